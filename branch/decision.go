@@ -1,0 +1,47 @@
+package branch
+
+import "time"
+
+// Kind names the construct that makes a decision, such as "if", "loop" or "and".
+type Kind string
+
+// Evidence says where a count came from.
+type Evidence string
+
+const (
+	// Exact is a counter on the outcome itself, on for the whole window.
+	Exact Evidence = "exact"
+	// Partial is a counter that may have missed increments: it was switched
+	// mid-window, or threads past the memory cap shared it. The true count is no
+	// lower, so a zero shows no absence.
+	Partial Evidence = "partial"
+)
+
+// A Decision is a place where control goes one of several ways.
+type Decision struct {
+	// Line and Column place its token. Both count from 1, Column in bytes.
+	Line, Column int
+	Kind         Kind
+	// Text is the condition as written, on one line and shortened.
+	Text     string
+	Evidence Evidence
+	Outcomes []Outcome
+}
+
+// An Outcome is one way that a decision can go.
+type Outcome struct {
+	Name  string
+	Count uint64
+	// Encloses lists the lines that run only after this outcome: its own block
+	// and, where every other outcome leaves early, the rest of the block around
+	// it. A line shared with code outside is left out, since frames have no
+	// columns. Within a function, two outcomes' ranges are nested or disjoint.
+	Encloses []LineRange
+	// CPU is the time sampled under the outcome, callees included.
+	CPU time.Duration
+}
+
+// A LineRange is the lines from First to Last, both included and counted from 1.
+type LineRange struct {
+	First, Last int
+}

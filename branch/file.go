@@ -1,0 +1,56 @@
+package branch
+
+import "time"
+
+// A File is a source file that has counters.
+type File struct {
+	// Name is qualified by import path, or by the path within the project.
+	Name string
+	// Path is what the file is called in a sampled Frame. It is absolute unless
+	// the build trimmed it.
+	Path string
+	// Hash is the SHA-256 of the content, in hex. Counts add up only where Name
+	// and Hash both match.
+	Hash string
+	// Watched is how long its counters were on.
+	Watched time.Duration
+	// Functions are in text order, so a nested one follows the one around it.
+	Functions []Function
+	// Lines holds each line on which a statement begins, in ascending order.
+	Lines []LineCount
+}
+
+// A Function holds the decisions in its own body, not those of functions nested in it.
+type Function struct {
+	Name string
+	// Lines runs from its first token to its last, and Column places the first.
+	Lines  LineRange
+	Column int
+	// TopLevel marks the stand-in for a file's code outside any function. It
+	// spans the file, and its Calls mean nothing.
+	TopLevel bool
+	Calls    uint64
+	// Evidence is that of Calls.
+	Evidence Evidence
+	// Decisions are in the order of their tokens.
+	Decisions []Decision
+}
+
+// A LineCount is the count of the entry or outcomes that begin a line's block.
+type LineCount struct {
+	Line  int
+	Count uint64
+}
+
+// A SkippedFile was included but runs without counters.
+type SkippedFile struct {
+	Name, Reason string
+}
+
+// Counts is what an engine read from the counters of one process.
+type Counts struct {
+	Files   []File
+	Skipped []SkippedFile
+	// Notes are one-line remarks for the user, such as why counts are not exact.
+	Notes []string
+}
