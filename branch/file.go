@@ -34,6 +34,10 @@ type Function struct {
 	Evidence Evidence
 	// Decisions are in the order of their tokens.
 	Decisions []Decision
+	// CPU is the time sampled in the function, callees included.
+	CPU time.Duration
+	// HotPath is the chain of nested outcomes that holds most of CPU, outermost first.
+	HotPath []Step
 }
 
 // A LineCount is the count of the entry or outcomes that begin a line's block.

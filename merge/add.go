@@ -1,0 +1,122 @@
+package merge
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// addFile adds the counts and times of f to total, which has the same source.
+//
+// The two nearly always list the same decisions, but need not: what is constant
+// depends on the build, and what is counted on branchd's version. Whatever only one
+// of them counted may have run unseen in the other, so it becomes partial.
+func addFile(total, f *branch.File) {
+	total.Functions = zip(total.Functions, f.Functions, compareFunctions, addFunction, doubtFunction)
+	total.Lines = zip(total.Lines, f.Lines,
+		func(a, b *branch.LineCount) int { return cmp.Compare(a.Line, b.Line) },
+		func(a, b *branch.LineCount) { a.Count = addCounts(a.Count, b.Count) },
+		// A line has no evidence to lower, and its zero would claim absence.
+		func(l *branch.LineCount) bool { return l.Count > 0 })
+}
+
+func compareFunctions(a, b *branch.Function) int {
+	switch {
+	case a.TopLevel && b.TopLevel:
+		return 0
+	case a.TopLevel:
+		return -1
+	case b.TopLevel:
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.Lines.First, b.Lines.First), cmp.Compare(a.Column, b.Column))
+}
+
+func addFunction(total, f *branch.Function) {
+	total.Calls = addCounts(total.Calls, f.Calls)
+	total.CPU += f.CPU
+	total.Evidence = weaker(total.Evidence, f.Evidence)
+	total.Decisions = zip(total.Decisions, f.Decisions, compareDecisions, addDecision, doubtDecision)
+}
+
+func doubtFunction(f *branch.Function) bool {
+	f.Evidence = branch.Partial
+	for i := range f.Decisions {
+		doubtDecision(&f.Decisions[i])
+	}
+	return true
+}
+
+func compareDecisions(a, b *branch.Decision) int {
+	if c := cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind)); c != 0 {
+		return c
+	}
+	return slices.CompareFunc(a.Outcomes, b.Outcomes, func(a, b branch.Outcome) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func addDecision(total, d *branch.Decision) {
+	total.Evidence = weaker(total.Evidence, d.Evidence)
+	for i, o := range d.Outcomes {
+		total.Outcomes[i].Count = addCounts(total.Outcomes[i].Count, o.Count)
+		total.Outcomes[i].CPU += o.CPU
+	}
+}
+
+func doubtDecision(d *branch.Decision) bool {
+	d.Evidence = branch.Partial
+	return true
+}
+
+// zip adds the items of more to their equals in total. An item without an equal goes
+// to lone, which says whether to keep it. It allocates only where the two differ.
+func zip[T any](total, more []T, compare func(a, b *T) int, add func(total, item *T), lone func(*T) bool) []T {
+	same := 0
+	for same < min(len(total), len(more)) && compare(&total[same], &more[same]) == 0 {
+		add(&total[same], &more[same])
+		same++
+	}
+	if same == len(total) && same == len(more) {
+		return total
+	}
+	sum := slices.Clone(total[:same])
+	a, b := total[same:], more[same:]
+	for _, rest := range [][]T{a, b} {
+		slices.SortStableFunc(rest, func(x, y T) int { return compare(&x, &y) })
+	}
+	takeLone := func(items []T) []T {
+		if lone(&items[0]) {
+			sum = append(sum, items[0])
+		}
+		return items[1:]
+	}
+	for len(a) > 0 || len(b) > 0 {
+		switch {
+		case len(b) == 0 || len(a) > 0 && compare(&a[0], &b[0]) < 0:
+			a = takeLone(a)
+		case len(a) == 0 || compare(&a[0], &b[0]) > 0:
+			b = takeLone(b)
+		default:
+			add(&a[0], &b[0])
+			sum = append(sum, a[0])
+			a, b = a[1:], b[1:]
+		}
+	}
+	return sum
+}
+
+// addCounts saturates, since a sum that wrapped could read as "never ran".
+func addCounts(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }
+
+// weaker returns the evidence of a sum of two counts.
+func weaker(a, b branch.Evidence) branch.Evidence {
+	switch {
+	case a == b || b == branch.Exact:
+		return a
+	case a == branch.Exact:
+		return b
+	default:
+		return branch.Partial
+	}
+}

@@ -1,0 +1,74 @@
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A version is the identity under which counts add up.
+type version struct {
+	name, hash string
+	// path is set only by Total, which must hand Join every path that a file goes by.
+	path string
+}
+
+func versionOf(f *branch.File) version { return version{name: f.Name, hash: f.Hash} }
+
+// A fileSet adds up files. The zero set is empty.
+type fileSet struct {
+	byKey map[version]*branch.File
+	order []*branch.File
+}
+
+// The watched time of processes that share a window, and of separate windows.
+func longer(a, b time.Duration) time.Duration     { return max(a, b) }
+func successive(a, b time.Duration) time.Duration { return a + b }
+
+// add takes ownership of f.
+func (s *fileSet) add(key version, f branch.File, watched func(a, b time.Duration) time.Duration) {
+	total := s.byKey[key]
+	if total == nil {
+		if s.byKey == nil {
+			s.byKey = map[version]*branch.File{}
+		}
+		s.byKey[key] = &f
+		s.order = append(s.order, &f)
+		return
+	}
+	total.Path = cmp.Or(total.Path, f.Path)
+	total.Watched = watched(total.Watched, f.Watched)
+	addFile(total, &f)
+}
+
+func (s *fileSet) sorted() []branch.File {
+	var files []branch.File
+	for _, f := range s.order {
+		files = append(files, *f)
+	}
+	slices.SortStableFunc(files, func(a, b branch.File) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash))
+	})
+	return files
+}
+
+// versionNotes says which of the sorted files come with more than one hash.
+func versionNotes(files []branch.File) []string {
+	var names list[string]
+	for i := 1; i < len(files); i++ {
+		if files[i].Name == files[i-1].Name {
+			names.add(files[i].Name)
+		}
+	}
+	switch n := len(names.items); n {
+	case 0:
+		return nil
+	case 1:
+		return []string{fmt.Sprintf("%s comes in several versions, whose counts are kept apart", names.items[0])}
+	default:
+		return []string{fmt.Sprintf("%d files, such as %s, come in several versions, whose counts are kept apart", n, names.items[0])}
+	}
+}

@@ -1,0 +1,62 @@
+package merge
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A stackSet adds up equal stacks of different profiles. The zero set is empty.
+type stackSet struct {
+	stacks      []branch.Stack
+	stackIDs    map[string]int
+	locations   []*branch.Location
+	locationIDs map[string]int
+}
+
+func (s *stackSet) add(stacks []branch.Stack) {
+	if s.stackIDs == nil {
+		s.stackIDs, s.locationIDs = map[string]int{}, map[string]int{}
+	}
+	ids := map[*branch.Location]int{}
+	var key []byte
+	for _, stack := range stacks {
+		key = key[:0]
+		for i, location := range stack.Locations {
+			id, known := ids[location]
+			if !known {
+				id = s.locationID(location)
+				ids[location] = id
+			}
+			stack.Locations[i] = s.locations[id]
+			key = binary.AppendUvarint(key, uint64(id))
+		}
+		if id, known := s.stackIDs[string(key)]; known {
+			s.stacks[id].Count = addCounts(s.stacks[id].Count, stack.Count)
+			s.stacks[id].CPU += stack.CPU
+			continue
+		}
+		s.stackIDs[string(key)] = len(s.stacks)
+		s.stacks = append(s.stacks, stack)
+	}
+}
+
+func (s *stackSet) locationID(l *branch.Location) int {
+	// Runtime addresses differ between processes, and file offsets do not.
+	m := branch.Mapping{}
+	if l.Mapping != nil {
+		m = *l.Mapping
+	}
+	key := fmt.Appendf(nil, "%q %q %x", m.File, m.BuildID, l.Address-m.Start+m.Offset)
+	for _, f := range l.Frames {
+		key = fmt.Appendf(key, " %q %q %q %d %d", f.Function, f.Symbol, f.File, f.Line, f.StartLine)
+	}
+	id, known := s.locationIDs[string(key)]
+	if !known {
+		id = len(s.locations)
+		s.locationIDs[string(key)] = id
+		s.locations = append(s.locations, l)
+	}
+	return id
+}

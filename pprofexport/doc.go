@@ -1,0 +1,34 @@
+// Package pprofexport writes a profile as gzipped pprof, and reads it back.
+//
+// The file serves two kinds of reader. Other tools see ordinary samples, of the types
+// samples, cpu, path, branches and calls. branchd also needs what pprof has no place
+// for, or drops: outcomes that were never taken, conditions, hashes. That is the
+// table, packed into one hidden comment. docs/profile.md specifies both.
+//
+// The package computes nothing: it stores what package merge has joined.
+package pprofexport
+
+// version is that of the stored format. A field that old readers may ignore needs no
+// new version; a change that they would misread does.
+const version = 1
+
+// The sample types, as indexes into a sample's values.
+const (
+	typeSamples = iota
+	typeCPU
+	typePath
+	typeBranches
+	typeCalls
+	typeCount
+)
+
+var sampleTypes = [typeCount]struct{ name, unit string }{
+	typeSamples:  {"samples", "count"},
+	typeCPU:      {"cpu", "nanoseconds"},
+	typePath:     {"path", "nanoseconds"},
+	typeBranches: {"branches", "count"},
+	typeCalls:    {"calls", "count"},
+}
+
+// values holds one value for each sample type.
+type values [typeCount]uint64

@@ -1,0 +1,79 @@
+package pprofexport
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// sizeLimit is the most that a profile may take unpacked, in bytes.
+const sizeLimit = 1 << 30
+
+var (
+	errEmpty     = errors.New("the file is empty: record the profile again")
+	errTruncated = errors.New("the profile is cut short: copy or record it again")
+	errForeign   = errors.New("not a pprof profile: give a file that `branchd attach` or `branchd run` wrote")
+	errTooLarge  = errors.New("the profile is over 1 GiB unpacked: record a shorter window, or count less code with --include")
+)
+
+func damaged(cause error) error {
+	return fmt.Errorf("the profile is damaged (%w): copy or record it again", cause)
+}
+
+// load returns the bytes of a profile, unpacked if it is gzipped.
+func load(r io.Reader, limit int64) (data []byte, err error) {
+	buffered := bufio.NewReader(r)
+	first, err := buffered.Peek(1)
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, errEmpty
+	case err != nil:
+		return nil, err
+	}
+	// One byte rules out most other files before they are read whole: a profile
+	// begins as gzip does, or with a varint or bytes field numbered 1 to 15.
+	const gzipMagic = "\x1f\x8b"
+	tag := first[0]
+	if tag != gzipMagic[0] && (tag>>3 < 1 || tag>>3 > 15 || tag&7 != wireVarint && tag&7 != wireBytes) {
+		return nil, errForeign
+	}
+	stored, err := io.ReadAll(io.LimitReader(buffered, limit+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case int64(len(stored)) > limit:
+		return nil, errTooLarge
+	case tag != gzipMagic[0]:
+		return stored, nil
+	case len(stored) > 1 && stored[1] != gzipMagic[1]:
+		return nil, errForeign
+	}
+	return inflate(limit, func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) })
+}
+
+// inflate reads a compressed stream twice: first for its size, so that one past the
+// limit is refused without being held, and then into a buffer that fits.
+func inflate(limit int64, open func() (io.Reader, error)) ([]byte, error) {
+	r, err := open()
+	var size int64
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(r, limit+1))
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return nil, errTruncated
+	case err != nil:
+		return nil, damaged(err)
+	case size > limit:
+		return nil, errTooLarge
+	}
+	if r, err = open(); err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(r, data)
+	return data, err
+}

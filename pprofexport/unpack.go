@@ -1,0 +1,289 @@
+package pprofexport
+
+import (
+	"compress/zlib"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A table is the content of the hidden comment.
+type table struct {
+	// profile lacks what pprof's own fields hold: stacks, period and times.
+	profile branch.Profile
+	// totals are the sums of the samples as written, by sample type.
+	totals map[string]uint64
+}
+
+func unpackTable(comment string, limit int64) (*table, error) {
+	keys := map[string]string{}
+	for word := range strings.FieldsSeq(strings.TrimPrefix(comment, tablePrefix)) {
+		key, value, _ := strings.Cut(word, "=")
+		keys[key] = value
+	}
+	switch stored, err := strconv.Atoi(keys["version"]); {
+	case err != nil || stored < 1:
+		return nil, damaged(errors.New("it states no format version"))
+	case stored > version:
+		return nil, fmt.Errorf("the profile has format version %d, and this branchd reads up to %d: upgrade branchd", stored, version)
+	}
+	data, err := inflate(limit, func() (io.Reader, error) {
+		return zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(keys["table"])))
+	})
+	if err != nil {
+		return nil, err
+	}
+	u := unpacker{words: map[string]string{}, room: limit / recordSize}
+	t := u.table(data)
+	switch held := countDecisions(t.profile.Files); {
+	case u.room < 0:
+		return nil, errTooLarge
+	case u.malformed:
+		return nil, damaged(errors.New("its table of decisions is malformed"))
+	case strconv.Itoa(held) != keys["decisions"]:
+		return nil, damaged(fmt.Errorf("it holds %d decisions but states %.20q", held, keys["decisions"]))
+	}
+	return t, nil
+}
+
+// recordSize is about what a record takes in memory, in bytes, though it may be stored in two.
+const recordSize = 64
+
+// An unpacker decodes the table. It ignores fields that it does not know.
+type unpacker struct {
+	decoder
+	words map[string]string
+	// room is how many more records may be decoded.
+	room int64
+}
+
+// record accounts for one more record, and stops the decoding if that is too many.
+func (u *unpacker) record() {
+	if u.room--; u.room < 0 {
+		u.malformed = true
+	}
+}
+
+// word returns a string that many records share.
+func (u *unpacker) word(b []byte) string {
+	s, known := u.words[string(b)]
+	if !known {
+		s = string(b)
+		u.words[s] = s
+	}
+	return s
+}
+
+// pair takes two varints off a packed list.
+func (u *unpacker) pair(b []byte) (first, second uint64, rest []byte) {
+	first, b = u.varint(b)
+	second, b = u.varint(b)
+	return first, second, b
+}
+
+func (u *unpacker) table(message []byte) *table {
+	t := &table{totals: map[string]uint64{}}
+	p := &t.profile
+	for f := range u.fields(message) {
+		u.record()
+		switch f.number {
+		case tableTotal:
+			name, sum := u.total(f.data)
+			t.totals[name] = sum
+		case tableWhole:
+			p.Whole = f.value != 0
+		case tableTarget:
+			p.Target = string(f.data)
+		case tableEvent:
+			p.Samples.Event = string(f.data)
+		case tableLost:
+			p.Samples.Lost = f.value
+		case tableNote:
+			p.Notes = append(p.Notes, string(f.data))
+		case tableSkipped:
+			p.Skipped = append(p.Skipped, u.skipped(f.data))
+		case tableFile:
+			p.Files = append(p.Files, u.file(f.data))
+		case tableEnclosing:
+			if p.Enclosing == nil {
+				p.Enclosing = map[branch.Frame][]branch.Step{}
+			}
+			frame, steps := u.enclosing(f.data)
+			p.Enclosing[frame] = steps
+		}
+	}
+	return t
+}
+
+func (u *unpacker) total(message []byte) (name string, sum uint64) {
+	for f := range u.fields(message) {
+		switch f.number {
+		case totalType:
+			name = string(f.data)
+		case totalSum:
+			sum = f.value
+		}
+	}
+	return name, sum
+}
+
+func (u *unpacker) skipped(message []byte) (file branch.SkippedFile) {
+	for f := range u.fields(message) {
+		switch f.number {
+		case skippedName:
+			file.Name = string(f.data)
+		case skippedReason:
+			file.Reason = u.word(f.data)
+		}
+	}
+	return file
+}
+
+func (u *unpacker) file(message []byte) (file branch.File) {
+	for f := range u.fields(message) {
+		switch f.number {
+		case fileName:
+			file.Name = u.word(f.data)
+		case filePath:
+			file.Path = u.word(f.data)
+		case fileHash:
+			file.Hash = string(f.data)
+		case fileWatched:
+			file.Watched = time.Duration(f.value)
+		case fileFunction:
+			file.Functions = append(file.Functions, u.function(f.data))
+		case fileLines:
+			for line, rest := 0, f.data; len(rest) > 0 && !u.malformed; u.record() {
+				var advance, count uint64
+				advance, count, rest = u.pair(rest)
+				line += int(advance)
+				file.Lines = append(file.Lines, branch.LineCount{Line: line, Count: count})
+			}
+		}
+	}
+	return file
+}
+
+func (u *unpacker) function(message []byte) (function branch.Function) {
+	u.record()
+	for f := range u.fields(message) {
+		switch f.number {
+		case functionName:
+			function.Name = string(f.data)
+		case functionFirst:
+			function.Lines.First = int(f.value)
+		case functionLast:
+			function.Lines.Last = int(f.value)
+		case functionColumn:
+			function.Column = int(f.value)
+		case functionTopLevel:
+			function.TopLevel = f.value != 0
+		case functionCalls:
+			function.Calls = f.value
+		case functionEvidence:
+			function.Evidence = branch.Evidence(u.word(f.data))
+		case functionDecision:
+			function.Decisions = append(function.Decisions, u.decision(f.data))
+		case functionCPU:
+			function.CPU = time.Duration(f.value)
+		case functionHotPath:
+			function.HotPath = append(function.HotPath, u.step(f.data))
+		}
+	}
+	return function
+}
+
+func (u *unpacker) decision(message []byte) (d branch.Decision) {
+	u.record()
+	for f := range u.fields(message) {
+		switch f.number {
+		case decisionLine:
+			d.Line = int(f.value)
+		case decisionColumn:
+			d.Column = int(f.value)
+		case decisionKind:
+			d.Kind = branch.Kind(u.word(f.data))
+		case decisionText:
+			d.Text = string(f.data)
+		case decisionEvidence:
+			d.Evidence = branch.Evidence(u.word(f.data))
+		case decisionOutcome:
+			d.Outcomes = append(d.Outcomes, u.outcome(f.data))
+		}
+	}
+	// Fields may come in any order, so only now is the line sure to be known.
+	for _, o := range d.Outcomes {
+		for i := range o.Encloses {
+			o.Encloses[i].First += d.Line
+			o.Encloses[i].Last += d.Line
+		}
+	}
+	return d
+}
+
+// outcome returns lines relative to the decision's.
+func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
+	u.record()
+	for f := range u.fields(message) {
+		switch f.number {
+		case outcomeName:
+			o.Name = u.word(f.data)
+		case outcomeCount:
+			o.Count = f.value
+		case outcomeEncloses:
+			for rest := f.data; len(rest) > 0 && !u.malformed; u.record() {
+				var first, more uint64
+				first, more, rest = u.pair(rest)
+				o.Encloses = append(o.Encloses, branch.LineRange{First: int(first), Last: int(first + more)})
+			}
+		case outcomeCPU:
+			o.CPU = time.Duration(f.value)
+		}
+	}
+	return o
+}
+
+func (u *unpacker) enclosing(message []byte) (frame branch.Frame, steps []branch.Step) {
+	for f := range u.fields(message) {
+		switch f.number {
+		case enclosingFunction:
+			frame.Function = u.word(f.data)
+		case enclosingSymbol:
+			frame.Symbol = u.word(f.data)
+		case enclosingFile:
+			frame.File = u.word(f.data)
+		case enclosingLine:
+			frame.Line = int(f.value)
+		case enclosingStartLine:
+			frame.StartLine = int(f.value)
+		case enclosingStep:
+			steps = append(steps, u.step(f.data))
+		}
+	}
+	return frame, steps
+}
+
+func (u *unpacker) step(message []byte) (step branch.Step) {
+	u.record()
+	for f := range u.fields(message) {
+		switch f.number {
+		case stepFile:
+			step.File = u.word(f.data)
+		case stepLine:
+			step.Line = int(f.value)
+		case stepColumn:
+			step.Column = int(f.value)
+		case stepKind:
+			step.Kind = branch.Kind(u.word(f.data))
+		case stepOutcome:
+			step.Outcome = u.word(f.data)
+		}
+	}
+	return step
+}

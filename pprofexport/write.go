@@ -1,0 +1,217 @@
+package pprofexport
+
+import (
+	"cmp"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// Write writes p as gzipped pprof. It streams, and needs little memory beside p.
+func Write(w io.Writer, p *branch.Profile) error {
+	if p.Altered != "" {
+		return fmt.Errorf("the profile was %s, and cannot be stored as branchd's own", p.Altered)
+	}
+	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	s := newStream(zipped)
+	writeHead(s, p)
+	writeStacks(s, p)
+	for i := range p.Files {
+		writeCounts(s, &p.Files[i])
+	}
+	for _, remark := range remarks(p) {
+		s.comment(remark)
+	}
+	table, err := packTable(p, s.totals)
+	if err != nil {
+		return err
+	}
+	s.comment(table)
+	s.flush()
+	return cmp.Or(s.err, zipped.Close())
+}
+
+func writeHead(s *stream, p *branch.Profile) {
+	for i := range sampleTypes {
+		s.valueType(profileSampleType, i)
+	}
+	s.uint(profileDefaultType, s.intern(sampleTypes[typeCPU].name))
+	s.valueType(profilePeriodType, typeCPU)
+	s.uint(profilePeriod, uint64(p.Samples.Period))
+	if !p.Start.IsZero() {
+		s.uint(profileTime, uint64(p.Start.UnixNano()))
+	}
+	s.uint(profileDuration, uint64(p.Duration))
+}
+
+// writeMappings returns the id of each sampled mapping.
+func writeMappings(s *stream, stacks []branch.Stack) map[*branch.Mapping]uint64 {
+	ids := map[*branch.Mapping]uint64{nil: 0}
+	var mappings []*branch.Mapping
+	for _, stack := range stacks {
+		for _, location := range stack.Locations {
+			if _, known := ids[location.Mapping]; !known {
+				ids[location.Mapping] = 0
+				mappings = append(mappings, location.Mapping)
+			}
+		}
+	}
+	if len(mappings) == 0 {
+		// Without one, pprof complains that it cannot find the binary.
+		mappings = append(mappings, &branch.Mapping{})
+	}
+	// pprof takes the first for the executable, which Linux maps below its libraries.
+	slices.SortStableFunc(mappings, func(a, b *branch.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	for _, m := range mappings {
+		ids[m] = s.mapping(m)
+	}
+	return ids
+}
+
+// A stackWriter writes the sample types that hold CPU time.
+type stackWriter struct {
+	*stream
+	enclosing  map[branch.Frame][]branch.Step
+	mappingIDs map[*branch.Mapping]uint64
+	stepIDs    map[branch.Step]uint64
+	lineIDs    map[line]uint64
+}
+
+func writeStacks(s *stream, p *branch.Profile) {
+	w := stackWriter{s, p.Enclosing, writeMappings(s, p.Samples.Stacks), map[branch.Step]uint64{}, map[line]uint64{}}
+	type forms struct {
+		plain uint64
+		path  []uint64
+	}
+	written := map[*branch.Location]forms{}
+	var plain, path []uint64
+	for _, stack := range p.Samples.Stacks {
+		plain, path = plain[:0], path[:0]
+		for _, location := range stack.Locations {
+			f, known := written[location]
+			if !known {
+				f.plain = w.plainLocation(location)
+				if f.path = w.pathLocations(location); f.path == nil {
+					f.path = []uint64{f.plain}
+				}
+				written[location] = f
+			}
+			plain, path = append(plain, f.plain), append(path, f.path...)
+		}
+		v := values{typeSamples: stack.Count, typeCPU: uint64(stack.CPU)}
+		if slices.Equal(plain, path) {
+			v[typePath] = v[typeCPU]
+		} else {
+			s.sample(path, values{typePath: v[typeCPU]})
+		}
+		s.sample(plain, v)
+	}
+}
+
+func (w *stackWriter) plainLocation(l *branch.Location) uint64 {
+	lines := make([]line, len(l.Frames))
+	for i, frame := range l.Frames {
+		lines[i] = w.line(frame)
+	}
+	return w.location(w.mappingIDs[l.Mapping], l.Address, lines...)
+}
+
+// pathLocations returns l's frames with the outcomes between them, leaf first, or nil
+// if there are no outcomes. Each is a location, since pprof marks what shares one as inlined.
+func (w *stackWriter) pathLocations(l *branch.Location) []uint64 {
+	if !slices.ContainsFunc(l.Frames, func(f branch.Frame) bool { return len(w.enclosing[f]) > 0 }) {
+		return nil
+	}
+	var ids []uint64
+	for _, frame := range l.Frames {
+		for _, step := range slices.Backward(w.enclosing[frame]) {
+			if w.stepIDs[step] == 0 {
+				w.stepIDs[step] = writeStep(w.stream, step, w.intern(frame.File))
+			}
+			ids = append(ids, w.stepIDs[step])
+		}
+		at := w.line(frame)
+		if w.lineIDs[at] == 0 {
+			w.lineIDs[at] = w.location(0, 0, at)
+		}
+		ids = append(ids, w.lineIDs[at])
+	}
+	return ids
+}
+
+// writeStep writes an outcome's frame, such as "[if true] app/a.go:44:3", and returns its location.
+func writeStep(s *stream, step branch.Step, path uint64) uint64 {
+	name := "[" + string(step.Kind) + " " + step.Outcome + "] " + step.File + ":" + strconv.Itoa(step.Line) + ":" + strconv.Itoa(step.Column)
+	return s.location(0, 0, line{s.function(s.once(name), 0, path, 0), step.Line})
+}
+
+// writeCounts writes the calls and branches of a file. Zeros are in the table alone.
+func writeCounts(s *stream, file *branch.File) {
+	path := s.intern(cmp.Or(file.Path, file.Name))
+	evidenceKey, kindKey := s.intern("evidence"), s.intern("kind")
+	for i := range file.Functions {
+		f := &file.Functions[i]
+		var id uint64 // written on first use, so that what never ran takes no room
+		at := func(number int) uint64 {
+			if id == 0 {
+				id = s.function(s.once(f.Name), 0, path, f.Lines.First)
+			}
+			return s.location(0, 0, line{id, number})
+		}
+		if f.Calls > 0 && !f.TopLevel {
+			s.sample([]uint64{at(f.Lines.First)}, values{typeCalls: f.Calls}, label{evidenceKey, s.intern(string(f.Evidence))})
+		}
+		for _, d := range f.Decisions {
+			var caller uint64
+			for _, o := range d.Outcomes {
+				if o.Count == 0 {
+					continue
+				}
+				if caller == 0 {
+					caller = at(d.Line)
+				}
+				leaf := writeStep(s, branch.Step{File: file.Name, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: o.Name}, path)
+				s.sample([]uint64{leaf, caller}, values{typeBranches: o.Count},
+					label{evidenceKey, s.intern(string(d.Evidence))}, label{kindKey, s.intern(string(d.Kind))})
+			}
+		}
+	}
+}
+
+// remarks returns the comments that pprof shows above its reports. They are for
+// people: Read takes the same facts from the table.
+func remarks(p *branch.Profile) []string {
+	var lines []string
+	add := func(format string, args ...any) {
+		// pprof prints comments to the terminal as they are.
+		lines = append(lines, strings.Map(func(r rune) rune {
+			if !unicode.IsPrint(r) {
+				return unicode.ReplacementChar
+			}
+			return r
+		}, fmt.Sprintf(format, args...)))
+	}
+	if p.Target != "" {
+		add("Target: %s", p.Target)
+	}
+	if p.Samples.Event != "" {
+		add("Event: %s", p.Samples.Event)
+		add("Lost samples: %d", p.Samples.Lost)
+	}
+	for _, f := range p.Skipped {
+		add("Skipped: %s: %s", f.Name, f.Reason)
+	}
+	for _, note := range p.Notes {
+		add("Note: %s", note)
+	}
+	return lines
+}
