@@ -1,0 +1,185 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+	"github.com/cilium/ebpf/rlimit"
+	"golang.org/x/sys/unix"
+)
+
+// A Target names a process as it sees itself, which holds wherever branchd runs.
+type Target struct {
+	// Device and Inode are those of its pid namespace, as stat gives them.
+	Device, Inode uint64
+	// PID is its id in that namespace.
+	PID int
+}
+
+// A Record is one sample.
+type Record struct {
+	// Time is CLOCK_MONOTONIC, in nanoseconds.
+	Time uint64
+	// Thread is the thread's id in the target's pid namespace.
+	Thread int
+	// Tag is the one that was given to Attach.
+	Tag int
+	// SP and BP are the user registers, and Top the first words at SP, if known.
+	SP, BP uint64
+	Top    []uint64
+	// Stack is the frame-pointer walk, leaf first.
+	Stack []uint64
+}
+
+// A Collector gathers the samples of one process. It is not safe for concurrent use.
+type Collector struct {
+	spec     *ebpf.CollectionSpec
+	maps     stacksMaps
+	programs map[int]*ebpf.Program // by tag
+	reader   *ringbuf.Reader
+	raw      ringbuf.Record
+}
+
+const recordSize = int(unsafe.Sizeof(stacksRecord{}))
+
+// Load loads the program, with a ring that holds about backlog samples. The error
+// wraps os.ErrPermission if rights are missing, and errors.ErrUnsupported if the
+// machine cannot run the program.
+func Load(target Target, backlog int) (*Collector, error) {
+	if runtime.GOARCH != "amd64" {
+		return nil, fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
+	}
+	c := &Collector{programs: map[int]*ebpf.Program{}}
+	err := c.load(target, backlog)
+	if err == nil {
+		return c, nil
+	}
+	c.Close()
+	switch {
+	case errors.Is(err, unix.EPERM):
+		// The library's text blames the locked-memory limit, which is rarely the cause.
+		return nil, os.NewSyscallError("bpf", unix.EPERM)
+	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.EINVAL):
+		return nil, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	return nil, err
+}
+
+func (c *Collector) load(target Target, backlog int) (err error) {
+	// Only kernels before 5.11 need this, and there a failure shows below.
+	_ = rlimit.RemoveMemlock()
+	if c.spec, err = loadStacks(); err != nil {
+		return err
+	}
+	const minRing, maxRing = 64 << 10, 8 << 20
+	size := minRing
+	for size < backlog*recordSize && size < maxRing {
+		size *= 2
+	}
+	c.spec.Maps["records"].MaxEntries = uint32(size)
+	// Inside the kernel a device number is encoded otherwise than in stat.
+	device := uint64(unix.Major(target.Device))<<20 | uint64(unix.Minor(target.Device))
+	if err := errors.Join(
+		c.spec.Variables["namespace_dev"].Set(device),
+		c.spec.Variables["namespace_ino"].Set(target.Inode),
+		c.spec.Variables["target_pid"].Set(uint32(target.PID)),
+	); err != nil {
+		return err
+	}
+	if err := c.spec.LoadAndAssign(&c.maps, nil); err != nil {
+		return err
+	}
+	if _, err := c.program(0); err != nil {
+		return err
+	}
+	if c.reader, err = ringbuf.NewReader(c.maps.Records); err != nil {
+		return err
+	}
+	c.reader.SetDeadline(time.Unix(1, 0)) // long past, so reads never wait
+	return nil
+}
+
+// program returns the copy of the program that marks its records with tag. An
+// attach cookie would not do: threads inherit an event's program but not its cookie.
+func (c *Collector) program(tag int) (*ebpf.Program, error) {
+	if program := c.programs[tag]; program != nil {
+		return program, nil
+	}
+	options := &ebpf.CollectionOptions{
+		MapReplacements: map[string]*ebpf.Map{"records": c.maps.Records, "lost": c.maps.Lost},
+	}
+	var err error
+	// bpf_task_pt_regs needs Linux 5.15 and the kernel's BTF.
+	for _, hasTaskRegs := range []uint32{1, 0} {
+		if err := errors.Join(
+			c.spec.Variables["tag"].Set(uint32(tag)),
+			c.spec.Variables["has_task_regs"].Set(hasTaskRegs),
+		); err != nil {
+			return nil, err
+		}
+		var loaded stacksPrograms
+		if err = c.spec.LoadAndAssign(&loaded, options); err == nil {
+			c.programs[tag] = loaded.BranchdSample
+			return loaded.BranchdSample, nil
+		}
+	}
+	return nil, err
+}
+
+// Attach runs the program on each overflow of a perf event, and of the events that
+// later inherit from it, until the event is closed. Each new tag loads a program.
+func (c *Collector) Attach(event, tag int) error {
+	program, err := c.program(tag)
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, program.FD()))
+}
+
+// Drain visits the records that are queued now, without waiting. A record's slices
+// are valid only during the visit.
+func (c *Collector) Drain(visit func(Record)) error {
+	for left := c.reader.AvailableBytes() / recordSize; left > 0 && c.reader.AvailableBytes() > 0; {
+		err := c.reader.ReadInto(&c.raw)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			continue // left over from the last time that the ring ran dry
+		}
+		if err != nil {
+			return err
+		}
+		if len(c.raw.RawSample) < recordSize {
+			return fmt.Errorf("an eBPF record has %d bytes, not %d", len(c.raw.RawSample), recordSize)
+		}
+		left--
+		r := (*stacksRecord)(unsafe.Pointer(&c.raw.RawSample[0]))
+		visit(Record{
+			Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
+			SP: r.Sp, BP: r.Bp, Top: r.Top[:r.TopWords], Stack: r.Stack[:r.Depth],
+		})
+	}
+	return nil
+}
+
+// Lost is the number of samples that found the ring full.
+func (c *Collector) Lost() (uint64, error) {
+	var lost uint64
+	err := c.maps.Lost.Lookup(uint32(0), &lost)
+	return lost, err
+}
+
+// Close releases the ring and the programs.
+func (c *Collector) Close() {
+	if c.reader != nil {
+		c.reader.Close()
+	}
+	for _, program := range c.programs {
+		program.Close()
+	}
+	c.maps.Close()
+}

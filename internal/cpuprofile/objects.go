@@ -1,0 +1,286 @@
+package cpuprofile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/symbol"
+)
+
+const (
+	vdsoName = "[vdso]"
+	// maxCached is how many files keep a cache of their tables at once.
+	maxCached = 4
+	// maxNotes bounds the notes about single files.
+	maxNotes = 5
+	// maxTime bounds the reading of all files together, as a target can map many.
+	maxTime = time.Minute
+)
+
+// An object is a mapped file. It is opened as soon as it is mapped, as it may be
+// deleted at any time, and read only once a sample falls in it.
+type object struct {
+	path    string
+	file    *os.File
+	root    *process.Root // where its debug files are; may be nil
+	symbols *symbol.File
+	parsed  bool
+	err     error    // why it lacks names
+	places  []*place // sampled, and not yet resolved
+}
+
+// A mapping is shared by the processes that have the same one.
+type mapping struct {
+	process.Mapping
+	object   *object // nil if no file backs it
+	exported *branch.Mapping
+}
+
+// objects holds the files of all processes.
+type objects struct {
+	byID     map[process.FileID]*object
+	mappings map[process.Mapping]*mapping
+	roots    map[process.FileID]*process.Root // by mount namespace
+	vdso     *object
+	cached   []*object // most recently used last
+	room     int       // how many more files may be open
+	elapsed  time.Duration
+	notes    []string
+}
+
+func newObjects() *objects {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // else the usual limit stands
+	return &objects{
+		byID:     map[process.FileID]*object{},
+		mappings: map[process.Mapping]*mapping{},
+		roots:    map[process.FileID]*process.Root{},
+		vdso:     &object{path: vdsoName},
+		room:     int(min(limit.Cur/4, 4096)),
+	}
+}
+
+func (all *objects) needsOpening(m process.Mapping) bool {
+	o := all.byID[m.File]
+	return m.File.Inode != 0 && (o == nil || o.file == nil)
+}
+
+// open opens a mapping's file, through p unless that is nil. Holding it open also
+// keeps its inode number from passing to another file.
+func (all *objects) open(p *process.Process, m process.Mapping) {
+	o := &object{path: m.Path}
+	switch {
+	case all.room <= 0:
+		o.err = errors.New("too many files are mapped; raise `ulimit -Hn`")
+	case p == nil:
+		o.file, o.err = process.OpenMappedByPath(m)
+	default:
+		o.file, o.err = p.OpenMapped(m)
+		o.root = all.rootOf(p)
+	}
+	old := all.byID[m.File]
+	if o.file != nil {
+		all.room--
+	} else if old != nil || len(all.byID) >= process.MaxMappings {
+		return
+	}
+	if old != nil {
+		all.resolve(old)
+	}
+	all.byID[m.File] = o
+}
+
+func (all *objects) rootOf(p *process.Process) *process.Root {
+	namespace, err := p.OpenFile("ns/mnt", unix.O_RDONLY)
+	if err != nil {
+		return nil
+	}
+	defer namespace.Close()
+	var stat unix.Stat_t
+	if unix.Fstat(int(namespace.Fd()), &stat) != nil {
+		return nil
+	}
+	const maxRoots = 16
+	id := process.FileID{Device: stat.Dev, Inode: stat.Ino}
+	if all.roots[id] == nil && len(all.roots) < maxRoots {
+		if root, err := p.OpenRoot(); err == nil {
+			all.roots[id] = root
+		}
+	}
+	return all.roots[id]
+}
+
+func (all *objects) mapping(m process.Mapping) *mapping {
+	o := all.byID[m.File]
+	// A 32-bit process has another vdso than branchd's.
+	if m.Path == vdsoName && m.File.Inode == 0 && m.Start >= 1<<32 {
+		o = all.vdso
+	}
+	if known := all.mappings[m]; known != nil && known.object == o {
+		return known
+	}
+	if len(all.mappings) >= process.MaxMappings {
+		clear(all.mappings) // which only costs sharing
+	}
+	result := &mapping{Mapping: m, object: o, exported: &branch.Mapping{
+		Start: uint64(m.Start), Limit: uint64(m.Limit), Offset: uint64(m.Offset), File: m.Path,
+	}}
+	all.mappings[m] = result
+	return result
+}
+
+// read calls use with the object's tables, if they can be had.
+func (all *objects) read(o *object, use func(*symbol.File)) {
+	if all.elapsed > maxTime {
+		o.err = fmt.Errorf("reading symbols has taken over %v", maxTime)
+		return
+	}
+	defer func(start time.Time) { all.elapsed += time.Since(start) }(time.Now())
+	if !o.parsed {
+		o.parsed = true
+		switch {
+		case o == all.vdso:
+			o.symbols, o.err = openVDSO()
+		case o.file != nil:
+			var info os.FileInfo
+			if info, o.err = o.file.Stat(); o.err == nil {
+				o.symbols, o.err = symbol.Open(o.file, info.Size())
+			}
+		}
+	}
+	if o.symbols == nil {
+		return
+	}
+	if !slices.Contains(all.cached, o) && o.symbols.IsGo() {
+		if all.cached = append(all.cached, o); len(all.cached) > maxCached {
+			if oldest := all.cached[0]; oldest.symbols != nil {
+				oldest.symbols.Trim()
+			}
+			all.cached = slices.Delete(all.cached, 0, 1)
+		}
+	}
+	use(o.symbols)
+}
+
+// openVDSO reads branchd's own vdso, as the kernel gives every process the same.
+func openVDSO() (*symbol.File, error) {
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	defer self.Close()
+	mappings, err := self.Mappings()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(mappings, func(m process.Mapping) bool { return m.Path == vdsoName })
+	if i < 0 {
+		return nil, symbol.ErrNotELF
+	}
+	image := make([]byte, mappings[i].Limit-mappings[i].Start)
+	memory, err := self.OpenFile("mem", unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	if _, err := memory.ReadAt(image, int64(mappings[i].Start)); err != nil {
+		return nil, err
+	}
+	return symbol.Open(bytes.NewReader(image), int64(len(image)))
+}
+
+// resolve names the places that were sampled in an object.
+func (all *objects) resolve(o *object) {
+	if len(o.places) == 0 {
+		return
+	}
+	all.read(o, func(file *symbol.File) {
+		offsets := make([]process.FileOffset, len(o.places))
+		for i, p := range o.places {
+			offsets[i] = p.mapping.OffsetOf(p.address)
+		}
+		var debug *symbol.DebugSearch
+		if o.root != nil {
+			debug = &symbol.DebugSearch{Path: o.path, Open: o.root.Open}
+		}
+		var frames [][]symbol.Frame
+		frames, o.err = file.Resolve(offsets, debug)
+		for i, p := range o.places {
+			p.frames = frames[i]
+			p.mapping.exported.BuildID = file.BuildID()
+		}
+	})
+	switch {
+	case o == all.vdso:
+		// Most of its code is in functions that have no symbol.
+		for _, p := range o.places {
+			if len(p.frames) == 0 {
+				p.frames = []symbol.Frame{{Frame: branch.Frame{Function: vdsoName}}}
+			}
+		}
+	case o.err != nil && !errors.Is(o.err, symbol.ErrNotELF):
+		all.notes = append(all.notes, fmt.Sprintf("names or lines are missing for %q: %v", o.path, o.err))
+	}
+	o.places = nil
+}
+
+// sweep lets go of the files that no process maps any more, so that the deleted
+// test binaries of a long run do not fill the disk. Sampled native code stays, as
+// the next process is likely to map it too, and resolving it is dear.
+func (all *objects) sweep(live iter.Seq[*space]) {
+	used := map[*object]bool{}
+	for s := range live {
+		for _, span := range s.mappings {
+			used[span.mapping.object] = true
+		}
+	}
+	for id, o := range all.byID {
+		if used[o] || len(o.places) > 0 && o.symbols != nil && !o.symbols.IsGo() {
+			continue
+		}
+		all.resolve(o)
+		all.release(o)
+		delete(all.byID, id)
+	}
+}
+
+func (all *objects) release(o *object) {
+	if o.file != nil {
+		o.file.Close()
+		all.room++
+	}
+	o.file, o.symbols = nil, nil
+}
+
+// resolveAll names every place, and returns notes on what it could not.
+func (all *objects) resolveAll() []string {
+	all.resolve(all.vdso)
+	for _, o := range all.byID {
+		all.resolve(o)
+		all.release(o)
+	}
+	slices.Sort(all.notes)
+	notes := slices.Compact(all.notes)
+	if more := len(notes) - maxNotes; more > 0 {
+		notes = append(notes[:maxNotes], fmt.Sprintf("names or lines are missing for %d more files", more))
+	}
+	return notes
+}
+
+func (all *objects) close() {
+	for _, o := range all.byID {
+		all.release(o)
+	}
+	for _, root := range all.roots {
+		root.Close()
+	}
+}

@@ -1,0 +1,226 @@
+package cpuprofile
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/sampler"
+)
+
+// Bounds on memory. Past the first, new stacks keep their two innermost places;
+// past the others, samples of new code or new stacks count as lost.
+const (
+	maxStackBytes = 24 << 20
+	maxPlaces     = 1 << 18
+	maxStacks     = 1 << 19
+)
+
+// A place is an instruction that was sampled, or a call that was on a stack.
+type place struct {
+	placeKey
+	id     uint32
+	frames []symbol.Frame
+	// frameSize is the distance from SP to the return address, or -1 if unknown.
+	frameSize int
+	sized     bool
+}
+
+type placeKey struct {
+	mapping *mapping // nil for an address in none
+	address process.Address
+}
+
+// stacks counts the samples of each distinct stack.
+type stacks struct {
+	objects *objects
+	byKey   map[placeKey]*place
+	places  []*place // by id
+	// index finds a stack in list by its key: its places' ids, leaf first.
+	index map[string]int
+	list  []counted
+	size  int // of the keys
+	key   []byte
+
+	count           atomic.Uint64
+	shortened, lost uint64
+}
+
+type counted struct {
+	key   string
+	count uint64
+}
+
+func newStacks(objects *objects) *stacks {
+	return &stacks{objects: objects, byKey: map[placeKey]*place{}, index: map[string]int{}}
+}
+
+// place returns nil if there are too many.
+func (s *stacks) place(m *mapping, address process.Address) *place {
+	key := placeKey{m, address}
+	p := s.byKey[key]
+	if p == nil && len(s.places) < maxPlaces {
+		p = &place{placeKey: key, id: uint32(len(s.places)), frameSize: -1}
+		s.byKey[key] = p
+		s.places = append(s.places, p)
+		if m != nil && m.object != nil {
+			m.object.places = append(m.object.places, p)
+		}
+	}
+	return p
+}
+
+func (s *stacks) add(in *space, sample sampler.Sample) {
+	if len(sample.Stack) == 0 {
+		sample.Stack = []process.Address{0} // the time counts, though it has no place
+	}
+	leaf := s.place(in.find(sample.Stack[0]), sample.Stack[0])
+	if leaf == nil {
+		s.lost++
+		return
+	}
+	s.key = binary.NativeEndian.AppendUint32(s.key[:0], leaf.id)
+	for _, returnAddress := range s.callers(leaf, sample) {
+		// One less is in the call instruction, and so on its line.
+		m := in.find(returnAddress - 1)
+		if m == nil {
+			break // the walk has left the frames, in code that keeps no frame pointer
+		}
+		p := s.place(m, returnAddress-1)
+		if p == nil {
+			s.shortened++
+			break
+		}
+		s.key = binary.NativeEndian.AppendUint32(s.key, p.id)
+	}
+	i, known := s.index[string(s.key)]
+	if !known && s.size > maxStackBytes && len(s.key) > 8 {
+		s.shortened++
+		s.key = s.key[:8]
+		i, known = s.index[string(s.key)]
+	}
+	if !known {
+		if i = len(s.list); i >= maxStacks {
+			s.lost++
+			return
+		}
+		s.list = append(s.list, counted{key: string(s.key)})
+		s.index[s.list[i].key] = i
+		s.size += len(s.key)
+	}
+	s.list[i].count++
+	s.count.Add(1)
+}
+
+// callers returns a sample's return addresses. In a function that has no frame, or
+// is setting one up or taking it down, BP is still the caller's, and so the walk
+// skips the caller. Go's tables say where on the stack its address is.
+func (s *stacks) callers(leaf *place, sample sampler.Sample) []process.Address {
+	walked := sample.Stack[1:]
+	if m := leaf.mapping; !leaf.sized && m != nil && m.object != nil {
+		leaf.sized = true
+		s.objects.read(m.object, func(file *symbol.File) {
+			if size, ok := file.FrameSize(m.OffsetOf(leaf.address)); ok {
+				leaf.frameSize = size
+			}
+		})
+	}
+	const word = 8
+	slot := sample.SP + process.Address(leaf.frameSize)
+	if leaf.frameSize < 0 || len(sample.Top) == 0 || sample.BP == slot-word {
+		return walked
+	}
+	if leaf.frameSize/word >= len(sample.Top) {
+		return nil // no callers are better than a wrong one
+	}
+	return slices.Insert(walked, 0, sample.Top[leaf.frameSize/word])
+}
+
+// export fills in the stacks, once their places are resolved.
+func (s *stacks) export(result *branch.Samples) {
+	s.index, s.byKey = nil, nil
+	views := map[view]*branch.Location{}
+	result.Stacks = make([]branch.Stack, 0, len(s.list))
+	for _, stack := range s.list {
+		locations := make([]*branch.Location, 0, len(stack.key)/4)
+		panicking := false
+		for key := []byte(stack.key); len(key) > 0; key = key[4:] {
+			p := s.places[binary.NativeEndian.Uint32(key)]
+			v := view{p, panicking}
+			location, ok := views[v]
+			if !ok {
+				location = v.location()
+				views[v] = location
+			}
+			if location != nil {
+				locations = append(locations, location)
+			}
+			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
+		}
+		if len(locations) == 0 {
+			locations = append(locations, s.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare())
+		}
+		result.Stacks = append(result.Stacks, branch.Stack{
+			Locations: locations, Count: stack.count, CPU: time.Duration(stack.count) * result.Period,
+		})
+	}
+	result.Lost += s.lost
+	if s.shortened > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("%d samples lack their outer frames, as there were too many distinct stacks: use a shorter window or a lower frequency", s.shortened))
+	}
+}
+
+// A view is a place as a stack shows it. Like Go's runtime, a stack hides wrappers,
+// but for one that panicked instead of calling what it wraps.
+type view struct {
+	*place
+	calledPanic bool
+}
+
+// location returns nil if every frame is hidden.
+func (v view) location() *branch.Location {
+	location := v.unnamed()
+	calledPanic := v.calledPanic
+	for _, frame := range v.frames {
+		if (!frame.Wrapper || calledPanic) && !isHelper(frame) && frame.Function != "runtime.goexit" {
+			location.Frames = append(location.Frames, frame.Frame)
+		}
+		calledPanic = isPanic(frame)
+	}
+	if len(location.Frames) == 0 && len(v.frames) > 0 {
+		return nil
+	}
+	return location
+}
+
+// bare is the place of a sample that has only hidden frames.
+func (p *place) bare() *branch.Location {
+	location := p.unnamed()
+	for _, frame := range p.frames {
+		if !isHelper(frame) {
+			location.Frames = append(location.Frames, frame.Frame)
+		}
+	}
+	return location
+}
+
+func (p *place) unnamed() *branch.Location {
+	location := &branch.Location{Address: uint64(p.address)}
+	if p.mapping != nil {
+		location.Mapping = p.mapping.exported
+	}
+	return location
+}
+
+// isHelper recognizes what the Go engine compiles into a prepared program.
+func isHelper(frame symbol.Frame) bool { return strings.Contains(frame.Function, "_branchd_") }
+
+func isPanic(frame symbol.Frame) bool {
+	return frame.Function == "runtime.gopanic" || frame.Function == "runtime.sigpanic" || frame.Function == "runtime.panicwrap"
+}

@@ -1,0 +1,148 @@
+package cpuprofile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/sampler"
+)
+
+// A tracker follows the sampler's stream, and so knows at each sample what its
+// addresses meant. Only the sampler calls it until that has finished.
+type tracker struct {
+	attached *process.Process // nil for a launched command
+	spaces   map[int]*space   // by pid
+	objects  *objects
+	stacks   *stacks
+	swept    time.Time
+}
+
+func newTracker(attached *process.Process) *tracker {
+	objects := newObjects()
+	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects)}
+}
+
+func (t *tracker) close() { t.objects.close() }
+
+func (t *tracker) space(pid int) *space {
+	s := t.spaces[pid]
+	if s == nil {
+		s = &space{pid: pid, threads: 1, stale: true}
+		t.spaces[pid] = s
+	}
+	return s
+}
+
+// withProcess calls use with a handle on the process, or with nil if it is gone.
+func (t *tracker) withProcess(pid int, use func(*process.Process)) {
+	if t.attached != nil {
+		use(t.attached)
+		return
+	}
+	p, err := process.Open(pid)
+	if err == nil {
+		defer p.Close()
+	}
+	use(p)
+}
+
+func (t *tracker) Map(pid int, m process.Mapping) {
+	s := t.space(pid)
+	if s.justExeced { // the first mapping is the program itself
+		s.justExeced = false
+		s.toolchain = t.attached == nil && isToolchain(m.Path, s.toolchain)
+	}
+	if s.toolchain {
+		return
+	}
+	if t.objects.needsOpening(m) {
+		t.withProcess(pid, func(p *process.Process) { t.objects.open(p, m) })
+	}
+	s.insert(t.objects.mapping(m))
+}
+
+func (t *tracker) Fork(parent, child int) {
+	from := t.spaces[parent]
+	switch {
+	case parent == child:
+		t.space(child).threads++
+	case from == nil:
+		t.spaces[child] = &space{pid: child, threads: 1, stale: true}
+	default:
+		t.spaces[child] = &space{pid: child, threads: 1, stale: from.stale, toolchain: from.toolchain, mappings: slices.Clone(from.mappings)}
+	}
+}
+
+func (t *tracker) Exec(pid int) {
+	s := t.space(pid)
+	*s = space{pid: pid, threads: 1, justExeced: true, toolchain: s.toolchain}
+}
+
+func (t *tracker) Exit(pid int) {
+	s := t.spaces[pid]
+	if s == nil || t.attached != nil {
+		return
+	}
+	if s.threads--; s.threads > 0 {
+		return
+	}
+	delete(t.spaces, pid)
+	if time.Since(t.swept) > time.Second {
+		t.swept = time.Now()
+		t.objects.sweep(maps.Values(t.spaces))
+	}
+}
+
+func (t *tracker) Gap() {
+	for _, s := range t.spaces {
+		s.stale = true
+	}
+	// While the process is known to be there, which it may not be at its next sample.
+	if t.attached != nil {
+		t.refresh(t.space(t.attached.PID()))
+	}
+}
+
+// refresh brings a stale space up to date, unless that was done a moment ago.
+func (t *tracker) refresh(s *space) {
+	if s.stale && !s.toolchain && !time.Now().Before(s.nextRead) {
+		_ = t.reread(s) // a process that has exited keeps the mappings last seen
+	}
+}
+
+// reread takes a space's mappings from /proc.
+func (t *tracker) reread(s *space) (err error) {
+	t.withProcess(s.pid, func(p *process.Process) {
+		s.stale = false
+		if p == nil {
+			err = process.ErrExited
+			return
+		}
+		start := time.Now()
+		var current []process.Mapping
+		current, err = p.Mappings()
+		if s.reads++; s.reads > 1 {
+			// Reading holds the target's mmap lock, so it gets 0.5% of the time at most.
+			s.nextRead = time.Now().Add(min(200*time.Since(start), 5*time.Second))
+		}
+		for _, m := range current {
+			if t.objects.needsOpening(m) {
+				t.objects.open(p, m)
+			}
+			s.insert(t.objects.mapping(m))
+		}
+	})
+	return err
+}
+
+func (t *tracker) Sample(sample sampler.Sample) {
+	s := t.space(sample.PID)
+	// Until its program is mapped, a process is nobody's, and has the old one's registers.
+	if s.toolchain || s.justExeced {
+		return
+	}
+	t.refresh(s)
+	t.stacks.add(s, sample)
+}

@@ -1,0 +1,84 @@
+package process
+
+import (
+	"bufio"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// An Address is a runtime address: a place in a process's memory.
+type Address uint64
+
+// A FileOffset is a place in a file, in bytes from its start.
+type FileOffset uint64
+
+// A FileID tells files apart. It is zero for memory that no file backs.
+type FileID struct{ Device, Inode uint64 }
+
+// A Mapping is an executable range of a process's memory.
+type Mapping struct {
+	Start, Limit Address
+	Offset       FileOffset // of Start
+	File         FileID
+	// Path is a file's path, a name such as "[vdso]", or empty. The target chose it.
+	Path string
+}
+
+// OffsetOf gives the place in the file that an address of the mapping shows.
+func (m Mapping) OffsetOf(address Address) FileOffset {
+	return m.Offset + FileOffset(address-m.Start)
+}
+
+// MaxMappings bounds the executable mappings that are tracked for one process.
+const MaxMappings = 1 << 16
+
+// Mappings lists the executable mappings, lowest first.
+func (p *Process) Mappings() ([]Mapping, error) {
+	file, err := p.OpenFile("maps", unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var mappings []Mapping
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, 1<<20)
+	for len(mappings) < MaxMappings && lines.Scan() {
+		if m, ok := parseMapping(lines.Text()); ok {
+			mappings = append(mappings, m)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, p.explain(fmt.Errorf("reading %s: %w", file.Name(), err))
+	}
+	return mappings, nil
+}
+
+// parseMapping reads a line such as "400000-401000 r-xp 00001000 fe:01 42   /bin/x",
+// and reports whether it is an executable mapping.
+func parseMapping(line string) (Mapping, bool) {
+	fields := strings.SplitN(line, " ", 6)
+	if len(fields) < 5 || !strings.Contains(fields[1], "x") {
+		return Mapping{}, false
+	}
+	ok := true
+	number := func(text string, base int) uint64 {
+		n, err := strconv.ParseUint(text, base, 64)
+		ok = ok && err == nil
+		return n
+	}
+	start, limit, _ := strings.Cut(fields[0], "-")
+	major, minor, _ := strings.Cut(fields[3], ":")
+	m := Mapping{
+		Start:  Address(number(start, 16)),
+		Limit:  Address(number(limit, 16)),
+		Offset: FileOffset(number(fields[2], 16)),
+		File:   FileID{unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16))), number(fields[4], 10)},
+	}
+	if len(fields) == 6 {
+		m.Path = strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)")
+	}
+	return m, ok
+}

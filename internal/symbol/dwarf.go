@@ -1,0 +1,7 @@
+package symbol
+
+const maxInflated = 32 << 20
+
+func dwarfFrames(f *elfFile, addresses []elfAddress) ([][]Frame, error) {
+	return make([][]Frame, len(addresses)), nil
+}

@@ -1,0 +1,162 @@
+package symbol
+
+import (
+	"sort"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A goTable reads the runtime's function table, in the formats of Go 1.18 and later.
+// It mirrors runtime/symtab.go and runtime/symtabinl.go.
+type goTable struct {
+	hasStartLines bool   // from Go 1.20
+	quantum       uint64 // the unit of pc deltas, in bytes
+	count         int
+	text          elfAddress
+	wrapperID     uint8
+	// funcnametab, cutab, filetab, pctab, pclntable and gofunc.
+	names, units, files, values, funcs, funcData region
+}
+
+// A goFunc mirrors runtime._func.
+type goFunc struct {
+	entry, size uint64 // entry is from the start of Go's text
+	name, unit  uint64
+	// Offsets of pc-value tables; 0 for none.
+	spTable, fileTable, lineTable, inlineTable uint64
+
+	inlineTree    uint64
+	hasInlineTree bool
+	startLine     int
+	id, flags     uint8
+}
+
+const (
+	flagTopFrame = 1 << iota
+	flagSPWrite
+)
+
+// maxInlineDepth bounds the frames of one address.
+const maxInlineDepth = 64
+
+func (t *goTable) funcAt(i int) goFunc {
+	index := t.funcs.at(uint64(i) * 8)
+	entry, offset, next := index.u32(), index.u32(), index.u32()
+	fn := goFunc{entry: entry, size: next - entry}
+	c := t.funcs.at(offset + 4)
+	fn.name = c.u32()
+	c.skip(8) // args, deferreturn
+	fn.spTable, fn.fileTable, fn.lineTable = c.u32(), c.u32(), c.u32()
+	tables := c.u32()
+	fn.unit = c.u32()
+	if t.hasStartLines {
+		fn.startLine = int(int32(c.u32()))
+	}
+	fn.id, fn.flags = c.u8(), c.u8()
+	c.skip(1)
+	data := c.u8()
+	const pcdataInlTreeIndex, funcdataInlTree, absent = 2, 3, 1<<32 - 1
+	if tables > pcdataInlTreeIndex && data > funcdataInlTree {
+		fn.inlineTable = t.funcs.at(c.offset + 4*pcdataInlTreeIndex).u32()
+		fn.inlineTree = t.funcs.at(c.offset + 4*(tables+funcdataInlTree)).u32()
+		fn.hasInlineTree = fn.inlineTree != absent
+	}
+	return fn
+}
+
+// find returns the function at an address, and the address's offset in it.
+func (t *goTable) find(address elfAddress) (fn goFunc, pc uint64, ok bool) {
+	target := uint64(address - t.text)
+	// The index has one more entry, for the end of the last function.
+	i := sort.Search(t.count+1, func(i int) bool { return t.funcs.at(uint64(i)*8).u32() > target }) - 1
+	if i < 0 || i >= t.count {
+		return fn, 0, false
+	}
+	fn = t.funcAt(i)
+	// C code that the Go linker placed here has an entry but no lines.
+	return fn, target - fn.entry, fn.lineTable != 0
+}
+
+// value looks pc up in a pc-value table. It is -1 where the table says nothing.
+func (t *goTable) value(table, pc uint64) int32 {
+	if table == 0 {
+		return -1
+	}
+	value, end := int32(-1), uint64(0)
+	for c := t.values.at(table); ; {
+		zigzag := uint32(c.uleb())
+		if c.failed || zigzag == 0 && end > 0 {
+			return -1
+		}
+		value += int32(-(zigzag & 1) ^ zigzag>>1)
+		if end += c.uleb() * t.quantum; pc < end {
+			return value
+		}
+	}
+}
+
+// A goCall mirrors runtime.inlinedCall.
+type goCall struct {
+	id             uint8
+	name, parentPC uint64
+	startLine      int
+}
+
+func (t *goTable) inlinedCall(fn goFunc, index uint64) (goCall, bool) {
+	var call goCall
+	if !t.hasStartLines {
+		c := t.funcData.at(fn.inlineTree + 20*index + 2)
+		call.id = c.u8()
+		c.skip(9) // padding, file, line
+		call.name, call.parentPC = c.u32(), c.u32()
+		return call, !c.failed
+	}
+	c := t.funcData.at(fn.inlineTree + 16*index)
+	id := c.u32() // a byte, and padding that is zero
+	call = goCall{id: uint8(id), name: c.u32(), parentPC: c.u32(), startLine: int(int32(c.u32()))}
+	return call, !c.failed && id <= 0xff
+}
+
+// frames returns what is at an address, innermost first.
+func (t *goTable) frames(address elfAddress) []Frame {
+	fn, pc, ok := t.find(address)
+	if !ok {
+		return nil
+	}
+	var frames []Frame
+	for fn.hasInlineTree && len(frames) < maxInlineDepth {
+		index := t.value(fn.inlineTable, pc)
+		if index < 0 {
+			break
+		}
+		call, ok := t.inlinedCall(fn, uint64(index))
+		if !ok {
+			// The line would be an unknown callee's, so give none.
+			return []Frame{{Frame: branch.Frame{Function: t.names.at(fn.name).string()}}}
+		}
+		frames = append(frames, t.frame(fn, pc, call))
+		pc = call.parentPC
+	}
+	return append(frames, t.frame(fn, pc, goCall{id: fn.id, name: fn.name, startLine: fn.startLine}))
+}
+
+func (t *goTable) frame(fn goFunc, pc uint64, call goCall) Frame {
+	frame := Frame{Wrapper: call.id == t.wrapperID}
+	frame.Function = t.names.at(call.name).string()
+	frame.StartLine = max(call.startLine, 0)
+	frame.Line = int(max(t.value(fn.lineTable, pc), 0))
+	if file := t.value(fn.fileTable, pc); file >= 0 {
+		frame.File = t.files.at(t.units.at(4 * (fn.unit + uint64(file))).u32()).string()
+	}
+	return frame
+}
+
+// frameSize gives the distance from SP to the return address.
+func (t *goTable) frameSize(address elfAddress) (int, bool) {
+	fn, pc, ok := t.find(address)
+	if !ok || fn.flags&(flagTopFrame|flagSPWrite) != 0 {
+		return 0, false
+	}
+	size := t.value(fn.spTable, pc)
+	return int(size), size >= 0
+}

@@ -1,0 +1,258 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// An event passes to the threads that its thread starts, so one on each present
+// thread covers all future ones. But threads are born while the events are opened,
+// and nothing tells whether such a thread has inherited one. So events are opened
+// in rounds: each lists the threads, and opens events on those it has not seen.
+// A round's threads all predate its events, so no thread gets two from one round.
+// Samples carry their round, and only one round is believed for each thread.
+
+const (
+	maxRounds = 8
+	// maxChangeEvents bounds the events that only report mappings, of which each
+	// thread needs one for each CPU. Beyond it the handler reads /proc instead.
+	maxChangeEvents = 4096
+	// spareDescriptors are left for the rest of branchd.
+	spareDescriptors = 128
+)
+
+// A threadCover tracks which threads have events.
+type threadCover struct {
+	target  *process.Process
+	seen    map[int]bool
+	rounds  int            // that have opened events
+	roundOf map[uint64]int // by event id
+	owners  map[seat]owner
+	// budget is the number of events that the descriptor limit allows.
+	budget int
+	// recheck is when to look for threads once more; zero once that is done.
+	recheck   time.Time
+	missed    []int
+	whyMissed error
+}
+
+// A seat is what one event of a round covers.
+type seat struct{ thread, cpu int }
+
+type owner struct {
+	round  int
+	silent int // samples of other rounds since its own last one
+}
+
+// Attach samples every present and future thread of p, at a frequency in Hz of CPU
+// time. The handler's first call, made before Attach returns, is Gap.
+func Attach(p *process.Process, frequency int, handler Handler) (*Sampler, error) {
+	s, err := attach(p, frequency, handler)
+	if err != nil {
+		return nil, err
+	}
+	go s.run()
+	return s, nil
+}
+
+func attach(p *process.Process, frequency int, handler Handler) (*Sampler, error) {
+	s, err := newSampler(frequency, handler)
+	if err != nil {
+		return nil, err
+	}
+	s.threads = &threadCover{target: p, seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[seat]owner{}}
+	if err := s.coverProcess(); err != nil {
+		s.release()
+		return nil, err
+	}
+	handler.Gap()
+	return s, nil
+}
+
+func (s *Sampler) coverProcess() error {
+	c := s.threads
+	cpus, err := onlineCPUs()
+	if err != nil {
+		return err
+	}
+	const slack = 20 * pollInterval // how late the reader may be, with every CPU busy
+	if s.collector, err = loadCollector(c.target, len(cpus)*int(slack/s.clock.interval+1)); err != nil {
+		cause, remedy := explainBPF(err)
+		s.notes = append(s.notes, fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
+		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
+			return err
+		}
+	} else if s.openRings(ringKind{pages: changePages, changes: true}) != nil {
+		s.blind = true
+	}
+	c.budget = freeDescriptors() - spareDescriptors
+	// The last round is kept for stragglers.
+	for range maxRounds - 1 {
+		found, err := s.coverRound()
+		if err != nil && len(s.events) == 0 {
+			return err
+		}
+		if !found {
+			break
+		}
+	}
+	if len(s.events) == 0 {
+		if c.whyMissed != nil {
+			return c.whyMissed
+		}
+		return process.ErrExited
+	}
+	c.recheck = time.Now().Add(pollInterval)
+	return nil
+}
+
+// coverStragglers runs one late round. A clone that was under way during the others
+// may have passed the point where it inherits, and not yet have shown in /proc.
+func (s *Sampler) coverStragglers() {
+	if c := s.threads; !c.recheck.IsZero() && !time.Now().Before(c.recheck) {
+		c.recheck = time.Time{}
+		_, _ = s.coverRound() // fails only if the process is gone
+	}
+}
+
+// coverRound opens events on the threads not seen before, and reports if there were any.
+func (s *Sampler) coverRound() (bool, error) {
+	c := s.threads
+	threads, err := c.target.Threads()
+	if err != nil {
+		return false, err
+	}
+	if s.collector != nil {
+		if n := len(threads) * len(s.rings); n > maxChangeEvents || n+len(threads) > c.budget {
+			s.blind = true
+		}
+	}
+	found := false
+	for _, thread := range threads {
+		if c.seen[thread] {
+			continue
+		}
+		c.seen[thread], found = true, true
+		before := len(s.events)
+		if err := s.coverThread(thread); err != nil {
+			s.closeEvents(before)
+			if !errors.Is(err, unix.ESRCH) { // else it has exited
+				c.missed = append(c.missed, thread)
+				c.whyMissed = explainOpenOn(c.target.PID(), err)
+			}
+		}
+	}
+	if found {
+		c.rounds++
+	}
+	return found, nil
+}
+
+func (s *Sampler) coverThread(thread int) error {
+	first := len(s.events)
+	open := s.openForRings
+	if s.collector != nil {
+		open = s.openForBPF
+	}
+	if err := open(thread); err != nil {
+		return err
+	}
+	if len(s.events) > s.threads.budget {
+		return unix.EMFILE
+	}
+	for _, e := range s.events[first:] {
+		if err := unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_ENABLE, 0); err != nil {
+			return os.NewSyscallError("PERF_EVENT_IOC_ENABLE", err)
+		}
+	}
+	return nil
+}
+
+func (s *Sampler) openForBPF(thread int) error {
+	attr := s.clock.samplingAttr()
+	attr.Bits |= s.clock.threadBits()
+	attr.Sample_type, attr.Sample_regs_user, attr.Sample_stack_user = 0, 0, 0 // the program gathers its own
+	fd, err := s.open(attr, thread, anyCPU)
+	if err != nil {
+		return err
+	}
+	if err := s.collector.Attach(fd, s.threads.rounds); err != nil || s.blind {
+		return err
+	}
+	attr = changeAttr()
+	attr.Bits |= s.clock.threadBits()
+	for _, r := range s.rings {
+		if _, err := s.openInto(r, attr, thread); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sampler) openForRings(thread int) error {
+	attr := s.clock.samplingAttr()
+	attr.Bits |= changeBits | s.clock.threadBits()
+	for _, r := range s.rings {
+		fd, err := s.openInto(r, attr, thread)
+		if err != nil {
+			return err
+		}
+		id, err := eventID(fd)
+		if err != nil {
+			return err
+		}
+		s.threads.roundOf[id] = s.threads.rounds
+	}
+	return nil
+}
+
+// admit reports whether a sample comes from the round that is believed for its seat:
+// the first to be heard from.
+func (c *threadCover) admit(at seat, round int) bool {
+	const maxSeats = 1 << 17 // forgetting costs at most a sample for each live thread
+	if len(c.owners) >= maxSeats {
+		clear(c.owners)
+	}
+	o, taken := c.owners[at]
+	// Rounds tick at one rate, so a long silence means that the id has a new thread.
+	if taken && o.round != round && o.silent < 2*c.rounds {
+		o.silent++
+		c.owners[at] = o
+		return false
+	}
+	c.owners[at] = owner{round: round}
+	return true
+}
+
+func loadCollector(p *process.Process, backlog int) (*bpf.Collector, error) {
+	status, err := p.Status()
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := p.OpenFile("ns/pid", unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer namespace.Close()
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(namespace.Fd()), &stat); err != nil {
+		return nil, os.NewSyscallError("fstat", err)
+	}
+	return bpf.Load(bpf.Target{Device: stat.Dev, Inode: stat.Ino, PID: status.OwnPID}, backlog)
+}
+
+// freeDescriptors is how many more may be opened. The Go runtime has already
+// raised the soft limit to the hard one.
+func freeDescriptors() int {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // else the usual limit stands
+	open, _ := os.ReadDir("/proc/self/fd")
+	return int(min(limit.Cur, 1<<30)) - len(open)
+}

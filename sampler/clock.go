@@ -1,0 +1,138 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A clock is the event that drives sampling, with what this kernel lets it do.
+type clock struct {
+	hardware bool
+	period   uint64        // in cycles or nanoseconds
+	interval time.Duration // the CPU time that the period was chosen to take
+	userOnly bool          // time in the kernel may not be sampled
+	// Features of newer kernels.
+	threadsOnly, countsLost bool
+}
+
+func (c clock) String() string {
+	name := "cpu-clock"
+	if c.hardware {
+		name = "cycles"
+	}
+	if c.userOnly {
+		name += ", user time only"
+	}
+	return name
+}
+
+// maxFrequency keeps the target's cost near a tenth of its time, at the worst.
+const maxFrequency = 10_000
+
+// chooseClock finds the best clock by trying them on branchd itself. The note is
+// set if the frequency had to be lowered.
+func chooseClock(frequency int) (c clock, note string, err error) {
+	if frequency <= 0 {
+		return c, "", fmt.Errorf("cannot sample at %d Hz: give a frequency of 1 or more", frequency)
+	}
+	// Near its own limit the kernel throttles an event, and the samples are not counted as lost.
+	limit := maxFrequency
+	if rate, ok := sysctl("perf_event_max_sample_rate"); ok {
+		limit = max(1, min(limit, rate/2))
+	}
+	if frequency > limit {
+		note = fmt.Sprintf("sampled at %d Hz, not %d: the limit is %d, or half of kernel.perf_event_max_sample_rate if that is less", limit, frequency, maxFrequency)
+		frequency = limit
+	}
+	c.interval = time.Second / time.Duration(frequency)
+	c.period = uint64(c.interval)
+	if c.try() != nil {
+		c.userOnly = true
+		if err := c.try(); err != nil {
+			return c, "", explainOpen(err)
+		}
+	}
+	c.threadsOnly = true
+	c.threadsOnly = c.try() == nil
+	c.countsLost = true
+	c.countsLost = c.try() == nil
+	if cycles, err := c.inCycles(); err == nil {
+		c = cycles
+	}
+	return c, note, nil
+}
+
+func (c clock) try() error {
+	attr := c.samplingAttr()
+	attr.Bits |= c.threadBits()
+	fd, err := openEvent(&attr, callingThread, anyCPU)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err
+}
+
+// inCycles is the same clock on the PMU. Its period is fixed, from a measurement:
+// the kernel's frequency mode starts each thread with a burst of samples, which
+// would all be taken for a full interval.
+func (c clock) inCycles() (clock, error) {
+	if _, err := os.Stat("/sys/bus/event_source/devices/cpu_atom"); err == nil || runtime.GOARCH != "amd64" {
+		return c, fmt.Errorf("one cycles event may not cover all of this machine's cores: %w", errors.ErrUnsupported)
+	}
+	c.hardware = true
+	rate, err := c.measureRate()
+	if err != nil {
+		return c, err
+	}
+	const slowest, fastest = 0.2, 10 // GHz
+	if rate < slowest || rate > fastest {
+		return c, fmt.Errorf("the PMU counts %.3g cycles a nanosecond: %w", rate, errors.ErrUnsupported)
+	}
+	c.period = uint64(rate * float64(c.interval))
+	return c, c.try()
+}
+
+// measureRate gives the clock's ticks for each nanosecond on a CPU.
+func (c clock) measureRate() (float64, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	attr := c.samplingAttr()
+	attr.Sample = 0
+	attr.Bits &^= unix.PerfBitDisabled | unix.PerfBitInherit
+	fd, err := openEvent(&attr, callingThread, anyCPU)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	for start := time.Now(); time.Since(start) < 2*time.Millisecond; {
+	}
+	var t totals
+	t.add(fd)
+	return float64(t.ticks) / float64(max(t.running, 1)), nil
+}
+
+// cpuPerSample is the CPU time that a sample stands for. Cores change speed, so
+// for cycles it comes from the rate that the target itself ran at; but not when
+// the time includes the kernel's and the cycles do not.
+func (c clock) cpuPerSample(t totals) time.Duration {
+	if !c.hardware || c.userOnly || t.ticks < c.period {
+		return c.interval
+	}
+	return time.Duration(float64(c.period) * float64(t.running) / float64(t.ticks))
+}
+
+func sysctl(name string) (int, bool) {
+	text, err := os.ReadFile("/proc/sys/kernel/" + name)
+	if err != nil {
+		return 0, false
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	return n, err == nil
+}

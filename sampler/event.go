@@ -1,0 +1,132 @@
+package sampler
+
+import (
+	"encoding/binary"
+	"os"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Events are opened with the bare system call, as go-perf lacks inherit_thread.
+
+const (
+	callingThread = 0
+	anyCPU        = -1
+
+	bitInheritThread = 1 << 35
+	// changeBits ask for the records of mappings, execs, forks and exits.
+	changeBits = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
+
+	regBP, regSP = 6, 7 // enum perf_event_x86_regs
+	topBytes     = 64
+)
+
+// An event is an open perf event.
+type event struct {
+	fd      int
+	samples bool // or else it only reports changes
+}
+
+// changeAttr describes an event that reports changes and takes no samples.
+func changeAttr() unix.PerfEventAttr {
+	return unix.PerfEventAttr{
+		Type:        unix.PERF_TYPE_SOFTWARE,
+		Config:      unix.PERF_COUNT_SW_DUMMY,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ID,
+		Clockid:     unix.CLOCK_MONOTONIC, // eBPF's clock
+		Bits: changeBits | unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitSampleIDAll |
+			unix.PerfBitUseClockID | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
+	}
+}
+
+// samplingAttr describes an event whose samples decodeSample reads.
+func (c clock) samplingAttr() unix.PerfEventAttr {
+	attr := changeAttr()
+	attr.Bits = attr.Bits&^changeBits | unix.PerfBitExcludeCallchainKernel
+	attr.Config = unix.PERF_COUNT_SW_CPU_CLOCK
+	attr.Sample = c.period
+	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_RUNNING
+	if c.hardware {
+		attr.Type, attr.Config = unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES
+		attr.Bits &^= unix.PerfBitExcludeHv // some PMUs refuse it
+	}
+	if !c.userOnly {
+		attr.Bits &^= unix.PerfBitExcludeKernel
+	}
+	if c.countsLost {
+		attr.Read_format |= unix.PERF_FORMAT_LOST
+	}
+	if runtime.GOARCH == "amd64" {
+		attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
+		attr.Sample_regs_user = 1<<regBP | 1<<regSP
+		attr.Sample_stack_user = topBytes
+	}
+	return attr
+}
+
+// threadBits keep an event from passing to child processes, where the kernel can.
+func (c clock) threadBits() uint64 {
+	if c.threadsOnly {
+		return bitInheritThread
+	}
+	return 0
+}
+
+func openEvent(attr *unix.PerfEventAttr, thread, cpu int) (int, error) {
+	attr.Size = uint32(unsafe.Sizeof(*attr))
+	fd, err := unix.PerfEventOpen(attr, thread, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	return fd, os.NewSyscallError("perf_event_open", err)
+}
+
+// open opens a disabled event, which is closed with the sampler.
+func (s *Sampler) open(attr unix.PerfEventAttr, thread, cpu int) (int, error) {
+	fd, err := openEvent(&attr, thread, cpu)
+	if err == nil {
+		s.events = append(s.events, event{fd: fd, samples: attr.Sample != 0})
+	}
+	return fd, err
+}
+
+// openInto opens a disabled event that writes to a ring.
+func (s *Sampler) openInto(r *ring, attr unix.PerfEventAttr, thread int) (int, error) {
+	fd, err := s.open(attr, thread, r.cpu)
+	if err != nil {
+		return fd, err
+	}
+	return fd, os.NewSyscallError("PERF_EVENT_IOC_SET_OUTPUT", unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd))
+}
+
+// closeEvents closes all but the first keep events.
+func (s *Sampler) closeEvents(keep int) {
+	for _, e := range s.events[keep:] {
+		unix.Close(e.fd)
+	}
+	s.events = s.events[:keep]
+}
+
+// eventID gives the id that the samples of an event and of its heirs carry.
+func eventID(fd int) (uint64, error) {
+	var id uint64
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id))); errno != 0 {
+		return 0, os.NewSyscallError("PERF_EVENT_IOC_ID", errno)
+	}
+	return id, nil
+}
+
+// totals are sums over sampling events and their heirs.
+type totals struct {
+	ticks, running, lost uint64 // running is in nanoseconds
+}
+
+func (t *totals) add(fd int) {
+	var values [24]byte
+	if _, err := unix.Read(fd, values[:]); err != nil {
+		return
+	}
+	t.ticks += binary.NativeEndian.Uint64(values[0:])
+	t.running += binary.NativeEndian.Uint64(values[8:])
+	t.lost += binary.NativeEndian.Uint64(values[16:]) // left zero by older kernels
+}

@@ -1,0 +1,61 @@
+package sampler
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// Launch calls start once, on a thread whose children are sampled from their exec
+// on, with all their descendants. It calls start even when it returns an error.
+//
+// Samples come through the perf ring, which needs no rights, and names processes
+// rightly in whatever pid namespaces they make.
+func Launch(start func(), frequency int, handler Handler) (*Sampler, error) {
+	s, err := newSampler(frequency, handler)
+	if err != nil {
+		start()
+		return nil, err
+	}
+	started, closed := make(chan error), make(chan struct{})
+	s.afterClose = func() { close(closed) }
+	go func() {
+		// Whatever this thread starts is sampled, so it runs nothing else while its
+		// events are open. It must not end either: that would fire a Pdeathsig.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := s.coverChildren()
+		if err != nil {
+			s.closeEvents(0)
+		}
+		start()
+		started <- err
+		<-closed
+	}()
+	if err := <-started; err != nil {
+		s.release()
+		return nil, err
+	}
+	go s.run()
+	return s, nil
+}
+
+func (s *Sampler) coverChildren() error {
+	// Changes are urgent: a program's file must be opened before it is deleted.
+	for _, kind := range []ringKind{{pages: changePages, changes: true, urgent: true}, {pages: samplePages, samples: true}} {
+		if err := s.openRings(kind); err != nil {
+			return err
+		}
+	}
+	for _, r := range s.rings {
+		attr := changeAttr()
+		if r.kind.samples {
+			attr = s.clock.samplingAttr()
+		}
+		attr.Bits |= unix.PerfBitEnableOnExec
+		if _, err := s.openInto(r, attr, callingThread); err != nil {
+			return explainOpen(err)
+		}
+	}
+	return nil
+}

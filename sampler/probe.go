@@ -1,0 +1,126 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/process"
+)
+
+// A Check says whether one thing that sampling can use is there.
+type Check struct {
+	Name string
+	OK   bool
+	// Detail starts with "unsupported" or "not permitted" if one of them is the cause.
+	Detail, Remedy string
+}
+
+// Probe checks the PMU, eBPF and perf events, on the calling process alone.
+func Probe() []Check {
+	pmu, ebpf, events := Check{Name: "PMU"}, Check{Name: "eBPF"}, Check{Name: "perf events"}
+
+	c, _, err := chooseClock(99)
+	var refusal *openError
+	switch {
+	case errors.As(err, &refusal):
+		events.Detail, events.Remedy = refusal.cause, refusal.remedy
+		pmu.Detail, pmu.Remedy = "unknown, as perf events are "+refusal.cause, refusal.remedy
+	case c.userOnly:
+		events.OK, events.Detail = true, "this user's processes, without their time in the kernel"
+		events.Remedy = "for other processes and kernel time, run with sudo or grant CAP_PERFMON"
+	default:
+		events.OK, events.Detail = true, "user and kernel time"
+	}
+	if err == nil {
+		pmu = probePMU(c)
+	}
+
+	if err := probeBPF(); err != nil {
+		ebpf.Detail, ebpf.Remedy = explainBPF(err)
+	} else {
+		ebpf.OK, ebpf.Detail = true, "the sampling program loads"
+	}
+	return []Check{pmu, ebpf, events}
+}
+
+func probePMU(c clock) Check {
+	check := Check{Name: "PMU"}
+	switch _, err := c.inCycles(); {
+	case err == nil:
+		check.OK, check.Detail = true, "hardware cycles drive sampling"
+	case errors.Is(err, os.ErrPermission):
+		check.Detail, check.Remedy = "not permitted", "run with sudo, or grant CAP_PERFMON"
+	default:
+		check.Detail = fmt.Sprintf("unsupported (%v)", err)
+		if errors.Is(err, unix.ENOENT) {
+			check.Detail = "unsupported (the machine shows no hardware counters, as is usual in a VM)"
+		}
+		check.Remedy = "none is needed: cpu-clock drives sampling instead"
+	}
+	return check
+}
+
+func probeBPF() error {
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	collector, err := loadCollector(self, 1)
+	if err == nil {
+		collector.Close()
+	}
+	return err
+}
+
+func explainBPF(err error) (cause, remedy string) {
+	reason, _, _ := strings.Cut(err.Error(), "\n")
+	switch {
+	case runtime.GOARCH != "amd64":
+		return "unsupported on " + runtime.GOARCH, "eBPF sampling, and finding the caller of a frameless Go function, need amd64"
+	case errors.Is(err, os.ErrPermission):
+		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON"
+	case errors.Is(err, errors.ErrUnsupported):
+		return "unsupported (" + reason + ")", "use Linux 5.8 or later, built with CONFIG_BPF_EVENTS"
+	}
+	return "failing (" + reason + ")", "check the limits on memory and open files"
+}
+
+// An openError says why no perf event could be opened.
+type openError struct {
+	cause, remedy string
+	err           error
+}
+
+func (e *openError) Error() string { return "perf events are " + e.cause + ": " + e.remedy }
+func (e *openError) Unwrap() error { return e.err }
+
+// explainOpen explains the failure to open an event on branchd's own thread.
+func explainOpen(err error) error {
+	paranoid, _ := sysctl("perf_event_paranoid")
+	switch {
+	case errors.Is(err, unix.EMFILE):
+		return &openError{"limited by the number of open files", "raise `ulimit -Hn`", err}
+	case errors.Is(err, os.ErrPermission) && paranoid > 2 && os.Geteuid() != 0:
+		return &openError{fmt.Sprintf("not permitted (kernel.perf_event_paranoid is %d)", paranoid), "run with sudo, or set it to 2", err}
+	case errors.Is(err, os.ErrPermission):
+		return &openError{"not permitted (a seccomp or security policy refuses perf_event_open)", "allow that call; in a container, add CAP_PERFMON", err}
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENODEV):
+		return &openError{fmt.Sprintf("unsupported (%v)", err), "use a kernel built with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor", err}
+	}
+	return &openError{fmt.Sprintf("failing (%v)", err), "check the limits on memory and open files", err}
+}
+
+// explainOpenOn explains the failure to open an event on another process, once
+// one on branchd itself has worked.
+func explainOpenOn(pid int, err error) error {
+	if errors.Is(err, os.ErrPermission) {
+		return &openError{fmt.Sprintf("not permitted on process %d", pid), "run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE", err}
+	}
+	return explainOpen(err)
+}

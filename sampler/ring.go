@@ -1,0 +1,147 @@
+package sampler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/elastic/go-perf"
+	"golang.org/x/sys/unix"
+)
+
+// A ring is a perf ring buffer. The kernel maps inherited events only CPU by CPU,
+// so there is one for each, shared by all threads. It belongs to an idle event on
+// branchd itself, and so outlives any thread of the target.
+type ring struct {
+	owner   *perf.Event
+	fd, cpu int
+	kind    ringKind
+	raw     perf.RawRecord
+}
+
+type ringKind struct {
+	pages            int
+	samples, changes bool // what it carries
+	urgent           bool // wakes the reader for each record, not only when half full
+}
+
+// Two rings of these sizes fit in the 516 KiB a CPU that any user may lock.
+const samplePages, changePages = 64, 32
+
+// openRings adds a ring for each CPU, as large as the limit on locked memory allows.
+func (s *Sampler) openRings(kind ringKind) error {
+	cpus, err := onlineCPUs()
+	if err != nil {
+		return err
+	}
+	for {
+		rings, err := openRingsOn(cpus, kind)
+		s.rings = append(s.rings, rings...)
+		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {
+			return err
+		}
+		if kind.pages /= 2; kind.pages < 2 {
+			return fmt.Errorf("no memory can be locked for a perf ring (%w): raise `ulimit -l`, or end this user's other profilers", err)
+		}
+	}
+}
+
+func openRingsOn(cpus []int, kind ringKind) ([]*ring, error) {
+	var rings []*ring
+	for _, cpu := range cpus {
+		r, err := openRing(cpu, kind)
+		if err != nil {
+			for _, r := range rings {
+				r.close()
+			}
+			return nil, err
+		}
+		rings = append(rings, r)
+	}
+	return rings, nil
+}
+
+func openRing(cpu int, kind ringKind) (*ring, error) {
+	attr := &perf.Attr{
+		Label:   "ring",
+		Type:    perf.SoftwareEvent,
+		Config:  unix.PERF_COUNT_SW_DUMMY,
+		ClockID: unix.CLOCK_MONOTONIC,
+		Options: perf.Options{Disabled: true, ExcludeKernel: true, ExcludeHypervisor: true, UseClockID: true},
+	}
+	if kind.urgent {
+		attr.SetWakeupWatermark(1)
+	}
+	owner, err := perf.Open(attr, os.Getpid(), cpu, nil)
+	if err != nil {
+		return nil, err
+	}
+	r := &ring{owner: owner, cpu: cpu, kind: kind}
+	if r.fd, err = owner.FD(); err == nil {
+		err = owner.MapRingNumPages(kind.pages)
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// drain visits the queued records without waiting. A body is valid during its visit.
+func (r *ring) drain(visit func(kind uint32, misc uint16, body []byte)) {
+	if !r.owner.HasRecord() {
+		return
+	}
+	expired, cancel := context.WithDeadline(context.Background(), time.Time{})
+	defer cancel()
+	// One ringful at most, so that a busy writer cannot keep the reader here.
+	for left := r.kind.pages * os.Getpagesize(); left > 0 && r.owner.ReadRawRecord(expired, &r.raw) == nil; {
+		left -= int(r.raw.Header.Size)
+		visit(uint32(r.raw.Header.Type), r.raw.Header.Misc, r.raw.Data)
+	}
+}
+
+func (r *ring) close() { r.owner.Close() }
+
+// onlineCPUs lists every CPU that the target may run on, whatever branchd's affinity.
+func onlineCPUs() ([]int, error) {
+	if online, err := os.ReadFile("/sys/devices/system/cpu/online"); err == nil {
+		return parseCPUList(strings.TrimSpace(string(online)))
+	}
+	text, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the CPUs: %w: mount /sys or /proc", err)
+	}
+	var cpus []int
+	for line := range strings.Lines(string(text)) {
+		name, _, _ := strings.Cut(line, " ")
+		if cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu")); err == nil {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus, nil
+}
+
+// parseCPUList reads a list such as "0-3,8".
+func parseCPUList(list string) ([]int, error) {
+	var cpus []int
+	for span := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(span, "-")
+		if !isRange {
+			to = from
+		}
+		first, err1 := strconv.Atoi(from)
+		last, err2 := strconv.Atoi(to)
+		if err1 != nil || err2 != nil {
+			return nil, fmt.Errorf("cannot read the CPU list %q", list)
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus, nil
+}

@@ -1,0 +1,246 @@
+// Package sampler turns perf events into a stream, in time order, of user stacks
+// and of the changes to address spaces that give their addresses a meaning. It
+// knows no symbols and no language, and never pauses a process.
+package sampler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// A Sample is where one thread was at one moment.
+type Sample struct {
+	PID int
+	// Stack is the frame-pointer walk: the interrupted address, then return
+	// addresses. It is empty for a thread that had no user state.
+	Stack []process.Address
+	// SP and BP are the stack and frame pointers, and Top the first words at SP.
+	// They let a caller that the walk skipped be found. Top is empty if unknown.
+	SP, BP process.Address
+	Top    []process.Address
+}
+
+// A Handler is told what happens, in order, by one call at a time. Pids are those
+// of branchd's namespace.
+type Handler interface {
+	Sample(Sample)
+	// Map reports new executable memory, which replaces whatever it overlaps.
+	Map(pid int, m process.Mapping)
+	// Fork reports a new task: a thread if child equals parent, else a process.
+	Fork(parent, child int)
+	// Exec reports that the process has dropped its mappings and its other threads.
+	Exec(pid int)
+	// Exit reports the end of one thread.
+	Exit(pid int)
+	// Gap reports that calls other than Sample may have been missed.
+	Gap()
+}
+
+// pollInterval is how often the rings are read. They wake nobody for a sample,
+// since the target would pay for that.
+const pollInterval = 50 * time.Millisecond
+
+// A Sampler is sampling in progress.
+type Sampler struct {
+	handler Handler
+	clock   clock
+	// collector carries the samples if eBPF is in use, and rings all the rest.
+	collector *bpf.Collector
+	rings     []*ring
+	events    []event
+	threads   *threadCover // nil for a launched command
+	// blind is set if some thread has no event that reports its mappings.
+	blind bool
+
+	queue      []record // read, but perhaps not yet in order
+	lost       uint64
+	notes      []string
+	afterClose func()
+
+	mu     sync.Mutex // guards halted, and events once run has started
+	halted bool
+	wake   int // an eventfd that ends the wait for records
+	done   chan struct{}
+	result branch.Samples
+}
+
+// A record is a call of the handler that waits for its turn.
+type record struct {
+	time    uint64 // CLOCK_MONOTONIC, in nanoseconds
+	deliver func()
+}
+
+func newSampler(frequency int, handler Handler) (*Sampler, error) {
+	clock, note, err := chooseClock(frequency)
+	if err != nil {
+		return nil, err
+	}
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("eventfd: %w", err)
+	}
+	s := &Sampler{handler: handler, clock: clock, wake: wake, done: make(chan struct{})}
+	if note != "" {
+		s.notes = append(s.notes, note)
+	}
+	return s, nil
+}
+
+// Halt stops the taking of samples. It is quick, and may be called again.
+func (s *Sampler) Halt() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.halted {
+		return
+	}
+	s.halted = true
+	for _, e := range s.events {
+		_ = unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // closing it follows in any case
+	}
+	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // else the wait times out
+}
+
+// Finish halts, hands the handler what is still queued, and releases everything.
+// The result has all but the stacks.
+func (s *Sampler) Finish() branch.Samples {
+	s.Halt()
+	<-s.done
+	return s.result
+}
+
+func (s *Sampler) run() {
+	defer close(s.done)
+	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
+	for _, r := range s.rings {
+		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+	}
+	for halted := false; !halted; {
+		if _, err := unix.Poll(waitOn, int(pollInterval.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
+			time.Sleep(pollInterval)
+		}
+		s.mu.Lock()
+		halted = s.halted
+		if !halted && s.threads != nil {
+			s.coverStragglers()
+		}
+		s.mu.Unlock()
+		s.deliver(halted)
+	}
+	s.summarize()
+	s.release()
+}
+
+// deliver hands over what is known to be in order. The rings are read one after
+// another, so a record may be seen before its cause in another ring; but a second
+// pass finds the causes of all that the first one saw.
+func (s *Sampler) deliver(all bool) {
+	s.read()
+	var horizon uint64
+	for _, r := range s.queue {
+		horizon = max(horizon, r.time)
+	}
+	s.read()
+	if s.blind {
+		s.handler.Gap()
+	}
+	slices.SortStableFunc(s.queue, func(a, b record) int { return cmp.Compare(a.time, b.time) })
+	n := 0
+	for ; n < len(s.queue) && (all || s.queue[n].time <= horizon); n++ {
+		s.queue[n].deliver()
+	}
+	s.queue = slices.Delete(s.queue, 0, n)
+}
+
+func (s *Sampler) read() {
+	for _, r := range s.rings {
+		r.drain(func(kind uint32, misc uint16, body []byte) { s.decode(r, kind, misc, body) })
+	}
+	if s.collector == nil {
+		return
+	}
+	s.noteFailure(s.collector.Drain(func(r bpf.Record) {
+		if !s.threads.admit(seat{thread: r.Thread, cpu: anyCPU}, r.Tag) {
+			return
+		}
+		s.enqueueSample(r.Time, Sample{
+			PID: s.threads.target.PID(), Stack: addresses(r.Stack),
+			SP: process.Address(r.SP), BP: process.Address(r.BP), Top: addresses(r.Top),
+		})
+	}))
+}
+
+func (s *Sampler) enqueue(time uint64, deliver func()) {
+	s.queue = append(s.queue, record{time, deliver})
+}
+
+func (s *Sampler) enqueueSample(time uint64, sample Sample) {
+	s.enqueue(time, func() { s.handler.Sample(sample) })
+}
+
+func addresses(words []uint64) []process.Address {
+	result := make([]process.Address, len(words))
+	for i, word := range words {
+		result[i] = process.Address(word)
+	}
+	return result
+}
+
+func (s *Sampler) noteFailure(err error) {
+	if err == nil {
+		return
+	}
+	if note := "samples may be missing: " + err.Error(); !slices.Contains(s.notes, note) {
+		s.notes = append(s.notes, note)
+	}
+}
+
+func (s *Sampler) summarize() {
+	var total totals
+	for _, e := range s.events {
+		if e.samples {
+			total.add(e.fd)
+		}
+	}
+	// A ring tells of a loss only with the next record that fits, so the events'
+	// own count is the better one where the kernel keeps it.
+	lost, transport := max(s.lost, total.lost), "perf ring"
+	if s.collector != nil {
+		var err error
+		lost, err = s.collector.Lost()
+		s.noteFailure(err)
+		transport = "eBPF"
+	}
+	if s.threads != nil && len(s.threads.missed) > 0 {
+		s.notes = append(s.notes, fmt.Sprintf("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed))
+	}
+	s.result = branch.Samples{
+		Event:  fmt.Sprintf("%s (%s)", s.clock, transport),
+		Period: s.clock.cpuPerSample(total),
+		Lost:   lost,
+		Notes:  s.notes,
+	}
+}
+
+func (s *Sampler) release() {
+	s.closeEvents(0)
+	for _, r := range s.rings {
+		r.close()
+	}
+	if s.collector != nil {
+		s.collector.Close()
+	}
+	unix.Close(s.wake)
+	if s.afterClose != nil {
+		s.afterClose()
+	}
+}
