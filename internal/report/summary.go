@@ -1,9 +1,11 @@
-// Package report turns a profile into text, JSON and lcov.
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -22,6 +24,78 @@ type SummaryOptions struct {
 
 // Summary writes the one screen that ends a recording.
 func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
-	_, err := fmt.Fprintf(w, "%q: %d files. Saved %s\n", p.Target, len(p.Files), o.Path)
-	return err
+	v := newView(p, newPage(o.Width, o.Color))
+	v.headline()
+	switch c := totalCoverage(p); {
+	case len(p.Files) == 0:
+		v.hottestFunctions(8)
+		v.hotPath(7)
+		if !o.CountersExplained && p.Altered == "" {
+			v.adviseCounters()
+		}
+	case p.Whole:
+		v.coverageBars(c)
+		// Fewer samples than this rank nothing.
+		if v.samples >= 20 {
+			v.hottestFunctions(3)
+		}
+		v.biases(3)
+	default:
+		v.hottestFunctions(4)
+		v.hotPath(6)
+		v.biases(5)
+		v.unseen(c)
+	}
+	v.notes(v.briefRemarks())
+	v.next(o.Path)
+	return v.writeTo(w)
+}
+
+// biases shows the hottest decisions, each with the way that it goes most.
+func (v *view) biases(n int) {
+	var rows [][]string
+	for _, d := range first(v.hottest, n) {
+		most := slices.MaxFunc(d.Outcomes, func(a, b branch.Outcome) int { return cmp.Compare(a.Count, b.Count) })
+		rows = append(rows, []string{
+			atLeast(abridged(d.decided), d.Evidence), condition(d.Decision),
+			bar(most.Count, d.decided, v.width/10), fmt.Sprintf("%4s %s", share(most, d), head(most.Name, 12)), v.at(d.file.Name, d.Line),
+		})
+	}
+	v.table([]column{{"times", figure, plain}, {"Hottest decisions", prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
+}
+
+// briefRemarks returns as many remarks as a screen has room for.
+func (v *view) briefRemarks() []string {
+	const most = 5
+	notes := v.remarks()
+	switch skipped := v.p.Skipped; {
+	case len(skipped) == 1:
+		notes = append(notes, skipped[0].Name+" has no counters: "+skipped[0].Reason)
+	case len(skipped) > 1:
+		notes = append(notes, plural(len(skipped), "file")+" have no counters; the full report says why")
+	}
+	if len(notes) > most {
+		notes = append(notes[:most-1], fmt.Sprintf("%d more notes are in the full report", len(notes)-most+1))
+	}
+	return notes
+}
+
+func (v *view) next(path string) {
+	// What went to a device or a descriptor cannot be read again from there.
+	if path == "" || strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
+		return
+	}
+	file := shellWord(path)
+	next := []suggestion{{"branchd report " + file, "the full report"}}
+	switch counted := len(v.p.Files) > 0; {
+	case counted && v.p.Whole:
+		next = append(next, suggestion{"branchd report --format lcov -o lcov.info " + file, "for genhtml or CI"})
+	case counted && v.cpu > 0:
+		next = append(next, suggestion{"go tool pprof -http=: -sample_index=path " + file, "the flame graph"})
+	case v.cpu > 0:
+		next = append(next, suggestion{"go tool pprof -http=: " + file, "the flame graph"})
+	}
+	v.gap = true
+	v.paragraph(plain, "Saved "+path+". Next:")
+	v.suggest(next...)
 }

@@ -1,0 +1,143 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A tally sorts lines, functions or outcomes by whether they ran.
+type tally struct {
+	seen, unseen int
+	// unknown is the number of zeros whose evidence shows no absence.
+	unknown int
+}
+
+func (t *tally) note(seen, exact bool) {
+	switch {
+	case seen:
+		t.seen++
+	case exact:
+		t.unseen++
+	default:
+		t.unknown++
+	}
+}
+
+func (t tally) total() int { return t.seen + t.unseen + t.unknown }
+
+func (t tally) plus(u tally) tally {
+	return tally{t.seen + u.seen, t.unseen + u.unseen, t.unknown + u.unknown}
+}
+
+type coverage struct {
+	lines, functions, outcomes tally
+}
+
+func (c coverage) plus(d coverage) coverage {
+	return coverage{c.lines.plus(d.lines), c.functions.plus(d.functions), c.outcomes.plus(d.outcomes)}
+}
+
+func totalCoverage(p *branch.Profile) (c coverage) {
+	for i := range p.Files {
+		c = c.plus(fileCoverage(&p.Files[i], p.Whole))
+	}
+	return c
+}
+
+func fileCoverage(file *branch.File, whole bool) (c coverage) {
+	for i := range file.Functions {
+		f := &file.Functions[i]
+		if !f.TopLevel {
+			c.functions.note(functionSeen(f, whole), f.Evidence == branch.Exact)
+		}
+		for _, d := range f.Decisions {
+			for _, o := range d.Outcomes {
+				c.outcomes.note(o.Count > 0, d.Evidence == branch.Exact)
+			}
+		}
+	}
+	exact := allExact(file)
+	for _, l := range lineCounts(file) {
+		c.lines.note(l.Count > 0, exact)
+	}
+	return c
+}
+
+// functionSeen knows that a call which began before the window is not among Calls.
+func functionSeen(f *branch.Function, whole bool) bool {
+	return f.Calls > 0 || !whole && f.CPU > 0 ||
+		slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return decided(&d) > 0 })
+}
+
+// allExact stands in for the evidence of a file's lines, which have none of their own.
+func allExact(file *branch.File) bool {
+	for _, f := range file.Functions {
+		if !f.TopLevel && f.Evidence != branch.Exact {
+			return false
+		}
+		for _, d := range f.Decisions {
+			if d.Evidence != branch.Exact {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// decided returns how often a decision went any way.
+func decided(d *branch.Decision) (n uint64) {
+	for _, o := range d.Outcomes {
+		n += min(o.Count, math.MaxUint64-n)
+	}
+	return n
+}
+
+// lineCounts returns the lines that coverage is measured on, in ascending order: those
+// where a statement, a function or a decision begins. The latter two give the count
+// where no statement does, since lcov wants a line under each function and branch.
+func lineCounts(file *branch.File) []branch.LineCount {
+	var others []branch.LineCount
+	for _, f := range file.Functions {
+		if !f.TopLevel {
+			others = append(others, branch.LineCount{Line: f.Lines.First, Count: f.Calls})
+		}
+		for i, d := range f.Decisions {
+			others = append(others, branch.LineCount{Line: d.Line, Count: decided(&f.Decisions[i])})
+		}
+	}
+	slices.SortFunc(others, func(a, b branch.LineCount) int { return cmp.Compare(b.Count, a.Count) })
+	all := slices.Concat(file.Lines, others)
+	slices.SortStableFunc(all, func(a, b branch.LineCount) int { return cmp.Compare(a.Line, b.Line) })
+	lines := all[:0]
+	for _, l := range all {
+		if last := len(lines) - 1; last >= 0 && lines[last].Line == l.Line {
+			lines[last].Count = cmp.Or(lines[last].Count, l.Count)
+		} else {
+			lines = append(lines, l)
+		}
+	}
+	return lines
+}
+
+// watched returns the time for which every file's counters were on.
+func watched(p *branch.Profile) time.Duration {
+	var least time.Duration
+	for _, file := range p.Files {
+		if file.Watched > 0 && (least == 0 || file.Watched < least) {
+			least = file.Watched
+		}
+	}
+	return cmp.Or(least, p.Duration)
+}
+
+// absence returns what an exact zero means in this profile.
+func absence(p *branch.Profile) string {
+	if p.Whole {
+		return "Never ran"
+	}
+	return "Not seen in " + formatDuration(watched(p))
+}

@@ -1,0 +1,193 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// Lcov writes a tracefile for lcov 1 and 2. It looks for moved source in the folder
+// source, if that is not empty, and in the current one. A file whose source is missing
+// or has changed is left out. The warnings say so, escaped for a terminal.
+func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err error) {
+	if err := NeedIntact(p); err != nil {
+		return nil, err
+	}
+	if len(p.Files) == 0 {
+		return nil, errors.New("the profile has no counts, so it gives no coverage: record it with `branchd run`, or attach to a program built by `branchd go build`")
+	}
+	finder := sourceFinder{roots: []string{"."}, taken: map[string]bool{}}
+	if source != "" {
+		finder.roots = []string{source, "."}
+	}
+	out := lcovWriter{Writer: bufio.NewWriter(w)}
+	var lost []string
+	for i := range p.Files {
+		file := &p.Files[i]
+		lines := lineCounts(file)
+		if len(lines) == 0 {
+			continue
+		}
+		path, err := finder.find(file)
+		if strings.ContainsFunc(path, unicode.IsControl) {
+			err = errors.New("lcov cannot name its path")
+		}
+		if err != nil {
+			lost = append(lost, Escape(fmt.Sprintf("%s is left out: %v", file.Name, err)))
+			continue
+		}
+		out.file(path, file, lines)
+	}
+	if warnings = first(lost, 10); len(lost) > len(warnings) {
+		warnings = append(warnings, fmt.Sprintf("and %s more", grouped(len(lost)-len(warnings))))
+	}
+	const remedy = "check out the version that was profiled, and name its folder with --source"
+	if len(lost) > 0 && out.files == 0 {
+		return warnings, errors.New("none of the profile's source was found: " + remedy)
+	}
+	if len(lost) > 0 {
+		warnings = append(warnings, "for complete coverage, "+remedy)
+	}
+	if out.inexact > 0 {
+		warnings = append(warnings, fmt.Sprintf("counts in %s may be short, which lcov cannot mark; their zeros prove nothing and are left out, so its percentages are too high", plural(out.inexact, "file")))
+	}
+	if out.unplaced > 0 {
+		warnings = append(warnings, fmt.Sprintf("left out %s never decided on a line that ran, which lcov 2 would refuse; --format json has all", plural(out.unplaced, "decision")))
+	}
+	for _, f := range p.Skipped {
+		warnings = append(warnings, Escape(f.Name+" has no counters: "+f.Reason))
+	}
+	return warnings, out.Flush()
+}
+
+type lcovWriter struct {
+	*bufio.Writer
+	files, inexact int
+	// unplaced is the number of decisions that were left out; see branchLines.
+	unplaced int
+}
+
+func (w *lcovWriter) file(path string, file *branch.File, lines []branch.LineCount) {
+	if !allExact(file) {
+		w.inexact++
+		lines = slices.DeleteFunc(lines, func(l branch.LineCount) bool { return l.Count == 0 })
+		if len(lines) == 0 {
+			return
+		}
+	}
+	w.files++
+	fmt.Fprintf(w, "TN:\nSF:%s\n", path)
+	w.functions(file, lines)
+	w.branches(file, lines)
+	hit := 0
+	for _, l := range lines {
+		fmt.Fprintf(w, "DA:%d,%d\n", l.Line, l.Count)
+		hit += int(min(l.Count, 1))
+	}
+	fmt.Fprintf(w, "LF:%d\nLH:%d\nend_of_record\n", len(lines), hit)
+}
+
+// lineFrom returns the index of the first of the lines that is not before line.
+func lineFrom(lines []branch.LineCount, line int) (i int, exactly bool) {
+	return slices.BinarySearchFunc(lines, line, func(l branch.LineCount, line int) int { return cmp.Compare(l.Line, line) })
+}
+
+func (w *lcovWriter) functions(file *branch.File, lines []branch.LineCount) {
+	var calls strings.Builder
+	taken := map[string]bool{}
+	hit := 0
+	for _, f := range file.Functions {
+		if _, listed := lineFrom(lines, f.Lines.First); !listed || f.TopLevel || f.Calls == 0 && f.Evidence != branch.Exact {
+			continue
+		}
+		// A comma would end the name, and lcov keys functions by name.
+		name := strings.ReplaceAll(Escape(cmp.Or(f.Name, "(anonymous)")), ",", ";")
+		for taken[name] {
+			name += fmt.Sprintf("@%d:%d", f.Lines.First, f.Column)
+		}
+		taken[name] = true
+		fmt.Fprintf(w, "FN:%d,%s\n", f.Lines.First, name)
+		fmt.Fprintf(&calls, "FNDA:%d,%s\n", f.Calls, name)
+		hit += int(min(f.Calls, 1))
+	}
+	fmt.Fprintf(w, "%sFNF:%d\nFNH:%d\n", &calls, len(taken), hit)
+}
+
+func (w *lcovWriter) branches(file *branch.File, lines []branch.LineCount) {
+	byLine := w.branchLines(file, lines)
+	found, hit := 0, 0
+	for _, l := range lines {
+		for block, d := range byLine[l.Line] {
+			reached, number := decided(d) > 0, 0
+			for _, o := range d.Outcomes {
+				if o.Count == 0 && d.Evidence != branch.Exact {
+					continue
+				}
+				taken := "-"
+				if reached {
+					taken = strconv.FormatUint(o.Count, 10)
+				}
+				fmt.Fprintf(w, "BRDA:%d,%d,%d,%s\n", l.Line, block, number, taken)
+				number++
+				found++
+				hit += int(min(o.Count, 1))
+			}
+		}
+	}
+	fmt.Fprintf(w, "BRF:%d\nBRH:%d\n", found, hit)
+}
+
+// branchLines returns the decisions to list on each line, left to right.
+//
+// A line can run and decide nothing: a condition panics, a select waits for good.
+// lcov 2 refuses that as inconsistent. To keep every count and total true, such a
+// decision is listed on the first line that it guards, which cannot have run.
+func (w *lcovWriter) branchLines(file *branch.File, lines []branch.LineCount) map[int][]*branch.Decision {
+	var all []*branch.Decision
+	decides := map[int]bool{}
+	for _, f := range file.Functions {
+		for i := range f.Decisions {
+			d := &f.Decisions[i]
+			decides[d.Line] = decides[d.Line] || decided(d) > 0
+			if decided(d) > 0 || d.Evidence == branch.Exact {
+				all = append(all, d)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *branch.Decision) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	// The operators in a condition guard no line themselves, and go with their statement.
+	guarded := map[int]int{}
+	for _, d := range all {
+		for _, o := range d.Outcomes {
+			for _, r := range o.Encloses {
+				i, _ := lineFrom(lines, r.First)
+				if guarded[d.Line] == 0 && i < len(lines) && lines[i].Line <= r.Last && lines[i].Count == 0 {
+					guarded[d.Line] = lines[i].Line
+				}
+			}
+		}
+	}
+	byLine := map[int][]*branch.Decision{}
+	for _, d := range all {
+		switch i, listed := lineFrom(lines, d.Line); {
+		case !listed:
+		case lines[i].Count == 0 || decides[d.Line]:
+			byLine[d.Line] = append(byLine[d.Line], d)
+		case guarded[d.Line] != 0:
+			byLine[guarded[d.Line]] = append(byLine[guarded[d.Line]], d)
+		default:
+			w.unplaced++
+		}
+	}
+	return byLine
+}

@@ -1,0 +1,243 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// TextOptions shape a text report.
+type TextOptions struct {
+	// Width is the terminal's, in columns. Zero means 100.
+	Width int
+	Color bool
+}
+
+// listed is the length of the text report's rankings. JSON has everything.
+const listed = 20
+
+// Text writes the report for people.
+func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
+	v := newView(p, newPage(cmp.Or(o.Width, 100), o.Color))
+	v.headline()
+	v.gap = false
+	v.origin()
+	v.notes(v.remarks())
+	if p.Whole {
+		v.coverageBars(totalCoverage(p))
+	}
+	v.hottestFunctions(listed)
+	v.hotPath(listed)
+	v.functionPaths(listed / 4)
+	v.outcomes(listed)
+	if len(p.Files) > 0 {
+		v.unseen(v.coverageByFile())
+		v.unseenFunctions(listed)
+		v.unseenOutcomes(listed)
+	} else if p.Altered == "" {
+		v.gap = true
+		v.adviseCounters()
+	}
+	v.gap = true
+	for _, f := range p.Skipped {
+		v.paragraph(warning, "No counters in "+f.Name+": "+f.Reason)
+	}
+	return v.writeTo(w)
+}
+
+func (v *view) origin() {
+	var facts []string
+	if !v.p.Start.IsZero() {
+		facts = append(facts, "Recorded "+v.p.Start.UTC().Format(time.DateTime)+" UTC")
+	}
+	if s := v.p.Samples; s.Event != "" {
+		facts = append(facts, "Sampled by "+s.Event+" every "+formatDuration(s.Period))
+	}
+	if v.root != "" {
+		facts = append(facts, "Counted files are in "+strings.TrimSuffix(v.root, "/"))
+	}
+	if len(facts) > 0 {
+		v.paragraph(faint, strings.Join(facts, ". ")+".")
+	}
+}
+
+// A locatedFunction knows its file.
+type locatedFunction struct {
+	*branch.Function
+	file *branch.File
+}
+
+// functions returns those with a positive weight, the heaviest first.
+func (v *view) functions(weight func(*branch.Function) int64) []locatedFunction {
+	var found []locatedFunction
+	for i := range v.p.Files {
+		file := &v.p.Files[i]
+		for j := range file.Functions {
+			if f := &file.Functions[j]; weight(f) > 0 {
+				found = append(found, locatedFunction{f, file})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b locatedFunction) int { return cmp.Compare(weight(b.Function), weight(a.Function)) })
+	return found
+}
+
+// functionPaths shows the hot path inside the functions that spend most time themselves.
+func (v *view) functionPaths(n int) {
+	type start struct {
+		file string
+		line int
+	}
+	self := map[start]time.Duration{}
+	for _, f := range sampledFunctions(v.p) {
+		self[start{f.first.File, f.first.StartLine}] += f.self
+	}
+	hot := v.functions(func(f *branch.Function) int64 { return int64(f.CPU) * int64(min(len(f.HotPath), 1)) })
+	slices.SortStableFunc(hot, func(a, b locatedFunction) int {
+		return cmp.Compare(self[start{b.file.Path, b.Lines.First}], self[start{a.file.Path, a.Lines.First}])
+	})
+	var rows [][]string
+	for _, f := range first(hot, n) {
+		rows = append(rows, []string{percent(f.CPU, v.cpu), atLeast(abridged(f.Calls), f.Evidence), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
+		if f.TopLevel {
+			rows[len(rows)-1][1] = ""
+		}
+		for _, step := range f.HotPath {
+			if d, o := findStep(f.Function, step); o != nil {
+				rows = append(rows, []string{percent(o.CPU, v.cpu), atLeast(abridged(o.Count), d.Evidence), describe(d, step), v.at(step.File, step.Line)})
+			}
+		}
+	}
+	v.table([]column{{"  CPU", figure, plain}, {"times", figure, plain}, {"Hot path of each hot function", prose, plain}, {"", place, faint}}, rows)
+}
+
+// outcomes shows the hottest decisions with their outcomes' counts and times.
+func (v *view) outcomes(n int) {
+	const mostOutcomes = 6
+	var rows [][]string
+	for _, d := range first(v.hottest, n) {
+		rows = append(rows, []string{condition(d.Decision), "", "", "", "", "", v.at(d.file.Name, d.Line)})
+		shown := d.Outcomes
+		if len(shown) > mostOutcomes {
+			shown = slices.Clone(shown)
+			slices.SortStableFunc(shown, func(a, b branch.Outcome) int { return cmp.Compare(b.Count, a.Count) })
+			shown = shown[:mostOutcomes-1]
+		}
+		for _, o := range shown {
+			var cpu, each, where string
+			if o.CPU > 0 {
+				cpu = formatDuration(o.CPU)
+			}
+			if ns := timeEach(d.Decision, o); ns > 0 {
+				each = formatNanoseconds(ns)
+			}
+			if len(d.Outcomes) > 2 && len(o.Encloses) > 0 {
+				where = v.at(d.file.Name, o.Encloses[0].First) // "case 17" alone is hard to find
+			}
+			rows = append(rows, []string{"  " + o.Name, atLeast(grouped(o.Count), d.Evidence), share(o, d), bar(o.Count, d.decided, v.width/12), cpu, each, where})
+		}
+		if more := len(d.Outcomes) - len(shown); more > 0 {
+			rows = append(rows, []string{fmt.Sprintf("  and %d rarer", more), "", "", "", "", "", ""})
+		}
+	}
+	cpuTitle, eachTitle := "CPU", "each"
+	if v.cpu == 0 {
+		cpuTitle, eachTitle = "", ""
+	}
+	v.table([]column{
+		{"Hottest decisions", prose, plain}, {"times", figure, plain}, {"share", figure, plain}, {"", word, accent},
+		{cpuTitle, figure, plain}, {eachTitle, figure, plain}, {"", place, faint},
+	}, rows)
+}
+
+// timeEach returns an outcome's nanoseconds per execution, or 0 if they are not known.
+func timeEach(d *branch.Decision, o branch.Outcome) float64 {
+	if o.Count == 0 || d.Evidence != branch.Exact {
+		return 0
+	}
+	return float64(o.CPU) / float64(o.Count)
+}
+
+// coverageByFile returns the total of what it shows.
+func (v *view) coverageByFile() (total coverage) {
+	var rows [][]string
+	for i := range v.p.Files {
+		file := &v.p.Files[i]
+		c := fileCoverage(file, v.p.Whole)
+		if total = total.plus(c); c.lines.total() == 0 {
+			continue
+		}
+		name := strings.TrimPrefix(file.Name, v.root)
+		if hasVersions(v.p.Files, i) {
+			name += " (" + head(file.Hash, 8) + ")"
+		}
+		rows = append(rows, []string{c.lines.percent(), c.functions.percent(), c.outcomes.percent(), name})
+	}
+	title := "Coverage by file"
+	if !v.p.Whole {
+		title = "Seen in " + formatDuration(watched(v.p)) + ", by file"
+	}
+	v.table([]column{{"lines", figure, plain}, {"functions", figure, plain}, {"branches", figure, plain}, {title, place, plain}}, rows)
+	return total
+}
+
+// hasVersions reports whether another of the sorted files has the name of the i-th.
+func hasVersions(files []branch.File, i int) bool {
+	return i > 0 && files[i-1].Name == files[i].Name || i+1 < len(files) && files[i+1].Name == files[i].Name
+}
+
+func (v *view) unseenFunctions(n int) {
+	length := func(f *branch.Function) int64 {
+		if f.TopLevel || f.Evidence != branch.Exact || functionSeen(f, v.p.Whole) {
+			return 0
+		}
+		return int64(f.Lines.Last - f.Lines.First + 1)
+	}
+	unseen := v.functions(length)
+	var rows [][]string
+	for _, f := range first(unseen, n) {
+		rows = append(rows, []string{grouped(int(length(f.Function))), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
+	}
+	v.table([]column{{"lines", figure, plain}, {absence(v.p) + ": functions", prose, plain}, {"", place, faint}}, rows)
+	v.more(len(unseen) - len(rows))
+}
+
+// unseenOutcomes leaves out decisions that were never decided: some other zero explains those.
+func (v *view) unseenOutcomes(n int) {
+	var rows [][]string
+	more := 0
+	for _, d := range v.hottest {
+		var names []string
+		for _, o := range d.Outcomes {
+			if o.Count == 0 && d.Evidence == branch.Exact {
+				names = append(names, o.Name)
+			}
+		}
+		switch {
+		case len(names) == 0:
+			continue
+		case len(rows) == n:
+			more++
+			continue
+		case len(names) > 2:
+			names = []string{fmt.Sprintf("%d of %d outcomes", len(names), len(d.Outcomes))}
+		}
+		rows = append(rows, []string{"0 of " + abridged(d.decided), "[" + strings.Join(names, ", ") + "] " + condition(d.Decision), v.at(d.file.Name, d.Line)})
+	}
+	v.table([]column{{"times", word, plain}, {absence(v.p) + ": outcomes", prose, plain}, {"", place, faint}}, rows)
+	v.more(more)
+}
+
+// more ends a table that is cut short.
+func (v *view) more(n int) {
+	if n > 0 {
+		v.gap = false
+		v.paragraph(faint, "and "+grouped(n)+" more; --format json lists all")
+		v.gap = true
+	}
+}

@@ -1,0 +1,274 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A view writes the parts that the summary and the text report share.
+type view struct {
+	*page
+	p       *branch.Profile
+	samples uint64
+	cpu     time.Duration
+	// root is the folder that all counted files' names begin with. It is not shown.
+	root   string
+	byPath map[string]*branch.File
+	// hottest holds the decisions that were decided, most often first.
+	hottest []located
+}
+
+// A located decision knows where it is.
+type located struct {
+	*branch.Decision
+	file    *branch.File
+	decided uint64
+}
+
+func newView(p *branch.Profile, g *page) *view {
+	v := &view{page: g, p: p, byPath: map[string]*branch.File{}}
+	v.samples, v.cpu = sampled(p)
+	for i := range p.Files {
+		file := &p.Files[i]
+		v.byPath[file.Path] = file
+		if i == 0 {
+			v.root, _ = path.Split(file.Name)
+		}
+		for !strings.HasPrefix(file.Name, v.root) {
+			v.root, _ = path.Split(v.root[:len(v.root)-1])
+		}
+		for _, f := range file.Functions {
+			for j := range f.Decisions {
+				if n := decided(&f.Decisions[j]); n > 0 {
+					v.hottest = append(v.hottest, located{&f.Decisions[j], file, n})
+				}
+			}
+		}
+	}
+	slices.SortFunc(v.hottest, func(a, b located) int {
+		if a.decided != b.decided {
+			return cmp.Compare(b.decided, a.decided)
+		}
+		return cmp.Or(cmp.Compare(a.file.Name, b.file.Name), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return v
+}
+
+func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
+
+func (v *view) at(name string, line int) string {
+	return strings.TrimPrefix(name, v.root) + ":" + strconv.Itoa(line)
+}
+
+// startOf returns where a frame's function begins, as far as that is known.
+func (v *view) startOf(frame branch.Frame) string {
+	if frame.File == "" {
+		return ""
+	}
+	name := path.Join(path.Base(path.Dir(frame.File)), path.Base(frame.File))
+	if file := v.byPath[frame.File]; file != nil {
+		name = strings.TrimPrefix(file.Name, v.root)
+	}
+	if frame.StartLine == 0 {
+		return name
+	}
+	return name + ":" + strconv.Itoa(frame.StartLine)
+}
+
+// shortName drops the folders of an import path: "http.(*conn).serve".
+func shortName(function string) string {
+	qualifier := function
+	if end := strings.IndexAny(function, "([< "); end >= 0 {
+		qualifier = function[:end]
+	}
+	if slash := strings.LastIndexByte(qualifier, '/'); slash >= 0 && strings.Contains(qualifier[slash:], ".") {
+		return function[slash+1:]
+	}
+	return function
+}
+
+// condition returns a decision much as it reads in the source.
+func condition(d *branch.Decision) string {
+	if d.Text == "" {
+		return string(d.Kind)
+	}
+	switch d.Kind {
+	case "if", "switch", "select", "range":
+		return string(d.Kind) + " " + d.Text
+	case "loop":
+		return "for " + d.Text
+	default:
+		return d.Text // it holds its operator
+	}
+}
+
+// findStep returns the decision and outcome that a step names in f, or nil for both.
+func findStep(f *branch.Function, step branch.Step) (*branch.Decision, *branch.Outcome) {
+	for i := range f.Decisions {
+		d := &f.Decisions[i]
+		if d.Line != step.Line || d.Column != step.Column {
+			continue
+		}
+		for j, o := range d.Outcomes {
+			if o.Name == step.Outcome {
+				return d, &d.Outcomes[j]
+			}
+		}
+	}
+	return nil, nil
+}
+
+// decisionOf returns the decision of a stop, without text if its file is not known.
+func (v *view) decisionOf(s stop) *branch.Decision {
+	if file := v.byPath[s.function.File]; file != nil {
+		for i := range file.Functions {
+			if d, _ := findStep(&file.Functions[i], s.step); d != nil {
+				return d
+			}
+		}
+	}
+	return &branch.Decision{Kind: s.step.Kind}
+}
+
+// describe returns an outcome as a row beneath its function.
+func describe(d *branch.Decision, step branch.Step) string {
+	return "  [" + step.Outcome + "] " + condition(d)
+}
+
+// atLeast marks a count that may be short.
+func atLeast(count string, evidence branch.Evidence) string {
+	if evidence == branch.Exact {
+		return count
+	}
+	return "≥" + count
+}
+
+// share returns an outcome's part of its decision, marked if the counts may be short.
+func share(o branch.Outcome, d located) string {
+	if d.Evidence == branch.Exact {
+		return percent(o.Count, d.decided)
+	}
+	return fmt.Sprintf("~%.0f%%", 100*float64(o.Count)/float64(d.decided))
+}
+
+func (v *view) headline() {
+	facts := "ran for " + formatDuration(v.p.Duration)
+	if !v.p.Whole {
+		facts = "watched for " + formatDuration(v.p.Duration)
+	}
+	if v.cpu > 0 {
+		facts += ", " + formatDuration(v.cpu) + " of CPU in " + plural(v.samples, "sample")
+	}
+	target := cutEnd(Escape(cmp.Or(v.p.Target, "Profile")), max(v.width-textWidth(facts)-len(": "), 20))
+	if rest := v.width - textWidth(target) - len(": "); textWidth(facts) > rest {
+		v.emit(v.paint(strong, target))
+		v.paragraph(plain, facts)
+	} else {
+		v.emit(v.paint(strong, target) + ": " + facts)
+	}
+	v.gap = true
+}
+
+func (v *view) hottestFunctions(n int) {
+	var rows [][]string
+	for _, f := range first(sampledFunctions(v.p), n) {
+		if f.self > 0 {
+			rows = append(rows, []string{percent(f.self, v.cpu), percent(f.total, v.cpu), shortName(f.first.Function), v.startOf(f.first)})
+		}
+	}
+	v.table([]column{{" self", figure, plain}, {"total", figure, plain}, {"Hottest functions", prose, plain}, {"", place, faint}}, rows)
+}
+
+func (v *view) hotPath(n int) {
+	full := hotPath(v.p)
+	shown := abridgePath(full, n)
+	var rows [][]string
+	for _, s := range shown {
+		text, where := shortName(s.function.Function), v.startOf(s.function)
+		if s.isOutcome() {
+			text, where = describe(v.decisionOf(s.stop), s.step), v.at(s.step.File, s.step.Line)
+		}
+		rows = append(rows, []string{percent(s.cpu, v.cpu), text, where})
+	}
+	title := "Hot path"
+	if len(shown) < len(full) {
+		title = fmt.Sprintf("Hot path (%d of %d steps)", len(shown), len(full))
+	}
+	v.table([]column{{"  CPU", figure, plain}, {title, prose, plain}, {"", place, faint}}, rows)
+}
+
+// coverageBars shows how much ran. Where zeros are in doubt, that is a lower bound.
+func (v *view) coverageBars(c coverage) {
+	var rows [][]string
+	for _, r := range []struct {
+		name string
+		tally
+	}{{"lines", c.lines}, {"functions", c.functions}, {"branches", c.outcomes}} {
+		if r.total() > 0 {
+			rows = append(rows, []string{r.name, bar(r.seen, r.total(), v.width/4), r.percent(), grouped(r.seen), "of " + grouped(r.total())})
+		}
+	}
+	v.table([]column{{"Coverage", word, plain}, {"", word, accent}, {"", figure, plain}, {"", figure, faint}, {"", word, faint}}, rows)
+}
+
+func (t tally) percent() string {
+	switch {
+	case t.total() == 0:
+		return "-"
+	case t.unknown > 0:
+		return fmt.Sprintf("≥%d%%", 100*t.seen/t.total())
+	default:
+		return percent(t.seen, t.total())
+	}
+}
+
+// unseen says how much of the code a window did not see.
+func (v *view) unseen(c coverage) {
+	f, o := c.functions, c.outcomes
+	switch {
+	case f.unseen+o.unseen > 0:
+		v.paragraph(plain, fmt.Sprintf("%s: %s of %s, %s of %s.", absence(v.p),
+			grouped(f.unseen), plural(f.total(), "function"), grouped(o.unseen), plural(o.total(), "outcome")))
+	case f.unknown+o.unknown == 0:
+		v.paragraph(plain, "Every function and every outcome was seen.")
+	}
+}
+
+// remarks returns what the user should know about the figures, the gravest first.
+func (v *view) remarks() []string {
+	var notes []string
+	if v.p.Altered != "" {
+		notes = append(notes, "this file was "+v.p.Altered+", so its counts are left out: report on the original files instead")
+	}
+	for i := range v.p.Files {
+		if !allExact(&v.p.Files[i]) {
+			notes = append(notes, "counts marked ≥ may be short, and their zeros do not show that code did not run")
+			break
+		}
+	}
+	notes = append(notes, v.p.Notes...)
+	if lost := v.p.Samples.Lost; lost > 0 {
+		notes = append(notes, fmt.Sprintf("%s of %s samples were lost, so CPU times are too low: try a lower -F", grouped(lost), grouped(lost+v.samples)))
+	}
+	if v.p.Samples.Event != "" && v.samples == 0 && !v.p.Whole {
+		notes = append(notes, "no samples: the target was idle; put it under load, or watch for longer with -d")
+	}
+	return notes
+}
+
+func (v *view) notes(notes []string) {
+	for _, note := range notes {
+		v.paragraph(warning, "Note: "+note)
+	}
+}
+
+func (v *view) adviseCounters() {
+	v.paragraph(plain, "No branch counts: this program has no counters. For a Go program, build it with `branchd go build` and profile it again.")
+}
