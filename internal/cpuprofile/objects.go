@@ -83,6 +83,10 @@ func (all *objects) open(p *process.Process, m process.Mapping) {
 		o.err = errors.New("too many files are mapped; raise `ulimit -Hn`")
 	case p == nil:
 		o.file, o.err = process.OpenMappedByPath(m)
+		if self, err := process.Open(os.Getpid()); err == nil {
+			o.root = all.rootOf(self)
+			self.Close()
+		}
 	default:
 		o.file, o.err = p.OpenMapped(m)
 		o.root = all.rootOf(p)

@@ -18,8 +18,8 @@ type space struct {
 	toolchain  bool
 
 	stale    bool // changes may have been missed
-	reads    int
-	nextRead time.Time
+	readAt   time.Time
+	readTook time.Duration
 }
 
 // A span is the part of a mapping that no later one has covered.

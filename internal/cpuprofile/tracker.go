@@ -13,6 +13,7 @@ import (
 // addresses meant. Only the sampler calls it until that has finished.
 type tracker struct {
 	attached *process.Process // nil for a launched command
+	program  string           // the attached process's, when last looked at
 	spaces   map[int]*space   // by pid
 	objects  *objects
 	stacks   *stacks
@@ -101,13 +102,22 @@ func (t *tracker) Gap() {
 	}
 	// While the process is known to be there, which it may not be at its next sample.
 	if t.attached != nil {
-		t.refresh(t.space(t.attached.PID()))
+		s := t.space(t.attached.PID())
+		if program, _ := t.attached.Readlink("exe"); program != t.program {
+			t.program, s.readTook = program, 0 // neither the start nor an exec can wait
+		}
+		t.refresh(s, false)
 	}
 }
 
-// refresh brings a stale space up to date, unless that was done a moment ago.
-func (t *tracker) refresh(s *space) {
-	if s.stale && !s.toolchain && !time.Now().Before(s.nextRead) {
+// refresh brings a stale space up to date. Reading /proc holds the target's mmap
+// lock, so it gets 0.2% of the time, or 2% while samples fall in unknown memory.
+func (t *tracker) refresh(s *space, urgent bool) {
+	pause := 500 * s.readTook
+	if urgent {
+		pause /= 10
+	}
+	if s.stale && time.Since(s.readAt) >= min(pause, 5*time.Second) {
 		_ = t.reread(s) // a process that has exited keeps the mappings last seen
 	}
 }
@@ -123,10 +133,7 @@ func (t *tracker) reread(s *space) (err error) {
 		start := time.Now()
 		var current []process.Mapping
 		current, err = p.Mappings()
-		if s.reads++; s.reads > 1 {
-			// Reading holds the target's mmap lock, so it gets 0.5% of the time at most.
-			s.nextRead = time.Now().Add(min(200*time.Since(start), 5*time.Second))
-		}
+		s.readAt, s.readTook = start, time.Since(start)
 		for _, m := range current {
 			if t.objects.needsOpening(m) {
 				t.objects.open(p, m)
@@ -143,6 +150,6 @@ func (t *tracker) Sample(sample sampler.Sample) {
 	if s.toolchain || s.justExeced {
 		return
 	}
-	t.refresh(s)
+	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
 	t.stacks.add(s, sample)
 }

@@ -1,7 +1,179 @@
 package symbol
 
-const maxInflated = 32 << 20
+import (
+	"debug/dwarf"
+	"slices"
+	"sort"
+)
 
+// debug/dwarf needs every section in memory, which for a large C++ or Rust program
+// is hundreds of megabytes. This reader, for DWARF 2 to 5, passes once over the
+// units that hold a wanted address and keeps only what it finds for those.
+
+const (
+	// maxInflated bounds the compressed sections of a file, which cannot be read in parts.
+	maxInflated = 32 << 20
+	maxUnits    = 1 << 18
+	// maxCachedUnits bounds the units kept for references from other units.
+	maxCachedUnits = 16
+)
+
+type debugInfo struct {
+	info, abbrev, line, str, lineStr, strOffsets, addr, ranges, rngLists region
+
+	starts []uint64 // of the units in info
+	units  map[uint64]*unit
+}
+
+// dwarfFrames gives the frames at each of the sorted addresses. The outermost may
+// lack a name.
 func dwarfFrames(f *elfFile, addresses []elfAddress) ([][]Frame, error) {
-	return make([][]Frame, len(addresses)), nil
+	frames := make([][]Frame, len(addresses))
+	d := &debugInfo{units: map[uint64]*unit{}}
+	sections := map[string]*region{
+		".debug_info": &d.info, ".debug_abbrev": &d.abbrev, ".debug_line": &d.line, ".debug_str": &d.str,
+		".debug_line_str": &d.lineStr, ".debug_str_offsets": &d.strOffsets, ".debug_addr": &d.addr,
+		".debug_ranges": &d.ranges, ".debug_rnglists": &d.rngLists,
+	}
+	if err := f.loadSections(sections); err != nil {
+		return frames, err
+	}
+	for c := d.info.at(0); len(d.starts) < maxUnits; {
+		start := c.offset
+		length, _ := initialLength(c)
+		if c.failed || length == 0 {
+			break
+		}
+		d.starts = append(d.starts, start)
+		c.skip(length)
+	}
+	for _, start := range d.starts {
+		if u := d.unitAt(start); u != nil {
+			u.resolve(addresses, frames)
+		}
+	}
+	return frames, nil
+}
+
+// within gives the indexes of the sorted addresses that lie in a range. A linker
+// moves the ranges of code that it drops to 0 or 1, where they may overlap real code.
+func within(addresses []elfAddress, low, high uint64) (first, end int) {
+	if low <= 1 || low >= high {
+		return 0, 0
+	}
+	first, _ = slices.BinarySearch(addresses, elfAddress(low))
+	end, _ = slices.BinarySearch(addresses, elfAddress(high))
+	return first, end
+}
+
+// A scope is a function, or an inlined call, that holds an address.
+type scope struct {
+	entry              uint64 // its offset
+	callFile, callLine uint64
+}
+
+func (u *unit) resolve(addresses []elfAddress, frames [][]Frame) {
+	wanted := false
+	u.eachRange(&u.root, func(low, high uint64) {
+		first, end := within(addresses, low, high)
+		wanted = wanted || first < end
+	})
+	if !wanted {
+		return
+	}
+	scopes := u.findScopes(addresses)
+	files, rows := u.findLines(addresses)
+	for i, row := range rows {
+		if scopes[i] == nil && frames[i] == nil { // assembly has lines, but no functions
+			frames[i] = make([]Frame, 1)
+			frames[i][0].File, frames[i][0].Line = files.path(row.file), row.line
+		}
+	}
+	described := map[uint64]Frame{}
+	for i, chain := range scopes {
+		row, known := rows[i]
+		frames[i] = nil
+		for _, s := range slices.Backward(chain) {
+			frame, ok := described[s.entry]
+			if !ok {
+				frame = u.describe(s.entry)
+				described[s.entry] = frame
+			}
+			if known {
+				frame.File, frame.Line = files.path(row.file), row.line
+			}
+			frames[i] = append(frames[i], frame)
+			row, known = lineRow{file: s.callFile, line: asLine(s.callLine)}, true
+		}
+	}
+}
+
+// findScopes gives the scopes of each address, by its index, outermost first: the
+// order in which the entries come.
+func (u *unit) findScopes(addresses []elfAddress) map[int][]scope {
+	scopes := map[int][]scope{}
+	var e entry
+	for c := u.data.at(u.children); u.read(c, &e); {
+		if e.tag != dwarf.TagSubprogram && e.tag != dwarf.TagInlinedSubroutine {
+			continue
+		}
+		u.eachRange(&e, func(low, high uint64) {
+			first, end := within(addresses, low, high)
+			for i := first; i < end && u.data.source.budget.left(); i++ {
+				s, chain := scope{e.offset, e.callFile.n, e.callLine.n}, scopes[i]
+				if e.tag == dwarf.TagSubprogram {
+					scopes[i] = []scope{s}
+				} else if n := len(chain); n > 0 && n < maxInlineDepth && chain[n-1] != s {
+					scopes[i] = append(chain, s)
+				}
+			}
+		})
+	}
+	return scopes
+}
+
+// describe gives a function's name and first line, which may be on the entries
+// that its own refers to.
+func (u *unit) describe(offset uint64) Frame {
+	const maxHops = 8
+	var frame Frame
+	var e entry
+	for range maxHops {
+		if u == nil || !u.read(u.data.at(offset), &e) {
+			break
+		}
+		if frame.StartLine == 0 {
+			frame.StartLine = asLine(e.declLine.n)
+		}
+		// In C a linkage name is an internal alias, and the plain name is the better.
+		if linkage := u.text(e.linkageName); isMangled(linkage) && !isMangled(frame.Function) {
+			frame.Function = linkage
+		} else if frame.Function == "" {
+			frame.Function = u.text(e.name)
+		}
+		switch offset = e.origin.n; e.origin.form {
+		case formRef1, formRef2, formRef4, formRef8, formRefUdata:
+			offset += u.start
+		case formRefAddr:
+			u = u.unitHolding(offset)
+		default:
+			return frame
+		}
+	}
+	return frame
+}
+
+func (d *debugInfo) unitHolding(offset uint64) *unit {
+	i := sort.Search(len(d.starts), func(i int) bool { return d.starts[i] > offset })
+	if i == 0 {
+		return nil
+	}
+	return d.unitAt(d.starts[i-1])
+}
+
+func asLine(n uint64) int {
+	if n >= 1<<31 {
+		return 0
+	}
+	return int(n)
 }

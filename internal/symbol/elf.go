@@ -61,31 +61,38 @@ func (f *elfFile) contents(s elf.Section64) region {
 	return f.whole.slice(s.Off, s.Size)
 }
 
-// inflated returns a section's contents, taking the size of compressed ones from room.
-func (f *elfFile) inflated(name string, room *uint64) (region, error) {
-	s := f.byName[name]
-	raw := f.contents(s)
-	if elf.SectionFlag(s.Flags)&elf.SHF_COMPRESSED == 0 {
-		return raw, nil
+// loadSections finds sections by name, and inflates those that are compressed.
+func (f *elfFile) loadSections(wanted map[string]*region) error {
+	const remedy = "undo that with `objcopy --decompress-debug-sections`"
+	sizes, room := map[string]uint64{}, uint64(maxInflated)
+	for name, r := range wanted {
+		s := f.byName[name]
+		if *r = f.contents(s); elf.SectionFlag(s.Flags)&elf.SHF_COMPRESSED == 0 {
+			continue
+		}
+		c := r.at(0) // Elf64_Chdr
+		kind, _, size, _ := c.u32(), c.u32(), c.u64(), c.u64()
+		if elf.CompressionType(kind) != elf.COMPRESS_ZLIB {
+			return errors.New("its DWARF is compressed, and not with zlib: " + remedy)
+		}
+		if size > room {
+			return fmt.Errorf("its DWARF is compressed, from over %d MiB: %s", maxInflated>>20, remedy)
+		}
+		room -= size
+		sizes[name], *r = size, r.slice(c.offset, 2*size+pageSize)
 	}
-	c := raw.at(0) // Elf64_Chdr
-	kind, _, size, _ := c.u32(), c.u32(), c.u64(), c.u64()
-	if elf.CompressionType(kind) != elf.COMPRESS_ZLIB {
-		return region{}, errors.New("its debug information is compressed, and not with zlib")
+	for name, size := range sizes {
+		data := make([]byte, size)
+		z, err := zlib.NewReader(wanted[name].stream())
+		if err == nil {
+			_, err = io.ReadFull(z, data)
+		}
+		if err != nil {
+			return fmt.Errorf("its section %s is damaged: %w", name, err)
+		}
+		*wanted[name] = region{source: &source{whole: data, budget: f.whole.source.budget}, size: size}
 	}
-	if size > *room {
-		return region{}, fmt.Errorf("its compressed debug information is over %d MiB", maxInflated>>20)
-	}
-	*room -= size
-	data := make([]byte, size)
-	z, err := zlib.NewReader(raw.slice(c.offset, 2*size+pageSize).stream())
-	if err == nil {
-		_, err = io.ReadFull(z, data)
-	}
-	if err != nil {
-		return region{}, fmt.Errorf("its section %s is damaged: %w", name, err)
-	}
-	return region{source: &source{whole: data, budget: raw.source.budget}, size: size}, nil
+	return nil
 }
 
 // addressOf finds the code that lies at an offset.

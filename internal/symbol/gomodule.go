@@ -154,14 +154,17 @@ func (t *goTable) findFuncData(f *elfFile, candidates []uint64) {
 	}
 	for _, candidate := range candidates {
 		t.funcData = f.loadedAt(elfAddress(candidate))
-		plausible := t.funcData.size > 0
+		plausible, named := t.funcData.size > 0, 0
 		for _, fn := range trials {
 			call, ok := t.inlinedCall(fn, 0)
-			// A name starts just after the end of another.
-			plausible = plausible && ok && call.name > 0 && call.parentPC < fn.size &&
-				t.names.at(call.name-1).u8() == 0 && t.names.at(call.name).u8() != 0
+			plausible = plausible && ok && call.parentPC < fn.size
+			// Any name but the first starts just after the end of another.
+			if call.name > 0 {
+				named++
+				plausible = plausible && t.names.at(call.name-1).u8() == 0 && t.names.at(call.name).u8() != 0
+			}
 		}
-		if plausible {
+		if plausible && 2*named >= len(trials) { // or else it is a run of zeros
 			return
 		}
 	}

@@ -31,18 +31,23 @@ type source struct {
 // A budget bounds the work that one file can cause, whatever its tables claim.
 // Once it is spent every read fails, and so every loop over the file ends.
 type budget struct {
-	deadline time.Time
-	calls    uint
-	spent    bool
-	strings  map[string]string
-	size     int // of strings
+	remaining time.Duration
+	looked    time.Time // when remaining was last lowered
+	calls     uint
+	spent     bool
+	strings   map[string]string
+	size      int // of strings
 }
 
-func (b *budget) allow(d time.Duration) { b.deadline, b.spent = time.Now().Add(d), false }
+func (b *budget) allow(d time.Duration) { b.remaining, b.looked, b.spent = d, time.Now(), false }
 
 func (b *budget) left() bool {
-	if b.calls++; b.calls%256 == 0 && time.Now().After(b.deadline) {
-		b.spent = true
+	if b.calls++; b.calls%256 == 0 {
+		// Looks come well under a millisecond apart. A longer gap is branchd being
+		// stopped or starved, which is not the file's doing.
+		now := time.Now()
+		b.remaining -= min(now.Sub(b.looked), 50*time.Millisecond)
+		b.looked, b.spent = now, b.remaining < 0
 	}
 	return !b.spent
 }
@@ -125,9 +130,11 @@ func (c *cursor) fill() bool {
 	return !c.failed
 }
 
+func (c *cursor) fail() { c.failed, c.window = true, nil }
+
 func (c *cursor) skip(n uint64) {
 	if c.offset+n < c.offset {
-		c.failed, c.window = true, nil
+		c.fail()
 		return
 	}
 	c.offset += n

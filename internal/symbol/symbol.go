@@ -75,12 +75,7 @@ func (f *File) FrameSize(offset process.FileOffset) (int, bool) {
 		return 0, false
 	}
 	f.budget.allow(lookupTime)
-	size, ok := f.golang.frameSize(address)
-	f.budget.spent = f.budget.spent || time.Now().After(f.budget.deadline)
-	if f.budget.spent {
-		f.golang, f.goErr = nil, errTooSlow // or each sample would take as long
-	}
-	return size, ok
+	return f.golang.frameSize(address)
 }
 
 var errTooSlow = fmt.Errorf("its tables take over %v to read", resolveTime)

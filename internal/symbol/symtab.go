@@ -32,7 +32,7 @@ func symbolNames(f *elfFile, kind elf.SectionType, addresses []elfAddress) []str
 		}
 		name := ""
 		first, _ := slices.BinarySearch(addresses, start)
-		for j := first; j < len(addresses) && uint64(addresses[j]-start) < size; j++ {
+		for j := first; j < len(addresses) && uint64(addresses[j]-start) < size && f.whole.source.budget.left(); j++ {
 			if name == "" {
 				if name, _, _ = strings.Cut(text.at(nameAt).string(), "@"); name == "" {
 					break

@@ -1,0 +1,178 @@
+package symbol
+
+import "path"
+
+// maxFiles bounds the files of one line table, and its folders.
+const maxFiles = 1 << 16
+
+type lineRow struct {
+	file uint64
+	line int
+}
+
+// A fileTable holds where the names are; only those that are wanted get read.
+type fileTable struct {
+	unit           *unit
+	folders, files []fileEntry
+}
+
+type fileEntry struct {
+	name   value
+	folder uint64
+}
+
+func (t fileTable) path(index uint64) string {
+	if index >= uint64(len(t.files)) {
+		return ""
+	}
+	u, file := t.unit, t.files[index]
+	name := u.textIn(u.line, file.name)
+	if name == "" {
+		return ""
+	}
+	if !path.IsAbs(name) && file.folder < uint64(len(t.folders)) {
+		name = path.Join(u.textIn(u.line, t.folders[file.folder].name), name)
+	}
+	// From DWARF 5 on, folder 0 is the unit's own.
+	if !path.IsAbs(name) && (file.folder != 0 || u.version < 5) {
+		name = path.Join(u.text(u.root.folder), name)
+	}
+	return u.line.source.budget.intern([]byte(name))
+}
+
+// A lineProgram is the header of a line table (section 6.2.4 of DWARF 5).
+type lineProgram struct {
+	quantum, lineRange uint64
+	lineBase           int8
+	opcodeBase         uint8
+	operands           []byte // how many each standard opcode has
+}
+
+// findLines gives the position of each address that the unit has one for, by its index.
+func (u *unit) findLines(addresses []elfAddress) (fileTable, map[int]lineRow) {
+	table := fileTable{unit: u}
+	if u.root.lines.form == 0 {
+		return table, nil
+	}
+	c := u.line.at(u.root.lines.n)
+	length, offsetSize := initialLength(c)
+	c = u.line.slice(0, c.offset+length).at(c.offset)
+	enc := encoding{version: c.u16(), offsetSize: offsetSize}
+	if enc.version >= 5 {
+		c.skip(2) // sizes of an address and of a segment selector
+	}
+	headerLength := c.uint(offsetSize)
+	code := c.region.at(c.offset + headerLength)
+	p := lineProgram{quantum: uint64(c.u8())}
+	if enc.version >= 4 {
+		c.skip(1) // operations in an instruction
+	}
+	c.skip(1) // default_is_stmt
+	p.lineBase, p.lineRange, p.opcodeBase = int8(c.u8()), uint64(c.u8()), c.u8()
+	if p.lineRange == 0 || p.opcodeBase == 0 {
+		return table, nil
+	}
+	p.operands = c.bytes(uint64(p.opcodeBase - 1))
+	if enc.version >= 5 {
+		table.folders, table.files = readFileEntries(c, enc), readFileEntries(c, enc)
+	} else {
+		table.folders, table.files = readOldFileEntries(c, false), readOldFileEntries(c, true)
+	}
+	return table, p.run(code, addresses)
+}
+
+func readFileEntries(c *cursor, enc encoding) []fileEntry {
+	const contentPath, contentFolder = 1, 2
+	layout := make([]struct{ content, form uint64 }, c.u8())
+	for i := range layout {
+		layout[i].content, layout[i].form = c.uleb(), c.uleb()
+	}
+	var entries []fileEntry
+	for count := min(c.uleb(), maxFiles); count > 0 && !c.failed; count-- {
+		var e fileEntry
+		for _, f := range layout {
+			switch v := enc.readValue(c, value{form: f.form}); f.content {
+			case contentPath:
+				e.name = v
+			case contentFolder:
+				e.folder = v.n
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func readOldFileEntries(c *cursor, files bool) []fileEntry {
+	entries := []fileEntry{{}} // they count from 1
+	for len(entries) < maxFiles {
+		e := fileEntry{name: value{formString, c.offset}}
+		if len(c.scanString(1)) == 0 {
+			break
+		}
+		if files {
+			e.folder, _, _ = c.uleb(), c.uleb(), c.uleb()
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func (p lineProgram) run(c *cursor, addresses []elfAddress) map[int]lineRow {
+	const (
+		opExtended, opCopy, opAdvancePC, opAdvanceLine, opSetFile, opConstAddPC, opFixedAdvancePC = 0, 1, 2, 3, 4, 8, 9
+		opEndSequence, opSetAddress                                                               = 1, 2
+	)
+	type registers struct{ address, file, line uint64 }
+	initial := registers{file: 1, line: 1}
+	rows := map[int]lineRow{}
+	now, previous, dropped := initial, registers{}, false
+	// A row holds until the next one's address.
+	emit := func() {
+		first, end := within(addresses, previous.address, now.address)
+		for i := first; i < end && !dropped && c.region.source.budget.left(); i++ {
+			rows[i] = lineRow{previous.file, asLine(previous.line)}
+		}
+		previous = now
+	}
+	for op := c.u8(); !c.failed; op = c.u8() {
+		if op >= p.opcodeBase {
+			step := uint64(op - p.opcodeBase)
+			now.address += step / p.lineRange * p.quantum
+			now.line += uint64(p.lineBase) + step%p.lineRange
+			emit()
+			continue
+		}
+		switch op {
+		case opExtended:
+			length := c.uleb()
+			end := c.offset + length
+			switch c.u8() {
+			case opEndSequence:
+				emit()
+				now, previous = initial, registers{}
+			case opSetAddress:
+				now.address = c.u64()
+				dropped = now.address == 0 || now.address >= 1<<64-2 // by the linker
+			}
+			c.skip(end - c.offset)
+		case opCopy:
+			emit()
+		case opAdvancePC:
+			now.address += c.uleb() * p.quantum
+		case opAdvanceLine:
+			now.line += uint64(c.sleb())
+		case opSetFile:
+			now.file = c.uleb()
+		case opConstAddPC:
+			now.address += uint64(255-p.opcodeBase) / p.lineRange * p.quantum
+		case opFixedAdvancePC:
+			now.address += c.u16()
+		default:
+			for range p.operands[op-1] {
+				c.uleb()
+			}
+		}
+	}
+	return rows
+}

@@ -1,0 +1,153 @@
+package sampler
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/process"
+)
+
+// These tests sample the test process itself, through eBPF as root and through the
+// perf ring otherwise. internal/cpuprofile has the tests on other processes.
+
+type counter struct{ samples uint64 }
+
+func (c *counter) Sample(Sample)          { c.samples++ }
+func (*counter) Map(int, process.Mapping) {}
+func (*counter) Fork(int, int)            {}
+func (*counter) Exec(int)                 {}
+func (*counter) Exit(int)                 {}
+func (*counter) Gap()                     {}
+
+func cpuTime(clock int32) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(clock, &now) // cannot fail for these clocks
+	return time.Duration(now.Nano())
+}
+
+var sink int
+
+// burn uses CPU time on a thread that then ends.
+func burn(d time.Duration) {
+	var done sync.WaitGroup
+	done.Go(func() {
+		runtime.LockOSThread()
+		for end := cpuTime(unix.CLOCK_THREAD_CPUTIME_ID) + d; cpuTime(unix.CLOCK_THREAD_CPUTIME_ID) < end; {
+			for i := range 200_000 {
+				sink += i
+			}
+		}
+	})
+	done.Wait()
+}
+
+// attachToSelf opens the events, but does not start to read.
+func attachToSelf(t *testing.T, frequency int) (*Sampler, *counter) {
+	t.Helper()
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(self.Close)
+	c := new(counter)
+	s, err := attach(self, frequency, c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, c
+}
+
+func wantAbout(t *testing.T, got, want time.Duration) {
+	t.Helper()
+	if got < want*6/10 || got > want*16/10 {
+		t.Errorf("samples stand for %v, want about %v", got, want)
+	}
+}
+
+func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
+	s, c := attachToSelf(t, 1000)
+	// As if every thread had been born mid-round, twice over.
+	for range 2 {
+		clear(s.threads.seen)
+		if _, err := s.coverRound(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	go s.run()
+	burn(300 * time.Millisecond)
+	result := s.Finish()
+	wantAbout(t, time.Duration(c.samples)*result.Period, 300*time.Millisecond)
+}
+
+func TestReusedThreadIDIsHeardAgain(t *testing.T) {
+	c := threadCover{owners: map[seat]owner{}, rounds: 2}
+	var got []bool
+	for _, round := range []int{0, 1, 0, 1, 1, 1, 1, 1, 1} {
+		got = append(got, c.admit(seat{thread: 7}, round))
+	}
+	if want := []bool{true, false, true, false, false, false, false, true, true}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestLostSamplesAreCounted(t *testing.T) {
+	s, c := attachToSelf(t, 99)
+	s.clock.period /= 50
+	s.clock.interval /= 50
+	// The rings were sized for a fiftieth of this rate, and nobody reads them yet.
+	s.closeEvents(0)
+	clear(s.threads.seen)
+	clear(s.threads.owners)
+	if _, err := s.coverRound(); err != nil {
+		t.Fatal(err)
+	}
+	burn(time.Second)
+	go s.run()
+	result := s.Finish()
+	if result.Lost == 0 {
+		t.Errorf("none lost, %d read", c.samples)
+	}
+	wantAbout(t, time.Duration(c.samples+result.Lost)*result.Period, time.Second)
+}
+
+func TestHaltStopsSamples(t *testing.T) {
+	s, c := attachToSelf(t, 1000)
+	burn(50 * time.Millisecond)
+	s.Halt()
+	burn(200 * time.Millisecond)
+	go s.run()
+	result := s.Finish()
+	if got := time.Duration(c.samples) * result.Period; got == 0 || got > 150*time.Millisecond {
+		t.Errorf("samples stand for %v, of which 50ms came before Halt", got)
+	}
+}
+
+func TestFrequencyIsBounded(t *testing.T) {
+	c, note, err := chooseClock(1_000_000)
+	if err != nil || c.interval < time.Second/maxFrequency || !strings.Contains(note, "not 1000000") {
+		t.Errorf("interval %v, note %q, error %v", c.interval, note, err)
+	}
+}
+
+func TestRateOfAKnownClock(t *testing.T) {
+	if rate, err := (clock{userOnly: true}).measureRate(); err != nil || rate < 0.8 || rate > 1.2 {
+		t.Errorf("cpu-clock ticks %v times a nanosecond: %v", rate, err)
+	}
+	cycles := clock{hardware: true, period: 30e6, interval: 10 * time.Millisecond}
+	if got := cycles.cpuPerSample(totals{ticks: 2e9, running: 1e9}); got != 15*time.Millisecond {
+		t.Errorf("30 million cycles at 2 GHz take %v", got)
+	}
+}
+
+func TestParseCPUList(t *testing.T) {
+	if got, err := parseCPUList("0-2,5"); err != nil || !slices.Equal(got, []int{0, 1, 2, 5}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
