@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/process"
+)
+
+func newAttachCommand() *cobra.Command {
+	options := attach.Options{Duration: 30 * time.Second}
+	var path string
+	cmd := &cobra.Command{
+		Use:   "attach PID",
+		Short: "Profile a live process for a while",
+		Long: `Sample a live process, switch its counters on, wait, switch them back, write one
+pprof and print a summary. A process without counters gives a CPU profile.
+
+Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
+		Example: `  sudo branchd attach 4242 -d 10s
+  sudo branchd attach $(pgrep -n server) -o server.pb.gz
+  branchd attach 4242 --no-counters -F 499`,
+		Args:              onePID,
+		ValidArgsFunction: completePID,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := checkFrequency(options.Frequency); err != nil {
+				return err
+			}
+			target, err := openPID(args[0])
+			if err != nil {
+				return err
+			}
+			defer target.Close()
+			out, err := createOutput(path)
+			if err != nil {
+				return err
+			}
+			defer out.discard()
+			ctx, stop := untilInterrupted()
+			defer stop()
+			return record(ctx, target, options, out)
+		},
+	}
+	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
+	cmd.Flags().BoolVar(&options.NoCounters, "no-counters", false, "only sample, and never pause the target")
+	registerOutput(cmd, &path)
+	registerFrequency(cmd, &options.Frequency)
+	return cmd
+}
+
+// untilInterrupted keeps catching signals until stop is called, so that a second
+// Ctrl-C cannot leave the counters on.
+func untilInterrupted() (ctx context.Context, stop func()) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(context.Background(), signals...)
+}
+
+// record takes one window, saves it and prints its summary.
+func record(ctx context.Context, target *process.Process, options attach.Options, out *output) error {
+	bar := newProgressBar(os.Stderr, options.Duration)
+	if bar != nil {
+		options.Progress = bar.draw
+	}
+	result, err := attach.Window(ctx, target, options)
+	bar.erase()
+	if err != nil {
+		return err
+	}
+	return out.save(result.Profile, os.Stdout, !result.Unprepared)
+}

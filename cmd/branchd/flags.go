@@ -1,0 +1,109 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// The flags and arguments that several commands share.
+
+const (
+	defaultOutput    = "branchd.pb.gz"
+	defaultFrequency = 99
+	maxFrequency     = 10_000
+)
+
+type choiceFlags struct {
+	include, exclude []string
+}
+
+func (f *choiceFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.include, "include", nil, "give counters to this `PATTERN` instead of your own code: packages, or a path glob (repeatable)")
+	cmd.Flags().StringArrayVar(&f.exclude, "exclude", nil, "leave this `PATTERN` without counters (repeatable)")
+}
+
+func (f *choiceFlags) set() (pattern.Set, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return pattern.Set{}, err
+	}
+	set, err := pattern.New(f.include, f.exclude, dir)
+	if err != nil {
+		return set, usageError{err}
+	}
+	return set, nil
+}
+
+func registerOutput(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVarP(path, "output", "o", defaultOutput, "write the profile to `FILE`")
+}
+
+func registerFrequency(cmd *cobra.Command, frequency *int) {
+	cmd.Flags().IntVarP(frequency, "frequency", "F", defaultFrequency, "take `N` samples for each second of CPU time")
+}
+
+func checkFrequency(frequency int) error {
+	if frequency < 1 || frequency > maxFrequency {
+		return usagef("-F is %d: give a frequency from 1 to %d", frequency, maxFrequency)
+	}
+	return nil
+}
+
+// windowLength is a duration flag that also takes plain seconds, as perf and pprof do.
+type windowLength time.Duration
+
+func (w *windowLength) String() string { return time.Duration(*w).String() }
+func (w *windowLength) Type() string   { return "duration" }
+
+func (w *windowLength) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 {
+		return usagef("give a length above zero, such as 30s or 2m")
+	}
+	*w = windowLength(length)
+	return nil
+}
+
+// onePID checks that the arguments are one pid.
+func onePID(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return usagef("give one pid, not %d arguments", len(args))
+	}
+	if pid, err := strconv.ParseInt(args[0], 10, 32); err != nil || pid < 1 {
+		return usagef("%q is not a pid: find one with `pgrep NAME`", args[0])
+	}
+	return nil
+}
+
+// openPID opens the process of an argument that onePID has passed.
+func openPID(arg string) (*process.Process, error) {
+	pid, _ := strconv.Atoi(arg)
+	if pid == os.Getpid() {
+		return nil, usagef("%d is this branchd's own pid", pid)
+	}
+	return process.Open(pid)
+}
+
+func completePID(_ *cobra.Command, args []string, typed string) (pids []string, _ cobra.ShellCompDirective) {
+	entries, _ := os.ReadDir("/proc") // with none there is nothing to offer
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err != nil || len(args) > 0 || !strings.HasPrefix(entry.Name(), typed) {
+			continue
+		}
+		// Kernel threads have no executable.
+		if program, err := os.Readlink("/proc/" + entry.Name() + "/exe"); err == nil {
+			pids = append(pids, cobra.CompletionWithDesc(entry.Name(), strings.Trim(strconv.Quote(program), `"`)))
+		}
+	}
+	return pids, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/ledger"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// Counters are those of one live process. They are on while anyone holds a lease,
+// or has pinned them. One Counters holds at most one lease, and is for one goroutine.
+type Counters struct {
+	driver driver.Driver
+	ledger ledger.Ledger
+	pause  time.Duration
+}
+
+// NewCounters is for engines to call.
+func NewCounters(d driver.Driver) *Counters { return &Counters{driver: d, ledger: d.Ledger()} }
+
+// Close lets go of the counters. A lease that was not ended lapses, and leaves them on.
+func (c *Counters) Close() { c.driver.Close() }
+
+// LastPause is how long the latest switch held the process up, or 0 if there was none.
+func (c *Counters) LastPause() time.Duration { return c.pause }
+
+// Status is the state of a process's counters.
+type Status struct {
+	// Description says in a few words what the process has.
+	Description string
+	// On is true if any site is on, and Mixed if some are off too.
+	On, Mixed bool
+	// Pinned and Leased say who wants them on. Leased is of other holders.
+	Pinned, Leased bool
+}
+
+// Status looks at the counters, without pausing the process.
+func (c *Counters) Status() (status Status, err error) {
+	err = c.inTurn(func() error {
+		state, err := c.driver.State()
+		if err != nil {
+			return err
+		}
+		status = Status{Description: c.driver.Describe(), On: state != driver.Off, Mixed: state == driver.Mixed}
+		status.Pinned, status.Leased, err = c.holders()
+		return err
+	})
+	return status, err
+}
+
+// Pin switches the counters on until Unpin.
+func (c *Counters) Pin() error {
+	return c.inTurn(func() error {
+		if err := c.switchTo(driver.On); err != nil {
+			return err
+		}
+		return c.ledger.SetPinned(true)
+	})
+}
+
+// Unpin switches the counters off, unless someone holds a lease. It is also the
+// recovery after a holder was killed.
+func (c *Counters) Unpin() error {
+	return c.inTurn(func() error {
+		if err := c.ledger.SetPinned(false); err != nil {
+			return err
+		}
+		off, err := c.switchOffIfUnwanted()
+		if off {
+			c.driver.Reset()
+		}
+		return err
+	})
+}
+
+func (c *Counters) inTurn(work func() error) error {
+	release, err := c.ledger.TakeTurn()
+	if err != nil {
+		return fmt.Errorf("cannot reach the counters: %w", err)
+	}
+	defer release()
+	return work()
+}
+
+func (c *Counters) holders() (pinned, leased bool, err error) {
+	pinned, pinErr := c.ledger.Pinned()
+	leased, leaseErr := c.ledger.LeasedByOthers()
+	return pinned, leased, errors.Join(pinErr, leaseErr)
+}
+
+func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
+	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
+		return false, err
+	}
+	err = c.switchTo(driver.Off)
+	return err == nil, err
+}
+
+func (c *Counters) switchTo(want driver.State) error {
+	state, err := c.driver.State()
+	if err != nil || state == want {
+		return err
+	}
+	if want == driver.Off {
+		if err := c.ledger.NextEpoch(); err != nil {
+			return err
+		}
+	}
+	c.pause, err = c.driver.Switch(want == driver.On)
+	return err
+}
+
+func exited(err error) bool { return errors.Is(err, process.ErrExited) }

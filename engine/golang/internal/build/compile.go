@@ -1,0 +1,233 @@
+package build
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/hooks"
+	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/golang/internal/object"
+	"github.com/branchd/branchd/engine/golang/internal/rewrite"
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+// A compilation is one run of the compiler.
+type compilation struct {
+	flags      tool // without the files
+	importPath string
+	files      []*sourceFile
+	// added holds files that the package gains, by name.
+	added map[string][]byte
+}
+
+func compile(t tool, options Options) error {
+	switch {
+	case t.has("coveragecfg"):
+		return errors.New("go's own coverage cannot be combined with counters: drop -cover, and use `branchd run --all -- go test ./...` and `branchd report --format lcov`")
+	case t.has("dynlink"):
+		return refuseMode("plugin or shared")
+	}
+	c, err := newCompilation(t)
+	if err != nil {
+		return err
+	}
+	if t.has("std") && hooks.Touches(c.importPath) {
+		if err := c.hook(); err != nil {
+			return err
+		}
+	}
+	c.choose(options)
+	if !slices.ContainsFunc(c.files, (*sourceFile).chosen) {
+		return c.withoutCounters(nil)
+	}
+	cause := c.withCounters()
+	if cause == nil {
+		return nil
+	}
+	// If the user's code is wrong, this fails too, and with the compiler's usual words.
+	unit := &table.Unit{}
+	for _, file := range c.files {
+		if file.chosen() {
+			unit.Skipped = append(unit.Skipped, branch.SkippedFile{Name: file.name, Reason: cause.Error()})
+		}
+	}
+	if err := c.withoutCounters(unit.Encode()); err != nil {
+		return err
+	}
+	warnf("package %s is built without counters: %v", c.importPath, cause)
+	return nil
+}
+
+func warnf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "branchd: warning: "+format+"\n", args...)
+}
+
+func newCompilation(t tool) (*compilation, error) {
+	first := len(t.args)
+	for first > 1 && strings.HasSuffix(t.args[first-1], ".go") && t.args[first-2] != "-p" {
+		first--
+	}
+	c := &compilation{flags: tool{t.path, t.args[:first]}}
+	// A variant of a package is described as "path [variant]".
+	c.importPath, _, _ = strings.Cut(os.Getenv("TOOLEXEC_IMPORTPATH"), " ")
+	for _, arg := range t.args[first:] {
+		file, err := newSourceFile(arg)
+		if err != nil {
+			return nil, err
+		}
+		c.files = append(c.files, file)
+	}
+	return c, nil
+}
+
+// hook changes a package of the standard library.
+func (c *compilation) hook() error {
+	byName := map[string]*sourceFile{}
+	for _, file := range c.files {
+		byName[filepath.Base(file.path)] = file
+	}
+	patched, err := hooks.Patch(c.importPath, func(name string) ([]byte, error) {
+		if byName[name] == nil {
+			return nil, fmt.Errorf("package %s has no %s: use a supported Go, or upgrade branchd", c.importPath, name)
+		}
+		return os.ReadFile(byName[name].path)
+	})
+	for name, text := range patched {
+		byName[name].patched = text
+	}
+	c.added = hooks.Added(c.importPath)
+	return err
+}
+
+// withoutCounters compiles the package as it is. Inlining may still bring sites into it.
+func (c *compilation) withoutCounters(unit []byte) error {
+	compiler, err := c.commandLine(make([][]byte, len(c.files)), c.added, nil)
+	if err != nil {
+		return err
+	}
+	if err := compiler.run(); err != nil {
+		return err
+	}
+	if err := c.describe(image.Package{Unit: unit}); err != nil {
+		return fmt.Errorf("%w: leave the package that it came from out with --exclude", err)
+	}
+	return nil
+}
+
+func (c *compilation) withCounters() error {
+	config, err := readImportConfig(c.flags)
+	if err != nil {
+		return err
+	}
+	pkg := rewrite.Package{Symbol: c.flags.value("p"), Importer: newImporter(config), NoInlining: c.flags.has("l") || c.flags.has("N")}
+	for _, file := range c.files {
+		input, err := file.load(c.flags.value("trimpath"))
+		if err != nil {
+			return err
+		}
+		pkg.Files = append(pkg.Files, input)
+	}
+	result := rewrite.Instrument(pkg)
+	description := image.Package{Symbol: result.Symbol, Counters: result.Unit.Counters, Unit: result.Unit.Encode()}
+	var added map[string][]byte
+	var coverage []byte
+	if description.Counters > 0 {
+		added, coverage = map[string][]byte{"branchd_counters.go": result.Support}, coverageConfig()
+	}
+	compiler, err := c.commandLine(result.Sources, added, coverage)
+	if err != nil {
+		return err
+	}
+	output, err := compiler.command().CombinedOutput()
+	if err != nil {
+		first, _, _ := strings.Cut(string(output), "\n")
+		return fmt.Errorf("the compiler refused the rewritten source: %s", first)
+	}
+	if err := c.describe(description); err != nil {
+		return err
+	}
+	for _, skipped := range result.Unit.Skipped {
+		warnf("%s is built without counters: %s", skipped.Name, skipped.Reason)
+	}
+	_, err = os.Stdout.Write(output) // what -m and -S print
+	return err
+}
+
+// coverageConfig borrows the compiler's coverage mode, in which it charges the
+// inliner nothing for a counter, hides counters from the race detector, and has
+// the linker gather them. Mode "testmain" registers nothing with the runtime.
+func coverageConfig() []byte {
+	config, _ := json.Marshal(map[string]any{ // strings cannot fail
+		"MetaVar": rewrite.MetaVar, "MetaLen": 1, "MetaHash": strings.Repeat("0", 32), "PkgIdVar": rewrite.PackageIDVar,
+		"CounterPrefix": rewrite.CountersVar, "CounterMode": "testmain", "CounterGranularity": "perblock",
+	})
+	return config
+}
+
+// commandLine writes out the changed and added files, and returns the command that compiles them.
+func (c *compilation) commandLine(rewritten [][]byte, added map[string][]byte, coverage []byte) (tool, error) {
+	s := newScratch(c.flags)
+	var flags, paths []string
+	for i, file := range c.files {
+		text := rewritten[i]
+		if text == nil && file.patched != nil {
+			text = append(rewrite.LineDirective(file.path), file.patched...)
+		}
+		if text == nil {
+			paths = append(paths, file.arg)
+		} else {
+			paths = append(paths, s.write(fmt.Sprintf("%d_%s", i, filepath.Base(file.path)), text))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		paths = append(paths, s.write(name, added[name]))
+	}
+	if coverage != nil {
+		flags = append(flags, "-coveragecfg="+s.write("coveragecfg", coverage))
+	}
+	if len(added) > 0 {
+		config, err := readImportConfig(c.flags)
+		if err != nil {
+			return tool{}, err
+		}
+		flags = append(flags, "-importcfg="+s.write("importcfg", config.extended(rewrite.BarrierPackage, c.compileBarrier(s))))
+	}
+	// The folder's name is random, and must not reach the output.
+	flags = append(flags, "-trimpath="+s.dir+"=>;"+c.flags.value("trimpath"))
+	return c.flags.with(flags...).with(paths...), s.err
+}
+
+// compileBarrier returns the archive of the barrier's package. The compiler imports
+// that path but will not compile it, so it is compiled under another of the same length.
+func (c *compilation) compileBarrier(s *scratch) string {
+	standIn := strings.ToUpper(rewrite.BarrierPackage)
+	archive, source := s.path("barrier.a"), s.write("barrier.go", []byte(rewrite.BarrierSource))
+	if s.err == nil {
+		s.err = c.flags.sibling("compile", "-p", standIn, "-trimpath", s.dir+"=>", "-pack", "-o", archive, source).runQuietly()
+	}
+	var data []byte
+	if s.err == nil {
+		data, s.err = os.ReadFile(archive)
+	}
+	return s.write("barrier.a", bytes.ReplaceAll(data, []byte(standIn), []byte(rewrite.BarrierPackage)))
+}
+
+// describe checks the compiler's output, and adds to it what the link step needs.
+func (c *compilation) describe(pkg image.Package) (err error) {
+	archive := c.flags.value("o")
+	if pkg.Sites, err = object.CountSites(archive, rewrite.CountersVar); err != nil {
+		return err
+	}
+	if pkg.Sites == 0 && pkg.Unit == nil {
+		return nil
+	}
+	return object.Attach(archive, pkg)
+}

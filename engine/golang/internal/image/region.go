@@ -1,0 +1,55 @@
+package image
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/branchd/branchd/engine/internal/ledger"
+)
+
+// RegionName is the name of the memfd that holds a process's counters.
+const RegionName = "branchd-go"
+
+const (
+	regionMagic   = "branchdR"
+	regionVersion = 1
+	maxRegionSize = 1 << 30
+)
+
+// RegionHead follows the ledger in the region's first page. After that page come
+// the slabs and then, under `branchd run`, a copy of the table.
+type RegionHead struct {
+	Magic   [8]byte
+	Version uint32
+	// PID is the owner's own view of its pid. A forked child holds the region too.
+	PID uint32
+	// Self and Table are the runtime addresses of the region and of the table.
+	Self, Table uint64
+	SlabSize    uint64
+	Slabs       uint32
+	// Sharing is the number of threads that now share slab 0 for want of their own,
+	// and EverShared the number that ever did.
+	Sharing, EverShared uint32
+	// SwitchFailed is 1 if the process was asked to switch itself on and could not.
+	SwitchFailed uint32
+}
+
+// ReadRegionHead reads and checks the head of a region.
+func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
+	var head RegionHead
+	if err := binary.Read(io.NewSectionReader(region, ledger.Size, PageSize), binary.LittleEndian, &head); err != nil {
+		return head, ErrDamaged
+	}
+	switch {
+	case string(head.Magic[:]) != regionMagic:
+		return head, ErrDamaged
+	case head.Version != regionVersion:
+		return head, newerError(head.Version)
+	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxRegionSize || head.SlabSize*uint64(head.Slabs) > maxRegionSize:
+		return head, ErrDamaged
+	}
+	return head, nil
+}
+
+// SlabsEnd is the offset in the region at which the slabs end.
+func (h RegionHead) SlabsEnd() int64 { return PageSize + int64(h.SlabSize)*int64(h.Slabs) }

@@ -1,0 +1,186 @@
+package live
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/hooks"
+	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/ledger"
+	"github.com/branchd/branchd/engine/internal/region"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// A Collector takes the regions that prepared programs hand over as they start,
+// and reads each when its process ends.
+//
+// Its socket is abstract, so it leaves no file behind. Anyone can see such a name,
+// so a program must also send the token from its environment.
+type Collector struct {
+	listener    int
+	name, token string
+	collect     func(branch.Counts)
+	ending      chan struct{}
+	work        sync.WaitGroup
+}
+
+// NewCollector starts listening. collect is called from other goroutines.
+func NewCollector(collect func(branch.Counts)) (*Collector, error) {
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a Unix socket: %w", err)
+	}
+	c := &Collector{listener: listener, name: "branchd-" + rand.Text(), token: rand.Text(), collect: collect, ending: make(chan struct{})}
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: "@" + c.name}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+		unix.Close(listener)
+		return nil, fmt.Errorf("cannot listen on a Unix socket: %w", err)
+	}
+	c.work.Go(c.accept)
+	return c, nil
+}
+
+// Environment returns the variable, as NAME=value, that makes a program hand its region over.
+func (c *Collector) Environment() string { return hooks.RunVariable + "=" + c.name + ":" + c.token }
+
+// Finish reads the regions that are left, and stops.
+func (c *Collector) Finish() {
+	close(c.ending)
+	// The listener then takes no more connections, yields those that wait, and gives EINVAL.
+	_ = unix.Shutdown(c.listener, unix.SHUT_RDWR)
+	c.work.Wait()
+	unix.Close(c.listener)
+}
+
+func (c *Collector) accept() {
+	for {
+		switch conn, _, err := unix.Accept4(c.listener, unix.SOCK_CLOEXEC); {
+		case err == nil:
+			c.work.Go(func() { c.serve(conn) })
+		case errors.Is(err, unix.EINVAL):
+			return
+		default: // out of descriptors, until some process ends
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+func (c *Collector) serve(conn int) {
+	pid, fd, err := c.receive(conn)
+	unix.Close(conn)
+	if errors.Is(err, errStranger) {
+		return
+	}
+	var counts branch.Counts
+	if err == nil {
+		counts, err = c.watch(pid, fd)
+	}
+	if err != nil {
+		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of process %d are missing: %v", pid, err))
+	}
+	c.collect(counts)
+}
+
+var errStranger = errors.New("not a process of this run")
+
+func (c *Collector) receive(conn int) (pid, fd int, err error) {
+	peer, err := unix.GetsockoptUcred(conn, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0, 0, errStranger
+	}
+	_ = unix.SetsockoptTimeval(conn, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 10})
+	token, control := make([]byte, len(c.token)+1), make([]byte, unix.CmsgSpace(4))
+	n, controlSize := 0, 0
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		n, controlSize, _, _, err = unix.Recvmsg(conn, token, control, unix.MSG_CMSG_CLOEXEC)
+	}
+	if err != nil {
+		return 0, 0, errStranger
+	}
+	var fds []int
+	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
+		fds, _ = unix.ParseUnixRights(&messages[0])
+	}
+	known := subtle.ConstantTimeCompare(token[:n], []byte(c.token)) == 1
+	if known && len(fds) == 1 {
+		return int(peer.Pid), fds[0], nil
+	}
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+	if !known {
+		return 0, 0, errStranger
+	}
+	return int(peer.Pid), 0, errors.New("branchd ran out of descriptors: raise `ulimit -n`")
+}
+
+// watch holds a lease on a region until its process or the run ends, and reads it.
+func (c *Collector) watch(pid, fd int) (counts branch.Counts, err error) {
+	start := time.Now()
+	var s slabs
+	if s.file, err = region.Adopt(fd, image.RegionName); err != nil {
+		return counts, err
+	}
+	defer s.file.Close()
+	book := ledger.Ledger{File: s.file}
+	if err := book.Lease(); err != nil {
+		return counts, err
+	}
+	outlives := c.await(pid)
+
+	if s.head, err = image.ReadRegionHead(s.file); err != nil {
+		return counts, err
+	}
+	if s.head.SwitchFailed != 0 {
+		return counts, errors.New("a security policy kept it from changing its own code: allow execmem and execmod, or use `branchd attach`")
+	}
+	s.table, err = image.ReadTable(func(b []byte) error {
+		_, err := s.file.ReadAt(b, s.head.SlabsEnd())
+		return err
+	})
+	if err != nil {
+		return counts, err
+	}
+	to := s.newReading()
+	if err := s.check(); err != nil {
+		return counts, err
+	}
+	if err := s.read(to); err != nil {
+		return counts, err
+	}
+	epoch, err := book.Epoch()
+	if err != nil {
+		return counts, err
+	}
+	counts, err = s.counts(&reading{}, to, epoch == 0)
+	for i := range counts.Files {
+		counts.Files[i].Watched = time.Since(start)
+	}
+	if outlives {
+		counts.Notes = append(counts.Notes, fmt.Sprintf("process %d outlives the command, and is counted only until now: switch it off with `branchd counters off %[1]d`", pid))
+	}
+	return counts, err
+}
+
+// await returns when the process or the run has ended, and reports whether the process lives on.
+func (c *Collector) await(pid int) bool {
+	p, err := process.Open(pid)
+	if err != nil {
+		if !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			<-c.ending
+		}
+		return false
+	}
+	defer p.Close()
+	select {
+	case <-p.Exited():
+	case <-c.ending:
+	}
+	return p.Alive()
+}

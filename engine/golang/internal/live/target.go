@@ -1,0 +1,137 @@
+// Package live finds, switches and reads the counters of a running Go program.
+// It knows nothing of Go source or of the go command.
+//
+// All that it reads comes from the target, and is checked before it is believed.
+package live
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/ledger"
+	"github.com/branchd/branchd/engine/internal/region"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// target is the driver of a live process.
+type target struct {
+	slabs
+	process *process.Process
+	// memory stays bound to the program that was running when it was opened, so
+	// nothing is written to one that the process execs later.
+	memory *os.File
+	// bias is a runtime address minus its image.Address.
+	bias uint64
+}
+
+// Open finds the counters of a process.
+func Open(p *process.Process) (driver.Driver, error) {
+	t := &target{process: p}
+	err := t.open()
+	switch {
+	case err == nil:
+		return t, nil
+	case errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w: %s", err, process.PtraceRemedy)
+	}
+	t.Close()
+	return nil, err
+}
+
+func (t *target) open() error {
+	// Opened before the region is found, so that it cannot belong to a later program.
+	memory, memoryErr := t.process.OpenFile("mem", unix.O_RDWR)
+	t.memory = memory
+	if err := t.findRegion(); err != nil {
+		return err
+	}
+	if memoryErr != nil {
+		return memoryErr
+	}
+	if runtime.GOARCH != "amd64" {
+		return fmt.Errorf("counters can be switched only on amd64, not %s", runtime.GOARCH)
+	}
+	var err error
+	if t.table, err = image.ReadTable(func(b []byte) error { return t.readMemory(b, t.head.Table) }); err != nil {
+		return err
+	}
+	if t.bias = t.head.Table - uint64(t.table.Self); t.bias%image.PageSize != 0 {
+		return image.ErrDamaged
+	}
+	return t.check()
+}
+
+func (t *target) findRegion() error {
+	status, err := t.process.Status()
+	if err != nil {
+		return err
+	}
+	files, err := region.Find(t.process, image.RegionName)
+	if err == nil {
+		err = engine.ErrNotPrepared
+	}
+	for _, file := range files {
+		switch head, headErr := image.ReadRegionHead(file); {
+		case headErr != nil:
+			err = headErr
+		case int(head.PID) != status.OwnPID:
+			err = fmt.Errorf("it was forked from process %d without exec, and such a child does not count: attach to the parent", head.PID)
+		case t.file == nil:
+			t.file, t.head = file, head
+			continue
+		}
+		file.Close()
+	}
+	if t.file != nil {
+		return nil
+	}
+	return err
+}
+
+func (t *target) readMemory(b []byte, address uint64) error {
+	_, err := t.memory.ReadAt(b, int64(address))
+	if errors.Is(err, io.EOF) {
+		return process.ErrExited // or it has exec'd another program
+	}
+	return err
+}
+
+func (t *target) Ledger() ledger.Ledger { return ledger.Ledger{File: t.file} }
+
+func (t *target) Describe() string {
+	return fmt.Sprintf("Go, %d sites, exact for up to %d threads", len(t.table.Sites), t.head.Slabs-1)
+}
+
+func (t *target) Read(moving bool) (driver.Reading, error) {
+	r := t.newReading()
+	if moving {
+		if _, err := t.process.WhilePaused(func([]process.Thread) error { return t.read(r) }); err == nil {
+			return r, nil
+		}
+		// Each count is right without the pause too, only not all for the very same instant.
+	}
+	return r, t.read(r)
+}
+
+func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, error) {
+	return t.counts(from.(*reading), to.(*reading), whole)
+}
+
+func (t *target) Reset() {
+	_ = region.Clear(t.file, image.PageSize, t.head.SlabsEnd()) // counts are differences, so stale ones do no harm
+}
+
+func (t *target) Close() {
+	t.file.Close()
+	t.memory.Close()
+}

@@ -1,0 +1,100 @@
+package rewrite
+
+import (
+	"go/ast"
+	"go/token"
+	"strings"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+// fileState rewrites one file.
+type fileState struct {
+	*packageState
+	text        *text
+	file        *table.File
+	usesBarrier bool
+	temporaries int
+}
+
+// function rewrites one function's body.
+type function struct {
+	*fileState
+	table     *table.Function
+	body      *ast.BlockStmt
+	isClosure bool
+	// helperInlines is false where the compiler may not inline a call: in closures,
+	// which it copies, and in generic code, which other packages compile with their flags.
+	helperInlines bool
+	labels        map[string]*label
+	targets       []*target // the statements that a break could leave, innermost last
+}
+
+func (f *fileState) declarations(tree *ast.File) {
+	top := &function{fileState: f, table: &table.Function{
+		Name: f.names.topLevel(), TopLevel: true, Lines: branch.LineRange{First: 1, Last: f.text.lineCount()},
+	}}
+	for _, d := range tree.Decls {
+		switch d := d.(type) {
+		case *ast.GenDecl:
+			top.expressions(d)
+		case *ast.FuncDecl:
+			// Functions named _ are never compiled.
+			if name := f.names.declared(d); d.Body != nil && d.Name.Name != "_" {
+				generic := strings.Contains(name, "[") || f.hasTypeParameters(d)
+				f.function(name, d, d.Body, false, !generic)
+			}
+		}
+	}
+	if len(top.table.Decisions) > 0 {
+		f.file.Functions = append(f.file.Functions, top.table)
+	}
+}
+
+// hasTypeParameters finds those of a generic method, which an older parser drops.
+func (f *fileState) hasTypeParameters(d *ast.FuncDecl) bool {
+	return strings.Contains(string(f.text.between(d.Name.End(), d.Type.Params.Opening)), "[")
+}
+
+func (f *fileState) function(name string, whole ast.Node, body *ast.BlockStmt, isClosure, helperInlines bool) {
+	line, column := f.text.position(whole.Pos())
+	fn := &function{
+		fileState: f, body: body, isClosure: isClosure, helperInlines: helperInlines, labels: map[string]*label{},
+		table: &table.Function{
+			Name: name, Lines: branch.LineRange{First: line, Last: f.text.line(body.Rbrace)}, Column: column, Entry: f.sites.unit.NewCounter(),
+		},
+	}
+	f.file.Functions = append(f.file.Functions, fn.table)
+	entry := fn.table.Entry.Flow()
+	f.file.MarkLine(line, entry)
+	f.text.insert(body.Lbrace+1, fn.site(fn.table.Entry))
+	fn.statements(body.List, entry, body.Rbrace)
+	fn.dropUnusedLabels()
+}
+
+func (fn *function) closure(literal *ast.FuncLit) {
+	if fn.text.isCgoWrapper(literal) {
+		fn.expressions(literal.Body)
+		return
+	}
+	fn.function(fn.names.closure(fn.table.Name, fn.isClosure), literal, literal.Body, true, false)
+}
+
+// site returns the statements that count c.
+func (fn *function) site(c table.Counter) string {
+	text, usesBarrier := fn.sites.statement(c, fn.helperInlines)
+	fn.usesBarrier = fn.usesBarrier || usesBarrier
+	return text
+}
+
+// decide records a decision, and gives each outcome a counter.
+func (fn *function) decide(pos token.Pos, kind branch.Kind, text string, names ...string) []*table.Outcome {
+	line, column := fn.text.position(pos)
+	d := &table.Decision{Line: line, Column: column, Kind: kind, Text: text}
+	for _, name := range names {
+		d.Outcomes = append(d.Outcomes, &table.Outcome{Name: name, Counter: fn.sites.unit.NewCounter()})
+	}
+	fn.table.Decisions = append(fn.table.Decisions, d)
+	return d.Outcomes
+}

@@ -1,0 +1,57 @@
+package rewrite
+
+import (
+	"fmt"
+	"go/ast"
+
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label) *table.Flow {
+	fn.expressions(s.Init)
+	fn.expressions(s.Cond)
+	fn.expressions(s.Post)
+	if s.Cond != nil {
+		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named)
+	}
+	loop := fn.enter(named)
+	loop.head = table.NewJunction()
+	loop.head.Add(flow)
+	loop.head.Add(fn.statements(s.Body.List, loop.head, s.Body.Rbrace))
+	return fn.leave()
+}
+
+func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
+	fn.expressions(s.Key)
+	fn.expressions(s.Value)
+	if !fn.facts.skipsOperand(s) {
+		fn.expressions(s.X)
+	}
+	if fn.helperInlines && fn.facts.mayRangeOverFunc(s) {
+		fn.helperInlines = false
+		defer func() { fn.helperInlines = true }()
+	}
+	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named)
+}
+
+// countedLoop counts the loop's end just after it, and has each break jump over that site:
+//
+//	for ... { site; ... goto done ... }; site; done:
+func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label) *table.Flow {
+	loop := fn.enter(named)
+	loop.head = table.NewJunction() // the decision absorbs it
+	loop.done = fn.temporary()
+	fn.arm(outcomes[0], body.Lbrace, body.List, body.Rbrace)
+	after := ";" + fn.site(outcomes[1].Counter)
+	if len(loop.breaks) > 0 {
+		after += loop.done + ":;"
+	}
+	fn.text.insert(body.End(), after)
+	return table.Join(outcomes[1].Counter.Flow(), fn.leave())
+}
+
+// temporary returns a new name for a label or a variable.
+func (f *fileState) temporary() string {
+	f.temporaries++
+	return fmt.Sprint("_branchd_t", f.temporaries)
+}

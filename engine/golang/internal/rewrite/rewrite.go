@@ -1,0 +1,173 @@
+// Package rewrite puts a site on every outcome and function entry of a Go package.
+// It works on source text, and knows nothing of the go command or of machine code.
+//
+// Text is only ever added within a line, so every line keeps its number. What is
+// added is Go 1.0, and nil is the only predeclared name in it.
+package rewrite
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/scanner"
+	"go/token"
+	"go/types"
+	"strings"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+// A Package is what the compiler was asked to compile.
+type Package struct {
+	// Symbol is the prefix of its symbols: the import path, or "main".
+	Symbol string
+	Files  []File
+	// Importer gives the types of its imports. Without them the result is still
+	// right, except that an imported constant is not known to be one.
+	Importer types.Importer
+	// NoInlining says that the compiler will inline nothing.
+	NoInlining bool
+}
+
+// A File is one of a package's source files.
+type File struct {
+	// Path is absolute, and Source is what the compiler would read there.
+	Path   string
+	Source []byte
+	// Name and FramePath become branch.File's Name and Path. A file with no Name
+	// gets no counters, and only lends its types.
+	Name, FramePath string
+	// Original is what the user wrote, if Source is cgo's translation of it.
+	Original []byte
+}
+
+// A Result is a package with sites in it.
+type Result struct {
+	// Sources holds the new text of each of the package's files, or nil for one that is unchanged.
+	Sources [][]byte
+	// Support is one more file, which declares the counters.
+	Support []byte
+	// Symbol is the linker's name for the counters. It begins with CountersVar.
+	Symbol string
+	Unit   *table.Unit
+}
+
+// Instrument rewrites a package. A file that it cannot handle is listed in the
+// unit as skipped; it is for the compiler to say whether that file is wrong.
+func Instrument(p Package) *Result {
+	result := &Result{Sources: make([][]byte, len(p.Files)), Symbol: countersSymbol(p.Symbol), Unit: &table.Unit{}}
+	fset := token.NewFileSet()
+	trees := make([]*ast.File, len(p.Files))
+	var parsed []*ast.File
+	for i, file := range p.Files {
+		tree, err := parse(fset, file)
+		if err == nil {
+			trees[i] = tree
+			parsed = append(parsed, tree)
+		} else if file.Name != "" {
+			result.Unit.Skipped = append(result.Unit.Skipped, branch.SkippedFile{Name: file.Name, Reason: err.Error()})
+		}
+	}
+	if len(parsed) == 0 {
+		return result
+	}
+	shared := &packageState{
+		facts: check(fset, p, parsed),
+		sites: sites{unit: result.Unit, noInlining: p.NoInlining},
+		names: newNames(p.Symbol),
+	}
+	for i, file := range p.Files {
+		if trees[i] == nil {
+			continue
+		}
+		if file.Name == "" {
+			shared.names.passOver(trees[i])
+			continue
+		}
+		result.Sources[i] = shared.instrument(file, trees[i], fset.File(trees[i].FileStart))
+	}
+	result.Support = shared.sites.support(parsed[0].Name.Name, result.Symbol)
+	return result
+}
+
+// packageState is what the files of a package share.
+type packageState struct {
+	facts facts
+	sites sites
+	names *names
+}
+
+func (p *packageState) instrument(file File, tree *ast.File, tokens *token.File) []byte {
+	text := newText(file, tokens)
+	hash := sha256.Sum256(text.original)
+	f := &fileState{packageState: p, text: text, file: &table.File{Name: file.Name, Path: file.FramePath, Hash: hex.EncodeToString(hash[:])}}
+	before := p.sites.unit.Counters
+	f.declarations(tree)
+	if p.sites.unit.Counters == before {
+		return nil
+	}
+	p.sites.unit.Files = append(p.sites.unit.Files, f.file)
+	if f.usesBarrier {
+		f.text.insert(tree.Name.End(), ";"+barrierImport)
+	}
+	if bytes.HasPrefix(file.Source, byteOrderMark) {
+		f.text.edits.Replace(0, len(byteOrderMark), "") // allowed only at the very start
+	}
+	return f.text.edits.Append(LineDirective(file.Path), file.Source)
+}
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+// LineDirective returns the line that makes a copy of a file pass for the one at path.
+func LineDirective(path string) []byte { return fmt.Appendf(nil, "//line %s:1:1\n", path) }
+
+func parse(fset *token.FileSet, file File) (*ast.File, error) {
+	if len(file.Source) > table.MaxFileSize {
+		return nil, fmt.Errorf("it is over %d MiB", table.MaxFileSize>>20)
+	}
+	if strings.ContainsAny(file.Path, "\r\n") {
+		return nil, errors.New("its path holds a line break")
+	}
+	tree, err := parser.ParseFile(fset, file.Path, file.Source, parser.SkipObjectResolution|parser.AllErrors)
+	var list scanner.ErrorList
+	if errors.As(err, &list) {
+		for _, e := range list {
+			// Go 1.27 has generic methods. An older parser objects, but reads them whole.
+			if e.Msg != "method must have no type parameters" {
+				return nil, fmt.Errorf("branchd cannot parse line %d: %s", e.Pos.Line, e.Msg)
+			}
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	if tooDeep(tree) {
+		return nil, fmt.Errorf("it is nested over %d deep", table.MaxNesting)
+	}
+	return tree, nil
+}
+
+// tooDeep counts brackets, not tree levels: a long sum or else-if chain is not nesting.
+func tooDeep(tree *ast.File) bool {
+	deep := false
+	depths := []int{0}
+	ast.Inspect(tree, func(n ast.Node) bool {
+		depth := depths[len(depths)-1]
+		switch n.(type) {
+		case nil:
+			depths = depths[:len(depths)-1]
+			return true
+		case *ast.BlockStmt, *ast.ParenExpr, *ast.CallExpr, *ast.CompositeLit, *ast.IndexExpr:
+			depth++
+		}
+		if deep = deep || depth > table.MaxNesting; !deep {
+			depths = append(depths, depth)
+		}
+		return !deep
+	})
+	return deep
+}

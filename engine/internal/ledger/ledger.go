@@ -1,0 +1,109 @@
+// Package ledger keeps track of who wants a process's counters on. It lives in the
+// first bytes of the file that holds the counters, so it needs no state elsewhere,
+// works across users and namespaces, and ends with the process.
+//
+// Leases are open file description locks, which die with their holder. Lock order:
+// the turn, then the lease.
+package ledger
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Size is the number of bytes at the file's start that belong to the ledger.
+const Size = 64
+
+// Offsets of the two lock bytes, and of the two little-endian uint64 fields.
+const (
+	turnLock, leaseLock  = 0, 1
+	pinField, epochField = 8, 16
+)
+
+// A Ledger is one holder's view. Each needs an open file description of its own.
+type Ledger struct {
+	File *os.File
+}
+
+// TakeTurn waits until no other branchd is switching or reading the counters.
+// The target can hold the lock too, so the wait is bounded.
+func (l Ledger) TakeTurn() (release func(), err error) {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for {
+		err := l.lock(turnLock, unix.F_WRLCK)
+		if err == nil {
+			return func() { _ = l.lock(turnLock, unix.F_UNLCK) }, nil // closing the file unlocks too
+		}
+		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("another branchd has been switching them for %v: if it is suspended, resume or end it", patience)
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+// Lease says that this holder wants the counters on.
+func (l Ledger) Lease() error { return l.lock(leaseLock, unix.F_RDLCK) }
+
+// Unlease takes that back.
+func (l Ledger) Unlease() error { return l.lock(leaseLock, unix.F_UNLCK) }
+
+// LeasedByOthers reports whether any other holder has a lease.
+func (l Ledger) LeasedByOthers() (bool, error) {
+	probe := unix.Flock_t{Type: unix.F_WRLCK, Start: leaseLock, Len: 1}
+	err := unix.FcntlFlock(l.File.Fd(), unix.F_OFD_GETLK, &probe)
+	return probe.Type != unix.F_UNLCK, err
+}
+
+// Pinned reports whether the counters are to stay on without a lease.
+func (l Ledger) Pinned() (bool, error) {
+	pin, err := l.read(pinField)
+	return pin != 0, err
+}
+
+// SetPinned pins or unpins the counters.
+func (l Ledger) SetPinned(pinned bool) error {
+	if pinned {
+		return l.write(pinField, 1)
+	}
+	return l.write(pinField, 0)
+}
+
+// Epoch changes whenever counters are about to be switched off, so a count is
+// whole only if the epoch was the same at both ends of its window.
+func (l Ledger) Epoch() (uint64, error) { return l.read(epochField) }
+
+// NextEpoch changes the epoch. The caller has the turn.
+func (l Ledger) NextEpoch() error {
+	epoch, err := l.Epoch()
+	if err != nil {
+		return err
+	}
+	return l.write(epochField, epoch+1)
+}
+
+func (l Ledger) lock(offset int64, kind int16) error {
+	return unix.FcntlFlock(l.File.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: offset, Len: 1})
+}
+
+func (l Ledger) read(offset int64) (uint64, error) {
+	var field [8]byte
+	_, err := l.File.ReadAt(field[:], offset)
+	return binary.LittleEndian.Uint64(field[:]), err
+}
+
+func (l Ledger) write(offset int64, value uint64) error {
+	_, err := l.File.WriteAt(binary.LittleEndian.AppendUint64(nil, value), offset)
+	return err
+}

@@ -1,0 +1,121 @@
+// Package region finds and reads the shared memory in which a process keeps its
+// counters: a sealed memfd. It knows no layout, only that counters are 64-bit words.
+package region
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/process"
+)
+
+// Find opens every memfd of the given name that the process holds open or, failing that, has mapped.
+func Find(p *process.Process, name string) ([]*os.File, error) {
+	found, err := findIn(p, "fd", name)
+	if len(found) == 0 && err == nil {
+		// The program closed descriptors that it does not know. This way needs CAP_SYS_ADMIN.
+		found, _ = findIn(p, "map_files", name)
+	}
+	return found, err
+}
+
+func findIn(p *process.Process, folder, name string) (found []*os.File, err error) {
+	dir, err := p.OpenFile(folder, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	const most = 4096
+	for len(found) < most {
+		entries, err := dir.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return found, err
+		}
+		for _, entry := range entries {
+			link, err := readlink(int(dir.Fd()), entry)
+			if errors.Is(err, unix.EACCES) {
+				return nil, &os.PathError{Op: "readlink", Path: dir.Name(), Err: err}
+			}
+			if link != linkOf(name) {
+				continue
+			}
+			// O_PATH opens nothing yet, so it is harmless if the target has swapped the descriptor.
+			if fd, err := unix.Openat(int(dir.Fd()), entry, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+				if file, err := Adopt(fd, name); err == nil {
+					found = append(found, file)
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+func linkOf(name string) string { return "/memfd:" + name + " (deleted)" }
+
+func readlink(dir int, name string) (string, error) {
+	var buffer [128]byte
+	n, err := unix.Readlinkat(dir, name, buffer[:])
+	return string(buffer[:max(n, 0)]), err
+}
+
+// Adopt closes a descriptor that came from the target, and returns its region with
+// an open file description of its own. branchd writes to regions, often as root, so
+// anything but a sealed memfd of that name is refused.
+func Adopt(fd int, name string) (*os.File, error) {
+	defer unix.Close(fd)
+	path := "/proc/self/fd/" + strconv.Itoa(fd)
+	var stat unix.Stat_t
+	if link, _ := readlink(unix.AT_FDCWD, path); link != linkOf(name) || unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, fmt.Errorf("the descriptor is not a memfd named %s", name)
+	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	if seals, err := unix.FcntlInt(file.Fd(), unix.F_GET_SEALS, 0); err != nil || seals&unix.F_SEAL_SHRINK == 0 {
+		file.Close()
+		return nil, fmt.Errorf("the memfd named %s is not sealed", name)
+	}
+	return file, nil
+}
+
+// Scan visits the written parts of a region between two offsets, as words and the
+// offset of the first. Mapping the region instead would allocate all of it.
+func Scan(file *os.File, start, end int64, visit func(offset int64, words []uint64)) error {
+	buffer := make([]uint64, 8<<10)
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(&buffer[0])), len(buffer)*8)
+	for start < end {
+		data, err := unix.Seek(int(file.Fd()), start, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		hole, err := unix.Seek(int(file.Fd()), data, unix.SEEK_HOLE)
+		if err != nil {
+			return err
+		}
+		for start, hole = data, min(hole, end); start < hole; {
+			n, err := file.ReadAt(bytes[:min(int64(len(bytes)), hole-start)], start)
+			if err != nil {
+				return err
+			}
+			visit(start, buffer[:n/8])
+			start += int64(n)
+		}
+	}
+	return nil
+}
+
+// Clear zeroes a region between two offsets, and frees the memory.
+func Clear(file *os.File, start, end int64) error {
+	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, start, end-start)
+}

@@ -1,0 +1,160 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"compress/flate"
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+// version leads every encoded unit. Built binaries hold these, so Resolve must
+// keep reading each version that was ever released.
+const version = 1
+
+// Encode returns the unit as a version byte and a DEFLATE stream of varints and
+// length-prefixed strings, in the order in which the methods below write them.
+func (u *Unit) Encode() []byte {
+	e := encoder{words: map[string]int{}}
+	e.number(u.Counters)
+	e.number(len(u.Files))
+	for _, file := range u.Files {
+		e.file(file)
+	}
+	e.number(len(u.Skipped))
+	for _, skipped := range u.Skipped {
+		e.text(skipped.Name)
+		e.text(skipped.Reason)
+	}
+	packed := bytes.NewBuffer([]byte{version})
+	// Neither a valid level nor writing to memory can fail.
+	w, _ := flate.NewWriter(packed, flate.BestSpeed)
+	_, _ = w.Write(e.out)
+	w.Close()
+	return packed.Bytes()
+}
+
+type encoder struct {
+	out   []byte
+	words map[string]int
+}
+
+func (e *encoder) number(n int) { e.out = binary.AppendVarint(e.out, int64(n)) }
+
+func (e *encoder) text(s string) {
+	e.number(len(s))
+	e.out = append(e.out, s...)
+}
+
+// word writes a string that recurs: its index, and its text the first time.
+func (e *encoder) word(s string) {
+	index, known := e.words[s]
+	if known {
+		e.number(index)
+		return
+	}
+	e.number(len(e.words))
+	e.words[s] = len(e.words)
+	e.text(s)
+}
+
+func (e *encoder) file(f *File) {
+	e.text(f.Name)
+	e.text(f.Path)
+	e.text(f.Hash)
+	slices.SortStableFunc(f.Functions, func(a, b *Function) int {
+		return cmp.Or(a.Lines.First-b.Lines.First, a.Column-b.Column)
+	})
+	e.number(len(f.Functions))
+	for _, function := range f.Functions {
+		e.function(function)
+	}
+	e.lines(f.lines)
+}
+
+func (e *encoder) function(f *Function) {
+	e.text(f.Name)
+	e.number(f.Lines.First)
+	e.number(f.Lines.Last - f.Lines.First)
+	e.number(f.Column)
+	if f.TopLevel {
+		e.number(noEntry)
+	} else {
+		e.number(int(f.Entry))
+	}
+	slices.SortFunc(f.Decisions, func(a, b *Decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	e.number(len(f.Decisions))
+	for _, d := range f.Decisions {
+		e.number(d.Line - f.Lines.First)
+		e.number(d.Column)
+		e.word(string(d.Kind))
+		e.text(d.Text)
+		e.number(len(d.Outcomes))
+		for _, o := range d.Outcomes {
+			e.word(o.Name)
+			e.number(int(o.Counter))
+			e.number(len(o.Encloses))
+			for _, lines := range o.Encloses {
+				e.number(lines.First - d.Line)
+				e.number(lines.Last - lines.First)
+			}
+		}
+	}
+}
+
+const noEntry = -1
+
+// lines writes a list of sums and then each line's term. A term is a counter's
+// index or, if negative, the complement of an earlier sum's index.
+func (e *encoder) lines(flows map[int]*Flow) {
+	sums := sumList{terms: map[*Flow]int{}, open: map[*Flow]bool{}}
+	lines := slices.Sorted(maps.Keys(flows))
+	terms := make([]int, len(lines))
+	for i, line := range lines {
+		terms[i] = sums.term(flows[line])
+	}
+	e.number(len(sums.list))
+	for _, sum := range sums.list {
+		e.number(len(sum))
+		for _, term := range sum {
+			e.number(term)
+		}
+	}
+	e.number(len(lines))
+	previous := 0
+	for i, line := range lines {
+		e.number(line - previous)
+		e.number(terms[i])
+		previous = line
+	}
+}
+
+type sumList struct {
+	list  [][]int
+	terms map[*Flow]int
+	open  map[*Flow]bool
+}
+
+func (s *sumList) term(flow *Flow) int {
+	if flow != nil && !flow.sum {
+		return int(flow.counter)
+	}
+	if term, known := s.terms[flow]; known {
+		return term
+	}
+	var sum []int
+	if flow != nil {
+		s.open[flow] = true
+		for _, term := range flow.terms {
+			// A cycle is a loop with no decision in it, whose trips no counter sees.
+			if !s.open[term] {
+				sum = append(sum, s.term(term))
+			}
+		}
+		delete(s.open, flow)
+	}
+	s.terms[flow] = ^len(s.list)
+	s.list = append(s.list, sum)
+	return s.terms[flow]
+}

@@ -1,0 +1,41 @@
+package table
+
+// A Flow is the control that reaches a point in a function: one counter's, or
+// the sum of other flows. The nil Flow is that of unreachable code.
+//
+// Control splits only at decisions, which start new flows, so no counter reaches
+// a point twice.
+type Flow struct {
+	counter Counter
+	sum     bool
+	terms   []*Flow
+}
+
+// Flow returns the control that passes the counter.
+func (c Counter) Flow() *Flow { return &Flow{counter: c} }
+
+// Join returns the control of all the flows together.
+func Join(flows ...*Flow) *Flow {
+	joined := NewJunction()
+	for _, flow := range flows {
+		joined.Add(flow)
+	}
+	switch len(joined.terms) {
+	case 0:
+		return nil
+	case 1:
+		return joined.terms[0]
+	}
+	return joined
+}
+
+// NewJunction returns a flow whose terms are not all known yet: a label's, or
+// the head of a loop that has no condition.
+func NewJunction() *Flow { return &Flow{sum: true} }
+
+// Add leads more control into a junction.
+func (f *Flow) Add(term *Flow) {
+	if term != nil {
+		f.terms = append(f.terms, term)
+	}
+}

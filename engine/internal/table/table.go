@@ -1,0 +1,78 @@
+// Package table describes instrumented code: which counter belongs to which
+// outcome, entry and line. A rewriter builds a Unit and encodes it; whoever reads
+// the counters resolves the encoding into counts. It knows no language.
+package table
+
+import "github.com/branchd/branchd/branch"
+
+// Limits on a source file. One past either runs without counters, and is listed as skipped.
+const (
+	MaxFileSize = 64 << 20
+	MaxNesting  = 2000
+)
+
+// A Counter is an index into a unit's counters.
+type Counter int
+
+// A Unit is the code that shares one array of counters, such as a Go package.
+type Unit struct {
+	Counters int
+	Files    []*File
+	Skipped  []branch.SkippedFile
+}
+
+// NewCounter reserves the next counter.
+func (u *Unit) NewCounter() Counter {
+	u.Counters++
+	return Counter(u.Counters - 1)
+}
+
+// File mirrors branch.File, with counters in place of counts.
+type File struct {
+	Name, Path, Hash string
+	Functions        []*Function
+	lines            map[int]*Flow
+}
+
+// MarkLine records that a statement reached by flow begins on the line. The
+// first statement of a line speaks for it.
+func (f *File) MarkLine(line int, flow *Flow) {
+	if f.lines == nil {
+		f.lines = map[int]*Flow{}
+	}
+	if _, marked := f.lines[line]; !marked {
+		f.lines[line] = flow
+	}
+}
+
+// Function mirrors branch.Function. A TopLevel one has no Entry.
+type Function struct {
+	Name      string
+	Lines     branch.LineRange
+	Column    int
+	TopLevel  bool
+	Entry     Counter
+	Decisions []*Decision
+}
+
+// Decision mirrors branch.Decision.
+type Decision struct {
+	Line, Column int
+	Kind         branch.Kind
+	Text         string
+	Outcomes     []*Outcome
+}
+
+// Outcome mirrors branch.Outcome.
+type Outcome struct {
+	Name     string
+	Counter  Counter
+	Encloses []branch.LineRange
+}
+
+// Enclose adds the lines from first to last, if there are any.
+func (o *Outcome) Enclose(first, last int) {
+	if first <= last {
+		o.Encloses = append(o.Encloses, branch.LineRange{First: first, Last: last})
+	}
+}

@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/driver"
+)
+
+// A Lease keeps a process's counters on for one window. It dies with its holder.
+type Lease struct {
+	counters *Counters
+	epoch    uint64
+	start    time.Time
+	from, to driver.Reading
+	watched  time.Duration
+	whole    bool
+	notes    []string
+}
+
+// Lease switches the counters on, if they are not yet, and starts a window.
+func (c *Counters) Lease() (*Lease, error) {
+	l := &Lease{counters: c}
+	err := c.inTurn(func() error {
+		if err := c.ledger.Lease(); err != nil {
+			return err
+		}
+		err := l.begin()
+		if err != nil {
+			_, _ = c.switchOffIfUnwanted() // a failed switch may have left some on
+			_ = c.ledger.Unlease()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Lease) begin() error {
+	c := l.counters
+	state, err := c.driver.State()
+	if err != nil {
+		return err
+	}
+	if state == driver.Off {
+		// Nothing moves yet, so this costs the process nothing.
+		if l.from, err = c.driver.Read(false); err != nil {
+			return err
+		}
+	}
+	if state != driver.On {
+		if c.pause, err = c.driver.Switch(true); err != nil {
+			return err
+		}
+	}
+	if state != driver.Off {
+		if l.from, err = c.driver.Read(true); err != nil {
+			return err
+		}
+	}
+	l.start = time.Now()
+	l.epoch, err = c.ledger.Epoch()
+	return err
+}
+
+// End ends the window, and switches the counters off unless someone else wants
+// them on. It works after the process has exited. Trouble shows in Counts.
+func (l *Lease) End() {
+	c := l.counters
+	defer c.ledger.Unlease() //nolint:errcheck // Close unlocks too
+	if err := c.inTurn(func() error { l.end(); return nil }); err != nil {
+		l.leftOn(err)
+		l.read(false)
+	}
+}
+
+func (l *Lease) end() {
+	c := l.counters
+	epoch, epochErr := c.ledger.Epoch()
+	state, err := c.driver.State()
+	l.whole = epochErr == nil && epoch == l.epoch && (state == driver.On || exited(err))
+	if !l.whole {
+		l.notes = append(l.notes, "counters were switched or changed by something else mid-window, so counts are lower bounds: attach again")
+	}
+	off, err := c.switchOffIfUnwanted()
+	if err != nil && !exited(err) {
+		l.leftOn(err)
+	}
+	if l.read(!off && err == nil); off {
+		c.driver.Reset()
+	}
+}
+
+func (l *Lease) leftOn(cause error) {
+	l.notes = append(l.notes, fmt.Sprintf("counters are still on (%v); then run `branchd counters off PID`", cause))
+}
+
+func (l *Lease) read(moving bool) {
+	l.watched = time.Since(l.start)
+	var err error
+	if l.to, err = l.counters.driver.Read(moving); err != nil {
+		l.to = nil
+		l.notes = append(l.notes, fmt.Sprintf("cannot read the counters: %v", err))
+	}
+}
+
+// Counts returns what was counted in the window, which has ended. Its notes hold even with an error.
+func (l *Lease) Counts() (branch.Counts, error) {
+	if l.to == nil {
+		return branch.Counts{Notes: l.notes}, errors.New("the counters were not read")
+	}
+	counts, err := l.counters.driver.Counts(l.from, l.to, l.whole)
+	for i := range counts.Files {
+		counts.Files[i].Watched = l.watched
+	}
+	counts.Notes = append(counts.Notes, l.notes...)
+	return counts, err
+}

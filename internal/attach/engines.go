@@ -1,0 +1,27 @@
+// Package attach records one window: it runs the sampler and the engines side by
+// side, and joins what they found. Whatever is missing, it goes on with the rest
+// and says so in the profile's notes.
+package attach
+
+import (
+	"errors"
+
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/engine/golang"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// engines has a line for each language.
+var engines = []engine.Engine{
+	golang.Engine(),
+}
+
+// OpenCounters finds a process's counters, or gives engine.ErrNotPrepared.
+func OpenCounters(p *process.Process) (*engine.Counters, error) {
+	for _, e := range engines {
+		if counters, err := e.Open(p); !errors.Is(err, engine.ErrNotPrepared) {
+			return counters, err
+		}
+	}
+	return nil, engine.ErrNotPrepared
+}

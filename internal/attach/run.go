@@ -1,0 +1,117 @@
+package attach
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/internal/cpuprofile"
+	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/merge"
+)
+
+// RunOptions shape the recording of a command.
+type RunOptions struct {
+	Frequency int
+	Chosen    pattern.Set
+	// All adds zeros for chosen code that was never built or loaded.
+	All bool
+}
+
+// Run records a command and its children, from first instruction to exit. It passes
+// signals on to the command, and leaves its end in cmd.ProcessState.
+func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
+	var (
+		mutex sync.Mutex
+		total merge.Total
+		runs  []engine.Run
+	)
+	collect := func(counts branch.Counts) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		total.Add(counts)
+	}
+	finish := func(all bool) {
+		for _, run := range runs {
+			run.Finish(all)
+		}
+	}
+	for _, e := range engines {
+		run, err := e.Watch(cmd, o.Chosen, collect)
+		if err != nil {
+			finish(false)
+			return nil, err
+		}
+		runs = append(runs, run)
+	}
+
+	signals := catchSignals()
+	defer signal.Stop(signals)
+	start := time.Now()
+	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Frequency: o.Frequency})
+	if err != nil {
+		finish(false)
+		if errors.Is(err, exec.ErrNotFound) {
+			return nil, fmt.Errorf("%q is not on PATH: check the name, or give a path such as ./%[1]s", cmd.Args[0])
+		}
+		return nil, fmt.Errorf("cannot start %s: %w: check that it exists and is executable", cmd.Args[0], errors.Unwrap(err))
+	}
+	waitErr := waitPassingSignals(cmd, signals)
+	duration := time.Since(start)
+	samples := recorder.Finish()
+	finish(o.All)
+	if cmd.ProcessState == nil {
+		return nil, waitErr
+	}
+	profile := merge.Join(samples, []branch.Counts{total.Counts()})
+	profile.Start, profile.Duration, profile.Whole = start, duration, true
+	profile.Target = strings.Join(cmd.Args, " ")
+	return profile, nil
+}
+
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2} {
+		// One that is ignored, as under nohup, must stay so for the command to inherit that.
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+func waitPassingSignals(cmd *exec.Cmd, signals <-chan os.Signal) error {
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case s := <-signals:
+			// A terminal sends these to the command too, and a second Ctrl-C often means "do not clean up".
+			if typed := s == syscall.SIGINT || s == syscall.SIGQUIT; !typed || !inForeground() {
+				_ = cmd.Process.Signal(s) // it may just have ended
+			}
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}
