@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -80,13 +79,13 @@ const (
 
 // packTable returns the comment that holds all of p but its stacks. It also holds the
 // totals of the samples, by which Read can tell that another tool has changed them.
-func packTable(p *branch.Profile, totals values) (string, error) {
-	var comment strings.Builder
+func packTable(p *branch.Profile, totals values) (pieces, error) {
+	var comment pieces
 	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, version, countDecisions(p.Files))
 	text := base64.NewEncoder(base64.StdEncoding, &comment)
 	zipped, err := zlib.NewWriterLevel(text, zlib.BestSpeed)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var e encoder
 	flush := func() {
@@ -106,7 +105,7 @@ func packTable(p *branch.Profile, totals values) (string, error) {
 	}
 	flush()
 	err = cmp.Or(err, zipped.Close(), text.Close())
-	return comment.String(), err
+	return comment, err
 }
 
 func countDecisions(files []branch.File) int {

@@ -1,7 +1,6 @@
 package pprofexport
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -26,14 +25,18 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
+	data, totals, err := sift(data)
+	if err != nil {
+		return nil, err
+	}
 	stored, err := profile.ParseUncompressed(data)
-	if err != nil || len(stored.SampleType) == 0 {
+	if err != nil {
 		return nil, errForeign
 	}
 	if err := stored.CheckValid(); err != nil {
 		return nil, damaged(err)
 	}
-	p, err := readTable(stored, limit)
+	p, err := readTable(stored, totals, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +56,7 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 
 // readTable returns what the table holds, as far as it still describes the samples.
 // pprof keeps comments whatever it does to samples, and keeps one copy of equal ones.
-func readTable(stored *profile.Profile, limit int64) (*branch.Profile, error) {
+func readTable(stored *profile.Profile, totals map[string]uint64, limit int64) (*branch.Profile, error) {
 	var comments []string
 	for _, c := range stored.Comments {
 		if strings.HasPrefix(c, tablePrefix) {
@@ -73,14 +76,6 @@ func readTable(stored *profile.Profile, limit int64) (*branch.Profile, error) {
 		return nil, err
 	}
 	p := &t.profile
-	totals := map[string]uint64{}
-	for i, sampleType := range stored.SampleType {
-		var sum uint64
-		for _, s := range stored.Sample {
-			sum += uint64(s.Value[i])
-		}
-		totals[sampleType.Type] = sum
-	}
 	for name, written := range t.totals {
 		if totals[name] != written {
 			p.Files, p.Enclosing, p.Altered = nil, nil, "filtered, scaled or merged by pprof"
@@ -109,15 +104,9 @@ func readStacks(stored *profile.Profile) ([]branch.Stack, error) {
 		mappings[m] = &branch.Mapping{Start: m.Start, Limit: m.Limit, Offset: m.Offset, File: m.File, BuildID: m.BuildID}
 	}
 	for _, s := range stored.Sample {
-		if slices.Min(s.Value) < 0 {
-			return nil, errors.New("the profile is a difference of two others: read it with `go tool pprof`, or give the originals")
-		}
 		stack := branch.Stack{CPU: time.Duration(s.Value[cpu])}
 		if count >= 0 {
 			stack.Count = uint64(s.Value[count])
-		}
-		if stack.CPU == 0 && stack.Count == 0 {
-			continue
 		}
 		stack.Locations = make([]*branch.Location, len(s.Location))
 		for i, l := range s.Location {

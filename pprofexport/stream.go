@@ -1,6 +1,7 @@
 package pprofexport
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/branchd/branchd/branch"
@@ -71,6 +72,11 @@ func (s *stream) intern(text string) uint64 {
 // once is intern for a string that is not worth remembering.
 func (s *stream) once(text string) uint64 {
 	s.string(profileString, text)
+	return s.countString()
+}
+
+// countString returns the index of the string that was just written.
+func (s *stream) countString() uint64 {
 	s.strings++
 	return s.strings - 1
 }
@@ -172,7 +178,24 @@ func (s *stream) sample(locations []uint64, v values, labels ...label) {
 	s.spill()
 }
 
-func (s *stream) comment(text string) {
-	s.packed(profileComment, []uint64{s.once(text)})
-	s.spill()
+// pieces gather a long text without the copies that a growing buffer makes.
+type pieces [][]byte
+
+func (p *pieces) Write(b []byte) (int, error) {
+	*p = append(*p, bytes.Clone(b))
+	return len(b), nil
+}
+
+func (s *stream) comment(text pieces) {
+	size := 0
+	for _, piece := range text {
+		size += len(piece)
+	}
+	s.varint(profileString<<3 | wireBytes)
+	s.varint(uint64(size))
+	for _, piece := range text {
+		s.buf = append(s.buf, piece...)
+		s.spill()
+	}
+	s.packed(profileComment, []uint64{s.countString()})
 }

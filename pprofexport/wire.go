@@ -75,6 +75,8 @@ type field struct {
 	number int
 	value  uint64
 	data   []byte
+	// whole is the field as it is stored, with its tag.
+	whole []byte
 }
 
 // A decoder splits messages into fields, and remembers whether any was malformed.
@@ -85,8 +87,9 @@ type decoder struct {
 func (d *decoder) fields(message []byte) iter.Seq[field] {
 	return func(yield func(field) bool) {
 		for rest := message; len(rest) > 0 && !d.malformed; {
-			var f field
-			if f, rest = d.field(rest); d.malformed || !yield(f) {
+			f, after := d.field(rest)
+			f.whole, rest = rest[:len(rest)-len(after)], after
+			if d.malformed || !yield(f) {
 				return
 			}
 		}
@@ -116,6 +119,29 @@ func (d *decoder) field(b []byte) (f field, rest []byte) {
 	}
 	f.data = b[:size]
 	return f, b[size:]
+}
+
+// varints appends the values of a repeated field, packed or not.
+func (d *decoder) varints(list []uint64, f field) []uint64 {
+	if f.data == nil {
+		return append(list, f.value)
+	}
+	for rest := f.data; len(rest) > 0; {
+		var v uint64
+		v, rest = d.varint(rest)
+		list = append(list, v)
+	}
+	return list
+}
+
+// number returns the value of a message's varint field.
+func (d *decoder) number(message []byte, number int) (value uint64) {
+	for f := range d.fields(message) {
+		if f.number == number {
+			value = f.value
+		}
+	}
+	return value
 }
 
 // varint returns no rest if b is malformed, which ends the caller's loop.

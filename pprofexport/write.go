@@ -29,7 +29,7 @@ func Write(w io.Writer, p *branch.Profile) error {
 		writeCounts(s, &p.Files[i])
 	}
 	for _, remark := range remarks(p) {
-		s.comment(remark)
+		s.comment(pieces{[]byte(remark)})
 	}
 	table, err := packTable(p, s.totals)
 	if err != nil {
@@ -150,8 +150,16 @@ func (w *stackWriter) pathLocations(l *branch.Location) []uint64 {
 
 // writeStep writes an outcome's frame, such as "[if true] app/a.go:44:3", and returns its location.
 func writeStep(s *stream, step branch.Step, path uint64) uint64 {
-	name := "[" + string(step.Kind) + " " + step.Outcome + "] " + step.File + ":" + strconv.Itoa(step.Line) + ":" + strconv.Itoa(step.Column)
-	return s.location(0, 0, line{s.function(s.once(name), 0, path, 0), step.Line})
+	// The name is spelled in place: as strings, these would be most of Write's garbage.
+	start := s.begin(profileString)
+	for _, part := range [...]string{"[", string(step.Kind), " ", step.Outcome, "] ", step.File} {
+		s.buf = append(s.buf, part...)
+	}
+	for _, n := range [...]int{step.Line, step.Column} {
+		s.buf = strconv.AppendInt(append(s.buf, ':'), int64(n), 10)
+	}
+	s.end(start)
+	return s.location(0, 0, line{s.function(s.countString(), 0, path, 0), step.Line})
 }
 
 // writeCounts writes the calls and branches of a file. Zeros are in the table alone.

@@ -26,10 +26,15 @@ type SummaryOptions struct {
 func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 	v := newView(p, newPage(o.Width, o.Color))
 	v.headline()
+	// Notes take their room from the tables.
+	notes := v.briefRemarks()
+	trial := view{page: newPage(o.Width, false)}
+	trial.notes(notes)
+	crowded := min(max(strings.Count(trial.out.String(), "\n")-1, 0), 6)
 	switch c := totalCoverage(p); {
 	case len(p.Files) == 0:
-		v.hottestFunctions(8)
-		v.hotPath(7)
+		v.hottestFunctions(8 - crowded/2)
+		v.hotPath(8 - (crowded+1)/2)
 		if !o.CountersExplained && p.Altered == "" {
 			v.adviseCounters()
 		}
@@ -41,12 +46,12 @@ func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 		}
 		v.biases(3)
 	default:
-		v.hottestFunctions(4)
-		v.hotPath(6)
-		v.biases(5)
+		v.hottestFunctions(4 - crowded/4)
+		v.hotPath(7 - (crowded+1)/2)
+		v.biases(5 - (crowded+2)/4)
 		v.unseen(c)
 	}
-	v.notes(v.briefRemarks())
+	v.notes(notes)
 	v.next(o.Path)
 	return v.writeTo(w)
 }
@@ -54,14 +59,29 @@ func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 // biases shows the hottest decisions, each with the way that it goes most.
 func (v *view) biases(n int) {
 	var rows [][]string
-	for _, d := range first(v.hottest, n) {
+	for _, d := range v.onePerLine(n) {
 		most := slices.MaxFunc(d.Outcomes, func(a, b branch.Outcome) int { return cmp.Compare(a.Count, b.Count) })
 		rows = append(rows, []string{
 			atLeast(abridged(d.decided), d.Evidence), condition(d.Decision),
-			bar(most.Count, d.decided, v.width/10), fmt.Sprintf("%4s %s", share(most, d), head(most.Name, 12)), v.at(d.file.Name, d.Line),
+			bar(most.Count, d.decided, v.width/10), fmt.Sprintf("%4s %s", share(most, d), cutEnd(Escape(most.Name), 12)), v.at(d.file.Name, d.Line),
 		})
 	}
 	v.table([]column{{"times", figure, plain}, {"Hottest decisions", prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
+}
+
+// onePerLine returns the n hottest decisions, but one of each line. Else one hot `if`
+// would fill the table with its operators.
+func (v *view) onePerLine(n int) []located {
+	var chosen []located
+	for _, d := range v.hottest {
+		if len(chosen) == n {
+			break
+		}
+		if !slices.ContainsFunc(chosen, func(c located) bool { return c.file == d.file && c.Line == d.Line }) {
+			chosen = append(chosen, d)
+		}
+	}
+	return chosen
 }
 
 // briefRemarks returns as many remarks as a screen has room for.

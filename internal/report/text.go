@@ -58,11 +58,11 @@ func (v *view) origin() {
 	if s := v.p.Samples; s.Event != "" {
 		facts = append(facts, "Sampled by "+s.Event+" every "+formatDuration(s.Period))
 	}
-	if v.root != "" {
-		facts = append(facts, "Counted files are in "+strings.TrimSuffix(v.root, "/"))
-	}
 	if len(facts) > 0 {
 		v.paragraph(faint, strings.Join(facts, ". ")+".")
+	}
+	if v.root != "" {
+		v.paragraph(faint, "Counted files are in "+strings.TrimSuffix(v.root, "/")+".")
 	}
 }
 
@@ -107,7 +107,13 @@ func (v *view) functionPaths(n int) {
 		if f.TopLevel {
 			rows[len(rows)-1][1] = ""
 		}
-		for _, step := range f.HotPath {
+		// A long path is mostly guards that were passed. Its end is where the time goes.
+		const mostSteps = 6
+		steps := f.HotPath[max(len(f.HotPath)-mostSteps, 0):]
+		if before := len(f.HotPath) - len(steps); before > 0 {
+			rows = append(rows, []string{"", "", "  after " + plural(before, "outer step"), ""})
+		}
+		for _, step := range steps {
 			if d, o := findStep(f.Function, step); o != nil {
 				rows = append(rows, []string{percent(o.CPU, v.cpu), atLeast(abridged(o.Count), d.Evidence), describe(d, step), v.at(step.File, step.Line)})
 			}

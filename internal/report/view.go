@@ -164,7 +164,10 @@ func (v *view) headline() {
 		facts = "watched for " + formatDuration(v.p.Duration)
 	}
 	if v.cpu > 0 {
-		facts += ", " + formatDuration(v.cpu) + " of CPU in " + plural(v.samples, "sample")
+		facts += ", " + formatDuration(v.cpu) + " of CPU"
+	}
+	if v.samples > 0 {
+		facts += " in " + plural(v.samples, "sample")
 	}
 	target := cutEnd(Escape(cmp.Or(v.p.Target, "Profile")), max(v.width-textWidth(facts)-len(": "), 20))
 	if rest := v.width - textWidth(target) - len(": "); textWidth(facts) > rest {
@@ -249,7 +252,7 @@ func (v *view) remarks() []string {
 	}
 	for i := range v.p.Files {
 		if !allExact(&v.p.Files[i]) {
-			notes = append(notes, "counts marked ≥ may be short, and their zeros do not show that code did not run")
+			notes = append(notes, "counts marked ≥ may be short, so a zero among them proves nothing")
 			break
 		}
 	}
@@ -258,7 +261,7 @@ func (v *view) remarks() []string {
 		notes = append(notes, fmt.Sprintf("%s of %s samples were lost, so CPU times are too low: try a lower -F", grouped(lost), grouped(lost+v.samples)))
 	}
 	if v.p.Samples.Event != "" && v.samples == 0 && !v.p.Whole {
-		notes = append(notes, "no samples: the target was idle; put it under load, or watch for longer with -d")
+		notes = append(notes, "the target used too little CPU to sample: load it, or use a longer -d")
 	}
 	return notes
 }
@@ -270,5 +273,5 @@ func (v *view) notes(notes []string) {
 }
 
 func (v *view) adviseCounters() {
-	v.paragraph(plain, "No branch counts: this program has no counters. For a Go program, build it with `branchd go build` and profile it again.")
+	v.paragraph(plain, "No counters here. For branch counts, build it with `branchd go build`.")
 }
