@@ -82,8 +82,8 @@ func (s *Sampler) coverProcess() error {
 	if err != nil {
 		return err
 	}
-	const slack = 20 * pollInterval // how late the reader may be, with every CPU busy
-	if s.collector, err = loadCollector(c.target, len(cpus)*int(slack/s.clock.interval+1)); err != nil {
+	const slack = 10 * pollInterval // how late the reader may be, with every CPU busy
+	if err := s.useBPF(len(cpus) * int(slack/s.clock.interval+1)); err != nil {
 		cause, remedy := explainBPF(err)
 		s.notes = append(s.notes, fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
 		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
@@ -229,6 +229,26 @@ func (c *threadCover) admit(at seat, round int) bool {
 	}
 	c.owners[at] = owner{round: round}
 	return true
+}
+
+// useBPF sets the collector, once it has shown on an idle event of branchd's own
+// that it may be attached as well as loaded.
+func (s *Sampler) useBPF(backlog int) error {
+	collector, err := loadCollector(s.threads.target, backlog)
+	if err != nil {
+		return err
+	}
+	defer s.closeEvents(0)
+	fd, err := s.open(s.clock.samplingAttr(), callingThread, anyCPU)
+	if err == nil {
+		err = collector.Attach(fd, 0)
+	}
+	if err != nil {
+		collector.Close()
+		return err
+	}
+	s.collector = collector
+	return nil
 }
 
 func loadCollector(p *process.Process, backlog int) (*bpf.Collector, error) {

@@ -48,7 +48,7 @@ type Handler interface {
 
 // pollInterval is how often the rings are read. They wake nobody for a sample,
 // since the target would pay for that.
-const pollInterval = 50 * time.Millisecond
+const pollInterval = 100 * time.Millisecond
 
 // A Sampler is sampling in progress.
 type Sampler struct {

@@ -46,6 +46,21 @@ func TestLaunchFollowsDescendantsOnly(t *testing.T) {
 	}
 }
 
+func TestOverwrittenProgramIsNotMisnamed(t *testing.T) {
+	samples := launch(t, exec.Command("sh", "-c", `cp "$2" "$1" && "$1" burn && cp "$3" "$1" && "$1"`,
+		"sh", filepath.Join(t.TempDir(), "program"), fixture(t, "target"), fixture(t, "spin")))
+	wantTime(t, samples, "main.main", 400)
+	for _, stack := range samples.Stacks {
+		// The first program is a few pages long.
+		if leaf := stack.Locations[0]; leaf.Mapping != nil && leaf.Mapping.Limit < 0x410000 && len(leaf.Frames) > 0 && !strings.HasSuffix(leaf.Frames[0].File, "target.c") {
+			t.Errorf("the first program's %#x is named %v", leaf.Address, leaf.Frames)
+		}
+	}
+	if timeIn(samples, "in_main") == 0 && !strings.Contains(strings.Join(samples.Notes, ""), "overwritten") {
+		t.Errorf("names are missing, and the notes are %q", samples.Notes)
+	}
+}
+
 func TestLaunchKeepsStreamsAndStatus(t *testing.T) {
 	const script = "cat; ls /proc/$$/fd; exit 7"
 	descriptors, _ := exec.Command("sh", "-c", script).Output() // of a plain run

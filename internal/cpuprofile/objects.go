@@ -1,10 +1,10 @@
 package cpuprofile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	vdsoName = "[vdso]"
 	// maxCached is how many files keep a cache of their tables at once.
 	maxCached = 4
 	// maxNotes bounds the notes about single files.
@@ -31,6 +30,7 @@ const (
 type object struct {
 	path    string
 	file    *os.File
+	opened  os.FileInfo
 	root    *process.Root // where its debug files are; may be nil
 	symbols *symbol.File
 	parsed  bool
@@ -51,6 +51,7 @@ type objects struct {
 	mappings map[process.Mapping]*mapping
 	roots    map[process.FileID]*process.Root // by mount namespace
 	vdso     *object
+	replaced []*object // no longer in byID
 	cached   []*object // most recently used last
 	room     int       // how many more files may be open
 	elapsed  time.Duration
@@ -71,7 +72,23 @@ func newObjects() *objects {
 
 func (all *objects) needsOpening(m process.Mapping) bool {
 	o := all.byID[m.File]
-	return m.File.Inode != 0 && (o == nil || o.file == nil)
+	return m.File.Inode != 0 && (o == nil || o.file == nil || o.modified())
+}
+
+// modified reports whether the file has been written to since it was opened.
+func (o *object) modified() bool {
+	now, err := o.file.Stat()
+	return err != nil || now.Size() != o.opened.Size() || !now.ModTime().Equal(o.opened.ModTime())
+}
+
+// overwritten reports whether the file no longer holds the code that was sampled,
+// as after `cp` over a program between two of its runs.
+func (o *object) overwritten() bool {
+	if o.file == nil || o.symbols == nil || !o.modified() {
+		return false
+	}
+	now, err := symbol.Open(o.file, o.opened.Size())
+	return err != nil || now.BuildID() == "" || now.BuildID() != o.symbols.BuildID()
 }
 
 // open opens a mapping's file, through p unless that is nil. Holding it open also
@@ -91,6 +108,12 @@ func (all *objects) open(p *process.Process, m process.Mapping) {
 		o.file, o.err = p.OpenMapped(m)
 		o.root = all.rootOf(p)
 	}
+	if o.file != nil {
+		if o.opened, o.err = o.file.Stat(); o.err != nil {
+			o.file.Close()
+			o.file = nil
+		}
+	}
 	old := all.byID[m.File]
 	if o.file != nil {
 		all.room--
@@ -98,7 +121,7 @@ func (all *objects) open(p *process.Process, m process.Mapping) {
 		return
 	}
 	if old != nil {
-		all.resolve(old)
+		all.replaced = append(all.replaced, old) // a running process may still map it
 	}
 	all.byID[m.File] = o
 }
@@ -155,10 +178,7 @@ func (all *objects) read(o *object, use func(*symbol.File)) {
 		case o == all.vdso:
 			o.symbols, o.err = openVDSO()
 		case o.file != nil:
-			var info os.FileInfo
-			if info, o.err = o.file.Stat(); o.err == nil {
-				o.symbols, o.err = symbol.Open(o.file, info.Size())
-			}
+			o.symbols, o.err = symbol.Open(o.file, o.opened.Size())
 		}
 	}
 	if o.symbols == nil {
@@ -175,39 +195,16 @@ func (all *objects) read(o *object, use func(*symbol.File)) {
 	use(o.symbols)
 }
 
-// openVDSO reads branchd's own vdso, as the kernel gives every process the same.
-func openVDSO() (*symbol.File, error) {
-	self, err := process.Open(os.Getpid())
-	if err != nil {
-		return nil, err
-	}
-	defer self.Close()
-	mappings, err := self.Mappings()
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(mappings, func(m process.Mapping) bool { return m.Path == vdsoName })
-	if i < 0 {
-		return nil, symbol.ErrNotELF
-	}
-	image := make([]byte, mappings[i].Limit-mappings[i].Start)
-	memory, err := self.OpenFile("mem", unix.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer memory.Close()
-	if _, err := memory.ReadAt(image, int64(mappings[i].Start)); err != nil {
-		return nil, err
-	}
-	return symbol.Open(bytes.NewReader(image), int64(len(image)))
-}
-
 // resolve names the places that were sampled in an object.
 func (all *objects) resolve(o *object) {
 	if len(o.places) == 0 {
 		return
 	}
 	all.read(o, func(file *symbol.File) {
+		if o.overwritten() {
+			o.err = errors.New("it was overwritten after it was sampled")
+			return
+		}
 		offsets := make([]process.FileOffset, len(o.places))
 		for i, p := range o.places {
 			offsets[i] = p.mapping.OffsetOf(p.address)
@@ -268,7 +265,7 @@ func (all *objects) release(o *object) {
 // resolveAll names every place, and returns notes on what it could not.
 func (all *objects) resolveAll() []string {
 	all.resolve(all.vdso)
-	for _, o := range all.byID {
+	for _, o := range all.files() {
 		all.resolve(o)
 		all.release(o)
 	}
@@ -280,8 +277,12 @@ func (all *objects) resolveAll() []string {
 	return notes
 }
 
+func (all *objects) files() []*object {
+	return slices.AppendSeq(slices.Clone(all.replaced), maps.Values(all.byID))
+}
+
 func (all *objects) close() {
-	for _, o := range all.byID {
+	for _, o := range all.files() {
 		all.release(o)
 	}
 	for _, root := range all.roots {

@@ -74,7 +74,7 @@ func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	return r, nil
 }
 
-// Count is the number of samples so far. It lags by about 50 ms.
+// Count is the number of samples so far. It lags by about 100 ms.
 func (r *Recorder) Count() uint64 { return r.tracker.stacks.count.Load() }
 
 // Halt stops the taking of samples. It is quick, and may be called again.

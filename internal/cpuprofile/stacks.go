@@ -17,7 +17,7 @@ import (
 // Bounds on memory. Past the first, new stacks keep their two innermost places;
 // past the others, samples of new code or new stacks count as lost.
 const (
-	maxStackBytes = 24 << 20
+	maxStackBytes = 16 << 20
 	maxPlaces     = 1 << 18
 	maxStacks     = 1 << 19
 )

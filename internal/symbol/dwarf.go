@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxInflated bounds the compressed sections of a file, which cannot be read in parts.
-	maxInflated = 32 << 20
+	maxInflated = 24 << 20
 	maxUnits    = 1 << 18
 	// maxCachedUnits bounds the units kept for references from other units.
 	maxCachedUnits = 16
