@@ -225,3 +225,33 @@ func TestNestAgreesWithSearch(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkJoin adds up two processes of 200,000 decisions, and places 10,000 stacks 20 deep.
+func BenchmarkJoin(b *testing.B) {
+	const files, functions = 2000, 50 // of two decisions
+	for b.Loop() {
+		b.StopTimer()
+		counts := make([]branch.Counts, 2)
+		for i := range 2 * files {
+			file := branch.File{Name: fmt.Sprint(i / 2), Path: fmt.Sprint(i / 2)}
+			for j := range functions {
+				line := 10 * j
+				file.Functions = append(file.Functions, branch.Function{Lines: lines(line+1, line+9), Decisions: []branch.Decision{
+					decision(line+2, "if", outcome("true", 1, lines(line+3, line+7)), outcome("false", 1)),
+					decision(line+4, "if", outcome("true", 1, lines(line+5, line+5)), outcome("false", 1)),
+				}})
+			}
+			counts[i%2].Files = append(counts[i%2].Files, file)
+		}
+		locations := make([]*branch.Location, 5*files)
+		for i := range locations {
+			locations[i] = &branch.Location{Frames: []branch.Frame{{File: fmt.Sprint(i / 5), StartLine: i%5*10 + 1, Line: i%5*10 + 5}}}
+		}
+		var samples branch.Samples
+		for i := range 10_000 {
+			samples.Stacks = append(samples.Stacks, branch.Stack{CPU: 1, Locations: locations[i%9_980:][:20]})
+		}
+		b.StartTimer()
+		Join(samples, counts)
+	}
+}

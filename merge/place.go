@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -79,7 +80,7 @@ func (p *placer) function(file *branch.File, frame branch.Frame) *branch.Functio
 		f := s.item
 		switch {
 		case f.TopLevel:
-			best = f
+			best = cmp.Or(best, f)
 		case frame.StartLine != 0 && !holds(f.Lines, frame.StartLine):
 			// The frame began before f did: it only shares a line with f.
 		case best == nil || best.TopLevel && frame.StartLine != 0:

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ func (s stop) isOutcome() bool { return s.step != branch.Step{} }
 type hotStop struct {
 	stop
 	cpu time.Duration
+	// rival is the time that goes to the other outcomes of an outcome's decision.
+	rival time.Duration
 }
 
 type route struct {
@@ -52,12 +55,17 @@ func hotPath(p *branch.Profile) []hotStop {
 			}
 			s := r.stops[depth]
 			if ways[s] += r.cpu; ways[s] > next.cpu {
-				next = hotStop{s, ways[s]}
+				next = hotStop{stop: s, cpu: ways[s]}
 			}
 		}
 		// Past a tenth of where it began, a path is one trickle among many.
 		if next.cpu <= ending || depth > 0 && next.cpu < path[0].cpu/10 {
 			return path
+		}
+		for s, cpu := range ways {
+			if s.isOutcome() && s != next.stop && s.step.Line == next.step.Line && s.step.Column == next.step.Column {
+				next.rival += cpu
+			}
 		}
 		path = append(path, next)
 		routes = slices.DeleteFunc(routes, func(r route) bool { return depth == len(r.stops) || r.stops[depth] != next.stop })
@@ -91,38 +99,41 @@ func stopsOf(p *branch.Profile, stack branch.Stack) []stop {
 	return stops
 }
 
-// abridgePath keeps the n stops that say most: those where time leaves the path, the
-// functions that they are in, and the end.
+// abridgePath keeps the n stops that say most: its ends, the last in counted code, those
+// where time leaves the path, and the functions that those are in.
 func abridgePath(path []hotStop, n int) []hotStop {
 	if len(path) <= n {
 		return path
 	}
-	last := len(path) - 1
+	lastCounted := -1
 	for i, s := range path {
 		if s.counted {
-			last = i
+			lastCounted = i
 		}
 	}
-	// worth is the time that the stop turns away, raised for the landmarks.
 	worth := make([]time.Duration, len(path))
 	order := make([]int, len(path))
-	owner := make([]int, len(path))
+	owner := make([]int, len(path)) // the function that a stop is, or is in
 	for i, s := range path {
 		order[i], owner[i] = len(path)-1-i, i // of equals, the deeper comes first
-		if i > 0 {
-			worth[i] = path[i-1].cpu - s.cpu
-			if s.isOutcome() {
-				owner[i] = owner[i-1]
-			}
+		if s.isOutcome() {
+			owner[i] = owner[i-1]
 		}
 		switch {
-		case i == last || i == len(path)-1:
+		case i == 0 || i == lastCounted || i == len(path)-1:
 			worth[i] = path[0].cpu
-		case !s.counted && path[last].counted:
-			worth[i] /= 4
+		case s.step.Kind == "loop" || s.step.Kind == "range":
+			worth[i] = s.cpu / 4 // a loop turns no time away, but is why there is so much
+		case s.isOutcome():
+			// What was spent before a guard did not take the guard's other way.
+			worth[i] = s.rival
+		case !s.counted && lastCounted >= 0:
+			worth[i] = (path[owner[i-1]].cpu - s.cpu) / 4
+		default:
+			worth[i] = path[owner[i-1]].cpu - s.cpu
 		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return int(worth[b] - worth[a]) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(worth[b], worth[a]) })
 	keep := map[int]bool{}
 	for _, i := range order {
 		need := 1

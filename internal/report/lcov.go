@@ -56,6 +56,9 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if len(lost) > 0 {
 		warnings = append(warnings, "for complete coverage, "+remedy)
 	}
+	if !p.Whole {
+		warnings = append(warnings, "this is a window, not a whole run: a zero means "+strings.ToLower(absence(p)))
+	}
 	if out.inexact > 0 {
 		warnings = append(warnings, fmt.Sprintf("counts in %s may be short, which lcov cannot mark; their zeros prove nothing and are left out, so its percentages are too high", plural(out.inexact, "file")))
 	}

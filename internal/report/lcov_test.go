@@ -19,7 +19,9 @@ import (
 func undecided(t *testing.T) *branch.Profile {
 	file := shopFile(t)
 	file.Functions[2].Calls, file.Lines[10].Count = 2, 2
-	return shop(branch.Samples{}, file)
+	p := shop(branch.Samples{}, file)
+	p.Whole = true
+	return p
 }
 
 func asLcov(t *testing.T, p *branch.Profile) (out, warnings string) {
@@ -33,7 +35,7 @@ func asLcov(t *testing.T, p *branch.Profile) (out, warnings string) {
 func TestGoldenLcov(t *testing.T) {
 	here, err := os.Getwd()
 	must(t, err)
-	for name, warning := range map[string]string{"whole": "^$", "partial": "may be short"} {
+	for name, warning := range map[string]string{"whole": "^$", "partial": "a zero means not seen in 30s\n.*may be short"} {
 		out, warnings := asLcov(t, examples(t)[name])
 		golden(t, name+".info", strings.ReplaceAll(out, here+"/", ""))
 		if !regexp.MustCompile(warning).MatchString(warnings) {

@@ -139,7 +139,8 @@ func (v *view) outcomes(n int) {
 			if o.CPU > 0 {
 				cpu = formatDuration(o.CPU)
 			}
-			if ns := timeEach(d.Decision, o); ns > 0 {
+			// A handful of samples would make it a figure of chance.
+			if ns := timeEach(d.Decision, o); ns > 0 && o.CPU >= 5*v.p.Samples.Period {
 				each = formatNanoseconds(ns)
 			}
 			if len(d.Outcomes) > 2 && len(o.Encloses) > 0 {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -138,6 +139,16 @@ func TestHotPathAddsUpRecursion(t *testing.T) {
 		got = append(got, fmt.Sprint(s.function.Function, " ", s.cpu))
 	}
 	if want := []string{"main 100ms", "list 60ms", "item 60ms", "scan 60ms"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAbridgedPathDropsGuardsFirst(t *testing.T) {
+	var got []string
+	for _, s := range abridgePath(hotPath(examples(t)["window"]), 5) {
+		got = append(got, cmp.Or(s.step.Outcome, shortName(s.function.Function)))
+	}
+	if want := []string{"cart.Total", "body", "cart.price", "case 1", "runtime.mapaccess1_faststr"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
