@@ -2,16 +2,19 @@ package sampler
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/testenv"
 )
 
 // These tests sample the test process itself, through eBPF as root and through the
@@ -26,24 +29,25 @@ func (*counter) Exec(int)                 {}
 func (*counter) Exit(int)                 {}
 func (*counter) Gap()                     {}
 
-func cpuTime(clock int32) time.Duration {
+func threadTime() time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(clock, &now) // cannot fail for these clocks
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // cannot fail for this clock
 	return time.Duration(now.Nano())
 }
 
-var sink int
+func spin(d time.Duration) {
+	for end := threadTime() + d; threadTime() < end; {
+		for range 200_000 {
+		}
+	}
+}
 
 // burn uses CPU time on a thread that then ends.
 func burn(d time.Duration) {
 	var done sync.WaitGroup
 	done.Go(func() {
 		runtime.LockOSThread()
-		for end := cpuTime(unix.CLOCK_THREAD_CPUTIME_ID) + d; cpuTime(unix.CLOCK_THREAD_CPUTIME_ID) < end; {
-			for i := range 200_000 {
-				sink += i
-			}
-		}
+		spin(d)
 	})
 	done.Wait()
 }
@@ -84,6 +88,39 @@ func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
 	burn(300 * time.Millisecond)
 	result := s.Finish()
 	wantAbout(t, time.Duration(c.samples)*result.Period, 300*time.Millisecond)
+}
+
+func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
+	const threads, each = 60, 10 * time.Millisecond
+	var done sync.WaitGroup
+	attached, ids := make(chan struct{}), make(chan int, threads)
+	done.Go(func() {
+		for range threads {
+			done.Go(func() {
+				runtime.LockOSThread()
+				ids <- unix.Gettid()
+				<-attached
+				spin(each)
+			})
+			time.Sleep(300 * time.Microsecond)
+		}
+	})
+	s, c := attachToSelf(t, 1000)
+	go s.run()
+	time.Sleep(3 * pollInterval) // for the late round
+	close(attached)
+	done.Wait()
+	result := s.Finish()
+	heard := map[int]bool{}
+	for at := range s.threads.owners {
+		heard[at.thread] = true
+	}
+	for range threads {
+		if id := <-ids; !heard[id] {
+			t.Errorf("thread %d has no sample", id)
+		}
+	}
+	wantAbout(t, time.Duration(c.samples)*result.Period, threads*each)
 }
 
 func TestReusedThreadIDIsHeardAgain(t *testing.T) {
@@ -149,5 +186,21 @@ func TestRateOfAKnownClock(t *testing.T) {
 func TestParseCPUList(t *testing.T) {
 	if got, err := parseCPUList("0-2,5"); err != nil || !slices.Equal(got, []int{0, 1, 2, 5}) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestAsOrdinaryUser(t *testing.T) {
+	testenv.NeedRoot(t)
+	// The folder of the test binary is closed to others, but its descriptor is not.
+	program, err := os.Open(os.Args[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer program.Close()
+	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser")
+	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{program}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
 }
