@@ -124,7 +124,11 @@ func (t *target) Read(moving bool) (driver.Reading, error) {
 }
 
 func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, error) {
-	return t.counts(from.(*reading), to.(*reading), whole)
+	counts, err := t.counts(from.(*reading), to.(*reading), whole)
+	if t.readMemory(make([]byte, 1), t.head.Table) != nil && t.process.Alive() {
+		counts.Notes = append(counts.Notes, "the process became another program mid-window: counts are the first one's, up to then")
+	}
+	return counts, err
 }
 
 func (t *target) Reset() {

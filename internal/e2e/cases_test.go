@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/branchd/branchd/internal/testenv"
+)
+
+// A case is a program whose lines end in the counts of their decisions:
+//
+//	if a && b { // want: if 1 2; and 2 1
+
+const newestGo = "go1.27.3"
+
+var tokenOf = map[string]*regexp.Regexp{
+	"if": regexp.MustCompile(`^if\b`), "and": regexp.MustCompile(`^&&`), "or": regexp.MustCompile(`^\|\|`),
+	"switch": regexp.MustCompile(`^switch\b`), "select": regexp.MustCompile(`^select\b`),
+	"loop": regexp.MustCompile(`^for\b`), "range": regexp.MustCompile(`^for\b`),
+}
+
+// wantCounts compares the decisions of one file with its comments.
+func wantCounts(t *testing.T, report jsonReport, name, source string) {
+	t.Helper()
+	lines := strings.Split(source, "\n")
+	got := map[int][]string{}
+	slices.SortFunc(report.Decisions, func(a, b decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	for _, d := range report.Decisions {
+		if path.Base(d.File) != name {
+			continue
+		}
+		got[d.Line] = append(got[d.Line], d.String())
+		if !tokenOf[d.Kind].MatchString(lines[d.Line-1][d.Column-1:]) || d.Evidence != "exact" {
+			t.Errorf("%s:%d:%d: %s is not at its token, or is %s", name, d.Line, d.Column, d.Kind, d.Evidence)
+		}
+	}
+	for i, line := range lines {
+		_, want, _ := strings.Cut(line, "// want: ")
+		if got := strings.Join(got[i+1], "; "); got != strings.TrimSpace(want) {
+			t.Errorf("%s:%d: got %q, want %q", name, i+1, got, want)
+		}
+	}
+}
+
+// A build is a way to run the go command.
+type build struct {
+	env, flags []string
+}
+
+// checkCase builds a case plain and prepared, and compares what they do and what is counted.
+func (b build) checkCase(t *testing.T, file string) {
+	source := readFile(t, file)
+	if strings.Contains(source, `import "C"`) {
+		testenv.NeedProgram(t, "gcc")
+	}
+	name := filepath.Base(file)
+	dir := newModule(t, map[string]string{name: source})
+	succeed(t, withEnv(command(dir, "go", "build", "-o", "plain", "."), b.env...))
+	succeed(t, withEnv(command(dir, branchd, slices.Concat([]string{"go", "build"}, b.flags, []string{"-o", "counted", "."})...), b.env...))
+
+	plain := run(t, command(dir, "./plain"))
+	if off := run(t, command(dir, "./counted")); off != plain {
+		t.Errorf("with counters off it gives %v, and plain %v", off, plain)
+	}
+	if on := run(t, command(dir, branchd, "run", "--", "./counted")); on.stdout != plain.stdout || on.status != plain.status {
+		t.Errorf("with counters on it gives %v, and plain %v", on, plain)
+	}
+	wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), name, source)
+}
+
+func goCases(t *testing.T) []string {
+	files, err := filepath.Glob("testdata/cases/go/*.go")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	return files
+}
+
+func TestGoCases(t *testing.T) {
+	for _, file := range goCases(t) {
+		t.Run(filepath.Base(file), func(t *testing.T) { build{}.checkCase(t, file) })
+	}
+}
+
+func TestBuildFlags(t *testing.T) {
+	testenv.NeedProgram(t, "gcc")
+	builds := map[string][]string{
+		"race":          {"-race"},
+		"pie, trimmed":  {"-buildmode=pie", "-trimpath", "-ldflags=-s -w"},
+		"external link": {"-ldflags=-linkmode=external -s"},
+		"external pie":  {"-buildmode=pie", "-trimpath", "-ldflags=-linkmode=external"},
+		"no inlining":   {"-gcflags=-l"},
+		"debug":         {"-gcflags=all=-N -l"},
+	}
+	for _, name := range slices.Sorted(maps.Keys(builds)) {
+		for _, file := range []string{"corners.go", "flow.go", "cgo.go"} {
+			t.Run(name+"/"+file, func(t *testing.T) { build{flags: builds[name]}.checkCase(t, "testdata/cases/go/"+file) })
+		}
+	}
+}
+
+func needNewestGo(t *testing.T) []string {
+	env := []string{"GOTOOLCHAIN=" + newestGo}
+	if end := run(t, withEnv(command(os.TempDir(), "go", "version"), env...)); end.status != 0 {
+		testenv.Missing(t, "needs "+newestGo+": "+end.stderr)
+	}
+	return env
+}
+
+func TestNewestGo(t *testing.T) {
+	env := needNewestGo(t)
+	for _, file := range goCases(t) {
+		t.Run(filepath.Base(file), func(t *testing.T) { build{env: env}.checkCase(t, file) })
+	}
+	t.Run("generic methods", func(t *testing.T) {
+		source := readFile(t, "testdata/programs/methods.go.txt")
+		dir := newModule(t, map[string]string{"methods.go": source, "go.mod": "module example.com/case\n\ngo 1.27\n"})
+		succeed(t, withEnv(command(dir, branchd, "run", "--", "go", "run", "."), env...))
+		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "methods.go", source)
+	})
+}
+
+func TestUntestedGoPassesSelfCheckWithWarning(t *testing.T) {
+	dir := newModule(t, map[string]string{"main.go": "package main\n\nfunc main() {}\n"})
+	older := filepath.Join(dir, "older")
+	check(t, buildBranchd(older, "-ldflags=-X=github.com/branchd/branchd/engine/golang/internal/build.newestGo=go1.25"))
+	cache := strings.TrimSpace(succeed(t, command(dir, "go", "env", "GOCACHE")))
+	end := run(t, withEnv(command(dir, older, "go", "build", "-o", "counted", "."), "XDG_CACHE_HOME="+dir, "GOCACHE="+cache))
+	if end.status != 0 {
+		t.Fatal(end)
+	}
+	wantText(t, end.stderr, "is newer than go1.25", "passed the self-check")
+	if passed, _ := filepath.Glob(filepath.Join(dir, "branchd", "checked-*")); len(passed) != 1 {
+		t.Errorf("the self-check left %v, not one mark", passed)
+	}
+}

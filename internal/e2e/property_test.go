@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+var randomDecisions = flag.Int("decisions", 800, "how many decisions the random programs have in all")
+
+type place struct{ line, column int }
+
+var marker = regexp.MustCompile(`«(\d+)»|‹(\d+)›`)
+
+// unmark removes the generator's markers, and returns where each stood.
+func unmark(marked string) (source string, decisions map[place]int, lines map[int]int) {
+	decisions, lines = map[place]int{}, map[int]int{}
+	text := strings.Split(marked, "\n")
+	for i := range text {
+		for at := marker.FindStringSubmatchIndex(text[i]); at != nil; at = marker.FindStringSubmatchIndex(text[i]) {
+			if at[2] >= 0 {
+				decisions[place{i + 1, at[0] + 1}], _ = strconv.Atoi(text[i][at[2]:at[3]])
+			} else {
+				lines[i+1], _ = strconv.Atoi(text[i][at[4]:at[5]])
+			}
+			text[i] = text[i][:at[0]] + text[i][at[1]:]
+		}
+	}
+	return strings.Join(text, "\n"), decisions, lines
+}
+
+type selfCounts struct {
+	Sum          uint64
+	Counts       [][]uint64
+	Lines, Calls []uint64
+}
+
+func TestRandomGoProgramsAgreeWithTheirTwins(t *testing.T) {
+	support := readFile(t, "testdata/programs/support.go")
+	for seed, total := uint64(0), 0; total < *randomDecisions; seed++ {
+		g := &goGenerator{Rand: rand.New(rand.NewPCG(seed, 0)), panics: seed%2 == 1}
+		program := g.program(min(*randomDecisions/2, 1500))
+		total += len(g.kinds)
+		t.Run(fmt.Sprintf("seed %d, %d decisions", seed, len(g.kinds)), func(t *testing.T) {
+			source, decisions, lines := unmark(program.plain)
+			dir := newModule(t, map[string]string{"random.go": source, "support.go": support, "twin/random.go": program.twin, "twin/support.go": support})
+			var want, got selfCounts
+			check(t, json.Unmarshal([]byte(succeed(t, command(dir, "go", "run", "./twin"))), &want))
+			check(t, json.Unmarshal([]byte(succeed(t, command(dir, branchd, "run", "--", "go", "run", "."))), &got))
+			if got.Sum != want.Sum {
+				t.Errorf("the program computes %d, and its twin %d", got.Sum, want.Sum)
+			}
+			profile := filepath.Join(dir, "branchd.pb.gz")
+			report := readReport(t, profile)
+			compareDecisions(t, g, report, decisions, want)
+			compareCalls(t, report, want)
+			// A panic in mid-block does not lower a line's count, by definition.
+			if !g.panics {
+				compareLines(t, succeed(t, command(dir, branchd, "report", "--format", "lcov", profile)), lines, want)
+			}
+		})
+	}
+}
+
+func compareDecisions(t *testing.T, g *goGenerator, report jsonReport, places map[place]int, want selfCounts) {
+	for _, d := range report.Decisions {
+		if path.Base(d.File) != "random.go" {
+			continue
+		}
+		id, known := places[place{d.Line, d.Column}]
+		delete(places, place{d.Line, d.Column})
+		expected := g.kinds[id] + " " + strings.Trim(fmt.Sprint(want.Counts[id][:g.outcomes[id]]), "[]")
+		if !known || d.String() != expected || d.Evidence != "exact" {
+			t.Errorf("%d:%d: got %s %v, want %s (a decision there: %v)", d.Line, d.Column, d.Evidence, d, expected, known)
+		}
+	}
+	if len(places) > 0 {
+		t.Errorf("not reported: %v", places)
+	}
+}
+
+func compareCalls(t *testing.T, report jsonReport, want selfCounts) {
+	calls := map[string]uint64{}
+	for _, function := range report.Functions {
+		calls[strings.TrimSuffix(function.Function, "[...]")] = function.Calls
+	}
+	for i, expected := range want.Calls {
+		if got := calls[fmt.Sprint("main.f", i)]; got != expected {
+			t.Errorf("f%d: got %d calls, want %d", i, got, expected)
+		}
+	}
+}
+
+func compareLines(t *testing.T, lcov string, lines map[int]int, want selfCounts) {
+	_, record, _ := strings.Cut(lcov, "random.go\n")
+	record, _, _ = strings.Cut(record, "end_of_record")
+	for line, id := range lines {
+		if expected := fmt.Sprintf("\nDA:%d,%d\n", line, want.Lines[id]); !strings.Contains(record, expected) {
+			t.Errorf("lcov lacks %q", expected)
+		}
+	}
+}

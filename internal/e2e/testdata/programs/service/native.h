@@ -1,0 +1,5 @@
+void callBack(int threads, int n);
+int forkWithAlarm(void);
+void countSignals(void);
+int sendSignals(int n);
+long signalsSeen(void);

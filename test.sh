@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Installs what the tests need, and runs them. Arguments go to `go test`.
+# Without root, nothing is installed, and tests that need more skip and say why.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+# Debian's package for each program that the tests run.
+declare -A packages=([gcc]=gcc [g++]=g++ [strip]=binutils [genhtml]=lcov)
+missing=()
+for program in "${!packages[@]}"; do
+  command -v "$program" >/dev/null || missing+=("${packages[$program]}")
+done
+if ((${#missing[@]})); then
+  if ((EUID == 0)) && command -v apt-get >/dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+  else
+    echo "Some tests will skip. To run them, install: ${missing[*]}" >&2
+  fi
+fi
+
+exec go test -timeout 20m "$@" ./...
