@@ -33,7 +33,7 @@ func Start(ctx context.Context) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder for the example: %w: set TMPDIR to a writable one", err)
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // a program runs on without its file
+	defer os.RemoveAll(dir) // a program runs on without its file
 	if err := build(ctx, dir); err != nil {
 		return nil, err
 	}

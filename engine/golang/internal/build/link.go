@@ -49,7 +49,7 @@ func link(t tool, options Options) error {
 		return err
 	}
 	if err := plan.Finish(t.value("o")); err != nil {
-		os.Remove(t.value("o")) //nolint:errcheck // the go command takes nothing from a failed link
+		os.Remove(t.value("o")) // the go command takes nothing from a failed link
 		return fmt.Errorf("cannot prepare the linked program: %w: try without your -ldflags", err)
 	}
 	warnIfUntested(t)

@@ -148,7 +148,7 @@ func (i *importer) Import(importPath string) (*types.Package, error) {
 		return nil, fmt.Errorf("importing %s: %w", importPath, err)
 	}
 	defer archive.Close()
-	data, err := gcexportdata.NewReader(archive)
+	data, err := gcexportdata.NewReader(archive) //nolint:staticcheck // archives are all that the compiler is given
 	if err != nil {
 		return nil, err
 	}
