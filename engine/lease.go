@@ -71,8 +71,8 @@ func (l *Lease) begin() error {
 // them on. It works after the process has exited. Trouble shows in Counts.
 func (l *Lease) End() {
 	c := l.counters
-	defer c.ledger.Unlease() //nolint:errcheck // Close unlocks too
 	if err := c.inTurn(func() error { l.end(); return nil }); err != nil {
+		_ = c.ledger.Unlease() // Close unlocks too
 		l.leftOn(err)
 		l.read(false)
 	}
@@ -80,6 +80,8 @@ func (l *Lease) End() {
 
 func (l *Lease) end() {
 	c := l.counters
+	// Within the turn, or two holders that end together would each leave the switching to the other.
+	_ = c.ledger.Unlease()
 	epoch, epochErr := c.ledger.Epoch()
 	state, err := c.driver.State()
 	l.whole = epochErr == nil && epoch == l.epoch && (state == driver.On || exited(err))

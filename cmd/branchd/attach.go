@@ -54,14 +54,16 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 	return cmd
 }
 
-// untilInterrupted keeps catching signals until stop is called, so that a second
-// Ctrl-C cannot leave the counters on.
+// untilInterrupted goes on catching signals for a while after the first, so that an
+// impatient second Ctrl-C cannot leave the counters on.
 func untilInterrupted() (ctx context.Context, stop func()) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
-	return signal.NotifyContext(context.Background(), signals...)
+	ctx, stop = signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() { time.AfterFunc(15*time.Second, stop) })
+	return ctx, stop
 }
 
 // record takes one window, saves it and prints its summary.

@@ -5,6 +5,7 @@ package golang
 import (
 	"fmt"
 	"os/exec"
+	"sync/atomic"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
@@ -43,12 +44,16 @@ func (goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Cou
 	if err != nil {
 		return nil, err
 	}
-	collector, err := live.NewCollector(collect)
+	r := &run{cmd: cmd, chosen: chosen, collect: collect}
+	r.collector, err = live.NewCollector(func(counts branch.Counts) {
+		r.heard.Store(true)
+		collect(counts)
+	})
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = append(cmd.Environ(), flags, collector.Environment())
-	return &run{collector, cmd, chosen, collect}, nil
+	cmd.Env = append(cmd.Environ(), flags, r.collector.Environment())
+	return r, nil
 }
 
 type run struct {
@@ -56,6 +61,7 @@ type run struct {
 	cmd       *exec.Cmd
 	chosen    pattern.Set
 	collect   func(branch.Counts)
+	heard     atomic.Bool // some prepared program ran
 }
 
 func (r *run) Finish(all bool) {
@@ -63,7 +69,7 @@ func (r *run) Finish(all bool) {
 	if !all {
 		return
 	}
-	zeros, err := build.Zeros(r.chosen, r.cmd)
+	zeros, err := build.Zeros(r.chosen, r.cmd, r.heard.Load())
 	if err != nil {
 		zeros.Notes = append(zeros.Notes, fmt.Sprintf("--all lists no Go code that was never built: %v", err))
 	}

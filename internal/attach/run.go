@@ -34,11 +34,13 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	var (
 		mutex sync.Mutex
 		total merge.Total
+		lost  bool
 		runs  []engine.Run
 	)
 	collect := func(counts branch.Counts) {
 		mutex.Lock()
 		defer mutex.Unlock()
+		lost = lost || counts.Lost
 		total.Add(counts)
 	}
 	finish := func(all bool) {
@@ -73,10 +75,26 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	if cmd.ProcessState == nil {
 		return nil, waitErr
 	}
-	profile := merge.Join(samples, []branch.Counts{total.Counts()})
+	counts := total.Counts()
+	if lost {
+		markPartial(counts)
+	}
+	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = strings.Join(cmd.Args, " ")
 	return profile, nil
+}
+
+func markPartial(counts branch.Counts) {
+	for _, file := range counts.Files {
+		for i := range file.Functions {
+			function := &file.Functions[i]
+			function.Evidence = branch.Partial
+			for j := range function.Decisions {
+				function.Decisions[j].Evidence = branch.Partial
+			}
+		}
+	}
 }
 
 func catchSignals() chan os.Signal {

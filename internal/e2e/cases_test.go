@@ -106,6 +106,24 @@ func TestBuildFlags(t *testing.T) {
 	}
 }
 
+// Sites that are inlined or instantiated in another package are compiled with that one's flags.
+func TestSitesAcrossPackages(t *testing.T) {
+	testenv.NeedProgram(t, "gcc")
+	const lib = `package lib
+func Both(a, b bool) bool { return a && b } // want: and 1 1
+func Max[T int | string](a, b T) T { if a > b { return a }; return b } // want: if 1 1
+`
+	const main = `package main
+import "example.com/case/lib"
+func main() { println(lib.Both(true, true), lib.Both(false, true), lib.Max(2, 1), lib.Max("a", "b")) }
+`
+	for _, flag := range []string{"-gcflags=", "-gcflags=-l", "-gcflags=-N", "-race"} {
+		dir := newModule(t, map[string]string{"lib/lib.go": lib, "main.go": main})
+		succeed(t, command(dir, branchd, "run", "--", "go", "run", flag, "."))
+		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "lib.go", lib)
+	}
+}
+
 func needNewestGo(t *testing.T) []string {
 	env := []string{"GOTOOLCHAIN=" + newestGo}
 	if end := run(t, withEnv(command(os.TempDir(), "go", "version"), env...)); end.status != 0 {

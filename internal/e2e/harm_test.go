@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"bytes"
+	"debug/elf"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -104,6 +107,41 @@ func TestRecoveryAfterAKilledAttach(t *testing.T) {
 	s.do("threads 1 40")
 	wantMarked(t, w.interrupt(), 40)
 	wantText(t, s.counters("status"), "are off")
+}
+
+func TestBreakpointOnASite(t *testing.T) {
+	s := newService(t)
+	w := s.attach()
+	memory, err := os.OpenFile("/proc/"+s.pid+"/mem", os.O_RDWR, 0)
+	check(t, err)
+	defer memory.Close()
+	// A site of a function that only the load runs.
+	program, err := elf.Open(serviceBinary(t))
+	check(t, err)
+	defer program.Close()
+	symbols, err := program.Symbols()
+	check(t, err)
+	start := int64(symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "main.step7" })].Value)
+	code := make([]byte, 256)
+	_, err = memory.ReadAt(code, start)
+	check(t, err)
+	site := start + int64(bytes.LastIndex(code, []byte{0x65, 0x48, 0xff, 0x05}))
+	_, err = memory.WriteAt([]byte{0xcc}, site)
+	check(t, err)
+
+	if d := markedIn(t, w.interrupt()); d.Evidence != "partial" {
+		t.Errorf("counts are %s, though a site could not count", d.Evidence)
+	}
+	wantText(t, s.counters("status"), "are off")
+	wantText(t, run(t, command("", branchd, "counters", "on", s.pid)).stderr, "has a breakpoint")
+	if _, err := memory.ReadAt(code[:1], site); err != nil || code[0] != 0xcc {
+		t.Errorf("the breakpoint is now %#x (%v)", code[0], err)
+	}
+	_, err = memory.WriteAt([]byte{0x65}, site)
+	check(t, err)
+	s.do("load")
+	wantText(t, s.counters("on"), "are on")
+	s.do("verify")
 }
 
 func TestProgramThatUsesGSIsNotSwitchedOn(t *testing.T) {

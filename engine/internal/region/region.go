@@ -76,7 +76,7 @@ func Adopt(fd int, name string) (*os.File, error) {
 	if link, _ := readlink(unix.AT_FDCWD, path); link != linkOf(name) || unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, fmt.Errorf("the descriptor is not a memfd named %s", name)
 	}
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	file, err := os.OpenFile(path, os.O_RDWR|unix.O_NONBLOCK, 0) // or a file lease could hold it up
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/branchd/branchd/branch"
 )
 
-// maxUnpacked bounds all the units that one Resolver reads, since they come from the target.
-const maxUnpacked = 256 << 20
+// These bound all the units that one Resolver reads, since they come from the target.
+// They leave room for some two million decisions.
+const (
+	maxUnpacked = 256 << 20
+	maxDecoded  = 768 << 20
+)
 
 var errDamaged = errors.New("the decision table is damaged: rebuild the program")
 
@@ -22,9 +27,9 @@ type Resolver struct {
 	Evidence branch.Evidence
 	Counts   branch.Counts
 
-	unpacked int
-	inflate  io.ReadCloser
-	buffer   bytes.Buffer
+	unpacked, decoded int
+	inflate           io.ReadCloser
+	buffer            bytes.Buffer
 }
 
 // Add resolves one unit. values begins with the unit's counters; nil means all zero.
@@ -38,14 +43,14 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
-	d := decoder{in: r.buffer.Bytes(), values: values, evidence: r.Evidence}
+	d := decoder{in: r.buffer.Bytes(), values: values, evidence: r.Evidence, decoded: r.decoded}
 	d.counters = d.number()
 	if values != nil && d.counters > len(values) {
 		return errDamaged
 	}
 	files := list(&d, 5, d.file)
 	skipped := list(&d, 2, func() branch.SkippedFile { return branch.SkippedFile{Name: d.text(), Reason: d.text()} })
-	if d.damaged || len(d.in) > 0 {
+	if r.decoded = d.decoded; d.damaged || len(d.in) > 0 {
 		return errDamaged
 	}
 	r.Counts.Files = append(r.Counts.Files, files...)
@@ -75,6 +80,7 @@ func (r *Resolver) unpack(packed []byte) error {
 type decoder struct {
 	in       []byte
 	damaged  bool
+	decoded  int // bytes
 	words    []string
 	counters int
 	values   []uint64
@@ -106,6 +112,9 @@ func (d *decoder) length(itemSize int) int {
 
 func list[T any](d *decoder, itemSize int, item func() T) []T {
 	n := d.length(itemSize)
+	if d.decoded += n * int(reflect.TypeFor[T]().Size()); d.decoded > maxDecoded {
+		n = d.fail()
+	}
 	if n == 0 {
 		return nil
 	}
@@ -191,7 +200,8 @@ func (d *decoder) lines() []branch.LineCount {
 		}
 		return sums[^term]
 	}
-	for range d.length(1) {
+	sums = list(d, 1, func() uint64 { return 0 })[:0]
+	for range cap(sums) {
 		var sum uint64
 		for range d.length(1) {
 			sum += term()

@@ -127,7 +127,11 @@ func (c *compilation) withCounters() error {
 	if err != nil {
 		return err
 	}
-	pkg := rewrite.Package{Symbol: c.flags.value("p"), Importer: newImporter(config), NoInlining: c.flags.has("l") || c.flags.has("N")}
+	pkg := rewrite.Package{
+		Symbol: c.flags.value("p"), Importer: newImporter(config),
+		NoInlining: slices.ContainsFunc([]string{"l", "N"}, c.flags.has),
+		Sanitized:  slices.ContainsFunc([]string{"race", "msan", "asan"}, c.flags.has),
+	}
 	for _, file := range c.files {
 		input, err := file.load(c.flags.value("trimpath"))
 		if err != nil {

@@ -125,7 +125,8 @@ func savedGoFlags() string {
 
 // Zeros compiles all the chosen code, and returns its decisions with counts of zero.
 // It follows cmd's environment and, if that is the go command, the flags that choose files.
-func Zeros(chosen pattern.Set, cmd *exec.Cmd) (branch.Counts, error) {
+// heard says whether any prepared program ran under it.
+func Zeros(chosen pattern.Set, cmd *exec.Cmd, heard bool) (branch.Counts, error) {
 	goPath, args := "go", []string{"list"}
 	if filepath.Base(cmd.Path) == "go" && len(cmd.Args) > 1 {
 		goPath = cmd.Path
@@ -141,6 +142,9 @@ func Zeros(chosen pattern.Set, cmd *exec.Cmd) (branch.Counts, error) {
 		}
 	} else if slices.Equal(mainModules(), []string{""}) {
 		return branch.Counts{}, nil // not a Go project
+	} else if !heard {
+		// The code may well have run, in a plain build.
+		return branch.Counts{}, errors.New("no Go program with counters ran: build it with `branchd go build`, and see that the command keeps GOFLAGS")
 	}
 	args = append(args, "-e", "-export", "-deps", "-f", "{{if .Error}}!{{.ImportPath}}{{else}}{{.Export}}{{end}}", "work")
 	for _, p := range chosen.Include {

@@ -29,7 +29,7 @@ var edits = map[string]map[string][]edit{
 	"syscall": {
 		"syscall_linux.go": {{
 			"linux.Syscall6(trap, a1, a2, a3, a4, a5, a6)\n",
-			"linux.Syscall6(trap, a1, a2, a3, a4, a5, a6); if r1 == 0 { _branchd_checkFork() }\n",
+			"linux.Syscall6(trap, a1, a2, a3, a4, a5, a6); _branchd_checkFork()\n",
 		}, {
 			"\nfunc runtime_entersyscall()", "\nfunc runtime_entersyscall(); func _branchd_checkFork()",
 		}},

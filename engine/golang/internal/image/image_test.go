@@ -15,10 +15,10 @@ import (
 func TestFormsDifferWithinOnePage(t *testing.T) {
 	for site := Address(PageSize - SiteSize); site <= PageSize; site++ {
 		on, off := Form(site, true), Form(site, false)
-		start, size := Switched(site)
+		start := Switched(site)
 		for i := range on {
 			at := site + Address(i)
-			if switched := at >= start && at < start+Address(size); switched != (on[i] != off[i]) || switched && at/PageSize != start/PageSize {
+			if switched := at >= start && at < start+SwitchedSize; switched != (on[i] != off[i]) || switched && at/PageSize != start/PageSize {
 				t.Errorf("the site at %#x differs, or is switched across a page edge, at byte %d", site, i)
 			}
 		}
@@ -57,7 +57,7 @@ func TestOnlyCountersBecomeSites(t *testing.T) {
 		t.Fatalf("got sites %#x in %d pages, want %#x in 2", table.Sites, len(table.Checksums), want)
 	}
 	for _, site := range table.Sites {
-		if isSite, on := table.IsSite(site, code[site-0x1000:]); !isSite || on {
+		if table.Inspect(site, code[site-0x1000:]) != (SiteState{Intact: true}) {
 			t.Errorf("%#x is not a site that is off", site)
 		}
 	}

@@ -13,7 +13,7 @@ const RegionName = "branchd-go"
 const (
 	regionMagic   = "branchdR"
 	regionVersion = 1
-	maxRegionSize = 1 << 30
+	maxSlabsSize  = 256 << 20
 )
 
 // RegionHead follows the ledger in the region's first page. After that page come
@@ -45,7 +45,7 @@ func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
 		return head, ErrDamaged
 	case head.Version != regionVersion:
 		return head, newerError(head.Version)
-	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxRegionSize || head.SlabSize*uint64(head.Slabs) > maxRegionSize:
+	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxCounters || head.SlabSize*uint64(head.Slabs) > maxSlabsSize:
 		return head, ErrDamaged
 	}
 	return head, nil

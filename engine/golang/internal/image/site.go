@@ -26,8 +26,8 @@ var (
 	offForm = form{0x65, 0x0f, 0x1f, 0x05} // NOPL %gs:d32(%rip)
 	// A write to another process can be cut short at a page edge. Where one falls
 	// between the two bytes that differ above, the site is off in this form instead:
-	// it differs from onForm in one byte, and changes only flags, as that does.
-	splitOffForm = form{0x65, 0x48, 0x85, 0x05} // TESTQ %rax, %gs:d32(%rip)
+	// it differs from onForm only past the edge, and changes only flags, as that does.
+	splitOffForm = form{0x65, 0x48, 0xf7, 0xc0} // TESTQ $d32, %rax
 )
 
 // IsCompiledSite reports whether code begins with a site as the compiler emits
@@ -52,13 +52,15 @@ func Form(site Address, on bool) [4]byte {
 	return offForm
 }
 
-// Switched returns the address of the first byte in which a site's two forms
-// differ, and how many do. Those bytes lie within one page.
-func Switched(site Address) (Address, int) {
+// SwitchedSize is the number of bytes in which a site's two forms differ.
+const SwitchedSize = 2
+
+// Switched returns the address of those bytes. They lie within one page.
+func Switched(site Address) Address {
 	if Form(site, false) == splitOffForm {
-		return site + 2, 1
+		return site + 2
 	}
-	return site + 1, 2
+	return site + 1
 }
 
 func target(site Address, displacement []byte) Address {

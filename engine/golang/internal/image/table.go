@@ -12,8 +12,9 @@ const (
 	tableVersion = 1
 	// TableHeadSize is the length of the part that tells the whole table's.
 	TableHeadSize = 64
-	maxTableSize  = 256 << 20
-	maxCounters   = 128 << 20 // bytes
+	maxTableSize  = 128 << 20
+	maxCounters   = 64 << 20 // bytes
+	maxSites      = 1 << 23
 )
 
 // ErrDamaged reports a table or region that no branchd wrote.
@@ -63,14 +64,14 @@ type Span struct {
 func (t *Table) Spans() iter.Seq2[int, Span] {
 	return func(yield func(int, Span) bool) {
 		for index, rest := 0, t.Sites; len(rest) > 0; index++ {
-			start, _ := Switched(rest[0])
+			start := Switched(rest[0])
 			span, n := Span{Start: start}, 0
 			for ; n < len(rest); n++ {
-				at, size := Switched(rest[n])
+				at := Switched(rest[n])
 				if at/PageSize != start/PageSize {
 					break
 				}
-				span.Size = int(at-start) + size
+				span.Size = int(at-start) + SwitchedSize
 			}
 			if span.Sites, rest = rest[:n], rest[n:]; !yield(index, span) {
 				return
@@ -79,10 +80,25 @@ func (t *Table) Spans() iter.Seq2[int, Span] {
 	}
 }
 
-// IsSite reports whether code is the whole site at an address, and if so whether it is on.
-func (t *Table) IsSite(site Address, code []byte) (isSite, on bool) {
-	on = form(code) == onForm
-	return (on || form(code) == Form(site, false)) && t.isCounter(target(site, code[4:])), on
+// A SiteState is what stands where a site should.
+type SiteState struct {
+	// Intact is false if it is not that site at all.
+	Intact bool
+	On     bool
+	// Trapped says that a debugger or a uprobe has put INT3 over its first byte. It
+	// then runs a copy of the instruction, which may not count.
+	Trapped bool
+}
+
+// Inspect looks at the code of the site at an address.
+func (t *Table) Inspect(site Address, code []byte) SiteState {
+	found := form(code)
+	trapped := found[0] == 0xcc
+	if trapped {
+		found[0] = onForm[0] // all forms begin alike
+	}
+	on := found == onForm
+	return SiteState{(on || found == Form(site, false)) && t.isCounter(target(site, code[4:])), on, trapped}
 }
 
 func (t *Table) isCounter(a Address) bool {
@@ -129,7 +145,7 @@ func ReadTable(read func([]byte) error) (*Table, error) {
 		return nil, newerError(head.Version)
 	}
 	lists := TableHeadSize + 4*(uint64(head.Sites)+uint64(head.Pages))
-	if head.Size > maxTableSize || lists > uint64(head.Size) || head.CountersSize > maxCounters {
+	if head.Size > maxTableSize || lists > uint64(head.Size) || head.CountersSize > maxCounters || head.Sites > maxSites {
 		return nil, ErrDamaged
 	}
 	data = make([]byte, head.Size)

@@ -82,7 +82,8 @@ func (c *Collector) serve(conn int) {
 		counts, err = c.watch(pid, fd)
 	}
 	if err != nil {
-		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of process %d are missing: %v", pid, err))
+		counts.Lost = true
+		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of process %d are missing, so the rest are lower bounds: %v", pid, err))
 	}
 	c.collect(counts)
 }

@@ -37,8 +37,8 @@ func (t *target) eachSpan(visit func(index int, span image.Span, code []byte) er
 			return err
 		}
 		for _, site := range span.Sites {
-			if isSite, _ := t.table.IsSite(site, code[site-first:]); !isSite {
-				return fmt.Errorf("the code at %#x is not what was built, as when a debugger or a uprobe has a breakpoint there: remove that and try again", uint64(site)+t.bias)
+			if !t.table.Inspect(site, code[site-first:]).Intact {
+				return fmt.Errorf("the code at %#x is not what was built, so something else has patched it: restart the program", uint64(site)+t.bias)
 			}
 		}
 		if err := visit(index, span, code); err != nil {
@@ -49,10 +49,11 @@ func (t *target) eachSpan(visit func(index int, span image.Span, code []byte) er
 }
 
 func (t *target) State() (driver.State, error) {
-	on := 0
+	on, trapped := 0, false
 	err := t.eachSpan(func(_ int, span image.Span, code []byte) error {
 		for _, site := range span.Sites {
-			if _, isOn := t.table.IsSite(site, code[site-span.Sites[0]:]); isOn {
+			state := t.table.Inspect(site, code[site-span.Sites[0]:])
+			if trapped = trapped || state.Trapped; state.On {
 				on++
 			}
 		}
@@ -61,7 +62,7 @@ func (t *target) State() (driver.State, error) {
 	switch {
 	case err != nil:
 		return driver.Mixed, err
-	case on == len(t.table.Sites):
+	case on == len(t.table.Sites) && !trapped:
 		return driver.On, nil
 	case on == 0:
 		return driver.Off, nil
@@ -90,20 +91,25 @@ func (t *target) Switch(on bool) (time.Duration, error) {
 }
 
 func (t *target) plan(on bool) (writes []write, err error) {
-	const mostBytes = 1 << 30
+	const mostBytes, mostWrites = 512 << 20, 1 << 18
 	planned := 0
 	err = t.eachSpan(func(index int, span image.Span, code []byte) error {
-		if planned += span.Size; planned > mostBytes {
+		if planned += span.Size; planned > mostBytes || len(writes) > mostWrites {
 			return image.ErrDamaged
 		}
 		first := span.Sites[0]
+		for _, site := range span.Sites {
+			if on && t.table.Inspect(site, code[site-first:]).Trapped {
+				return fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count: remove it and try again", uint64(site)+t.bias)
+			}
+		}
 		cut := func(start image.Address, size int) write {
 			return write{uint64(start) + t.bias, append([]byte(nil), code[start-first:][:size]...)}
 		}
 		setAll := func(on bool) {
 			for _, site := range span.Sites {
 				form := image.Form(site, on)
-				copy(code[site-first:], form[:])
+				copy(code[site-first+1:], form[1:]) // not over a breakpoint
 			}
 		}
 		// Writing a byte's own value changes nothing, but takes the page's copy out of the pause.
@@ -120,7 +126,7 @@ func (t *target) plan(on bool) (writes []write, err error) {
 		// Someone's breakpoint lies between the sites. Writing it back just after they
 		// removed it would kill the process, so only the sites' own bytes are written.
 		for _, site := range span.Sites {
-			writes = append(writes, cut(image.Switched(site)))
+			writes = append(writes, cut(image.Switched(site), image.SwitchedSize))
 		}
 		return nil
 	})

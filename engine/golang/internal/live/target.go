@@ -114,7 +114,10 @@ func (t *target) Describe() string {
 
 func (t *target) Read(moving bool) (driver.Reading, error) {
 	r := t.newReading()
-	if moving {
+	// Reading much more than this would hold the process up for longer than a switch does.
+	const mostWhilePaused = 8 << 20
+	var stat unix.Stat_t
+	if moving && unix.Fstat(int(t.file.Fd()), &stat) == nil && stat.Blocks*512 <= mostWhilePaused {
 		if _, err := t.process.WhilePaused(func([]process.Thread) error { return t.read(r) }); err == nil {
 			return r, nil
 		}

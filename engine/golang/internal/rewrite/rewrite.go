@@ -32,6 +32,8 @@ type Package struct {
 	Importer types.Importer
 	// NoInlining says that the compiler will inline nothing.
 	NoInlining bool
+	// Sanitized says that it checks memory accesses, as under -race.
+	Sanitized bool
 }
 
 // A File is one of a package's source files.
@@ -78,7 +80,7 @@ func Instrument(p Package) *Result {
 	}
 	shared := &packageState{
 		facts: check(fset, p, parsed),
-		sites: sites{unit: result.Unit, noInlining: p.NoInlining},
+		sites: sites{unit: result.Unit, noInlining: p.NoInlining, sanitized: p.Sanitized},
 		names: newNames(p.Symbol),
 	}
 	for i, file := range p.Files {

@@ -43,6 +43,7 @@ func KeepAlive(interface{})
 type sites struct {
 	unit       *table.Unit
 	noInlining bool
+	sanitized  bool
 	helpers    bytes.Buffer
 }
 
@@ -52,6 +53,13 @@ type sites struct {
 // inside one keeps small functions inlinable. That is only right where the helper
 // is sure to be inlined itself.
 func (s *sites) statement(c table.Counter, helperInlines bool) (text string, usesBarrier bool) {
+	if s.sanitized {
+		return s.call(c, true) + ";", false
+	}
+	return s.increment(c, helperInlines)
+}
+
+func (s *sites) increment(c table.Counter, helperInlines bool) (text string, usesBarrier bool) {
 	if helperInlines && !s.noInlining {
 		return fmt.Sprintf("%[1]s[%[2]d]=_branchd_two()+%[1]s[%[2]d];", CountersVar, c), false
 	}
@@ -61,10 +69,14 @@ func (s *sites) statement(c table.Counter, helperInlines bool) (text string, use
 // call returns a site as an expression of the given value. Each has a helper of
 // its own, so that the counter's address is constant even if it is not inlined.
 func (s *sites) call(c table.Counter, value bool) string {
-	site, _ := s.statement(c, true)
+	site, _ := s.increment(c, !s.sanitized)
 	result := alwaysFalse
 	if value {
 		result = alwaysTrue
+	}
+	if s.sanitized {
+		// A sanitizer passes over counters only in their own package, so the site must stay here.
+		s.helpers.WriteString("//go:noinline\n//go:norace\n")
 	}
 	// nosplit, because the syscall package runs code where the stack must not grow.
 	fmt.Fprintf(&s.helpers, "//go:nosplit\nfunc _branchd_%d() _branchd_runtime.Bool { %s return %s }\n", c, site, result)

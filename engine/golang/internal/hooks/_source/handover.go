@@ -60,10 +60,10 @@ func branchdSwitchOn(table *branchdTableHead, bias uintptr) bool {
 	text := table.text + bias
 	start := alignDown(text+uintptr(sites[0]), branchdPage)
 	size := alignUp(text+uintptr(sites[len(sites)-1])+8, branchdPage) - start
-	const on = "\x48\xff"
+	const on = "\x48\xff\x05"
 	if branchdSyscall(branchdSysMprotect, start, size, _PROT_READ|_PROT_WRITE|_PROT_EXEC, 0) == 0 {
 		for _, site := range sites {
-			*(*[2]byte)(unsafe.Pointer(text + uintptr(site) + 1)) = [2]byte{on[0], on[1]}
+			*(*[3]byte)(unsafe.Pointer(text + uintptr(site) + 1)) = [3]byte{on[0], on[1], on[2]}
 		}
 		branchdSyscall(branchdSysMprotect, start, size, _PROT_READ|_PROT_EXEC, 0)
 		return true
@@ -75,7 +75,7 @@ func branchdSwitchOn(table *branchdTableHead, bias uintptr) bool {
 	}
 	done := true
 	for _, site := range sites {
-		done = done && branchdSyscall(branchdSysPwrite, uintptr(memory), branchdString(on), 2, text+uintptr(site)+1) == 2
+		done = done && branchdSyscall(branchdSysPwrite, uintptr(memory), branchdString(on), 3, text+uintptr(site)+1) == 3
 	}
 	closefd(memory)
 	return done
