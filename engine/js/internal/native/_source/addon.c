@@ -1,0 +1,110 @@
+// The functions that runtime/ calls. runtime/native.js gives their types.
+// Each returns undefined if it fails.
+
+#include "addon.h"
+
+enum { MOST_ARGUMENTS = 3 };
+
+struct bytes {
+	void *data;
+	u64 size;
+};
+
+static void read_arguments(napi_env env, napi_callback_info call, napi_value *arguments) {
+	u64 count = MOST_ARGUMENTS;
+	napi_get_cb_info(env, call, &count, arguments, 0, 0);
+}
+
+static struct bytes bytes_of(napi_env env, napi_value buffer) {
+	struct bytes b = {0, 0};
+	return napi_get_buffer_info(env, buffer, &b.data, &b.size) ? (struct bytes){0, 0} : b;
+}
+
+static struct id id_of(napi_env env, napi_value buffer) {
+	struct id id = {0, 0};
+	struct bytes b = bytes_of(env, buffer);
+	copy_bytes(&id, b.data, b.size < sizeof id ? b.size : sizeof id);
+	return id;
+}
+
+static napi_value number(napi_env env, double n) {
+	napi_value value = 0;
+	napi_create_double(env, n, &value);
+	return value;
+}
+
+// join(apply, runAddress)
+static napi_value join(napi_env env, napi_callback_info call) {
+	static int tried, ready;
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct bytes address = bytes_of(env, arguments[1]);
+	lock(&addon_lock);
+	if (!tried++) {
+		int descriptor = region_create();
+		ready = descriptor >= 0 && threads_listen();
+		if (ready && region_hand_over(descriptor, address.data, address.size)) head->wanted = 1;
+	}
+	int ok = ready;
+	unlock(&addon_lock);
+	return ok && thread_join(env, arguments[0]) ? number(env, 1) : 0;
+}
+
+// claim(id, table, counters)
+static napi_value claim(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS], buffer = 0;
+	read_arguments(env, call, arguments);
+	struct id id = id_of(env, arguments[0]);
+	struct bytes table = bytes_of(env, arguments[1]);
+	u32 count = 0;
+	napi_get_value_uint32(env, arguments[2], &count);
+	lock(&addon_lock);
+	// Counters first: a table without them would read as code that never ran.
+	void *counters = region_claim(id, count * sizeof(double), env);
+	int ok = counters && region_add(RECORD_UNIT, id, table.data, table.size);
+	unlock(&addon_lock);
+	if (ok) napi_create_external_arraybuffer(env, counters, count * sizeof(double), 0, 0, &buffer);
+	return buffer;
+}
+
+// skip(id, text)
+static napi_value skip(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct id id = id_of(env, arguments[0]);
+	struct bytes text = bytes_of(env, arguments[1]);
+	lock(&addon_lock);
+	region_add(RECORD_SKIPPED, id, text.data, text.size);
+	unlock(&addon_lock);
+	return 0;
+}
+
+// socketPair(descriptors, seconds)
+static napi_value socket_pair(napi_env env, napi_callback_info call) {
+	const int af_unix = 1, stream_cloexec = 1 | 02000000, sol_socket = 1, receive_timeout = 20, send_timeout = 21;
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct bytes out = bytes_of(env, arguments[0]);
+	int pair[2];
+	u32 seconds = 0;
+	napi_get_value_uint32(env, arguments[1], &seconds);
+	if (out.size != sizeof pair || SYSCALL(socketpair, af_unix, stream_cloexec, 0, pair)) return 0;
+	u64 timeout[2] = {seconds, 0};
+	SYSCALL(setsockopt, pair[0], sol_socket, receive_timeout, timeout, sizeof timeout);
+	SYSCALL(setsockopt, pair[0], sol_socket, send_timeout, timeout, sizeof timeout);
+	copy_bytes(out.data, pair, sizeof pair);
+	return number(env, 1);
+}
+
+static void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
+	napi_value function;
+	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
+}
+
+__attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {
+	export(env, exports, "join", join);
+	export(env, exports, "claim", claim);
+	export(env, exports, "skip", skip);
+	export(env, exports, "socketPair", socket_pair);
+	return exports;
+}

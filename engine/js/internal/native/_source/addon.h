@@ -1,0 +1,48 @@
+// What the addon's files know of each other. Its state belongs to the process, and
+// is shared by the main thread and the workers.
+#pragma once
+
+#include "host.h"
+
+// region.c: the shared memory. These structs mirror package live, which documents their fields.
+
+struct head {
+	u8 ledger[64];
+	char magic[8];
+	u32 version, pid;
+	u32 wanted, threads, threads_on, failures;
+	u64 all_on_since, used;
+	u32 full, padding;
+};
+
+enum { RECORD_UNIT = 1, RECORD_COUNTERS = 2, RECORD_SKIPPED = 3 };
+
+struct id {
+	u64 low, high;
+};
+
+extern struct head *head;
+
+// Returns the region's descriptor, or -1.
+int region_create(void);
+// Sends it to `branchd run`. address is "name:token".
+int region_hand_over(int descriptor, const char *address, u64 length);
+// Adds a record, unless one of that kind and id is there. Returns whether it is now.
+int region_add(u32 kind, struct id, const void *content, u64 size);
+// Returns counters that only this owner writes to, or 0.
+void *region_claim(struct id, u64 size, void *owner);
+// Lets the next owner have its counters, and add to them.
+void region_release(void *owner);
+
+// threads.c: switching.
+
+// Each of the functions above is called with this held.
+extern u32 addon_lock;
+
+// Joins the calling JavaScript thread. apply(on) is called now, and at each switch.
+int thread_join(napi_env, napi_value apply);
+// Starts the thread that waits for branchd.
+int threads_listen(void);
+
+// names.c: called on each of Node's JavaScript threads, when it joins with counters on and at each switch.
+void names_switch(int on);

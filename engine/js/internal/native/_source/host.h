@@ -1,0 +1,96 @@
+// What the addon uses of its host: a little of N-API and of pthreads, and system
+// calls. It links no libc and includes no header, so one binary loads into every
+// Node and Bun on linux/amd64.
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long u64;
+
+#pragma GCC visibility push(default)
+
+// N-API's handles are all opaque pointers. Each function returns 0 for success.
+typedef struct env *napi_env;
+typedef struct value *napi_value;
+typedef struct call *napi_callback_info;
+typedef napi_value napi_callback(napi_env, napi_callback_info);
+
+int napi_add_env_cleanup_hook(napi_env, void (*)(void *), void *);
+int napi_call_function(napi_env, napi_value receiver, napi_value function, u64 count, const napi_value *arguments, napi_value *result);
+int napi_close_handle_scope(napi_env, void *scope);
+int napi_create_double(napi_env, double, napi_value *);
+int napi_create_external_arraybuffer(napi_env, void *data, u64 size, void *finalizer, void *hint, napi_value *);
+int napi_create_function(napi_env, const char *name, u64 length, napi_callback *, void *data, napi_value *);
+int napi_create_reference(napi_env, napi_value, u32 count, void **);
+int napi_get_and_clear_last_exception(napi_env, napi_value *);
+int napi_get_buffer_info(napi_env, napi_value, void **data, u64 *size);
+int napi_get_cb_info(napi_env, napi_callback_info, u64 *count, napi_value *arguments, napi_value *receiver, void **data);
+int napi_get_reference_value(napi_env, void *reference, napi_value *);
+int napi_get_value_uint32(napi_env, napi_value, u32 *);
+int napi_open_handle_scope(napi_env, void **scope);
+int napi_set_named_property(napi_env, napi_value object, const char *name, napi_value);
+int napi_create_string_utf8(napi_env, const char *, u64 length, napi_value *);
+int napi_create_threadsafe_function(napi_env, napi_value function, napi_value resource, napi_value name, u64 queue, u64 threads,
+                                    void *finalizer_data, void (*finalizer)(napi_env, void *, void *), void *context,
+                                    void (*call)(napi_env, napi_value, void *context, void *data), void **result);
+int napi_call_threadsafe_function(void *function, void *data, int blocking);
+int napi_unref_threadsafe_function(napi_env, void *function);
+
+int pthread_create(u64 *thread, const void *attributes, void *(*)(void *), void *);
+int pthread_sigmask(int how, const void *set, void *old);
+
+#pragma GCC visibility pop
+
+enum {
+	SYS_close = 3,
+	SYS_mmap = 9,
+	SYS_madvise = 28,
+	SYS_getpid = 39,
+	SYS_socket = 41,
+	SYS_connect = 42,
+	SYS_sendmsg = 46,
+	SYS_socketpair = 53,
+	SYS_setsockopt = 54,
+	SYS_fcntl = 72,
+	SYS_ftruncate = 77,
+	SYS_prctl = 157,
+	SYS_futex = 202,
+	SYS_clock_gettime = 228,
+	SYS_prlimit = 302,
+	SYS_memfd_create = 319,
+};
+
+// Returns the negated errno on failure.
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+	__asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+	return number;
+}
+
+#define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
+	system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline void copy_bytes(void *to, const void *from, u64 size) {
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+// CLOCK_MONOTONIC, in nanoseconds.
+static inline u64 now(void) {
+	u64 time[2] = {0, 0};
+	SYSCALL(clock_gettime, 1, time);
+	return time[0] * 1000000000 + time[1];
+}
+
+// A lock is 0 when free, 1 when held, and 2 when held and waited for.
+static inline void lock(u32 *word) {
+	const int wait_private = 128;
+	u32 free = 0;
+	if (__atomic_compare_exchange_n(word, &free, 1, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) return;
+	while (__atomic_exchange_n(word, 2, __ATOMIC_ACQUIRE)) SYSCALL(futex, word, wait_private, 2);
+}
+
+static inline void unlock(u32 *word) {
+	const int wake_private = 129;
+	if (__atomic_exchange_n(word, 0, __ATOMIC_RELEASE) == 2) SYSCALL(futex, word, wake_private, 1);
+}

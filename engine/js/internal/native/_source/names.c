@@ -1,0 +1,3 @@
+#include "addon.h"
+
+void names_switch(int on) {}

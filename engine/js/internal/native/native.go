@@ -1,0 +1,12 @@
+// Package native holds the addon that gives JavaScript its shared memory and its
+// switch. It is built from _source and committed, so users need no C compiler.
+package native
+
+import _ "embed"
+
+//go:generate sh -c "clang-14 -O2 -Wall -Werror -nostdinc -nostdlib -ffreestanding -fno-stack-protector -fno-ident -fPIC -fvisibility=hidden -shared -s -Wl,--build-id=none,-z,noexecstack -o addon.node _source/*.c && chmod 644 addon.node"
+
+// Addon is a shared object for linux/amd64.
+//
+//go:embed addon.node
+var Addon []byte
