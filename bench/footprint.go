@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// large is a real program that is about 100 MB with counters in all of its dependencies.
+// large is a real program, of over 100 MB with counters everywhere and its debug data uncompressed.
 const large = "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0"
 
 // footprint measures branchd itself, on a small program and on a large one.
@@ -22,7 +22,7 @@ func (b *bench) footprint() {
 		b.measureAttach("the workloads", b.preparedWorkloads(), v.pid)
 	}})
 
-	install := exec.Command(b.branchd, "go", "--include", "all", "--exclude", "std", "install", large)
+	install := exec.Command(b.branchd, "go", "--include", "all", "install", "-ldflags=-compressdwarf=false", large)
 	install.Env = append(install.Environ(), "GOBIN="+b.dir)
 	output(install)
 	lint := exec.Command(b.path("golangci-lint"), "run", "--no-config", "--default=all", "./...")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -68,6 +69,9 @@ func untilInterrupted() (ctx context.Context, stop func()) {
 
 // record takes one window, saves it and prints its summary.
 func record(ctx context.Context, target *process.Process, options attach.Options, out *output) error {
+	// branchd shares the machine with its target. On a large program this trades a
+	// tenth of a second after the window for a third less memory.
+	debug.SetGCPercent(30)
 	bar := newProgressBar(os.Stderr, options.Duration)
 	if bar != nil {
 		options.Progress = bar.draw
