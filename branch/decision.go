@@ -32,6 +32,9 @@ type Decision struct {
 type Outcome struct {
 	Name  string
 	Count uint64
+	// Ignored is set by a comment in the source, such as `istanbul ignore next`. The
+	// outcome is counted like any other, but coverage leaves it out.
+	Ignored bool
 	// Encloses lists the lines that run only after this outcome: its own block
 	// and, where every other outcome leaves early, the rest of the block around
 	// it. A line shared with code outside is left out, since frames have no

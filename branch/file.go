@@ -29,7 +29,9 @@ type Function struct {
 	// TopLevel marks the stand-in for a file's code outside any function. It
 	// spans the file, and its Calls mean nothing.
 	TopLevel bool
-	Calls    uint64
+	// Ignored is as for an [Outcome], and speaks only of the function's entry.
+	Ignored bool
+	Calls   uint64
 	// Evidence is that of Calls.
 	Evidence Evidence
 	// Decisions are in the order of their tokens.
@@ -44,6 +46,8 @@ type Function struct {
 type LineCount struct {
 	Line  int
 	Count uint64
+	// Ignored is as for an [Outcome].
+	Ignored bool
 }
 
 // A SkippedFile was included but runs without counters.

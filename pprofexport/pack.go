@@ -39,6 +39,7 @@ const (
 	fileWatched  = 4
 	fileFunction = 5
 	fileLines    = 6
+	fileIgnored  = 7
 
 	functionName     = 1
 	functionFirst    = 2
@@ -50,6 +51,7 @@ const (
 	functionDecision = 8
 	functionCPU      = 9
 	functionHotPath  = 10
+	functionIgnored  = 11
 
 	decisionLine     = 1
 	decisionColumn   = 2
@@ -62,6 +64,7 @@ const (
 	outcomeCount    = 2
 	outcomeEncloses = 3
 	outcomeCPU      = 4
+	outcomeIgnored  = 5
 
 	enclosingFunction  = 1
 	enclosingSymbol    = 2
@@ -161,6 +164,15 @@ func packFile(e *encoder, file *branch.File) {
 		previous = l.Line
 	}
 	e.end(lines)
+	var ignored []uint64
+	for i, l := range file.Lines {
+		if l.Ignored {
+			ignored = append(ignored, uint64(i))
+		}
+	}
+	if len(ignored) > 0 {
+		e.packed(fileIgnored, ignored)
+	}
 	e.end(start)
 }
 
@@ -178,6 +190,7 @@ func packFunction(e *encoder, f *branch.Function) {
 	}
 	e.uint(functionCPU, uint64(f.CPU))
 	packSteps(e, functionHotPath, f.HotPath)
+	e.bool(functionIgnored, f.Ignored)
 	e.end(start)
 }
 
@@ -202,6 +215,7 @@ func packDecision(e *encoder, d *branch.Decision) {
 			e.end(ranges)
 		}
 		e.uint(outcomeCPU, uint64(o.CPU))
+		e.bool(outcomeIgnored, o.Ignored)
 		e.end(outcome)
 	}
 	e.end(start)

@@ -167,7 +167,25 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 			}
 		}
 	}
+	// Fields may come in any order, so only now are the lines sure to be known.
+	for f := range u.fields(message) {
+		if f.number == fileIgnored {
+			u.ignore(file.Lines, f.data)
+		}
+	}
 	return file
+}
+
+// ignore marks the lines at a packed list of indexes.
+func (u *unpacker) ignore(lines []branch.LineCount, indexes []byte) {
+	for len(indexes) > 0 && !u.malformed {
+		var i uint64
+		if i, indexes = u.varint(indexes); i >= uint64(len(lines)) {
+			u.malformed = true
+			return
+		}
+		lines[i].Ignored = true
+	}
 }
 
 func (u *unpacker) function(message []byte) (function branch.Function) {
@@ -192,6 +210,8 @@ func (u *unpacker) function(message []byte) (function branch.Function) {
 			function.Decisions = append(function.Decisions, u.decision(f.data))
 		case functionCPU:
 			function.CPU = time.Duration(f.value)
+		case functionIgnored:
+			function.Ignored = f.value != 0
 		case functionHotPath:
 			function.HotPath = append(function.HotPath, u.step(f.data))
 		}
@@ -242,6 +262,8 @@ func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
 				first, more, rest = u.pair(rest)
 				o.Encloses = append(o.Encloses, branch.LineRange{First: int(first), Last: int(first + more)})
 			}
+		case outcomeIgnored:
+			o.Ignored = f.value != 0
 		case outcomeCPU:
 			o.CPU = time.Duration(f.value)
 		}

@@ -49,6 +49,7 @@ func totalCoverage(p *branch.Profile) (c coverage) {
 }
 
 func fileCoverage(file *branch.File, whole bool) (c coverage) {
+	file = measured(file)
 	for i := range file.Functions {
 		f := &file.Functions[i]
 		if !f.TopLevel {

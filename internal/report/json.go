@@ -66,6 +66,7 @@ type jsonFunction struct {
 	Function string          `json:"function"`
 	Evidence branch.Evidence `json:"evidence"`
 	Calls    uint64          `json:"calls"`
+	Ignored  bool            `json:"ignored,omitempty"`
 	CPU      int64           `json:"cpu_ns,omitempty"`
 	HotPath  []jsonStep      `json:"hot_path,omitempty"`
 }
@@ -87,11 +88,12 @@ type jsonDecision struct {
 }
 
 type jsonOutcome struct {
-	Name  string   `json:"name"`
-	Count uint64   `json:"count"`
-	Share *float64 `json:"share,omitempty"`
-	CPU   int64    `json:"cpu_ns,omitempty"`
-	Each  float64  `json:"ns_per_execution,omitempty"`
+	Name    string   `json:"name"`
+	Count   uint64   `json:"count"`
+	Share   *float64 `json:"share,omitempty"`
+	CPU     int64    `json:"cpu_ns,omitempty"`
+	Each    float64  `json:"ns_per_execution,omitempty"`
+	Ignored bool     `json:"ignored,omitempty"`
 }
 
 // JSON writes the report for programs. Each file, function and decision takes one
@@ -177,7 +179,7 @@ func eachFunction(p *branch.Profile) iter.Seq2[jsonPosition, *branch.Function] {
 }
 
 func functionOf(at jsonPosition, f *branch.Function) jsonFunction {
-	j := jsonFunction{jsonPosition: at, Function: f.Name, Evidence: f.Evidence, Calls: f.Calls, CPU: int64(f.CPU)}
+	j := jsonFunction{jsonPosition: at, Function: f.Name, Evidence: f.Evidence, Calls: f.Calls, Ignored: f.Ignored, CPU: int64(f.CPU)}
 	for _, step := range f.HotPath {
 		j.HotPath = append(j.HotPath, jsonStep{step.Line, step.Column, step.Kind, step.Outcome})
 	}
@@ -189,7 +191,7 @@ func decisionOf(at jsonPosition, f *branch.Function, d *branch.Decision) jsonDec
 	j := jsonDecision{at, f.Name, d.Kind, d.Text, d.Evidence, make([]jsonOutcome, len(d.Outcomes))}
 	total := decided(d)
 	for i, o := range d.Outcomes {
-		j.Outcomes[i] = jsonOutcome{Name: o.Name, Count: o.Count, CPU: int64(o.CPU), Each: timeEach(d, o)}
+		j.Outcomes[i] = jsonOutcome{Name: o.Name, Count: o.Count, CPU: int64(o.CPU), Each: timeEach(d, o), Ignored: o.Ignored}
 		if total > 0 {
 			j.Outcomes[i].Share = new(float64(o.Count) / float64(total))
 		}

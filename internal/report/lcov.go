@@ -31,7 +31,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	out := lcovWriter{Writer: bufio.NewWriter(w)}
 	var lost []string
 	for i := range p.Files {
-		file := &p.Files[i]
+		file := measured(&p.Files[i])
 		lines := lineCounts(file)
 		if len(lines) == 0 {
 			continue
@@ -62,6 +62,9 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if out.inexact > 0 {
 		warnings = append(warnings, fmt.Sprintf("counts in %s may be short, which lcov cannot mark; their zeros prove nothing and are left out, so its percentages are too high", plural(out.inexact, "file")))
 	}
+	if out.moved > 0 {
+		warnings = append(warnings, fmt.Sprintf("listed %s on a line nearby, since lcov 2 refuses a line that ran and decided nothing; --format json has the true positions", plural(out.moved, "untaken decision")))
+	}
 	if out.unplaced > 0 {
 		warnings = append(warnings, fmt.Sprintf("left out %s never decided on a line that ran, which lcov 2 would refuse; --format json has all", plural(out.unplaced, "decision")))
 	}
@@ -74,8 +77,8 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 type lcovWriter struct {
 	*bufio.Writer
 	files, inexact int
-	// unplaced is the number of decisions that were left out; see branchLines.
-	unplaced int
+	// The numbers of decisions that were listed nearby, and left out; see branchLines.
+	moved, unplaced int
 }
 
 func (w *lcovWriter) file(path string, file *branch.File, lines []branch.LineCount) {
@@ -152,7 +155,9 @@ func (w *lcovWriter) branches(file *branch.File, lines []branch.LineCount) {
 //
 // A line can run and decide nothing: a condition panics, a select waits for good.
 // lcov 2 refuses that as inconsistent. To keep every count and total true, such a
-// decision is listed on the first line that it guards, which cannot have run.
+// decision is listed on the first line that it guards, which cannot have run. One that
+// guards none, as in a one-line closure that was never called, goes to the next line
+// that lcov lets it stand on.
 func (w *lcovWriter) branchLines(file *branch.File, lines []branch.LineCount) map[int][]*branch.Decision {
 	var all []*branch.Decision
 	decides := map[int]bool{}
@@ -180,6 +185,7 @@ func (w *lcovWriter) branchLines(file *branch.File, lines []branch.LineCount) ma
 			}
 		}
 	}
+	hosts := slices.DeleteFunc(slices.Clone(lines), func(l branch.LineCount) bool { return l.Count > 0 && !decides[l.Line] })
 	byLine := map[int][]*branch.Decision{}
 	for _, d := range all {
 		switch i, listed := lineFrom(lines, d.Line); {
@@ -188,6 +194,11 @@ func (w *lcovWriter) branchLines(file *branch.File, lines []branch.LineCount) ma
 			byLine[d.Line] = append(byLine[d.Line], d)
 		case guarded[d.Line] != 0:
 			byLine[guarded[d.Line]] = append(byLine[guarded[d.Line]], d)
+		case len(hosts) > 0:
+			next, _ := lineFrom(hosts, d.Line)
+			host := hosts[min(next, len(hosts)-1)].Line
+			byLine[host] = append(byLine[host], d)
+			w.moved++
 		default:
 			w.unplaced++
 		}

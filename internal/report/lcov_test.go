@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/testenv"
 )
 
 // undecided returns a profile in which Refund was called twice, and its condition panicked.
@@ -45,7 +42,6 @@ func TestGoldenLcov(t *testing.T) {
 }
 
 func TestGenhtmlAccepts(t *testing.T) {
-	genhtml := testenv.NeedProgram(t, "genhtml")
 	for _, c := range []struct {
 		name   string
 		p      *branch.Profile
@@ -56,16 +52,7 @@ func TestGenhtmlAccepts(t *testing.T) {
 		{"undecided", undecided(t), `(?s)12 of 16 lines.*3 of 3 functions.*9 of 13 branches`},
 		{"hostile", hostile(t), `(?s)10 of 16 lines.*2 of 3 functions.*9 of 13 branches`},
 	} {
-		out, _ := asLcov(t, c.p)
-		checkPrintable(t, out)
-		folder := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(folder, "lcov.info"), []byte(out), 0o600))
-		cmd := exec.Command(genhtml, "--branch-coverage", "-o", "html", "lcov.info")
-		cmd.Dir = folder
-		said, err := cmd.CombinedOutput()
-		if err != nil || bytes.Contains(said, []byte("WARNING")) || !regexp.MustCompile(c.totals).Match(said) {
-			t.Errorf("%s: %v, want %s in:\n%s", c.name, err, c.totals, said)
-		}
+		t.Run(c.name, func(t *testing.T) { checkGenhtml(t, c.p, c.totals) })
 	}
 }
 
@@ -80,7 +67,7 @@ func TestLcovIsConsistent(t *testing.T) {
 	for i := range 2 {
 		p.Files[0].Functions[2].Decisions[0].Outcomes[i].Encloses = nil
 	}
-	if out, warnings := asLcov(t, p); strings.Contains(out, "BRDA:26") || !strings.Contains(warnings, "left out 1 decision") {
+	if out, warnings := asLcov(t, p); !strings.Contains(out, "BRDA:27,0,1,-") || !strings.Contains(warnings, "listed 1 untaken decision") {
 		t.Errorf("undecided, and guarding no line: %s\n%s", warnings, out)
 	}
 

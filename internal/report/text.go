@@ -200,7 +200,7 @@ func hasVersions(files []branch.File, i int) bool {
 
 func (v *view) unseenFunctions(n int) {
 	length := func(f *branch.Function) int64 {
-		if f.TopLevel || f.Evidence != branch.Exact || functionSeen(f, v.p.Whole) {
+		if f.TopLevel || f.Ignored || f.Evidence != branch.Exact || functionSeen(f, v.p.Whole) {
 			return 0
 		}
 		return int64(f.Lines.Last - f.Lines.First + 1)
@@ -221,7 +221,7 @@ func (v *view) unseenOutcomes(n int) {
 	for _, d := range v.hottest {
 		var names []string
 		for _, o := range d.Outcomes {
-			if o.Count == 0 && d.Evidence == branch.Exact {
+			if o.Count == 0 && !o.Ignored && d.Evidence == branch.Exact {
 				names = append(names, o.Name)
 			}
 		}

@@ -27,6 +27,7 @@ func (u *Unit) Encode() []byte {
 		e.text(skipped.Name)
 		e.text(skipped.Reason)
 	}
+	e.ignored(u.Files)
 	packed := bytes.NewBuffer([]byte{version})
 	// Neither a valid level nor writing to memory can fail.
 	w, _ := flate.NewWriter(packed, flate.BestSpeed)

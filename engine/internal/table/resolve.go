@@ -50,6 +50,7 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	}
 	files := list(&d, 5, d.file)
 	skipped := list(&d, 2, func() branch.SkippedFile { return branch.SkippedFile{Name: d.text(), Reason: d.text()} })
+	d.ignored(files)
 	if r.decoded = d.decoded; d.damaged || len(d.in) > 0 {
 		return errDamaged
 	}

@@ -31,6 +31,7 @@ func (u *Unit) NewCounter() Counter {
 type File struct {
 	Name, Path, Hash string
 	Functions        []*Function
+	Ignored          *Ignored
 	lines            map[int]*Flow
 }
 
