@@ -117,7 +117,10 @@ func (l *Lease) Counts() (branch.Counts, error) {
 	}
 	counts, err := l.counters.driver.Counts(l.from, l.to, l.whole)
 	for i := range counts.Files {
-		counts.Files[i].Watched = l.watched
+		// A driver gives the time itself if the process was late to switch.
+		if counts.Files[i].Watched == 0 {
+			counts.Files[i].Watched = l.watched
+		}
 	}
 	counts.Notes = append(counts.Notes, l.notes...)
 	return counts, err

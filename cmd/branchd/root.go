@@ -20,7 +20,9 @@ way each branch goes, and what never ran.`,
   branchd go build -o server .      # counters compiled in, switched off
   ./server &
   sudo branchd attach $! -d 10s     # writes branchd.pb.gz
-  branchd report branchd.pb.gz`,
+  branchd report branchd.pb.gz
+
+  branchd exec -- node server.js &  # the same for Node and Bun`,
 		Version:                    version(),
 		SilenceErrors:              true,
 		SilenceUsage:               true,
@@ -30,8 +32,8 @@ way each branch goes, and what never ran.`,
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
-		newAttachCommand(), newRunCommand(), newGoCommand(), newReportCommand(),
-		newCountersCommand(), newDoctorCommand(), newDemoCommand(), newToolexecCommand(),
+		newAttachCommand(), newRunCommand(), newGoCommand(), newExecCommand(), newReportCommand(),
+		newCountersCommand(), newDoctorCommand(), newDemoCommand(), newToolexecCommand(), newRewriterCommand(),
 	)
 	return root
 }

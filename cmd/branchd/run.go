@@ -20,12 +20,14 @@ func newRunCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Profile a command and its children, from start to exit",
 		Long: `Run a command with counters on from its first instruction, sample it and its
-children, and write one pprof. Any go command in it builds with counters.
+children, and write one pprof. Any go command in it builds with counters, and
+Node and Bun load with them.
 
 The standard streams and the exit status are the command's. The summary goes to
 standard error.`,
 		Example: `  branchd run -- ./server --once
   branchd run --all -- go test ./...
+  branchd run --all -- npm test
   branchd report --format lcov -o lcov.info branchd.pb.gz`,
 		DisableFlagsInUseLine: true,
 		RunE: func(_ *cobra.Command, args []string) (err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/build"
 	"github.com/branchd/branchd/engine/golang/internal/live"
+	"github.com/branchd/branchd/engine/internal/handover"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -45,7 +46,7 @@ func (goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Cou
 		return nil, err
 	}
 	r := &run{cmd: cmd, chosen: chosen, collect: collect}
-	r.collector, err = live.NewCollector(func(counts branch.Counts) {
+	r.collector, err = handover.NewCollector(live.Handover, func(counts branch.Counts) {
 		r.heard.Store(true)
 		collect(counts)
 	})
@@ -57,7 +58,7 @@ func (goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Cou
 }
 
 type run struct {
-	collector *live.Collector
+	collector *handover.Collector
 	cmd       *exec.Cmd
 	chosen    pattern.Set
 	collect   func(branch.Counts)

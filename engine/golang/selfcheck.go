@@ -12,6 +12,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/build"
 	"github.com/branchd/branchd/engine/golang/internal/live"
+	"github.com/branchd/branchd/engine/internal/handover"
 )
 
 //go:embed _selfcheck/main.go
@@ -44,7 +45,7 @@ func selfCheck(goPath string) (err error) {
 	}
 
 	var counted strings.Builder
-	collector, err := live.NewCollector(func(counts branch.Counts) { describe(&counted, counts) })
+	collector, err := handover.NewCollector(live.Handover, func(counts branch.Counts) { describe(&counted, counts) })
 	if err != nil {
 		return err
 	}

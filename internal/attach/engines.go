@@ -8,12 +8,14 @@ import (
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
+	"github.com/branchd/branchd/engine/js"
 	"github.com/branchd/branchd/internal/process"
 )
 
 // engines has a line for each language.
 var engines = []engine.Engine{
 	golang.Engine(),
+	js.Engine(),
 }
 
 // OpenCounters finds a process's counters, or gives engine.ErrNotPrepared.

@@ -63,10 +63,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Frequency: o.Frequency})
 	if err != nil {
 		finish(false)
-		if errors.Is(err, exec.ErrNotFound) {
-			return nil, fmt.Errorf("%q is not on PATH: check the name, or give a path such as ./%[1]s", cmd.Args[0])
-		}
-		return nil, fmt.Errorf("cannot start %s: %w: check that it exists and is executable", cmd.Args[0], errors.Unwrap(err))
+		return nil, CannotStart(cmd.Args[0], err)
 	}
 	waitErr := waitPassingSignals(cmd, signals)
 	duration := time.Since(start)
@@ -83,6 +80,18 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = strings.Join(cmd.Args, " ")
 	return profile, nil
+}
+
+// CannotStart explains why a command did not start.
+func CannotStart(name string, err error) error {
+	if errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("%q is not on PATH: check the name, or give a path such as ./%[1]s", name)
+	}
+	var errno syscall.Errno
+	if errors.As(err, &errno) {
+		err = errno
+	}
+	return fmt.Errorf("cannot start %s: %w: check that it exists and is executable", name, err)
 }
 
 func markPartial(counts branch.Counts) {

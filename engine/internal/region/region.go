@@ -12,11 +12,43 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// Find opens every memfd of the given name that the process holds open or, failing that, has mapped.
-func Find(p *process.Process, name string) ([]*os.File, error) {
+// Own opens the process's region of the given name, or gives engine.ErrNotPrepared.
+// owner checks a region, and returns the pid that its maker saw for itself.
+func Own(p *process.Process, name string, owner func(*os.File) (int, error)) (own *os.File, err error) {
+	status, err := p.Status()
+	if err != nil {
+		return nil, err
+	}
+	files, err := find(p, name)
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("%w: %s", err, process.PtraceRemedy)
+	} else if err == nil {
+		err = engine.ErrNotPrepared
+	}
+	for _, file := range files {
+		switch pid, ownerErr := owner(file); {
+		case ownerErr != nil:
+			err = ownerErr
+		case pid != status.OwnPID:
+			err = fmt.Errorf("it was forked from process %d without exec, and such a child does not count: attach to the parent", pid)
+		case own == nil:
+			own = file
+			continue
+		}
+		file.Close()
+	}
+	if own != nil {
+		return own, nil
+	}
+	return nil, err
+}
+
+// find opens every memfd of the given name that the process holds open or, failing that, has mapped.
+func find(p *process.Process, name string) ([]*os.File, error) {
 	found, err := findIn(p, "fd", name)
 	if len(found) == 0 && err == nil {
 		// The program closed descriptors that it does not know. This way needs CAP_SYS_ADMIN.

@@ -4,18 +4,17 @@
 package build
 
 import (
-	"debug/elf"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"github.com/branchd/branchd/engine/internal/identity"
 	"github.com/branchd/branchd/internal/pattern"
 )
 
@@ -87,7 +86,7 @@ func identify(t tool, options Options, check SelfCheck) error {
 	if err := checkPlatform(os.Getenv("GOOS"), os.Getenv("GOARCH")); err != nil {
 		return err
 	}
-	self, err := selfID()
+	self, err := identity.OfSelf()
 	if err != nil {
 		return err
 	}
@@ -96,7 +95,7 @@ func identify(t tool, options Options, check SelfCheck) error {
 			return err
 		}
 	}
-	key := digest(self, options.encode(), strings.Join(mainModules(), " "))
+	key := identity.Of(self, options.encode(), strings.Join(mainModules(), " "))
 	if last := len(words) - 1; strings.HasPrefix(words[last], "buildID=") {
 		words[last] += key // of a development toolchain, only this word counts
 	} else {
@@ -104,22 +103,4 @@ func identify(t tool, options Options, check SelfCheck) error {
 	}
 	_, err = fmt.Println(strings.Join(words, " "))
 	return err
-}
-
-// selfID tells this branchd from any other: by its build id, or failing that its content.
-func selfID() (string, error) {
-	self, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return "", err
-	}
-	defer self.Close()
-	var identity io.Reader = self
-	if program, err := elf.NewFile(self); err == nil {
-		const shortestRealID = 64
-		if note := program.Section(".note.go.buildid"); note != nil && note.Size > shortestRealID {
-			identity = note.Open()
-		}
-	}
-	data, err := io.ReadAll(identity)
-	return digest(string(data)), err
 }

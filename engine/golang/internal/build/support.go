@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/branchd/branchd/engine/internal/identity"
 )
 
 // The range of Go releases whose internals branchd is tested against.
@@ -56,7 +58,7 @@ func checkToolchain(t tool, name, self string, check SelfCheck) error {
 		return err
 	}
 	cache, cacheErr := os.UserCacheDir()
-	passed := filepath.Join(cache, "branchd", "checked-"+digest(self, name))
+	passed := filepath.Join(cache, "branchd", "checked-"+identity.Of(self, name))
 	if _, err := os.Stat(passed); cacheErr == nil && err == nil {
 		return nil
 	}

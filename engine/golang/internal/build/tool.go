@@ -1,7 +1,6 @@
 package build
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -110,8 +109,4 @@ func (s *scratch) write(name string, data []byte) string {
 		s.err = os.WriteFile(s.path(name), data, 0o600)
 	}
 	return s.path(name)
-}
-
-func digest(parts ...string) string {
-	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }

@@ -8,14 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/ledger"
@@ -37,31 +35,33 @@ type target struct {
 // Open finds the counters of a process.
 func Open(p *process.Process) (driver.Driver, error) {
 	t := &target{process: p}
-	err := t.open()
-	switch {
-	case err == nil:
-		return t, nil
-	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("%w: %s", err, process.PtraceRemedy)
+	if err := t.open(); err != nil {
+		t.Close()
+		return nil, err
 	}
-	t.Close()
-	return nil, err
+	return t, nil
 }
 
-func (t *target) open() error {
+func (t *target) open() (err error) {
 	// Opened before the region is found, so that it cannot belong to a later program.
-	memory, memoryErr := t.process.OpenFile("mem", unix.O_RDWR)
-	t.memory = memory
-	if err := t.findRegion(); err != nil {
+	var memoryErr error
+	t.memory, memoryErr = t.process.OpenFile("mem", unix.O_RDWR)
+	t.file, err = region.Own(t.process, image.RegionName, func(file *os.File) (int, error) {
+		head, err := image.ReadRegionHead(file)
+		return int(head.PID), err
+	})
+	if err != nil {
 		return err
 	}
 	if memoryErr != nil {
-		return memoryErr
+		return fmt.Errorf("%w: %s", memoryErr, process.PtraceRemedy)
+	}
+	if t.head, err = image.ReadRegionHead(t.file); err != nil {
+		return err
 	}
 	if runtime.GOARCH != "amd64" {
 		return fmt.Errorf("counters can be switched only on amd64, not %s", runtime.GOARCH)
 	}
-	var err error
 	if t.table, err = image.ReadTable(func(b []byte) error { return t.readMemory(b, t.head.Table) }); err != nil {
 		return err
 	}
@@ -69,33 +69,6 @@ func (t *target) open() error {
 		return image.ErrDamaged
 	}
 	return t.check()
-}
-
-func (t *target) findRegion() error {
-	status, err := t.process.Status()
-	if err != nil {
-		return err
-	}
-	files, err := region.Find(t.process, image.RegionName)
-	if err == nil {
-		err = engine.ErrNotPrepared
-	}
-	for _, file := range files {
-		switch head, headErr := image.ReadRegionHead(file); {
-		case headErr != nil:
-			err = headErr
-		case int(head.PID) != status.OwnPID:
-			err = fmt.Errorf("it was forked from process %d without exec, and such a child does not count: attach to the parent", head.PID)
-		case t.file == nil:
-			t.file, t.head = file, head
-			continue
-		}
-		file.Close()
-	}
-	if t.file != nil {
-		return nil
-	}
-	return err
 }
 
 func (t *target) readMemory(b []byte, address uint64) error {

@@ -1,29 +1,38 @@
-package live
+// Package handover takes the regions that prepared programs send to `branchd run`
+// as they start. It knows no language, and no region's layout.
+package handover
 
 import (
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/golang/internal/hooks"
-	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// A Collector takes the regions that prepared programs hand over as they start,
-// and reads each when its process ends.
+// A Kind is one engine's sort of region.
+type Kind struct {
+	// Variable is where its programs look for "socket:token", and Region the name of their memfd.
+	Variable, Region string
+	// Read returns all that a region has counted. whole is false if it was ever switched off.
+	Read func(region *os.File, whole bool) (branch.Counts, error)
+}
+
+// A Collector holds each region that is handed over, and reads it when its process ends.
 //
 // Its socket is abstract, so it leaves no file behind. Anyone can see such a name,
 // so a program must also send the token from its environment.
 type Collector struct {
+	kind        Kind
 	listener    int
 	name, token string
 	collect     func(branch.Counts)
@@ -32,12 +41,12 @@ type Collector struct {
 }
 
 // NewCollector starts listening. collect is called from other goroutines.
-func NewCollector(collect func(branch.Counts)) (*Collector, error) {
+func NewCollector(kind Kind, collect func(branch.Counts)) (*Collector, error) {
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a Unix socket: %w", err)
 	}
-	c := &Collector{listener: listener, name: "branchd-" + rand.Text(), token: rand.Text(), collect: collect, ending: make(chan struct{})}
+	c := &Collector{kind: kind, listener: listener, name: "branchd-" + rand.Text(), token: rand.Text(), collect: collect, ending: make(chan struct{})}
 	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: "@" + c.name}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		unix.Close(listener)
 		return nil, fmt.Errorf("cannot listen on a Unix socket: %w", err)
@@ -47,7 +56,7 @@ func NewCollector(collect func(branch.Counts)) (*Collector, error) {
 }
 
 // Environment returns the variable, as NAME=value, that makes a program hand its region over.
-func (c *Collector) Environment() string { return hooks.RunVariable + "=" + c.name + ":" + c.token }
+func (c *Collector) Environment() string { return c.kind.Variable + "=" + c.name + ":" + c.token }
 
 // Finish reads the regions that are left, and stops.
 func (c *Collector) Finish() {
@@ -124,42 +133,22 @@ func (c *Collector) receive(conn int) (pid, fd int, err error) {
 // watch holds a lease on a region until its process or the run ends, and reads it.
 func (c *Collector) watch(pid, fd int) (counts branch.Counts, err error) {
 	start := time.Now()
-	var s slabs
-	if s.file, err = region.Adopt(fd, image.RegionName); err != nil {
+	file, err := region.Adopt(fd, c.kind.Region)
+	if err != nil {
 		return counts, err
 	}
-	defer s.file.Close()
-	book := ledger.Ledger{File: s.file}
+	defer file.Close()
+	book := ledger.Ledger{File: file}
 	if err := book.Lease(); err != nil {
 		return counts, err
 	}
 	outlives := c.await(pid)
 
-	if s.head, err = image.ReadRegionHead(s.file); err != nil {
-		return counts, err
-	}
-	if s.head.SwitchFailed != 0 {
-		return counts, errors.New("a security policy kept it from changing its own code: allow execmem and execmod, or use `branchd attach`")
-	}
-	s.table, err = image.ReadTable(func(b []byte) error {
-		_, err := s.file.ReadAt(b, s.head.SlabsEnd())
-		return err
-	})
-	if err != nil {
-		return counts, err
-	}
-	to := s.newReading()
-	if err := s.check(); err != nil {
-		return counts, err
-	}
-	if err := s.read(to); err != nil {
-		return counts, err
-	}
 	epoch, err := book.Epoch()
 	if err != nil {
 		return counts, err
 	}
-	counts, err = s.counts(&reading{}, to, epoch == 0)
+	counts, err = c.kind.Read(file, epoch == 0)
 	for i := range counts.Files {
 		counts.Files[i].Watched = time.Since(start)
 	}

@@ -1,0 +1,169 @@
+package live
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/ledger"
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+// The layout of the memfd, which native/_source/region.c writes. A service can
+// outlive the branchd that started it, so each version must stay readable.
+const (
+	regionName    = "branchd-js"
+	regionMagic   = "branchdJ"
+	regionVersion = 1
+	pageSize      = 4096
+	maxRegionSize = 256 << 20
+	// wantedOffset is that of head.Wanted in the file.
+	wantedOffset = ledger.Size + 16
+)
+
+var errDamaged = errors.New("its shared memory is damaged: restart it")
+
+// head follows the ledger in the first page.
+type head struct {
+	Magic   [8]byte
+	Version uint32
+	// PID is the owner's own view of its pid.
+	PID uint32
+	// Wanted is the futex word by which branchd asks for counters on (1) or off (0).
+	Wanted uint32
+	// Threads is the number of JavaScript threads, and ThreadsOn of those that count.
+	Threads, ThreadsOn uint32
+	// Failures is the number of times that a thread could not switch.
+	Failures uint32
+	// AllOnSince is when the last thread came on, by CLOCK_MONOTONIC; 0 while one is off.
+	AllOnSince uint64
+	// Used is the offset at which the records end. They begin on the second page.
+	Used uint64
+	// Full is 1 once a file or a thread has found no room.
+	Full, _ uint32
+}
+
+// A record is this, Size bytes of content, and padding to a multiple of 64 bytes.
+type record struct {
+	Kind, Size uint32
+	ID         unitID
+}
+
+type unitID [16]byte
+
+const (
+	unitRecord     = 1 // an encoded table.Unit
+	countersRecord = 2 // one thread's counters for the unit of that id, as float64s
+	skippedRecord  = 3 // a file's name, a NUL, and the reason
+)
+
+func readHead(file io.ReaderAt) (h head, err error) {
+	switch err := binary.Read(io.NewSectionReader(file, ledger.Size, pageSize), binary.LittleEndian, &h); {
+	case err != nil || string(h.Magic[:]) != regionMagic:
+		return h, errDamaged
+	case h.Version != regionVersion:
+		return h, fmt.Errorf("its counters have format %d, from a newer branchd: upgrade this one", h.Version)
+	case h.Used < pageSize || h.Used > maxRegionSize:
+		return h, errDamaged
+	}
+	return h, nil
+}
+
+// A reading is all that a region held at one moment.
+type reading struct {
+	head head
+	// at is the time of the reading, by CLOCK_MONOTONIC.
+	at      uint64
+	units   []unit
+	values  map[unitID][]uint64 // summed over the threads
+	skipped []branch.SkippedFile
+}
+
+type unit struct {
+	id      unitID
+	encoded []byte
+}
+
+func read(file io.ReaderAt) (*reading, error) {
+	h, err := readHead(file)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{head: h, at: monotonic(), values: map[unitID][]uint64{}}
+	// Reading a hole in a memfd allocates nothing.
+	in := newRecordReader(file, int64(h.Used))
+	for {
+		rec, content, err := in.next()
+		if errors.Is(err, io.EOF) {
+			return r, nil
+		} else if err != nil {
+			return nil, errDamaged
+		}
+		switch rec.Kind {
+		case unitRecord:
+			r.units = append(r.units, unit{rec.ID, slices.Clone(content)})
+		case countersRecord:
+			r.add(rec.ID, content)
+		case skippedRecord:
+			name, reason, _ := bytes.Cut(content, []byte{0})
+			r.skipped = append(r.skipped, branch.SkippedFile{Name: string(name), Reason: string(reason)})
+		}
+	}
+}
+
+func (r *reading) add(id unitID, content []byte) {
+	sums := r.values[id]
+	sums = append(sums, make([]uint64, max(len(content)/8-len(sums), 0))...)
+	for i := range len(content) / 8 {
+		if value := math.Float64frombits(binary.LittleEndian.Uint64(content[8*i:])); value > 0 && value <= 1<<53 {
+			sums[i] += uint64(value)
+		}
+	}
+	r.values[id] = sums
+}
+
+// counts resolves the difference of two readings. It uses up the second.
+func counts(from, to *reading, whole bool) (branch.Counts, error) {
+	resolver := table.Resolver{Evidence: branch.Exact, Counts: branch.Counts{Skipped: to.skipped}}
+	short := func(cause string) {
+		whole = false
+		resolver.Counts.Notes = append(resolver.Counts.Notes, cause+", so counts are lower bounds")
+	}
+	if to.head.Full != 0 {
+		short("the process has used up its room for counters (choose less code with --include or --exclude)")
+	}
+	if to.head.Failures != from.head.Failures {
+		short("a thread could not switch, as when its global object is frozen")
+	}
+	for id, values := range to.values {
+		for i, before := range from.values[id][:min(len(values), len(from.values[id]))] {
+			values[i] -= min(before, values[i])
+		}
+	}
+	if !whole {
+		resolver.Evidence = branch.Partial
+	}
+	for _, u := range to.units {
+		if to.values[u.id] == nil {
+			return branch.Counts{}, errDamaged
+		}
+		if err := resolver.Add(u.encoded, to.values[u.id]); err != nil {
+			return branch.Counts{}, err
+		}
+	}
+	return resolver.Counts, nil
+}
+
+func readHandedOver(file *os.File, whole bool) (branch.Counts, error) {
+	to, err := read(file)
+	if err != nil {
+		return branch.Counts{}, err
+	}
+	return counts(&reading{}, to, whole)
+}

@@ -1,0 +1,95 @@
+// Package loader puts the scripts and the addon where Node and Bun can preload
+// them, and makes the environment that has them do so.
+package loader
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/branchd/branchd/engine/internal/identity"
+	"github.com/branchd/branchd/engine/js/internal/native"
+	"github.com/branchd/branchd/engine/js/internal/store"
+)
+
+//go:embed scripts/*.cjs
+var scripts embed.FS
+
+// Settings are what the scripts need to know. main.cjs documents them.
+type Settings struct {
+	Preload string `json:"preload"`
+	Branchd string `json:"branchd"`
+	Options string `json:"options"`
+	Key     string `json:"key"`
+	Cache   string `json:"cache"`
+	Foreign string `json:"foreign"`
+}
+
+// template is the one script that is not copied as it is: SETTINGS in it is filled in.
+const template = "preload.cjs"
+
+// Install writes the files into a private folder, and returns the one to preload.
+// They are named for their content and never removed, since a service that was
+// started long ago still hands their path to its children.
+func Install(private string, settings Settings) (string, error) {
+	files := map[string][]byte{"addon.node": native.Addon}
+	entries, _ := fs.ReadDir(scripts, "scripts") // embedded files are always there
+	for _, entry := range entries {
+		files[entry.Name()], _ = scripts.ReadFile("scripts/" + entry.Name())
+	}
+	var contents []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		contents = append(contents, string(files[name]))
+	}
+	dir := filepath.Join(private, "js-"+identity.Of(contents...))
+
+	name := "preload-" + identity.Of(settings.Branchd, settings.Key) + ".cjs"
+	settings.Preload = filepath.Join(dir, name)
+	filled, _ := json.Marshal(settings) // strings cannot fail
+	files[name] = bytes.Replace(files[template], []byte("(SETTINGS)"), fmt.Appendf(nil, "(%s)", filled), 1)
+	delete(files, template)
+
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	for name, content := range files {
+		if old, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(old, content) {
+			if err := store.Write(filepath.Join(dir, name), content); err != nil {
+				return "", err
+			}
+		}
+	}
+	return settings.Preload, nil
+}
+
+var earlierPreload = regexp.MustCompile(`--(require|preload)=\S*/js-[0-9a-f]+/preload-[0-9a-f]+\.cjs ?`)
+
+// Environment returns env with the preload first among each runtime's options, in
+// place of that of any branchd further out.
+func Environment(env []string, preload string, nodeOptions []string) []string {
+	env = slices.Clone(env)
+	for _, ours := range [][]string{
+		append([]string{"NODE_OPTIONS=--require=" + preload}, nodeOptions...),
+		{"BUN_OPTIONS=--preload=" + preload},
+	} {
+		name, _, _ := strings.Cut(ours[0], "=")
+		theirs := ""
+		env = slices.DeleteFunc(env, func(pair string) bool {
+			value, found := strings.CutPrefix(pair, name+"=")
+			if found {
+				theirs = earlierPreload.ReplaceAllString(value, "")
+			}
+			return found
+		})
+		env = append(env, strings.TrimSpace(strings.Join(append(ours, theirs), " ")))
+	}
+	return env
+}

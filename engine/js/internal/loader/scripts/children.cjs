@@ -1,0 +1,46 @@
+// Sees that workers get the preload, and that a child which could not read it does not.
+'use strict';
+
+const { ChildProcess } = require('node:child_process');
+const { existsSync } = require('node:fs');
+const threads = require('node:worker_threads');
+const { before, replace } = require('./wrap.cjs');
+
+/** @param {import('./main.cjs').Settings} settings */
+function hook({ preload }) {
+  /** @param {(options: Record<string, any>) => object | undefined} amend */
+  function amendWorkers(amend) {
+    /** @type {ProxyHandler<Function>} */
+    const handler = {
+      construct(target, args, newTarget) {
+        const more = existsSync(preload) ? amend(args[1] ?? {}) : undefined;
+        return Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget);
+      },
+    };
+    replace(threads, 'Worker', handler);
+    replace(globalThis, 'Worker', handler);
+  }
+
+  if (process.versions.bun) {
+    amendWorkers((options) => ({ preload: [preload].concat(options.preload ?? []) }));
+  } else {
+    // A worker with an environment of its own takes NODE_OPTIONS from that.
+    amendWorkers(({ env }) =>
+      typeof env === 'object' && env !== null && !String(env.NODE_OPTIONS).includes(preload)
+        ? { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } }
+        : undefined,
+    );
+  }
+
+  // A runtime refuses to start if its preload is missing, or is private to another user.
+  before(ChildProcess.prototype, 'spawn', ([options]) => {
+    const otherUser = typeof options?.uid === 'number' && options.uid !== process.getuid?.();
+    if (Array.isArray(options?.envPairs) && (otherUser || !existsSync(preload))) {
+      options.envPairs = options.envPairs.map((/** @type {string} */ pair) =>
+        pair.replace(`--require=${preload}`, '').replace(`--preload=${preload}`, ''),
+      );
+    }
+  });
+}
+
+module.exports = { hook };

@@ -1,0 +1,38 @@
+// The entry of what Node and Bun preload, once in each thread. These scripts run
+// inside the user's program, so they take what they need from the platform before
+// it can be mocked, and a failure of theirs only ever costs counts.
+'use strict';
+
+const Module = require('node:module');
+
+/**
+ * What package loader wrote into the preload.
+ * @typedef {object} Settings
+ * @property {string} preload That file's own path.
+ * @property {string} branchd The executable that rewrites.
+ * @property {string} options Its argument.
+ * @property {string} key Stands for both of those in a cache key.
+ * @property {string} cache The folder of rewritten files.
+ * @property {string} foreign Matches paths that are sure to get no counters.
+ */
+
+const started = Symbol.for('branchd');
+
+/** @param {Settings} settings */
+module.exports = function start(settings) {
+  // Bun can be told to preload by two variables.
+  if (started in Module) return;
+  Object.defineProperty(Module, started, { value: true });
+
+  const counters = require('./counters.cjs').join();
+  const prepare = require('./prepare.cjs').preparer(settings, counters);
+  if (process.versions.bun) require('./bun.cjs').hook(settings, prepare);
+  else require('./node.cjs').hook(prepare);
+  require('./vm.cjs').hook(prepare);
+  require('./children.cjs').hook(settings);
+
+  // Some programs walk the cache, to reload or to watch what is in it.
+  for (const path of Object.keys(require.cache)) {
+    if (path.startsWith(__dirname)) delete require.cache[path];
+  }
+};

@@ -1,0 +1,18 @@
+// Loads the addon of package native. Each function gives undefined if it fails.
+'use strict';
+
+/**
+ * @typedef {object} Addon
+ * @property {(apply: (on: number) => number, runAddress: Buffer) => number | undefined} join
+ *   Joins this thread to the process's shared memory. apply is then called at each switch, and returns 1 for success.
+ * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
+ *   Records a file's table, and gives this thread its counters.
+ * @property {(id: Buffer, text: Buffer) => void} skip Records that a file has no counters: its name, a NUL, and why.
+ * @property {(descriptors: Buffer, seconds: number) => number | undefined} socketPair
+ *   Fills in two descriptors. The first blocks for that long at most.
+ */
+
+const addon = { exports: {} };
+process.dlopen(addon, `${__dirname}/addon.node`);
+
+module.exports = /** @type {Addon} */ (addon.exports);

@@ -1,0 +1,120 @@
+// Catches modules on their way into Node's compiler.
+'use strict';
+
+const fs = require('node:fs');
+const Module = require('node:module');
+const { fileURLToPath } = require('node:url');
+const { isMainThread, parentPort } = require('node:worker_threads');
+const { prepareHere } = require('./prepare.cjs');
+
+/** @typedef {ReturnType<typeof import('./prepare.cjs').preparer>} Prepare */
+
+/** @param {unknown} format */
+const typesOf = (format) => (typeof format === 'string' && format.endsWith('typescript') ? 'erasable' : 'none');
+
+/** @param {Prepare} prepare */
+function hook(prepare) {
+  hookCommonJS(prepare);
+  if (typeof Module.registerHooks === 'function') hookModules(prepare);
+  else hookModuleReads(prepare);
+}
+
+/**
+ * This comes after every transpiler's hook, and after Node has read the file's exports from its text.
+ * @param {Prepare} prepare
+ */
+function hookCommonJS(prepare) {
+  const prototype = /** @type {{_compile: (...args: unknown[]) => unknown}} */ (/** @type {unknown} */ (Module.prototype));
+  const compile = prototype._compile;
+  prototype._compile = function _compile(...args) {
+    const [code, path, format] = args;
+    if (typeof code === 'string' && typeof path === 'string') args[0] = prepareHere(prepare, path, code, typesOf(format)) ?? code;
+    return compile.apply(this, args);
+  };
+}
+
+/** @param {Prepare} prepare */
+function hookModules(prepare) {
+  Module.registerHooks({
+    load(url, context, next) {
+      const loaded = next(url, context);
+      const { format, source } = loaded;
+      if (!url.startsWith('file:') || !source || !format?.startsWith('module')) return loaded;
+      const text = () => (typeof source === 'string' ? source : new TextDecoder('utf-8', { ignoreBOM: true }).decode(source));
+      const code = prepareHere(prepare, fileURLToPath(url), text, typesOf(format));
+      return code === undefined ? loaded : { ...loaded, source: code };
+    },
+  });
+}
+
+/**
+ * Before 22.15, Node's only hooks for modules run in a thread of their own, which
+ * is slow to start and misses what require() imports. So the two functions with
+ * which its loader reads them are wrapped instead.
+ * @param {Prepare} prepare
+ */
+function hookModuleReads(prepare) {
+  /**
+   * @param {URL} url
+   * @param {Buffer} content
+   */
+  function prepared(url, content) {
+    const path = fileURLToPath(url);
+    if (/\.(json|wasm|node)$/.test(path)) return content;
+    if (!isMainThread && !parentPort) {
+      prepare.skip(path, 'it came through a custom module loader, which branchd can follow from Node 22.15 on');
+      return content;
+    }
+    const code = prepareHere(prepare, path, () => content.toString(), 'none');
+    return code === undefined ? content : Buffer.from(code);
+  }
+
+  const { readFileSync, promises } = fs;
+  const { readFile } = promises;
+  /** @param {Parameters<typeof readFile>} args */
+  function readModule(...args) {
+    const content = readFile(...args);
+    return calledByLoader(args, readModule) ? content.then((data) => prepared(args[0], /** @type {Buffer} */ (data))) : content;
+  }
+  /** @param {Parameters<typeof readFileSync>} args */
+  function readModuleSync(...args) {
+    const content = readFileSync(...args);
+    return calledByLoader(args, readModuleSync) ? prepared(args[0], /** @type {Buffer} */ (content)) : content;
+  }
+  Object.assign(promises, { readFile: passFor(readFile, readModule) });
+  Object.assign(fs, { readFileSync: passFor(readFileSync, readModuleSync) });
+}
+
+/**
+ * @param {Function} original
+ * @param {Function} wrapper
+ */
+function passFor(original, wrapper) {
+  return Object.defineProperties(wrapper, { name: { value: original.name }, length: { value: original.length } });
+}
+
+/**
+ * @template {unknown[]} T
+ * @param {T} args
+ * @param {Function} callee
+ * @returns {args is T & [URL]}
+ */
+function calledByLoader(args, callee) {
+  if (args.length !== 1 || !(args[0] instanceof URL)) return false;
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    // The program may have wrapped these functions in turn.
+    Object.assign(Error, { stackTraceLimit: 4, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, sites) => sites) });
+    /** @type {{stack?: NodeJS.CallSite[]}} */
+    const trace = {};
+    Error.captureStackTrace(trace, callee);
+    return trace.stack?.some((site) => site.getFileName() === 'node:internal/modules/esm/load') ?? false;
+  } catch {
+    return false; // Error is frozen
+  } finally {
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
+  }
+}
+
+module.exports = { hook };

@@ -1,0 +1,66 @@
+// Catches files that a test runner compiles through node:vm, as Jest and Vitest do.
+'use strict';
+
+const vm = require('node:vm');
+const { fileURLToPath } = require('node:url');
+const { before, replace } = require('./wrap.cjs');
+
+/** @typedef {import('./prepare.cjs').Prepared} Prepared */
+/** @typedef {Record<string, any>} Options */
+
+// What runners put before a file's first line, after its source map was made.
+const wrappers = [
+  /^\(\{"Object\.<anonymous>":function\([^)\n]*\)\{/, // Jest up to 29
+  /^'use strict';async \([^)\n]*\)=>\{\{/, // Vitest
+];
+
+/** @param {import('./prepare.cjs').Prepare} prepare */
+function hook(prepare) {
+  /**
+   * Replaces the code in a call's first argument, if the options name a source file.
+   * @param {any[]} args
+   * @param {Options | string | undefined} options
+   */
+  function prepareCall(args, options) {
+    const code = args[0];
+    const name = typeof options === 'string' ? options : (options?.filename ?? options?.identifier);
+    if (typeof code !== 'string' || typeof name !== 'string' || !/\.[cm]?[jt]sx?$/.test(name)) return undefined;
+    const wrapper = wrappers.map((pattern) => pattern.exec(code)?.[0]).find(Boolean) ?? '';
+    const prepared = prepare(name.startsWith('file:///') ? fileURLToPath(name) : name, code, 'none', Buffer.byteLength(wrapper));
+    if (prepared) args[0] = prepared.code;
+    return prepared;
+  }
+
+  /** @type {WeakMap<object, Prepared>} */
+  const scripts = new WeakMap();
+  before(vm.Script.prototype, 'runInThisContext', (_, script) => scripts.get(script)?.runsIn(globalThis));
+  before(vm.Script.prototype, 'runInContext', (args, script) => runsIn(scripts.get(script), args[0]));
+  replace(vm, 'Script', {
+    construct(target, args, newTarget) {
+      const prepared = prepareCall(args, args[1]);
+      const script = Reflect.construct(target, args, newTarget);
+      if (prepared) scripts.set(script, prepared);
+      return script;
+    },
+  });
+  replace(vm, 'SourceTextModule', {
+    construct(target, args, newTarget) {
+      runsIn(prepareCall(args, args[1]), args[1]?.context ?? globalThis);
+      return Reflect.construct(target, args, newTarget);
+    },
+  });
+  before(vm, 'compileFunction', (args) => runsIn(prepareCall(args, args[2]), args[2]?.parsingContext ?? globalThis));
+  before(vm, 'runInThisContext', (args) => runsIn(prepareCall(args, args[1]), globalThis));
+  before(vm, 'runInContext', (args) => runsIn(prepareCall(args, args[2]), args[1]));
+  before(vm, 'runInNewContext', (args) => runsIn(prepareCall(args, args[2]), (args[1] ??= {})));
+}
+
+/**
+ * @param {Prepared | undefined} prepared
+ * @param {unknown} realm What is no object gets Node's own error.
+ */
+function runsIn(prepared, realm) {
+  if (typeof realm === 'object' && realm !== null) prepared?.runsIn(realm);
+}
+
+module.exports = { hook };

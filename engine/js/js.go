@@ -1,0 +1,135 @@
+// Package js is the engine for JavaScript and TypeScript on Node and Bun. A preloaded
+// script has each file rewritten as it loads, and switches its counters on request.
+package js
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/engine/internal/handover"
+	"github.com/branchd/branchd/engine/internal/identity"
+	"github.com/branchd/branchd/engine/js/internal/instrument"
+	"github.com/branchd/branchd/engine/js/internal/live"
+	"github.com/branchd/branchd/engine/js/internal/loader"
+	"github.com/branchd/branchd/engine/js/internal/server"
+	"github.com/branchd/branchd/engine/js/internal/store"
+	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// Engine returns the engine for JavaScript.
+func Engine() engine.Engine { return jsEngine{} }
+
+// Environment returns env changed so that Node and Bun load with counters, off. They
+// will run this same executable as `js-rewriter ...`, which must then call Rewriter.
+func Environment(chosen pattern.Set, env []string) ([]string, error) {
+	if runtime.GOARCH != "amd64" {
+		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
+	}
+	private, privateErr := store.Private()
+	executable, executableErr := os.Executable()
+	self, selfErr := identity.OfSelf()
+	if err := errors.Join(privateErr, executableErr, selfErr); err != nil {
+		return nil, err
+	}
+	options := server.Options{Self: self, Root: projectRoot(), Cache: filepath.Join(private, "rewritten"), Chosen: chosen}
+	settings := loader.Settings{Branchd: executable, Options: options.Encode(), Key: identity.Of(options.Encode()), Cache: options.Cache, Foreign: "/node_modules/"}
+	if len(chosen.Include) > 0 {
+		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
+	}
+	preload, err := loader.Install(private, settings)
+	if err != nil {
+		return nil, err
+	}
+	nodeOptions, more := frameSettings(private)
+	return append(loader.Environment(env, preload, nodeOptions), more...), nil
+}
+
+// projectRoot is the nearest folder with a package.json, or else the current one.
+func projectRoot() string {
+	here, _ := os.Getwd() // if it is gone, names stay absolute
+	if real, err := filepath.EvalSymlinks(here); err == nil {
+		here = real
+	}
+	for dir := here; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "package.json")); err == nil {
+			return dir
+		}
+	}
+	return here
+}
+
+// Rewriter serves a program over standard input, given the arguments after `js-rewriter`.
+func Rewriter(args []string) error {
+	if len(args) != 1 {
+		args = []string{""}
+	}
+	return server.Serve(args[0], os.Stdin)
+}
+
+type jsEngine struct{}
+
+func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
+	driver, err := live.Open(p)
+	if err != nil {
+		return nil, err
+	}
+	return engine.NewCounters(driver), nil
+}
+
+func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
+	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}}
+	env, err := Environment(chosen, cmd.Environ())
+	if err != nil {
+		// The command may have nothing to do with JavaScript.
+		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})
+		env = cmd.Environ()
+	}
+	if r.collector, err = handover.NewCollector(live.Handover, r.add); err != nil {
+		return nil, err
+	}
+	cmd.Env = append(env, r.collector.Environment())
+	return r, nil
+}
+
+type run struct {
+	collector *handover.Collector
+	chosen    pattern.Set
+	collect   func(branch.Counts)
+
+	mutex sync.Mutex
+	heard bool
+	// loaded holds the path of each file that was counted or skipped.
+	loaded map[string]bool
+}
+
+func (r *run) add(counts branch.Counts) {
+	r.mutex.Lock()
+	r.heard = true
+	for _, file := range counts.Files {
+		r.loaded[file.Path] = true
+	}
+	for _, file := range counts.Skipped {
+		r.loaded[file.Name] = true
+	}
+	r.mutex.Unlock()
+	r.collect(counts)
+}
+
+func (r *run) Finish(all bool) {
+	r.collector.Finish()
+	// If no runtime ran, the project's scripts are not what was being tested.
+	if root := projectRoot(); all && r.heard {
+		r.collect(instrument.Zeros(root, r.chosen, func(path string) bool {
+			name, _ := filepath.Rel(root, path)
+			return r.loaded[path] || r.loaded[name]
+		}))
+	}
+}
