@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs what the tests need, and runs them. Arguments go to `go test`.
-# Without root, nothing is installed, and tests that need more skip and say why.
+# Without root, no system package is installed, and tests that need more skip and say why.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 # Debian's package for each program that the tests run.
-declare -A packages=([gcc]=gcc [g++]=g++ [strip]=binutils [genhtml]=lcov)
+declare -A packages=([gcc]=gcc [g++]=g++ [strip]=binutils [genhtml]=lcov [unshare]=util-linux [npm]=npm)
 missing=()
 for program in "${!packages[@]}"; do
   command -v "$program" >/dev/null || missing+=("${packages[$program]}")
@@ -19,4 +19,11 @@ if ((${#missing[@]})); then
   fi
 fi
 
+# Node 20 to 26, Bun, test runners and linters, as package-lock.json has them.
+if command -v npm >/dev/null && ! cmp -s package-lock.json node_modules/.installed; then
+  npm ci --ignore-scripts --loglevel=error
+  cp package-lock.json node_modules/.installed
+fi
+
+[[ ${1:-} == --install-only ]] && exit
 exec go test -timeout 20m "$@" ./...

@@ -34,9 +34,9 @@ func (v *variant) slice(workload string, threads, rounds int) (cpu time.Duration
 	return cpu, checksum
 }
 
-// ratios returns each variant's CPU time against plain's: the median of pairs of
-// back-to-back slices, taken in random order. Every slice must give the same results.
-func ratios(plain *variant, variants []*variant, workload string, threads int) []float64 {
+// sample adds to each variant's samples of its CPU time against plain's, from pairs of
+// back-to-back slices in random order. Every slice must give the same results.
+func sample(samples [][]float64, plain *variant, variants []*variant, workload string, threads, pairs int) [][]float64 {
 	const sliceLength = 60 * time.Millisecond
 	plain.slice(workload, threads, 3)
 	once, _ := plain.slice(workload, 1, 1)
@@ -52,8 +52,10 @@ func ratios(plain *variant, variants []*variant, workload string, threads int) [
 	for _, v := range variants {
 		timed(v) // to warm up
 	}
-	samples := make([][]float64, len(variants))
-	for range *pairs {
+	if samples == nil {
+		samples = make([][]float64, len(variants))
+	}
+	for range pairs {
 		for _, i := range rand.Perm(len(variants)) {
 			var base, other float64
 			if rand.IntN(2) == 0 {
@@ -64,18 +66,28 @@ func ratios(plain *variant, variants []*variant, workload string, threads int) [
 			samples[i] = append(samples[i], other/base)
 		}
 	}
-	medians := make([]float64, len(variants))
-	for i := range medians {
-		medians[i] = quantile(samples[i], 0.5)
-	}
-	return medians
+	return samples
 }
 
-// printRatios prints a Markdown table with a row for each workload, and returns the geometric means.
-func printRatios(title string, plain *variant, variants []*variant, workloads []string, threads int) []float64 {
-	header, rule := "\n| "+title+" |", "|---|"
+func namesOf(variants []*variant) (names []string) {
 	for _, v := range variants {
-		header, rule = header+" "+v.name+" |", rule+"---|"
+		names = append(names, v.name)
+	}
+	return names
+}
+
+// printRatios measures and prints a table, and returns its geometric means.
+func printRatios(title string, plain *variant, variants []*variant, workloads []string, threads int) []float64 {
+	return printTable(title, namesOf(variants), workloads, func(workload string) [][]float64 {
+		return sample(nil, plain, variants, workload, threads, *pairs)
+	})
+}
+
+// printTable prints a Markdown table of each workload's medians, and returns the geometric means.
+func printTable(title string, variants, workloads []string, samples func(workload string) [][]float64) []float64 {
+	header, rule := "\n| "+title+" |", "|---|"
+	for _, name := range variants {
+		header, rule = header+" "+name+" |", rule+"---|"
 	}
 	fmt.Println(header + "\n" + rule)
 	printRow := func(name string, values []float64) {
@@ -87,7 +99,10 @@ func printRatios(title string, plain *variant, variants []*variant, workloads []
 	}
 	means := slices.Repeat([]float64{1}, len(variants))
 	for _, workload := range workloads {
-		row := ratios(plain, variants, workload, threads)
+		var row []float64
+		for _, ratios := range samples(workload) {
+			row = append(row, quantile(ratios, 0.5))
+		}
 		printRow(workload, row)
 		for i, ratio := range row {
 			means[i] *= math.Pow(ratio, 1/float64(len(workloads)))
