@@ -1,3 +1,229 @@
-#include "addon.h"
+// The log of Node's code: which function lies at which address from when on. V8
+// reports code only while counters are on. Its tables are copied as they are, since
+// branchd decodes just the few that samples fall in.
+//
+// A log lasts from the first thread's switching on to the last one's switching off,
+// so attachments that overlap share it. It is then kept for readers that lag, until
+// the next one replaces it.
 
-void names_switch(int on) {}
+#include "names.h"
+
+enum { CALL_MUNMAP = 11, CALL_GETTID = 186, CALL_TGKILL = 234 };
+enum { LOG_CAP = 128 << 20, MOST_NAME = 4096, MOST_TABLE = 1 << 20, MOST_THREADS = 4096, KNOWN_SCRIPTS = 1 << 14 };
+
+// These structs mirror package jit, which documents their fields.
+
+struct log_head {
+	char magic[8];
+	u32 version, v8_version;
+	u64 used, ended, v8_address;
+	u32 full, bytecode_distance;
+};
+
+enum { SCRIPT = 1, BYTECODE, BASELINE, OPTIMISED, OTHER_CODE, CODE_MOVED, BYTECODE_MOVED };
+
+struct log_record {
+	u32 kind, size;
+	u64 time, start, link;
+	u32 length, name_size, table_size, extra_size;
+};
+
+struct log_inlining {
+	u64 call_position, bytecode;
+};
+
+// Mirrors v8::JitCodeEvent.
+struct event {
+	enum { ADDED, MOVED } type;
+	enum { OF_BYTECODE, OF_MACHINE_CODE } code_type;
+	u64 start, length;
+	const object *function; // a Local<UnboundScript>, which is a handle on a SharedFunctionInfo
+	void *user_data, *wasm_source;
+	union {
+		struct span name;
+		u64 new_start;
+		u64 line_info[3];
+	};
+	void *isolate;
+};
+
+void *v8_this_isolate(void) OF_V8("_ZN2v87Isolate10GetCurrentEv");
+
+// log_lock guards all of these. The collector's threads take it too, so V8 is never called under it.
+static u32 log_lock;
+static struct names_file file;
+static struct log_head *log;
+static u64 used, capacity;
+static int ended;
+static int reporting[MOST_THREADS], reporting_count; // thread ids
+// A cache, so that a script's lines are seldom logged twice.
+static struct known_script {
+	void *isolate;
+	int id;
+	u32 offset;
+} known_scripts[KNOWN_SCRIPTS];
+
+static void end_log(void) {
+	if (log && !ended) __atomic_store_n(&log->ended, now(), __ATOMIC_RELEASE);
+	ended = 1;
+}
+
+// begin returns a record whose content follows it, or 0. A log with a record missing
+// could misname code, so a full one ends.
+static struct log_record *begin(u32 kind, u64 content_size) {
+	u64 size = (sizeof(struct log_record) + content_size + 7) / 8 * 8;
+	if (ended) return 0;
+	if (size > capacity - used) {
+		log->full = 1;
+		end_log();
+		return 0;
+	}
+	struct log_record *r = (struct log_record *)((u8 *)log + used);
+	r->kind = kind;
+	r->size = size;
+	r->time = now();
+	used += size;
+	return r;
+}
+
+static void commit(void) { __atomic_store_n(&log->used, used, __ATOMIC_RELEASE); }
+
+// log_script returns the offset of the script's record, or 0.
+static u64 log_script(void *isolate, object script) {
+	struct span ends = script_line_ends(script);
+	if (!ends.size) return 0;
+	int id = script_id(script);
+	struct known_script *known = &known_scripts[(id + ((u64)isolate >> 12) * 2654435761u) % KNOWN_SCRIPTS];
+	if (known->isolate == isolate && known->id == id) return known->offset;
+	struct log_record *r = begin(SCRIPT, ends.size / 2);
+	if (!r) return 0;
+	r->link = script_first_line(script);
+	r->table_size = ends.size / 2;
+	for (u64 i = 0; i < ends.size / 8; i++) ((u32 *)(r + 1))[i] = ((const u64 *)ends.data)[i] >> 32;
+	*known = (struct known_script){isolate, id, (u8 *)r - (u8 *)log};
+	return known->offset;
+}
+
+// tier reads the mark in a name such as "JS:*f". An "o" before it stands for on-stack replacement.
+static u32 tier(struct span name) {
+	u64 i = 0;
+	while (i < name.size && name.data[i++] != ':') {}
+	if (i < name.size && name.data[i] == '^') return BASELINE;
+	if (i < name.size && name.data[i] == 'o') i++;
+	return i < name.size && (name.data[i] == '*' || name.data[i] == '+') ? OPTIMISED : OTHER_CODE;
+}
+
+static void log_added(const struct event *e) {
+	object function = e->function ? *e->function : 0, bytecode = function_bytecode(function), code = 0;
+	struct span name = {e->name.data, e->name.size < MOST_NAME ? e->name.size : MOST_NAME}, table = {0, 0}, extra = {0, 0};
+	u32 kind = e->code_type == OF_BYTECODE ? BYTECODE : bytecode ? tier(name) : OTHER_CODE;
+	u64 link = bytecode ? (u64)bytecode_bytes(bytecode).data : 0;
+	if (kind == BYTECODE) {
+		// Under a debugger, a function has a second array.
+		if (link == e->start) table = bytecode_positions(bytecode);
+		link = log_script(e->isolate, function_script(function));
+	} else if (kind != OTHER_CODE) {
+		code = code_at(e->start);
+		table = code_table(code);
+		extra = kind == BASELINE ? bytecode_bytes(bytecode) : code_inlinings(code);
+	}
+	if (table.size > MOST_TABLE || extra.size > MOST_TABLE) table.size = extra.size = 0;
+
+	struct log_record *r = begin(kind, extra.size + name.size + table.size);
+	if (!r) return;
+	r->start = e->start;
+	r->length = e->length;
+	r->link = link;
+	r->name_size = name.size;
+	r->table_size = table.size;
+	r->extra_size = extra.size;
+	u8 *content = (u8 *)(r + 1);
+	copy_bytes(content + extra.size, name.data, name.size);
+	copy_bytes(content + extra.size + name.size, table.data, table.size);
+	if (kind != OPTIMISED) {
+		copy_bytes(content, extra.data, extra.size);
+		return;
+	}
+	_Static_assert(sizeof(struct inlining) == sizeof(struct log_inlining), "one takes the other's room");
+	for (u64 i = 0; i < extra.size / sizeof(struct inlining); i++) {
+		const struct inlining *from = (const struct inlining *)extra.data + i;
+		// A function that is inlined into itself has no literal.
+		object inlined = from->literal < 0 ? bytecode : function_bytecode(code_inlined_function(code, from->literal));
+		((struct log_inlining *)content)[i] = (struct log_inlining){from->call_position, inlined ? (u64)bytecode_bytes(inlined).data : 0};
+	}
+}
+
+static void log_moved(const struct event *e) {
+	struct log_record *r = begin(e->code_type == OF_BYTECODE ? BYTECODE_MOVED : CODE_MOVED, 0);
+	if (!r) return;
+	r->start = e->new_start;
+	r->length = e->length;
+	r->link = e->start;
+}
+
+static void on_event(const struct event *e) {
+	if (e->type != ADDED && e->type != MOVED) return;
+	lock(&log_lock);
+	if (log && !ended) {
+		e->type == ADDED ? log_added(e) : log_moved(e);
+		commit();
+	}
+	unlock(&log_lock);
+}
+
+static void start_log(void) {
+	const int seal_seal_shrink_grow = 7, read_write = 3, shared = 1, no_huge_page = 15, dont_dump = 16;
+	end_log();
+	if (log) {
+		system_call(CALL_MUNMAP, (long)log, capacity, 0, 0, 0, 0);
+		names_file_close(&file);
+		log = 0;
+	}
+	capacity = file_size_limit() < LOG_CAP ? file_size_limit() : LOG_CAP;
+	if (capacity < sizeof *log || !names_file_create(&file, "branchd-names", capacity, seal_seal_shrink_grow)) return;
+	long memory = SYSCALL(mmap, 0, capacity, read_write, shared, file.descriptor, 0);
+	if (memory < 0) {
+		names_file_close(&file);
+		return;
+	}
+	SYSCALL(madvise, memory, capacity, no_huge_page);
+	SYSCALL(madvise, memory, capacity, dont_dump);
+	log = (struct log_head *)memory;
+	copy_bytes(log->magic, "branchdN", sizeof log->magic);
+	log->version = 1;
+	log->v8_version = heap_recognize();
+	log->v8_address = (u64)v8_set_code_handler;
+	log->bytecode_distance = heap_bytecode_distance();
+	used = sizeof *log;
+	ended = 0;
+	commit();
+	names_file_announce(&file);
+}
+
+// forget removes a thread from those that report, and with it the workers that have ended while on.
+static void forget(int thread) {
+	const int no_such_thread = -3;
+	long process = SYSCALL(getpid, 0);
+	for (int i = reporting_count; i-- > 0;)
+		if (reporting[i] == thread || system_call(CALL_TGKILL, process, reporting[i], 0, 0, 0, 0) == no_such_thread)
+			reporting[i] = reporting[--reporting_count];
+}
+
+void names_switch(int on) {
+	const int report_existing_code = 1;
+	void *isolate = v8_set_code_handler && v8_this_isolate ? v8_this_isolate() : 0;
+	if (!isolate) return;
+	int thread = system_call(CALL_GETTID, 0, 0, 0, 0, 0, 0);
+	lock(&log_lock);
+	forget(thread);
+	if (!reporting_count) on ? start_log() : end_log();
+	int report = on && !ended && reporting_count < MOST_THREADS;
+	if (report) {
+		reporting[reporting_count++] = thread;
+		// The log may be new, or the isolate may lie where that of an earlier worker did.
+		for (int i = 0; i < KNOWN_SCRIPTS; i++)
+			if (known_scripts[i].isolate == isolate) known_scripts[i].isolate = 0;
+	}
+	unlock(&log_lock);
+	v8_set_code_handler(isolate, report ? report_existing_code : 0, report ? on_event : 0);
+}

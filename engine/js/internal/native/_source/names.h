@@ -1,0 +1,67 @@
+// What the names*.c files share. Package jit reads what they write.
+#pragma once
+
+#include "addon.h"
+
+// A symbol of Node's V8. Its address is 0 where it is absent, as in Bun.
+#define OF_V8(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
+
+void v8_set_code_handler(void *isolate, int options, void *handler)
+    OF_V8("_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE");
+
+// names_file.c: a memfd that branchd can find.
+
+struct names_file {
+	int descriptor;
+	u64 inode;
+	void *marker;
+};
+
+// Makes a memfd of that size with those seals. Returns whether it could.
+int names_file_create(struct names_file *, const char *name, u64 size, int seals);
+// Tells branchd of it, once its head is written.
+void names_file_announce(struct names_file *);
+void names_file_close(struct names_file *);
+// Both are 0 for a descriptor that is not open.
+u64 inode_of(int descriptor);
+u64 size_of(int descriptor);
+u64 file_size_limit(void);
+
+// names_heap.c: V8's objects. They may be read only inside a code event, when none moves.
+
+// A tagged pointer, or 0 for one that is missing or not of the type expected.
+typedef u64 object;
+
+struct span {
+	const u8 *data;
+	u64 size;
+};
+
+// Returns V8's version as major << 8 | minor if its objects can be read, and else 0.
+// Until it has said so, each function below finds nothing.
+u32 heap_recognize(void);
+// From the tagged pointer to a bytecode array to its first bytecode.
+u32 heap_bytecode_distance(void);
+
+object function_bytecode(object function);
+object function_script(object function);
+struct span bytecode_bytes(object bytecode);
+struct span bytecode_positions(object bytecode);
+int script_id(object script);
+int script_first_line(object script);
+// Returns 64-bit words, each with the offset of a line's end in its upper half.
+struct span script_line_ends(object script);
+
+// The address must be the start of baseline or optimised code.
+object code_at(u64 start);
+// Source positions or, for baseline code, the size of each bytecode's machine code.
+struct span code_table(object code);
+
+// Mirrors v8::internal::InliningPosition.
+struct inlining {
+	u64 call_position;
+	int literal;
+};
+
+struct span code_inlinings(object code);
+object code_inlined_function(object code, int literal);
