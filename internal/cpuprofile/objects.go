@@ -36,6 +36,8 @@ type object struct {
 	parsed  bool
 	err     error    // why it lacks names
 	places  []*place // sampled, and not yet resolved
+	// bytecodeSizes is V8's table of that name: nil until looked for, and empty if missing.
+	bytecodeSizes []byte
 }
 
 // A mapping is shared by the processes that have the same one.
@@ -100,14 +102,10 @@ func (all *objects) open(p *process.Process, m process.Mapping) {
 		o.err = errors.New("too many files are mapped; raise `ulimit -Hn`")
 	case p == nil:
 		o.file, o.err = process.OpenMappedByPath(m)
-		if self, err := process.Open(os.Getpid()); err == nil {
-			o.root = all.rootOf(self)
-			self.Close()
-		}
 	default:
 		o.file, o.err = p.OpenMapped(m)
-		o.root = all.rootOf(p)
 	}
+	o.root = all.rootOrOwn(p)
 	if o.file != nil {
 		if o.opened, o.err = o.file.Stat(); o.err != nil {
 			o.file.Close()
@@ -124,6 +122,19 @@ func (all *objects) open(p *process.Process, m process.Mapping) {
 		all.replaced = append(all.replaced, old) // a running process may still map it
 	}
 	all.byID[m.File] = o
+}
+
+// rootOrOwn gives branchd's own root for a process that is gone.
+func (all *objects) rootOrOwn(p *process.Process) *process.Root {
+	if p != nil {
+		return all.rootOf(p)
+	}
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		return nil
+	}
+	defer self.Close()
+	return all.rootOf(self)
 }
 
 func (all *objects) rootOf(p *process.Process) *process.Root {

@@ -1,6 +1,6 @@
 // Package cpuprofile records where a process spends its CPU time: it joins the
 // sampler's addresses to the files that were mapped at that moment, and those to
-// symbols. It knows nothing of counters.
+// symbols; or to the code that a JIT had there. It knows nothing of counters.
 package cpuprofile
 
 import (
@@ -58,8 +58,9 @@ func Attach(p *process.Process, o Options) (*Recorder, error) {
 }
 
 // Launch starts cmd and samples it and its descendants from their first instruction,
-// but for the Go toolchain. The caller calls cmd.Wait. The error is only that of
-// cmd.Start: if sampling is impossible the command runs, and the result has a note.
+// but for the Go toolchain and the JavaScript rewriter. The caller calls cmd.Wait.
+// The error is only that of cmd.Start: if sampling is impossible the command runs,
+// and the result has a note.
 func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	r := &Recorder{tracker: newTracker(nil)}
 	var startErr, err error
@@ -80,6 +81,7 @@ func (r *Recorder) Count() uint64 { return r.tracker.stacks.count.Load() }
 // Halt stops the taking of samples. It is quick, and may be called again.
 func (r *Recorder) Halt() {
 	if r.sampler != nil {
+		r.tracker.halted.CompareAndSwap(0, monotonic())
 		r.sampler.Halt()
 	}
 }
@@ -92,6 +94,7 @@ func (r *Recorder) Finish() branch.Samples {
 			return
 		}
 		r.result = r.sampler.Finish()
+		r.result.Notes = append(r.result.Notes, r.tracker.endAllGenerated()...)
 		r.result.Notes = append(r.result.Notes, r.tracker.objects.resolveAll()...)
 		r.tracker.stacks.export(&r.result)
 	})

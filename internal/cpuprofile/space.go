@@ -16,6 +16,9 @@ type space struct {
 	threads    int
 	justExeced bool
 	toolchain  bool
+	// branchd is set until a sample shows whether that program is the rewriter.
+	branchd, rewriter bool
+	generated         *generated // nil until it has such code
 
 	stale    bool // changes may have been missed
 	readAt   time.Time

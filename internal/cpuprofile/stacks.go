@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/jit"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/symbol"
 	"github.com/branchd/branchd/sampler"
@@ -35,6 +36,9 @@ type place struct {
 type placeKey struct {
 	mapping *mapping // nil for an address in none
 	address process.Address
+	// These are set in generated code, where an address alone says nothing.
+	generated *generated
+	spot      jit.Spot
 }
 
 // stacks counts the samples of each distinct stack.
@@ -62,41 +66,65 @@ func newStacks(objects *objects) *stacks {
 }
 
 // place returns nil if there are too many.
-func (s *stacks) place(m *mapping, address process.Address) *place {
-	key := placeKey{m, address}
+func (s *stacks) place(key placeKey) *place {
 	p := s.byKey[key]
 	if p == nil && len(s.places) < maxPlaces {
 		p = &place{placeKey: key, id: uint32(len(s.places)), frameSize: -1}
 		s.byKey[key] = p
 		s.places = append(s.places, p)
-		if m != nil && m.object != nil {
+		if m := key.mapping; m != nil && m.object != nil && key.generated == nil {
 			m.object.places = append(m.object.places, p)
 		}
 	}
 	return p
 }
 
-func (s *stacks) add(in *space, sample sampler.Sample) {
-	if len(sample.Stack) == 0 {
-		sample.Stack = []process.Address{0} // the time counts, though it has no place
+// placesOf returns the places of a sample, leaf first, and whether those are all.
+func (s *stacks) placesOf(in *space, sample moment) (places []*place, whole bool) {
+	if g := in.generated; g != nil && !s.isGo(in.find(sample.Stack[0])) {
+		return g.placesOf(s, sample)
 	}
-	leaf := s.place(in.find(sample.Stack[0]), sample.Stack[0])
+	leaf := s.place(placeKey{mapping: in.find(sample.Stack[0]), address: sample.Stack[0]})
 	if leaf == nil {
-		s.lost++
-		return
+		return nil, false
 	}
-	s.key = binary.NativeEndian.AppendUint32(s.key[:0], leaf.id)
-	for _, returnAddress := range s.callers(leaf, sample) {
+	places = append(make([]*place, 0, len(sample.Stack)+1), leaf)
+	for _, returnAddress := range s.callers(leaf, sample.Sample) {
 		// One less is in the call instruction, and so on its line.
 		m := in.find(returnAddress - 1)
 		if m == nil {
 			break // the walk has left the frames, in code that keeps no frame pointer
 		}
-		p := s.place(m, returnAddress-1)
+		p := s.place(placeKey{mapping: m, address: returnAddress - 1})
 		if p == nil {
-			s.shortened++
-			break
+			return places, false
 		}
+		places = append(places, p)
+	}
+	return places, true
+}
+
+func (s *stacks) isGo(m *mapping) (is bool) {
+	if m != nil && m.object != nil {
+		s.objects.read(m.object, func(file *symbol.File) { is = file.IsGo() })
+	}
+	return is
+}
+
+func (s *stacks) add(in *space, sample moment) {
+	if len(sample.Stack) == 0 {
+		sample.Stack = []process.Address{0} // the time counts, though it has no place
+	}
+	places, whole := s.placesOf(in, sample)
+	if len(places) == 0 {
+		s.lost++
+		return
+	}
+	if !whole {
+		s.shortened++
+	}
+	s.key = s.key[:0]
+	for _, p := range places {
 		s.key = binary.NativeEndian.AppendUint32(s.key, p.id)
 	}
 	i, known := s.index[string(s.key)]
@@ -163,6 +191,9 @@ func (s *stacks) export(result *branch.Samples) {
 			}
 			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
 		}
+		if slices.ContainsFunc(locations, listsCode) {
+			locations = listingCode
+		}
 		if len(locations) == 0 {
 			locations = append(locations, s.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare())
 		}
@@ -174,6 +205,14 @@ func (s *stacks) export(result *branch.Samples) {
 	if s.shortened > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("%d samples lack their outer frames, as there were too many distinct stacks: use a shorter window or a lower frequency", s.shortened))
 	}
+}
+
+// listingCode stands for the time that V8 takes to list its code for the addon. That is
+// branchd's doing, and not that of the function which it interrupted.
+var listingCode = []*branch.Location{{Frames: []branch.Frame{{Function: "[branchd: listing V8's code]"}}}}
+
+func listsCode(l *branch.Location) bool {
+	return len(l.Frames) > 0 && strings.HasPrefix(l.Frames[0].Function, "v8::internal::ExistingCodeLogger::Log")
 }
 
 // A view is a place as a stack shows it. Like Go's runtime, a stack hides wrappers,
@@ -188,7 +227,8 @@ func (v view) location() *branch.Location {
 	location := v.unnamed()
 	calledPanic := v.calledPanic
 	for _, frame := range v.frames {
-		if (!frame.Wrapper || calledPanic) && !isHelper(frame) && frame.Function != "runtime.goexit" {
+		frame.Function = jit.Shown(frame.Function)
+		if (!frame.Wrapper || calledPanic) && !isHelper(frame) && frame.Function != "runtime.goexit" && frame.Function != "" {
 			location.Frames = append(location.Frames, frame.Frame)
 		}
 		calledPanic = isPanic(frame)

@@ -3,8 +3,10 @@ package cpuprofile
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/branchd/branchd/internal/jit"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
@@ -18,6 +20,12 @@ type tracker struct {
 	objects  *objects
 	stacks   *stacks
 	swept    time.Time
+	halted   atomic.Int64 // when, by CLOCK_MONOTONIC; 0 before
+
+	// These are of generated code.
+	budget  jit.Budget
+	unnamed uint64 // samples
+	notes   []string
 }
 
 func newTracker(attached *process.Process) *tracker {
@@ -25,7 +33,10 @@ func newTracker(attached *process.Process) *tracker {
 	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects)}
 }
 
-func (t *tracker) close() { t.objects.close() }
+func (t *tracker) close() {
+	t.endAllGenerated()
+	t.objects.close()
+}
 
 func (t *tracker) space(pid int) *space {
 	s := t.spaces[pid]
@@ -54,8 +65,9 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 	if s.justExeced { // the first mapping is the program itself
 		s.justExeced = false
 		s.toolchain = t.attached == nil && isToolchain(m.Path, s.toolchain)
+		s.branchd = t.attached == nil && isBranchd(m.Path)
 	}
-	if s.toolchain {
+	if s.toolchain || t.tellsOfGenerated(s, m) {
 		return
 	}
 	if t.objects.needsOpening(m) {
@@ -64,8 +76,23 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 	s.insert(t.objects.mapping(m))
 }
 
+// tellsOfGenerated looks at each mapping, and reports whether it only announces a file of names.
+func (t *tracker) tellsOfGenerated(s *space, m process.Mapping) bool {
+	if isGenerated(m) {
+		t.generatedIn(s)
+	}
+	if !jit.Announces(m) {
+		return false
+	}
+	t.generatedIn(s).names.Announce(m)
+	return true
+}
+
 func (t *tracker) Fork(parent, child int) {
 	from := t.spaces[parent]
+	if old := t.spaces[child]; old != nil && parent != child { // its exit was missed
+		t.endGenerated(old)
+	}
 	switch {
 	case parent == child:
 		t.space(child).threads++
@@ -78,6 +105,7 @@ func (t *tracker) Fork(parent, child int) {
 
 func (t *tracker) Exec(pid int) {
 	s := t.space(pid)
+	t.endGenerated(s)
 	*s = space{pid: pid, threads: 1, justExeced: true, toolchain: s.toolchain}
 }
 
@@ -89,6 +117,7 @@ func (t *tracker) Exit(pid int) {
 	if s.threads--; s.threads > 0 {
 		return
 	}
+	t.endGenerated(s)
 	delete(t.spaces, pid)
 	if time.Since(t.swept) > time.Second {
 		t.swept = time.Now()
@@ -135,6 +164,9 @@ func (t *tracker) reread(s *space) (err error) {
 		current, err = p.Mappings()
 		s.readAt, s.readTook = start, time.Since(start)
 		for _, m := range current {
+			if t.tellsOfGenerated(s, m) {
+				continue
+			}
 			if t.objects.needsOpening(m) {
 				t.objects.open(p, m)
 			}
@@ -146,10 +178,14 @@ func (t *tracker) reread(s *space) (err error) {
 
 func (t *tracker) Sample(sample sampler.Sample) {
 	s := t.space(sample.PID)
+	if s.branchd {
+		s.branchd = false
+		t.withProcess(s.pid, func(p *process.Process) { s.rewriter = isRewriter(p) })
+	}
 	// Until its program is mapped, a process is nobody's, and has the old one's registers.
-	if s.toolchain || s.justExeced {
+	if s.toolchain || s.rewriter || s.justExeced {
 		return
 	}
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
-	t.stacks.add(s, sample)
+	t.stacks.add(s, t.momentOf(sample))
 }

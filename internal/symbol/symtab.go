@@ -89,3 +89,35 @@ func demangled(symbol string) (name string) {
 	}()
 	return demangle.Filter(symbol, demangle.NoParams, demangle.NoEnclosingParams, demangle.MaxLength(log2MaxName))
 }
+
+// Variable returns the content of a variable of at most 4 KiB, or nil.
+func (f *File) Variable(name string) []byte {
+	const maxSize = 4 << 10
+	defer f.Trim()
+	f.budget.allow(resolveTime)
+	for _, table := range f.elf.sections {
+		if kind := elf.SectionType(table.Type); kind != elf.SHT_SYMTAB && kind != elf.SHT_DYNSYM || int(table.Link) >= len(f.elf.sections) {
+			continue
+		}
+		text := f.elf.contents(f.elf.sections[table.Link])
+		for c := f.elf.contents(table).at(0); f.budget.left(); {
+			// Elf64_Sym
+			nameAt, info, _, index, start, size := c.u32(), c.u8(), c.u8(), c.u16(), c.u64(), c.u64()
+			if c.failed {
+				break
+			}
+			if elf.ST_TYPE(info) != elf.STT_OBJECT || size > maxSize || index >= uint64(len(f.elf.sections)) || text.at(nameAt).string() != name {
+				continue
+			}
+			section := f.elf.sections[index]
+			from, content := f.elf.contents(section).at(start-section.Addr), make([]byte, size)
+			for i := range content {
+				content[i] = from.u8()
+			}
+			if !from.failed {
+				return content
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package jit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/process"
+)
+
+// The paths under which the addon's memfds are mapped.
+const logPath, keptDumpPath = "/memfd:branchd-names", "/memfd:branchd-jitdump"
+
+// Announces reports whether a mapping holds no code, but tells profilers of a file of names.
+func Announces(m process.Mapping) bool {
+	name := path.Base(m.Path)
+	return m.File.Inode != 0 &&
+		(m.Path == logPath || m.Path == keptDumpPath || strings.HasPrefix(name, "jit-") && strings.HasSuffix(name, ".dump"))
+}
+
+// openAnnounced opens the very file that a mapping shows.
+func openAnnounced(p *process.Process, m process.Mapping) (*os.File, error) {
+	if p == nil {
+		return process.OpenMappedByPath(m)
+	}
+	file, err := p.OpenMapped(m)
+	if err == nil {
+		return file, nil
+	}
+	// Without CAP_SYS_ADMIN, only the target's descriptor leads to a file that has no path.
+	dir, dirErr := p.OpenFile("fd", unix.O_RDONLY|unix.O_DIRECTORY)
+	if dirErr != nil {
+		return nil, dirErr
+	}
+	defer dir.Close()
+	const most = 4096 // the lowest come first, and these files are opened early or placed low
+	entries, _ := dir.Readdirnames(most)
+	for _, entry := range entries {
+		if link, _ := p.Readlink("fd/" + entry); strings.TrimSuffix(link, " (deleted)") == m.Path {
+			if file, err := openDescriptor(p, entry, m.File); err == nil {
+				return file, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+// openDescriptor looks before it opens, as merely opening a device or a FIFO can act or block.
+func openDescriptor(p *process.Process, number string, want process.FileID) (*os.File, error) {
+	handle, err := p.OpenFile("fd/"+number, unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	var stat unix.Stat_t
+	if unix.Fstat(int(handle.Fd()), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Ino != want.Inode || stat.Dev != want.Device {
+		return nil, errors.New("it is another file")
+	}
+	return os.OpenFile(fmt.Sprint("/proc/self/fd/", handle.Fd()), os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
+// An identity is what tells a process's perf map from others. It outlives the process.
+type identity struct {
+	ownPID, uid int
+	started     time.Time
+}
+
+func identify(p *process.Process) (identity, error) {
+	status, err := p.Status()
+	if err != nil {
+		return identity{}, err
+	}
+	file, err := p.OpenFile("stat", unix.O_RDONLY)
+	if err != nil {
+		return identity{}, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	// The fields after the name begin with the third. The 22nd is the start, in 10 ms since boot.
+	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	if err != nil || len(fields) < 20 {
+		return identity{}, process.ErrExited
+	}
+	ticks, _ := strconv.ParseInt(fields[19], 10, 64)
+	var uptime unix.Timespec
+	err = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime)
+	age := time.Duration(uptime.Nano()) - time.Duration(ticks)*10*time.Millisecond
+	return identity{ownPID: status.OwnPID, uid: status.UID, started: time.Now().Add(-age)}, err
+}
+
+// openPerfMap refuses a file that another user put in /tmp, or that an earlier
+// process with the same pid left there.
+func (id identity) openPerfMap(host Host) (file *os.File, size int64, ok bool) {
+	file, err := host.Open(fmt.Sprintf("/tmp/perf-%d.map", id.ownPID))
+	if err != nil {
+		return nil, 0, false
+	}
+	info, err := file.Stat()
+	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != id.uid || info.ModTime().Before(id.started.Add(-time.Second)) {
+		file.Close()
+		return nil, 0, false
+	}
+	return file, info.Size(), true
+}

@@ -1,0 +1,227 @@
+package jit
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// A Host gives access to the process whose code is named.
+type Host interface {
+	// WithProcess calls use with a handle on the process, or with nil if it is gone.
+	WithProcess(use func(*process.Process))
+	// Open opens a regular file inside the process's root.
+	Open(path string) (*os.File, error)
+	// BytecodeSizes returns the content of BytecodeSizesSymbol in the process's V8, or nil.
+	BytecodeSizes() []byte
+}
+
+// A source is a history of a process's code.
+type source interface {
+	// advance replays it up to a time, and reports whether it knows that time.
+	advance(Time) bool
+	find(process.Address) Spot
+}
+
+const (
+	endOfTime = math.MaxUint64
+	// searchInterval is how often files that were missing are looked for again.
+	searchInterval = time.Second
+	maxAnnounced   = 64
+)
+
+// A Process is the generated code of one process, from one exec to the next. It is
+// not safe for concurrent use.
+type Process struct {
+	host     Host
+	account  *account
+	identity identity
+
+	announced []process.Mapping
+	unopened  []process.Mapping
+	searched  time.Time
+	files     []*os.File
+
+	log     *v8Log
+	dump    *jitDump
+	perfMap *perfMap
+	current []source // those that know the time in hand, best first
+	// transformed is set once a script's lines have proved not to be its file's.
+	transformed bool
+}
+
+// New begins to follow a process.
+func New(host Host, budget *Budget) *Process {
+	p := &Process{host: host, account: &account{Budget: budget}}
+	host.WithProcess(func(target *process.Process) {
+		if target != nil {
+			p.identity, _ = identify(target) // without it there is no perf map
+		}
+	})
+	return p
+}
+
+// Announce takes a mapping for which Announces holds. It opens the file at once, so
+// that the names outlive the process.
+func (p *Process) Announce(m process.Mapping) {
+	if slices.Contains(p.announced, m) || len(p.announced) == maxAnnounced {
+		return
+	}
+	p.announced = append(p.announced, m)
+	if !p.open(m) {
+		p.unopened = append(p.unopened, m)
+	}
+}
+
+func (p *Process) open(m process.Mapping) bool {
+	var file *os.File
+	if p.account.files < maxFiles {
+		p.host.WithProcess(func(target *process.Process) { file, _ = openAnnounced(target, m) })
+	}
+	if file == nil {
+		return false
+	}
+	p.keep(file)
+	switch {
+	case m.Path == logPath:
+		// Each log ends before the next begins.
+		if l := newV8Log(file, p.account); p.log == nil || l.ended == 0 || p.log.ended < l.ended {
+			p.log = l
+		}
+	case m.Path == keptDumpPath || p.dump == nil: // the addon's copy takes the place of Bun's file
+		p.dump = newJITDump(file, p.account)
+	}
+	return true
+}
+
+func (p *Process) keep(file *os.File) {
+	p.files = append(p.files, file)
+	p.account.files++
+}
+
+func (p *Process) search() {
+	p.searched = time.Now()
+	p.unopened = slices.DeleteFunc(p.unopened, p.open)
+	if p.perfMap != nil || p.identity.ownPID == 0 || p.account.files >= maxFiles {
+		return
+	}
+	if file, size, ok := p.identity.openPerfMap(p.host); ok {
+		p.keep(file)
+		p.perfMap = newPerfMap(file, size, p.account)
+	}
+}
+
+// Advance moves to the time of a sample. Times must not fall.
+func (p *Process) Advance(now Time) {
+	defer p.account.timed()()
+	p.current = p.current[:0]
+	if p.log != nil && p.log.advance(now) {
+		p.current = append(p.current, p.log)
+		return
+	}
+	if time.Since(p.searched) > searchInterval {
+		p.search()
+	}
+	p.advanceForeign(now)
+}
+
+func (p *Process) advanceForeign(now Time) {
+	if p.dump != nil && p.dump.advance(now) {
+		p.current = append(p.current, p.dump)
+	}
+	if p.perfMap != nil && p.perfMap.advance(now) {
+		p.current = append(p.current, p.perfMap)
+	}
+}
+
+// Find returns the code that is at an address now.
+func (p *Process) Find(address process.Address) Spot {
+	for _, s := range p.current {
+		if spot := s.find(address); spot.Code != nil {
+			return spot
+		}
+	}
+	return Spot{}
+}
+
+// Interpreted returns the bytecode that a frame runs now, if V8's interpreter made it.
+// liveOffset is the interpreter's register for the innermost frame, and else 0.
+func (p *Process) Interpreted(frame InterpreterFrame, liveOffset uint64) Spot {
+	if len(p.current) == 0 || p.current[0] != source(p.log) {
+		return Spot{}
+	}
+	return p.log.interpreted(frame, liveOffset)
+}
+
+// V8Address returns an address in the process's V8, or 0 if the addon keeps no log.
+func (p *Process) V8Address() process.Address {
+	if p.log == nil {
+		return 0
+	}
+	return p.log.v8Address
+}
+
+// HasNames reports whether any source of names was found.
+func (p *Process) HasNames() bool { return len(p.current) > 0 }
+
+// CatchUp reads what was written late, for FindLate. Node buffers its jitdump, and
+// some runtimes write their perf map only as they end.
+func (p *Process) CatchUp() {
+	defer p.account.timed()()
+	p.search()
+	p.current = p.current[:0]
+	p.advanceForeign(endOfTime)
+}
+
+// FindLate returns the code that was at an address at a time when Find knew of none.
+func (p *Process) FindLate(address process.Address, then Time) Spot {
+	if spot := p.Find(address); spot.Code != nil && spot.Code.since <= then {
+		return spot
+	}
+	return Spot{}
+}
+
+// Frames returns the frames at a spot, innermost first.
+func (p *Process) Frames(spot Spot) []branch.Frame {
+	defer p.account.timed()()
+	switch {
+	case spot.Code == nil:
+		return nil
+	case spot.Code.log == nil:
+		return []branch.Frame{parseName(spot.Code.name).Frame}
+	case p.account.left():
+		return p.v8Frames(spot)
+	}
+	return nil
+}
+
+// Close lets go of the files, and returns notes on the names that were missing.
+func (p *Process) Close() (notes []string) {
+	if p.log != nil && p.log.stale {
+		notes = append(notes, fmt.Sprintf("later samples lack JavaScript names, as the log of Node's code reached its %d MiB: switch counters off and on, or use a shorter window", maxLog>>20))
+	}
+	if p.log != nil && p.log.v8Version == 0 {
+		notes = append(notes, "JavaScript frames lack lines, and interpreted ones names, as branchd does not know this build of V8: use an official Node 20, 22, 24 or 26")
+	}
+	if p.dump != nil && p.dump.stale {
+		notes = append(notes, "later samples lack JavaScript names, as the log of Bun's code reached its 64 MiB: restart the process")
+	}
+	if p.transformed {
+		notes = append(notes, "some JavaScript frames have no lines, and so their outcomes no time, as their code was transformed in memory or its file has changed")
+	}
+	if p.account.spent {
+		notes = append(notes, fmt.Sprintf("some JIT code is unnamed, as its names took over %d MiB or %v to read", maxBytes>>20, maxTime))
+	}
+	for _, file := range p.files {
+		file.Close()
+	}
+	p.account.files -= len(p.files)
+	p.account.charge(-p.account.own)
+	*p = Process{}
+	return notes
+}
