@@ -273,5 +273,5 @@ func (v *view) notes(notes []string) {
 }
 
 func (v *view) adviseCounters() {
-	v.paragraph(plain, "No counters here. For branch counts, build it with `branchd go build`.")
+	v.paragraph(plain, "No counters here. For branch counts, use `branchd go build` or `branchd exec`.")
 }
