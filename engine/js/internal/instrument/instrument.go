@@ -1,8 +1,15 @@
 package instrument
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/internal/pattern"
 )
 
@@ -51,9 +58,86 @@ type Result struct {
 }
 
 // File instruments the code of one request. It never panics.
-func File(r Request) Result { return Result{} }
+func File(r Request) Result {
+	j := &job{Request: r, project: project{r.Root, r.Chosen}, inputs: sha256.New()}
+	// Only a pattern can choose an original whose compiled form is a dependency.
+	if !Own(r.Path) && len(r.Chosen.Include) == 0 {
+		return Result{}
+	}
+	fmt.Fprintf(j.inputs, "%q %q %q %d %d %d\n", r.Path, r.Root, r.Chosen, r.Prefix, r.Types, len(r.Code))
+	j.inputs.Write(r.Code)
+	if err := guard(j.run); err != nil {
+		j.skip(j.Path, err)
+		return Result{Skipped: j.result.Skipped, Depends: j.result.Depends}
+	}
+	return j.result
+}
 
-// Zeros lists the chosen source files under root that were never loaded, with zero counts.
-func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branch.Counts {
-	return branch.Counts{}
+// guard keeps a bug that one file brings out from costing the counts of all others.
+func guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("branchd failed on it (%v): please report this", cause)
+		}
+	}()
+	return work()
+}
+
+// A job is the work on one request.
+type job struct {
+	Request
+	project
+	// inputs has been given the request, and each file that was read for it.
+	inputs hash.Hash
+	result Result
+}
+
+var errTransformed = errors.New("a loader changed it and gave no source map: turn on inline source maps in that loader")
+
+func (j *job) run() error {
+	link, linked := sourcemap.FindLink(j.Code)
+	if !linked && !j.chooses(j.Path) {
+		return nil
+	}
+	if len(j.Code) > table.MaxFileSize {
+		return errTooLarge
+	}
+	plain, err := j.findContent()
+	if !linked {
+		if err != nil {
+			return err
+		}
+		return j.countPlain(plain)
+	}
+
+	prefix := min(max(j.Prefix, 0), len(j.Code))
+	if plain != nil && link.Start < len(j.Code)-len(plain.after) {
+		prefix = len(plain.before) // the map is the file's own, and knows of no wrapper
+	}
+	m, err := j.loadMap(link, prefix)
+	if err == nil {
+		if err = j.countOriginals(m); !errors.Is(err, errNoOriginals) {
+			return err
+		}
+	}
+	switch {
+	case !j.chooses(j.Path):
+		return nil
+	case plain != nil:
+		plain.sourceMap = m
+		return j.countPlain(plain)
+	case len(j.result.Skipped) > 0:
+		return nil
+	}
+	return fmt.Errorf("a loader changed it, and its source map is of no use: %w; have that loader inline a map with the sources", err)
+}
+
+func (j *job) skip(path string, reason error) {
+	j.result.Skipped = append(j.result.Skipped, branch.SkippedFile{Name: j.name(path), Reason: reason.Error()})
+}
+
+// global names the counters. No file may be read after it.
+func (j *job) global() string {
+	j.result.Global = "$b" + hex.EncodeToString(j.inputs.Sum(nil)[:6])
+	return j.result.Global
 }

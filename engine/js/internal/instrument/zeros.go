@@ -1,0 +1,104 @@
+package instrument
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/sourcemap"
+	"github.com/branchd/branchd/internal/pattern"
+)
+
+var declarations = regexp.MustCompile(`\.d(\.\w+)?\.[cm]?ts$`)
+
+// Zeros lists the chosen source files under root that were never loaded, with zero counts.
+// It leaves out hidden files, type declarations, what git ignores, node_modules unless a
+// pattern names it, and compiled files whose originals are there.
+func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branch.Counts {
+	p := project{root, chosen}
+	ignoredByGit := gitIgnores(root)
+	dependencies := slices.ContainsFunc(chosen.Include, func(p string) bool { return strings.Contains(p, "node_modules") })
+	zeros := table.Resolver{Evidence: branch.Exact}
+	// The separator lets root be a link. The function below returns no error.
+	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			zeros.Counts.Notes = append(zeros.Counts.Notes, fmt.Sprintf("files that were never loaded may be missing: %v", err))
+			return nil
+		}
+		unwanted := strings.HasPrefix(entry.Name(), ".") || ignoredByGit[path]
+		if inDependency := strings.Contains(p.name(path), "node_modules"); inDependency {
+			unwanted = !dependencies
+		}
+		if entry.IsDir() && unwanted && path != root+"/" {
+			return fs.SkipDir
+		}
+		if _, known := dialectOf(path, true); known && !unwanted && entry.Type().IsRegular() &&
+			!declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
+			if err := p.addZeros(&zeros, path); err != nil {
+				zeros.Counts.Skipped = append(zeros.Counts.Skipped, branch.SkippedFile{Name: p.name(path), Reason: err.Error()})
+			}
+		}
+		return nil
+	})
+	return zeros.Counts
+}
+
+func (p project) addZeros(zeros *table.Resolver, path string) error {
+	content, err := readFile(path, table.MaxFileSize)
+	if err != nil {
+		return err
+	}
+	j := &job{Request: Request{Path: path, Code: content, Types: TypesAll}, project: p, inputs: sha256.New()}
+	if j.hasOriginals() {
+		return nil
+	}
+	if err := guard(func() error { return j.countPlain(&plainFile{content: content}) }); err != nil {
+		return err
+	}
+	return zeros.Add(j.result.Unit.Encode(), nil)
+}
+
+// hasOriginals reports whether the code was compiled from some file that is on disk.
+func (j *job) hasOriginals() bool {
+	link, linked := sourcemap.FindLink(j.Code)
+	if !linked {
+		return false
+	}
+	m, err := j.loadMap(link, 0)
+	return err == nil && slices.ContainsFunc(m.Sources, func(source sourcemap.Source) bool {
+		path := m.pathOf(source.URL)
+		return path != j.Path && holdsCode(path) && exists(path)
+	})
+}
+
+// gitIgnores returns the files and whole folders under root that git ignores. Without git,
+// or outside a repository, there are none.
+func gitIgnores(root string) map[string]bool {
+	const patience, maxListing = 5 * time.Second, 16 << 20
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	// A repository's configuration can name a monitor, which git would run.
+	git := exec.CommandContext(ctx, "git", "-C", root, "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	out, err := git.StdoutPipe()
+	if err != nil || git.Start() != nil {
+		return nil
+	}
+	listing, _ := io.ReadAll(io.LimitReader(out, maxListing))
+	cancel()
+	_ = git.Wait() // whatever it listed is ignored
+	paths := map[string]bool{}
+	for name := range strings.SplitSeq(string(listing), "\x00") {
+		paths[filepath.Join(root, name)] = true
+	}
+	return paths
+}
