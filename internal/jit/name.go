@@ -71,19 +71,19 @@ func parseName(text string) name {
 		text = builtinPrefix + rest
 	case "BytecodeHandler":
 		text = builtinPrefix + strings.TrimSuffix(rest, "Handler") + "Handler"
-	case "RegExp", "RegExp.>", "RegExp.<":
-		text = "[regexp]" // V8 gives the pattern only for new code, and it may hold the user's data
 	case "JSC-Baseline", "JSC-DFG", "JSC-FTL":
 		// As in "JSC-DFG: name#hash". The hash is of the function's text.
 		text = strings.TrimPrefix(rest, " ")
 		if at := strings.LastIndexByte(text, '#'); at > 0 {
 			text = text[:at]
 		} else {
-			text = "(anonymous)"
+			text = "(anonymous " + text + ")"
 		}
 	default:
 		if isJSCStub(tag) {
 			text = stubName
+		} else if strings.HasPrefix(tag, "RegExp") || tag == "JSC-YarrJIT" {
+			text = "[regexp]" // V8 gives the pattern only for new code, and it may hold the user's data
 		}
 	}
 	return name{Frame: branch.Frame{Function: text}}

@@ -5,10 +5,11 @@ import (
 	"strings"
 )
 
-// plumbing matches the builtins by which V8 calls, interprets, and reads or writes a
-// property or a variable. The others do work that the program asked for by name.
+// plumbing matches the builtins by which V8 calls, resumes, interprets, and reads or
+// writes a property or a variable. The others do work that the program asked for by name.
 var plumbing = regexp.MustCompile(`^(?:JSEntry|JSConstruct|JSBuiltinsConstruct|JSRunMicrotasksEntry|CEntry|AdaptorWith|Call(?:$|[^S])|Construct|` +
 	`Interpreter|Baseline|Maglev|CompileLazy|Deoptimization|ContinueTo|ResumeGenerator|RecordWrite|EphemeronKeyBarrier|` +
+	`AsyncFunctionAwait|PromiseFulfillReactionJob|PromiseRejectReactionJob|` +
 	`(?:Keyed|Enumerated|Define)?\w*IC(?:$|_|Trampoline|Baseline|Generic))|(?:Handler|_Baseline|_WithFeedback)$`)
 
 // Shown returns the name under which a stack shows a function of a JavaScript runtime,
