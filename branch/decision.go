@@ -11,6 +11,10 @@ type Evidence string
 const (
 	// Exact is a counter on the outcome itself, on for the whole window.
 	Exact Evidence = "exact"
+	// Derived is a decision with an outcome that no counter could observe, and that
+	// is a difference of counters instead. Its true count is no lower: a JavaScript
+	// default's "unused" misses the times when the rest of its pattern threw.
+	Derived Evidence = "derived"
 	// Partial is a counter that may have missed increments: it was switched
 	// mid-window, or threads past the memory cap shared it. The true count is no
 	// lower, so a zero shows no absence.

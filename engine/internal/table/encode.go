@@ -5,13 +5,16 @@ import (
 	"cmp"
 	"compress/flate"
 	"encoding/binary"
-	"maps"
+	"math"
 	"slices"
 )
 
 // version leads every encoded unit. Built binaries hold these, so Resolve must
 // keep reading each version that was ever released.
-const version = 1
+//
+// Version 2 moved a file's sums before its functions, gave each outcome a term and
+// one to subtract in place of a counter, and added a decision's Derived.
+const version = 2
 
 // Encode returns the unit as a version byte and a DEFLATE stream of varints and
 // length-prefixed strings, in the order in which the methods below write them.
@@ -39,9 +42,18 @@ func (u *Unit) Encode() []byte {
 type encoder struct {
 	out   []byte
 	words map[string]int
+	sums  sumList // of the present file
 }
 
 func (e *encoder) number(n int) { e.out = binary.AppendVarint(e.out, int64(n)) }
+
+func (e *encoder) flag(set bool) {
+	if set {
+		e.number(1)
+	} else {
+		e.number(0)
+	}
+}
 
 func (e *encoder) text(s string) {
 	e.number(len(s))
@@ -67,11 +79,24 @@ func (e *encoder) file(f *File) {
 	slices.SortStableFunc(f.Functions, func(a, b *Function) int {
 		return cmp.Or(a.Lines.First-b.Lines.First, a.Column-b.Column)
 	})
+	// The sums go first, but are known only once the rest is written.
+	head := e.out
+	e.out, e.sums = nil, sumList{terms: map[*Flow]int{Unknown: unknown}, open: map[*Flow]bool{}}
 	e.number(len(f.Functions))
 	for _, function := range f.Functions {
 		e.function(function)
 	}
 	e.lines(f.lines)
+	rest := e.out
+	e.out = head
+	e.number(len(e.sums.list))
+	for _, sum := range e.sums.list {
+		e.number(len(sum))
+		for _, term := range sum {
+			e.number(term)
+		}
+	}
+	e.out = append(e.out, rest...)
 }
 
 func (e *encoder) function(f *Function) {
@@ -91,10 +116,16 @@ func (e *encoder) function(f *Function) {
 		e.number(d.Column)
 		e.word(string(d.Kind))
 		e.text(d.Text)
+		e.flag(d.Derived)
 		e.number(len(d.Outcomes))
 		for _, o := range d.Outcomes {
 			e.word(o.Name)
-			e.number(int(o.Counter))
+			if o.Sum == nil {
+				e.number(int(o.Counter))
+			} else {
+				e.number(e.sums.term(o.Sum))
+			}
+			e.number(e.sums.term(o.Less))
 			e.number(len(o.Encloses))
 			for _, lines := range o.Encloses {
 				e.number(lines.First - d.Line)
@@ -106,31 +137,24 @@ func (e *encoder) function(f *Function) {
 
 const noEntry = -1
 
-// lines writes a list of sums and then each line's term. A term is a counter's
-// index or, if negative, the complement of an earlier sum's index.
-func (e *encoder) lines(flows map[int]*Flow) {
-	sums := sumList{terms: map[*Flow]int{}, open: map[*Flow]bool{}}
-	lines := slices.Sorted(maps.Keys(flows))
-	terms := make([]int, len(lines))
-	for i, line := range lines {
-		terms[i] = sums.term(flows[line])
-	}
-	e.number(len(sums.list))
-	for _, sum := range sums.list {
-		e.number(len(sum))
-		for _, term := range sum {
-			e.number(term)
-		}
-	}
-	e.number(len(lines))
+func (e *encoder) lines(flows []markedLine) {
+	slices.SortStableFunc(flows, func(a, b markedLine) int { return a.line - b.line })
+	flows = slices.CompactFunc(slices.Clone(flows), func(a, b markedLine) bool { return a.line == b.line })
+	flows = slices.DeleteFunc(flows, func(l markedLine) bool { return e.sums.term(l.flow) == unknown })
+	e.number(len(flows))
 	previous := 0
-	for i, line := range lines {
-		e.number(line - previous)
-		e.number(terms[i])
-		previous = line
+	for _, l := range flows {
+		e.number(l.line - previous)
+		e.number(e.sums.term(l.flow))
+		previous = l.line
 	}
 }
 
+// unknown is the term of a flow that Unknown leads to. It is never written.
+const unknown = math.MinInt
+
+// A sumList turns flows into terms. A term is a counter's index or, if negative,
+// the complement of an earlier sum's index.
 type sumList struct {
 	list  [][]int
 	terms map[*Flow]int
@@ -154,6 +178,10 @@ func (s *sumList) term(flow *Flow) int {
 			}
 		}
 		delete(s.open, flow)
+	}
+	if slices.Contains(sum, unknown) {
+		s.terms[flow] = unknown
+		return unknown
 	}
 	s.terms[flow] = ^len(s.list)
 	s.list = append(s.list, sum)

@@ -11,6 +11,10 @@ type Flow struct {
 	terms   []*Flow
 }
 
+// Unknown is control that no counter sees. A line that it reaches, alone or in a
+// sum, has no count.
+var Unknown = &Flow{sum: true}
+
 // Flow returns the control that passes the counter.
 func (c Counter) Flow() *Flow { return &Flow{counter: c} }
 

@@ -23,7 +23,7 @@ var errDamaged = errors.New("the decision table is damaged: rebuild the program"
 
 // A Resolver turns encoded units and their counters' values into counts.
 type Resolver struct {
-	// Evidence is given to every count.
+	// Evidence is given to every count, except that Exact gives way to Derived.
 	Evidence branch.Evidence
 	Counts   branch.Counts
 
@@ -37,13 +37,13 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if len(encoded) == 0 {
 		return errDamaged
 	}
-	if encoded[0] != version {
+	if encoded[0] == 0 || encoded[0] > version {
 		return fmt.Errorf("the decision table has version %d, and this branchd reads up to %d: upgrade branchd", encoded[0], version)
 	}
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
-	d := decoder{in: r.buffer.Bytes(), values: values, evidence: r.Evidence, decoded: r.decoded}
+	d := decoder{version: encoded[0], in: r.buffer.Bytes(), values: values, evidence: r.Evidence, decoded: r.decoded}
 	d.counters = d.number()
 	if values != nil && d.counters > len(values) {
 		return errDamaged
@@ -79,12 +79,14 @@ func (r *Resolver) unpack(packed []byte) error {
 
 // decoder reads what encoder wrote. Once damaged it yields zeros, so lists end.
 type decoder struct {
+	version  byte
 	in       []byte
 	damaged  bool
 	decoded  int // bytes
 	words    []string
 	counters int
 	values   []uint64
+	sums     []uint64 // of the present file
 	evidence branch.Evidence
 }
 
@@ -161,7 +163,20 @@ func (d *decoder) lineRange(base int) branch.LineRange {
 }
 
 func (d *decoder) file() branch.File {
-	return branch.File{Name: d.text(), Path: d.text(), Hash: d.text(), Functions: list(d, 6, d.function), Lines: d.lines()}
+	f := branch.File{Name: d.text(), Path: d.text(), Hash: d.text()}
+	if d.version == 1 {
+		f.Functions = list(d, 6, d.function)
+		d.readSums()
+	} else {
+		d.readSums()
+		f.Functions = list(d, 6, d.function)
+	}
+	line := 0
+	f.Lines = list(d, 2, func() branch.LineCount {
+		line += d.number()
+		return branch.LineCount{Line: line, Count: d.term()}
+	})
+	return f
 }
 
 func (d *decoder) function() branch.Function {
@@ -179,39 +194,46 @@ func (d *decoder) decision(baseLine int) branch.Decision {
 	decision := branch.Decision{
 		Line: baseLine + d.number(), Column: d.number(), Kind: branch.Kind(d.word()), Text: d.text(), Evidence: d.evidence,
 	}
+	if d.version > 1 && d.number() != 0 && d.evidence == branch.Exact {
+		decision.Evidence = branch.Derived
+	}
 	decision.Outcomes = list(d, 3, func() branch.Outcome {
 		return branch.Outcome{
 			Name:     d.word(),
-			Count:    d.value(d.number()),
+			Count:    d.count(),
 			Encloses: list(d, 2, func() branch.LineRange { return d.lineRange(decision.Line) }),
 		}
 	})
 	return decision
 }
 
-func (d *decoder) lines() []branch.LineCount {
-	var sums []uint64
-	term := func() uint64 {
-		term := d.number()
-		if term >= 0 {
-			return d.value(term)
-		}
-		if ^term >= len(sums) {
-			return uint64(d.fail())
-		}
-		return sums[^term]
+// count reads an outcome's. A difference is negative only if its counters were read while they moved.
+func (d *decoder) count() uint64 {
+	if d.version == 1 {
+		return d.value(d.number())
 	}
-	sums = list(d, 1, func() uint64 { return 0 })[:0]
-	for range cap(sums) {
+	sum, less := d.term(), d.term()
+	return sum - min(less, sum)
+}
+
+func (d *decoder) term() uint64 {
+	term := d.number()
+	if term >= 0 {
+		return d.value(term)
+	}
+	if ^term >= len(d.sums) {
+		return uint64(d.fail())
+	}
+	return d.sums[^term]
+}
+
+func (d *decoder) readSums() {
+	d.sums = list(d, 1, func() uint64 { return 0 })[:0]
+	for range cap(d.sums) {
 		var sum uint64
 		for range d.length(1) {
-			sum += term()
+			sum += d.term()
 		}
-		sums = append(sums, sum)
+		d.sums = append(d.sums, sum)
 	}
-	line := 0
-	return list(d, 2, func() branch.LineCount {
-		line += d.number()
-		return branch.LineCount{Line: line, Count: term()}
-	})
 }

@@ -32,17 +32,19 @@ type File struct {
 	Name, Path, Hash string
 	Functions        []*Function
 	Ignored          *Ignored
-	lines            map[int]*Flow
+	lines            []markedLine
+}
+
+type markedLine struct {
+	line int
+	flow *Flow
 }
 
 // MarkLine records that a statement reached by flow begins on the line. The
-// first statement of a line speaks for it.
+// first statement of a line speaks for it, even if its flow is Unknown.
 func (f *File) MarkLine(line int, flow *Flow) {
-	if f.lines == nil {
-		f.lines = map[int]*Flow{}
-	}
-	if _, marked := f.lines[line]; !marked {
-		f.lines[line] = flow
+	if n := len(f.lines); n == 0 || f.lines[n-1].line != line {
+		f.lines = append(f.lines, markedLine{line, flow})
 	}
 }
 
@@ -62,13 +64,18 @@ type Decision struct {
 	Kind         branch.Kind
 	Text         string
 	Outcomes     []*Outcome
+	// Derived says that an outcome's difference may fall short of the truth.
+	Derived bool
 }
 
 // Outcome mirrors branch.Outcome.
 type Outcome struct {
-	Name     string
-	Counter  Counter
-	Encloses []branch.LineRange
+	Name    string
+	Counter Counter
+	// Sum, if set, takes the place of Counter. The count is Sum minus Less, or zero
+	// if that would be negative.
+	Sum, Less *Flow
+	Encloses  []branch.LineRange
 }
 
 // Enclose adds the lines from first to last, if there are any.

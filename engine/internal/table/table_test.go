@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -53,6 +54,39 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestDifferencesAndUnknownLines(t *testing.T) {
+	u := &Unit{}
+	a, b, c := u.NewCounter(), u.NewCounter(), u.NewCounter()
+	file := &File{Functions: []*Function{{TopLevel: true, Decisions: []*Decision{
+		{Line: 1, Outcomes: []*Outcome{{Sum: Join(a.Flow(), b.Flow())}, {Sum: c.Flow(), Less: a.Flow()}}},
+		{Line: 2, Derived: true, Outcomes: []*Outcome{{Counter: b}, {Sum: a.Flow(), Less: c.Flow()}}},
+	}}}}
+	file.MarkLine(1, Unknown)
+	file.MarkLine(2, Join(a.Flow(), Join(b.Flow(), Unknown)))
+	file.MarkLine(3, c.Flow())
+	file.MarkLine(1, c.Flow())
+	u.Files = []*File{file}
+	for evidence, want := range map[branch.Evidence]string{
+		branch.Exact:   "exact 3 9; derived 2 0; line 3: 10",
+		branch.Partial: "partial 3 9; partial 2 0; line 3: 10",
+	} {
+		r := Resolver{Evidence: evidence}
+		if err := r.Add(u.Encode(), []uint64{1, 2, 10}); err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for _, d := range r.Counts.Files[0].Functions[0].Decisions {
+			got += fmt.Sprintf("%s %d %d; ", d.Evidence, d.Outcomes[0].Count, d.Outcomes[1].Count)
+		}
+		for _, l := range r.Counts.Files[0].Lines {
+			got += fmt.Sprintf("line %d: %d", l.Line, l.Count)
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestResolveRefuses(t *testing.T) {
 	encoded := example().Encode()
 	for _, test := range []struct {
@@ -90,7 +124,7 @@ func FuzzDecoder(f *testing.F) {
 	e.file(example().Files[0])
 	f.Add(e.out)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		d := decoder{in: data, counters: 3, values: make([]uint64, 3)}
+		d := decoder{version: version, in: data, counters: 3, values: make([]uint64, 3)}
 		if file := d.file(); len(file.Functions)+len(file.Lines) > len(data) {
 			t.Errorf("%d bytes gave %d functions and %d lines", len(data), len(file.Functions), len(file.Lines))
 		}

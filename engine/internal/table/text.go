@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxText is the most bytes of source that a decision's text is made from.
@@ -26,5 +27,19 @@ func ExcerptAround(source []byte, offset int) string {
 }
 
 func oneLine(source []byte) string {
-	return strings.ToValidUTF8(string(bytes.Join(bytes.Fields(source), []byte{' '})), "")
+	var buffer [maxText]byte
+	line, gap := buffer[:0], false
+	for _, b := range source {
+		switch {
+		case b >= utf8.RuneSelf:
+			return strings.ToValidUTF8(string(bytes.Join(bytes.Fields(source), []byte{' '})), "")
+		case b == ' ' || b >= '\t' && b <= '\r':
+			gap = len(line) > 0
+		case gap:
+			line, gap = append(line, ' ', b), false
+		default:
+			line = append(line, b)
+		}
+	}
+	return string(line)
 }

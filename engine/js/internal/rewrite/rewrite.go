@@ -37,6 +37,8 @@ type Options struct {
 	// Survey reported for the same source. The others are left out of the table,
 	// with the lines whose counts depend on them.
 	Keep func(Point) bool
+	// Track records what Result.Moved needs.
+	Track bool
 }
 
 // Function is the Kind of a Point that is a function's entry.
@@ -100,6 +102,7 @@ type Result struct {
 	Top *table.Flow
 	// Module says that the source has syntax that only a module may have.
 	Module bool
+	moves  []move
 }
 
 // Sites is a list by ascending Offset.

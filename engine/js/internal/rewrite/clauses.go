@@ -1,0 +1,99 @@
+package rewrite
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/syntax"
+)
+
+// switchStatement has a clause that falls through tell the next not to count:
+//
+//	{let F=0; switch (a) {default:N;break; case 1:C1;…;F=1; case 2:F||C2;…}}
+func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
+	subject := n.First
+	if subject.Next == nil {
+		w.node(subject)
+		return flow
+	}
+	var clauses []*syntax.Node
+	var names []string
+	cases, falls := 0, false
+	for c := subject.Next; c != nil; c = c.Next {
+		name := "default"
+		if c.First.Kind != syntax.Absent {
+			cases++
+			name = "case " + strconv.Itoa(cases)
+		}
+		clauses, names = append(clauses, c), append(names, name)
+		falls = falls || fallsThrough(c)
+	}
+	if cases == len(clauses) {
+		names = append(names, "no match")
+	}
+	d := w.decide("switch", n.Start, w.excerpt(subject), names, func() Point {
+		return w.point(n.Span(), arms(append(slices.Clip(clauses), nil)[:len(names)]...), append([]*syntax.Node{subject}, clauses...)...)
+	})
+	if falls = falls && d.kept; falls {
+		w.insert(n.Start, "{let ", w.global, flagName, "=0;")
+	}
+	w.node(subject)
+
+	var unmatched *table.Flow
+	if cases == len(clauses) {
+		// It goes first, where no clause can fall into it.
+		if unmatched = d.flow(cases); d.kept {
+			w.insert(n.Token+1, "default:")
+			w.siteStatement(d.counter(cases))
+			w.write("break;")
+		}
+	}
+	w.jumps.enter(false)
+	var fallen *table.Flow
+	for i, c := range clauses {
+		end := n.End - 1
+		if c.Next != nil {
+			end = c.Next.Start
+		}
+		fallen = w.clause(c, d, i, i > 0 && fallsThrough(clauses[i-1]), fallen, w.lines.of(end))
+	}
+	if falls {
+		w.insert(n.End, "}")
+	}
+	return table.Join(fallen, unmatched, w.jumps.leave())
+}
+
+func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, fallen *table.Flow, endLine int) *table.Flow {
+	w.noteStatement(n)
+	flow := table.Join(d.flow(outcome), fallen)
+	w.file.MarkLine(w.lines.of(n.Start), flow)
+	w.node(n.First)
+	if d.kept {
+		w.insert(n.Token + 1)
+		w.effect(func() {
+			if flagged {
+				w.write(w.global, flagName, "||")
+			}
+			w.site(d.counter(outcome))
+		})
+	}
+	if fallen == nil { // otherwise two outcomes lead to these lines
+		d.Outcomes[outcome].Enclose(w.lines.of(n.Token)+1, endLine-1)
+	}
+	flow = w.statements(n.First.Next, flow, endLine)
+	if d.kept && fallsThrough(n) {
+		w.insert(n.End, ";")
+		w.effect(func() { w.write(w.global, flagName, "=1") })
+	}
+	return flow
+}
+
+// fallsThrough reports whether control may pass from a clause into the next. It errs towards yes.
+func fallsThrough(clause *syntax.Node) bool {
+	end := last(clause.First)
+	for end != nil && end.Kind == syntax.Block {
+		end = last(end.First)
+	}
+	return clause.Next != nil && (end == nil || end.Kind != syntax.Break && end.Kind != syntax.Continue && end.Kind != syntax.Exit)
+}

@@ -1,0 +1,128 @@
+package rewrite
+
+import (
+	"bytes"
+
+	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/syntax"
+)
+
+func (w *walker) function(n *syntax.Node) {
+	parameters := n.First.Next
+	body := parameters.Next
+	first, entryAt := body.First, body.Start+1
+	if body.Kind != syntax.Block {
+		first, entryAt = body, body.Start
+	}
+	for ; first != nil && first.Kind == syntax.Directive; first = first.Next {
+		if string(w.source[first.First.Start+1:first.First.End-1]) == "use asm" {
+			return // a site would make it invalid, and the runtime would say so
+		}
+		entryAt = first.End
+	}
+
+	owner, outer, flow := w.owner, w.scope, w.flow
+	entry, kept := w.enter(n, first)
+	w.scope, w.flow = scope{}, entry
+	var d defaults
+	for parameter := parameters.First; parameter != nil; parameter = parameter.Next {
+		w.element(parameter, &d)
+	}
+	if n.Has(syntax.Generator) {
+		w.generatorCheckpoint(parameters, &d)
+	}
+
+	w.scope = scope{variables: true, holdsValues: !n.Has(syntax.Suspends)}
+	if w.insert(entryAt); body.Kind != syntax.Block {
+		w.write("{")
+	} else if entryAt > body.Start+1 {
+		w.write(";")
+	}
+	if kept {
+		w.siteStatement(w.owner.Entry)
+		d.settle(entry)
+	}
+	w.checkpoint(&d, entryAt, "", ";")
+	if body.Kind == syntax.Block {
+		w.statements(first, entry, w.lines.of(body.End-1))
+		w.declareTemporaries(body.End - 1)
+	} else {
+		w.file.MarkLine(w.lines.of(body.Start), entry)
+		w.write("return ")
+		w.node(body)
+		w.declareTemporaries(body.End)
+		w.insert(body.End, "}")
+	}
+	w.owner, w.scope, w.flow = owner, outer, flow
+}
+
+// enter makes a function the owner, if it is kept, and returns the flow of its entry.
+func (w *walker) enter(n, firstStatement *syntax.Node) (entry *table.Flow, kept bool) {
+	kept, partner := w.choose(Function, n.Start, func() Point {
+		return w.point(n.Span(), nil, n.First, n.First.Next, n.First.Next.Next, firstStatement)
+	})
+	line, column := w.lines.position(n.Start)
+	if !kept || partner != nil && partner.Function == nil {
+		w.file.MarkLine(line, table.Unknown)
+		return table.Unknown, false
+	}
+	f := &table.Function{Name: w.functionName(n), Column: column, Entry: w.unit.NewCounter()}
+	f.Lines.First, f.Lines.Last = line, w.lines.of(n.End-1)
+	if partner != nil {
+		f.Entry = partner.Function.Entry
+	}
+	w.owner, w.file.Functions = f, append(w.file.Functions, f)
+	w.sites = append(w.sites, Site{Offset: int(n.Start), Function: f})
+	entry = f.Entry.Flow()
+	w.file.MarkLine(line, entry)
+	return entry, true
+}
+
+func (w *walker) functionName(n *syntax.Node) string {
+	name := w.text(n.First)
+	switch {
+	case len(name) == 0 || name[0] == '{' || name[0] == '(':
+		return "(anonymous)"
+	case name[0] == '"' || name[0] == '\'':
+		name = bytes.Trim(name, `"'`)
+	}
+	text := table.Excerpt(bytes.TrimPrefix(name, []byte("this.")))
+	switch {
+	case n.Has(syntax.Getter):
+		return "get " + text
+	case n.Has(syntax.Setter):
+		return "set " + text
+	}
+	return text
+}
+
+// generatorCheckpoint settles a generator's defaults when it is called, since its
+// body may begin much later or never. A rest parameter leaves its length alone.
+func (w *walker) generatorCheckpoint(parameters *syntax.Node, d *defaults) {
+	if len(d.waiting) == 0 {
+		return
+	}
+	if last(parameters.First).Kind == syntax.Rest {
+		d.hazard()
+		return
+	}
+	before := ",...{[("
+	if w.source[parameters.Token-1] == ',' {
+		before = before[1:]
+	}
+	w.checkpoint(d, parameters.Token, before, `,"length")]:{}}`)
+}
+
+func (w *walker) field(n *syntax.Node) {
+	w.noteStatement(n)
+	w.withoutVariables(func() { w.inner(n) })
+	w.terminate(n)
+}
+
+func (w *walker) staticBlock(n *syntax.Node) {
+	outer, flow := w.scope, w.flow
+	w.scope = scope{variables: true, holdsValues: true}
+	w.statement(n.First, flow)
+	w.declareTemporaries(n.End - 1)
+	w.scope, w.flow = outer, flow
+}

@@ -1,0 +1,114 @@
+package rewrite
+
+import (
+	"strconv"
+
+	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/syntax"
+)
+
+// A scope says which temporaries the code at hand may use, and which it has used.
+type scope struct {
+	// variables says that a var is private here, and visible. holdsValues says
+	// that it may hold the program's values too, since the call ends without pausing.
+	variables, holdsValues bool
+	usesValue              bool
+	// depth is how many states are in use, and states the most there have been.
+	depth, states int
+	// completes says that a statement's value may become the script's.
+	completes bool
+	jumps     jumps
+}
+
+func (w *walker) declareTemporaries(offset int32) {
+	if w.usesValue {
+		w.insert(offset, ";var ", w.global, valueName, ";")
+	}
+	for i := range w.states {
+		w.insert(offset, ";var ", w.stateVariable(i), ";")
+	}
+}
+
+// withoutVariables walks code that cannot reach the function's variables, or may run after it.
+func (w *walker) withoutVariables(walk func()) {
+	variables, holdsValues := w.variables, w.holdsValues
+	w.variables, w.holdsValues = false, false
+	walk()
+	w.variables, w.holdsValues = variables, holdsValues
+}
+
+// effect writes an expression as a statement that has no value.
+func (w *walker) effect(expression func()) {
+	if w.completes {
+		w.write("var{}=(")
+		expression()
+		w.write(",0);")
+	} else {
+		expression()
+		w.write(";")
+	}
+}
+
+func (w *walker) siteStatement(c table.Counter) { w.effect(func() { w.site(c) }) }
+
+// A tap looks at an expression's value, and passes it on. With V for the value's
+// name, it takes one of two forms:
+//
+//	(V=expression,look,V)
+//	(V=>(look,V))(expression)
+//
+// openTap writes what comes before the expression, and shutTap the rest. Both take look.
+func (w *walker) openTap(offset int32, look func()) {
+	if w.holdsValues {
+		w.usesValue = true
+		w.insert(offset, "(", w.global, valueName, "=")
+		return
+	}
+	w.insert(offset, "(", w.global, valueName, "=>(")
+	look()
+	w.write(",", w.global, valueName, "))(")
+}
+
+func (w *walker) shutTap(offset int32, look func()) {
+	if w.holdsValues {
+		w.insert(offset, ",")
+		look()
+		w.write(",", w.global, valueName)
+	}
+	w.insert(offset, ")")
+}
+
+// unnamed walks an operand that is being assigned to a temporary, whose name it must not take.
+func (w *walker) unnamed(n *syntax.Node) {
+	if !n.Has(syntax.Anonymous) {
+		w.node(n)
+		return
+	}
+	w.insert(n.Start, "(0,")
+	w.node(n)
+	w.insert(n.End, ")")
+}
+
+func (w *walker) stateVariable(depth int) string { return w.global + stateName + strconv.Itoa(depth) }
+
+// withState wraps an expression so that walk has a variable that starts at 0, and
+// that nothing inside disturbs. Without variables, an arrow's parameter serves.
+// start is where the wrapping begins, and end where it ends.
+func (w *walker) withState(n *syntax.Node, start, end int32, walk func(state string)) {
+	state := w.stateVariable(w.depth)
+	w.depth++
+	if w.variables {
+		w.states = max(w.states, w.depth)
+		w.insert(start, "(", state, "=0,")
+		walk(state)
+		w.insert(end, ")")
+	} else {
+		if n.Has(syntax.Pinned) {
+			w.refuse(n.Token, "branchd cannot count this outside a function's body, beside eval, await or yield")
+		}
+		w.insert(start, "(", state, "=>")
+		walk(state)
+		w.insert(end, ")(0)")
+	}
+	w.depth--
+}

@@ -1,0 +1,91 @@
+package rewrite
+
+import (
+	"strconv"
+
+	"github.com/branchd/branchd/engine/internal/table"
+)
+
+// A writer copies the source and adds to it. Additions must come in text order.
+// With no buffer it writes nothing.
+type writer struct {
+	source, out []byte
+	global      string
+	// done is how much of the source has been copied or passed over, and lastEdit
+	// the offset of the latest addition.
+	done, lastEdit int32
+	// statementStart is that of an expression statement in a list, while an opening
+	// bracket there could continue the line before. It is never 0: a site precedes.
+	statementStart int32
+	// withs is how many with statements lie around the code.
+	withs int
+	// moves lists each copy, if it is not nil.
+	moves []move
+}
+
+func (w *writer) copyTo(offset int32) {
+	if w.moves != nil && offset > w.done {
+		w.moves = append(w.moves, move{int(w.done), len(w.out)})
+	}
+	if w.out != nil {
+		w.out = append(w.out, w.source[w.done:offset]...)
+	}
+	w.done = offset
+}
+
+// insert adds text before the byte at offset.
+func (w *writer) insert(offset int32, text ...string) {
+	w.copyTo(offset)
+	if w.lastEdit = offset; offset == w.statementStart && offset > 0 {
+		w.statementStart = 0
+		w.write(";")
+	}
+	w.write(text...)
+}
+
+// write adds to the latest insertion.
+func (w *writer) write(text ...string) {
+	if w.out != nil {
+		for _, t := range text {
+			w.out = append(w.out, t...)
+		}
+	}
+}
+
+func (w *writer) number(n int) {
+	if w.out != nil {
+		w.out = strconv.AppendInt(w.out, int64(n), 10)
+	}
+}
+
+// The names that the code may gain are the global's, followed by one of these.
+const (
+	valueName   = "v" // holds a value for a moment, with no call in between
+	stateName   = "s" // and a number: how far a chain or an assignment got
+	elementName = "e" // what a loop or a catch is about to give to its pattern
+	flagName    = "f" // a clause fell through, or a try caught
+	labelName   = "l" // and a number: the block around a loop
+	realmName   = "g" // the global object, within a with statement
+)
+
+// site writes an expression that counts c. It binds as && does, and its value means nothing.
+func (w *writer) site(c table.Counter) {
+	if w.out == nil {
+		return
+	}
+	counters := w.global
+	if w.withs > 0 {
+		w.write("typeof ", w.global, realmName, `=="object"&&`)
+		counters = w.global + realmName + "." + w.global
+	}
+	w.write("typeof ", counters, `=="object"&&`, counters, "[")
+	w.number(int(c))
+	w.write("]++")
+}
+
+// around writes a site between two texts.
+func (w *writer) around(before string, c table.Counter, after string) {
+	w.write(before)
+	w.site(c)
+	w.write(after)
+}
