@@ -124,6 +124,20 @@ func lineCounts(file *branch.File) []branch.LineCount {
 	return lines
 }
 
+// countedInPart reports whether a skipped file has counts all the same: a compiler removed
+// some of its decisions, or it was also loaded in a form that could be counted.
+func countedInPart(p *branch.Profile, f branch.SkippedFile) bool {
+	_, found := slices.BinarySearchFunc(p.Files, f.Name, func(file branch.File, name string) int { return cmp.Compare(file.Name, name) })
+	return found
+}
+
+func explainSkip(p *branch.Profile, f branch.SkippedFile) string {
+	if countedInPart(p, f) {
+		return f.Name + " is counted in part: " + f.Reason
+	}
+	return f.Name + " has no counters: " + f.Reason
+}
+
 // watched returns the time for which every file's counters were on.
 func watched(p *branch.Profile) time.Duration {
 	var least time.Duration

@@ -45,6 +45,14 @@ func TestIgnoredCodeIsLeftOutOfCoverage(t *testing.T) {
 	}
 }
 
+func TestAFileCanBeSkippedInPart(t *testing.T) {
+	p := ignoring(t)
+	p.Skipped = []branch.SkippedFile{{Name: p.Files[0].Name, Reason: "minified"}, {Name: "a.vue", Reason: "unread"}}
+	if _, warnings := asLcov(t, p); warnings != "example.com/shop/cart/cart.go is counted in part: minified\na.vue has no counters: unread" {
+		t.Errorf("warns %q", warnings)
+	}
+}
+
 // A bundle has top-level decisions, and many functions of one name, all on one line.
 func TestLcovOfABundle(t *testing.T) {
 	source := []byte(strings.Repeat("f(e=>e?1:0);", 50) + "a&&b\n")

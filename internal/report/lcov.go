@@ -69,7 +69,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 		warnings = append(warnings, fmt.Sprintf("left out %s never decided on a line that ran, which lcov 2 would refuse; --format json has all", plural(out.unplaced, "decision")))
 	}
 	for _, f := range p.Skipped {
-		warnings = append(warnings, Escape(f.Name+" has no counters: "+f.Reason))
+		warnings = append(warnings, Escape(explainSkip(p, f)))
 	}
 	return warnings, out.Flush()
 }

@@ -90,7 +90,9 @@ func (v *view) briefRemarks() []string {
 	notes := v.remarks()
 	switch skipped := v.p.Skipped; {
 	case len(skipped) == 1:
-		notes = append(notes, skipped[0].Name+" has no counters: "+skipped[0].Reason)
+		notes = append(notes, explainSkip(v.p, skipped[0]))
+	case slices.ContainsFunc(skipped, func(f branch.SkippedFile) bool { return countedInPart(v.p, f) }):
+		notes = append(notes, plural(len(skipped), "file")+" lack some or all of their counters; the full report says why")
 	case len(skipped) > 1:
 		notes = append(notes, plural(len(skipped), "file")+" have no counters; the full report says why")
 	}

@@ -45,7 +45,11 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	}
 	v.gap = true
 	for _, f := range p.Skipped {
-		v.paragraph(warning, "No counters in "+f.Name+": "+f.Reason)
+		if countedInPart(p, f) {
+			v.paragraph(warning, explainSkip(p, f))
+		} else {
+			v.paragraph(warning, "No counters in "+f.Name+": "+f.Reason)
+		}
 	}
 	return v.writeTo(w)
 }

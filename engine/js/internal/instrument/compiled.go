@@ -41,13 +41,16 @@ func (j *job) countOriginals(m *loadedMap) error {
 		for _, offset := range pairs[i].Partners {
 			kept[offset] = true
 		}
+		if pairs[i].Top == match.Unknown && len(m.Sources) == 1 {
+			pairs[i].Top = match.TopLevel
+		}
 		kept[pairs[i].Top] = true
 	}
 	if len(kept) == 0 {
 		return errNoOriginals
 	}
-	counted, err := rewrite.Instrument(j.Code, rewrite.Options{
-		Dialect: dialect, Global: j.global(), Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
+	counted, err := rewriteCode(j.Code, rewrite.Options{
+		Dialect: dialect, Global: j.global(), Track: true, Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
 	})
 	if err != nil {
 		return fmt.Errorf("in its compiled form, %w", err)
@@ -82,7 +85,7 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	j.describe(projection.File, o.path, o.Code, o.dialect)
 	counted.Unit.Files = append(counted.Unit.Files, projection.File)
 	if lacking := lacks(o.Points, projection.Sites); lacking != "" {
-		j.skip(o.path, fmt.Errorf("in part: the compiler removed or reshaped %s; build for a newer target and without minifying to count more", lacking))
+		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; build for a newer target and without minifying to count more", lacking))
 	}
 }
 

@@ -98,5 +98,6 @@ func (m *loadedMap) relink(code []byte, moved func(int) int) []byte {
 			fixed.Segments = append(fixed.Segments, segment)
 		}
 	}
+	fixed.Sort() // a loop's pattern can move into its body
 	return slices.Concat(code[:link.Start], []byte(fixed.DataURL()), code[link.End:])
 }

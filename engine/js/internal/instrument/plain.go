@@ -89,7 +89,7 @@ func (j *job) countPlain(f *plainFile) error {
 	if transpiled {
 		j.dependOnConfig()
 	}
-	counted, err := rewrite.Instrument(f.content, rewrite.Options{Dialect: dialect, Global: j.global()})
+	counted, err := rewriteCode(f.content, rewrite.Options{Dialect: dialect, Global: j.global(), Track: f.sourceMap != nil})
 	if err != nil {
 		return err
 	}

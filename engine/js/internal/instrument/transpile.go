@@ -32,8 +32,9 @@ var (
 	namespace = regexp.MustCompile(`^(export\s+)?(namespace|module)\s+[\w$]`)
 	// A namespace of nothing but these is erased.
 	typeOnly = regexp.MustCompile(`^(export\s+)?(type|interface|declare)\s`)
-	// These are found in the head of a function.
-	parameterProperty = regexp.MustCompile(`^[\w\s]*constructor\s*\((?s:.*[,\s])?(public|private|protected|readonly|override)\s+[\w$]`)
+	// decorated matches the text before a method that has a decorator.
+	decorated         = regexp.MustCompile(`(?m:^|[{};])[ \t]*@[\w$.]+(\(.*\))?\s+$`)
+	parameterProperty = regexp.MustCompile(`^[\w\s]*constructor\s*\((?s:.*,)?(\s|//.*|/\*(?s:.*?)\*/)*(public|private|protected|readonly|override)\s+[\w$]`)
 )
 
 // erasable reports whether blanking out a source's types leaves JavaScript. What it wrongly
@@ -51,7 +52,7 @@ func erasable(source []byte, d syntax.Dialect) bool {
 			return false
 		case namespace.Match(text):
 			inNamespace = max(inNamespace, s.End)
-		case s.Start < inNamespace && !typeOnly.Match(text):
+		case s.Start < inNamespace && text[0] != '{' && !typeOnly.Match(text):
 			return false
 		}
 	}
@@ -60,7 +61,7 @@ func erasable(source []byte, d syntax.Dialect) bool {
 			return false
 		}
 		head := source[p.Offset:p.Anchors[2]]
-		return bytes.Contains(head[:min(len(head), lead)], []byte("constructor")) && parameterProperty.Match(head)
+		return decorated.Match(source[max(p.Offset-lead, 0):p.Offset]) || bytes.Contains(head[:min(len(head), lead)], []byte("constructor")) && parameterProperty.Match(head)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/rewrite"
 	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/internal/pattern"
 )
@@ -44,7 +45,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 		}
 		if _, known := dialectOf(path, true); known && !unwanted && entry.Type().IsRegular() &&
 			!declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
-			if err := p.addZeros(&zeros, path); err != nil {
+			if err := guard(func() error { return p.addZeros(&zeros, path) }); err != nil {
 				zeros.Counts.Skipped = append(zeros.Counts.Skipped, branch.SkippedFile{Name: p.name(path), Reason: err.Error()})
 			}
 		}
@@ -58,14 +59,16 @@ func (p project) addZeros(zeros *table.Resolver, path string) error {
 	if err != nil {
 		return err
 	}
-	j := &job{Request: Request{Path: path, Code: content, Types: TypesAll}, project: p, inputs: sha256.New()}
-	if j.hasOriginals() {
+	if j := (&job{Request: Request{Path: path, Code: content}, inputs: sha256.New()}); j.hasOriginals() {
 		return nil
 	}
-	if err := guard(func() error { return j.countPlain(&plainFile{content: content}) }); err != nil {
+	dialect, _ := dialectOf(path, true)
+	counted, err := rewrite.Instrument(content, rewrite.Options{Dialect: dialect})
+	if err != nil {
 		return err
 	}
-	return zeros.Add(j.result.Unit.Encode(), nil)
+	p.describe(counted.Unit.Files[0], path, content, dialect)
+	return zeros.Add(counted.Unit.Encode(), nil)
 }
 
 // hasOriginals reports whether the code was compiled from some file that is on disk.

@@ -75,7 +75,7 @@ func (m *matcher) decision(c *rewrite.Point) (*original, *rewrite.Point) {
 	}
 	o := m.originals[source]
 	p := o.tests.around(c.Kind, first, last)
-	if p == nil || len(p.Arms) != len(c.Arms) || !m.wholeTest(o, p, c) || !m.sameSense(o, p, c) {
+	if p == nil || len(p.Arms) != len(c.Arms) || !m.wholeTest(o, p, c) || !m.sameSense(o, p, c) || m.sunk(o, p, c) {
 		return nil, nil
 	}
 	return o, p

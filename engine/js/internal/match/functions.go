@@ -83,6 +83,20 @@ func (m *matcher) function(c *rewrite.Point) (*original, *rewrite.Point) {
 			}
 		}
 	}
+	return m.arrow(c)
+}
+
+// arrow pairs by its first token an arrow function whose body is an expression, since
+// some maps have nothing for a bare () =>.
+func (m *matcher) arrow(c *rewrite.Point) (*original, *rewrite.Point) {
+	source, offset, ok := m.trace.origin(syntax.Span{Start: c.Anchors[firstStatement], End: c.Anchors[firstStatement] + 1})
+	if !ok || source < 0 || m.compiled.Code[c.Anchors[body]] == '{' {
+		return nil, nil
+	}
+	o := m.originals[source]
+	if f := o.byOffset[o.owner(offset)]; f != nil && f.Anchors[firstStatement] == offset && o.Code[f.Anchors[body]] != '{' {
+		return o, f
+	}
 	return nil, nil
 }
 
@@ -102,27 +116,4 @@ func (s *side) isGenerator(f *rewrite.Point) bool {
 		end = at
 	}
 	return bytes.HasSuffix(bytes.TrimSpace(s.Code[:max(end, 0)]), []byte("*"))
-}
-
-// top finds the compiled function in which all of an original's top-level statements begin.
-func (m *matcher) top(o *original) int {
-	host, end := Unknown, 0
-	for _, statement := range o.Statements {
-		if statement.Start < end {
-			continue
-		}
-		end = statement.End
-		links := m.trace.forth[o.source].in(statement)
-		// Bundlers hoist function declarations out of a module's wrapper.
-		if len(links) == 0 || len(o.heads[statement.Start]) > 0 || o.owner(links[0].from) != TopLevel {
-			continue
-		}
-		switch owner := m.compiled.owner(int(links[0].to)); {
-		case host == Unknown:
-			host = owner
-		case host != owner:
-			return Unknown
-		}
-	}
-	return host
 }

@@ -10,6 +10,8 @@
 package match
 
 import (
+	"maps"
+
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
 )
@@ -44,7 +46,7 @@ type Pairs struct {
 
 // Find returns the pairs of each original. The tokens are in the order of the compiled code.
 func Find(compiled Text, originals []Text, tokens []Token) []Pairs {
-	m := &matcher{compiled: newSide(compiled), trace: newTrace(compiled.Code, len(originals), tokens)}
+	m := &matcher{compiled: newSide(compiled), trace: newTrace(compiled.Code, originals, tokens)}
 	for i, text := range originals {
 		m.originals = append(m.originals, newOriginal(i, text))
 	}
@@ -65,6 +67,14 @@ func Find(compiled Text, originals []Text, tokens []Token) []Pairs {
 		m.dropFolded(o, pairs[i].Partners)
 	}
 	m.dropInlined(pairs)
+	for i, o := range m.originals {
+		// A table lists a decision under its function, and cannot list a function without its calls.
+		maps.DeleteFunc(pairs[i].Partners, func(offset, _ int) bool {
+			owner := o.owner(offset)
+			_, paired := pairs[i].Partners[owner]
+			return !paired && owner != TopLevel && o.byOffset[offset].Kind != rewrite.Function
+		})
+	}
 	return pairs
 }
 

@@ -10,6 +10,25 @@ import (
 	"github.com/branchd/branchd/engine/js/internal/syntax"
 )
 
+var binds = regexp.MustCompile(`^((const|let|var)\b|[\w$]+\s*=[^=])`)
+
+// sunk reports whether a decision in a variable's value now follows code that it preceded.
+// A minifier puts such a value in place of the variable's one use, which may not be reached.
+func (m *matcher) sunk(o *original, p, c *rewrite.Point) bool {
+	const longestName = 100
+	was, _ := o.statements.around(p.Offset)
+	if o.owner(p.Offset) >= was.Start || !binds.Match(o.Code[was.Start:min(was.End, was.Start+longestName)]) {
+		return false
+	}
+	is, _ := m.compiled.statements.around(c.Offset)
+	before := syntax.Span{Start: max(is.Start, m.compiled.owner(c.Offset)), End: c.Extent.Start}
+	if i := m.trace.back.search(before.Start); i > 0 && len(m.trace.back.in(before)) == 0 {
+		before.Start = m.trace.back.links[i-1].from
+	}
+	from, ok := m.trace.back.bounds(before)
+	return ok && from.greatest >= placeOf(o.source, was.End)
+}
+
 // dropFolded unpairs the points that may count for a twin as well. A minifier makes
 //
 //	if (a) return x || y;

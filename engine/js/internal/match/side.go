@@ -1,8 +1,7 @@
 package match
 
 import (
-	"cmp"
-	"slices"
+	"math"
 	"sort"
 
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
@@ -14,19 +13,13 @@ type side struct {
 	Text
 	byOffset map[int]*rewrite.Point
 	// optionals holds the offset of each ?., in ascending order.
-	optionals []int
-	// owners says which function is innermost from each offset on, in ascending order.
-	owners []ownership
-}
-
-type ownership struct {
-	from     int
-	function int // an Offset, or TopLevel
+	optionals             []int
+	functions, statements nesting
 }
 
 func newSide(text Text) *side {
-	s := &side{Text: text, byOffset: map[int]*rewrite.Point{}, owners: []ownership{{0, TopLevel}}}
-	var functions []*rewrite.Point
+	s := &side{Text: text, byOffset: map[int]*rewrite.Point{}, statements: newNesting(text.Statements)}
+	var functions []syntax.Span
 	for i := range text.Points {
 		p := &text.Points[i]
 		s.byOffset[p.Offset] = p
@@ -34,30 +27,49 @@ func newSide(text Text) *side {
 		case "optional":
 			s.optionals = append(s.optionals, p.Offset)
 		case rewrite.Function:
-			functions = append(functions, p)
+			// A function's first token belongs to the code around it.
+			functions = append(functions, syntax.Span{Start: p.Offset + 1, End: p.Extent.End})
 		}
 	}
-	slices.Sort(s.optionals)
-	slices.SortFunc(functions, func(a, b *rewrite.Point) int { return cmp.Compare(a.Offset, b.Offset) })
-
-	open := []*rewrite.Point{{Offset: TopLevel}}
-	closeUpTo := func(offset int) {
-		for ; len(open) > 1 && open[len(open)-1].Extent.End <= offset; open = open[:len(open)-1] {
-			s.owners = append(s.owners, ownership{open[len(open)-1].Extent.End, open[len(open)-2].Offset})
-		}
-	}
-	for _, f := range functions {
-		closeUpTo(f.Offset)
-		// A function's first token belongs to the code around it.
-		open, s.owners = append(open, f), append(s.owners, ownership{f.Offset + 1, f.Offset})
-	}
-	closeUpTo(len(text.Code))
+	s.functions = newNesting(functions)
 	return s
 }
 
 // owner returns the Offset of the innermost function around an offset, or TopLevel.
 func (s *side) owner(offset int) int {
-	return s.owners[sort.Search(len(s.owners), func(i int) bool { return s.owners[i].from > offset })-1].function
+	if span, ok := s.functions.around(offset); ok {
+		return span.Start - 1
+	}
+	return TopLevel
+}
+
+// A nesting says which of some spans is innermost from each offset on, in ascending order.
+type nesting []stretch
+
+type stretch struct {
+	from      int
+	innermost syntax.Span
+}
+
+// newNesting takes spans that are nested or disjoint, in the order of their starts.
+func newNesting(spans []syntax.Span) nesting {
+	n, open := nesting{{}}, []syntax.Span{{}}
+	closeUpTo := func(offset int) {
+		for ; len(open) > 1 && open[len(open)-1].End <= offset; open = open[:len(open)-1] {
+			n = append(n, stretch{open[len(open)-1].End, open[len(open)-2]})
+		}
+	}
+	for _, span := range spans {
+		closeUpTo(span.Start)
+		n, open = append(n, stretch{span.Start, span}), append(open, span)
+	}
+	closeUpTo(math.MaxInt)
+	return n
+}
+
+func (n nesting) around(offset int) (innermost syntax.Span, ok bool) {
+	innermost = n[sort.Search(len(n), func(i int) bool { return n[i].from > offset })-1].innermost
+	return innermost, holds(innermost, offset)
 }
 
 func (s *side) optionalsIn(span syntax.Span) int {

@@ -32,14 +32,32 @@ func placeOf(source, offset int) place { return int64(source+1)<<32 | int64(offs
 
 func split(p place) (source, offset int) { return int(p>>32) - 1, int(uint32(p)) }
 
-func newTrace(code []byte, sources int, tokens []Token) *trace {
-	t := &trace{forth: make([]relation, sources)}
-	for _, token := range tokens {
-		if token.Compiled >= len(code) {
+func beginsWord(c byte) bool { return isWordByte(c) || c == '"' || c == '\'' || c == '`' }
+
+// beginsAt reports whether a statement could begin at an offset.
+func beginsAt(code []byte, offset int) bool {
+	return offset < len(code) && (beginsWord(code[offset]) || strings.IndexByte("([{!+-", code[offset]) >= 0)
+}
+
+func newTrace(code []byte, originals []Text, tokens []Token) *trace {
+	t := &trace{forth: make([]relation, len(originals))}
+	tokens = withCopied(code, originals, tokens)
+	for i, token := range tokens {
+		next := len(code)
+		if i+1 < len(tokens) {
+			next = max(tokens[i+1].Compiled, token.Compiled+1)
+		}
+		// esbuild maps a statement at the space before it. There tsc maps the end of a token.
+		if token.Source >= 0 && beginsAt(originals[token.Source].Code, token.Original) {
+			for token.Compiled < min(next, len(code)) && isSpace(code[token.Compiled]) {
+				token.Compiled++
+			}
+		}
+		if token.Compiled >= min(next, len(code)) {
 			continue
 		}
 		c := code[token.Compiled]
-		word := isWordByte(c) || c == '"' || c == '\'' || c == '`'
+		word := beginsWord(c)
 		if c == '(' {
 			t.brackets.links = append(t.brackets.links, link{token.Compiled, placeOf(token.Source, token.Original)})
 		}

@@ -34,7 +34,7 @@ func FindLink(code []byte) (link Link, found bool) {
 		link.End = link.Start + n
 	}
 	for line := range bytes.Lines(code[link.End:]) {
-		if rest := bytes.TrimLeft(line, " \t\r\n});"); len(rest) > 0 && rest[0] != '/' && !bytes.HasPrefix(rest, []byte("*/")) {
+		if rest := bytes.TrimLeft(line, " \t\r\n}();"); len(rest) > 0 && rest[0] != '/' && !bytes.HasPrefix(rest, []byte("*/")) {
 			return Link{}, false
 		}
 	}

@@ -84,8 +84,13 @@ func Parse(data []byte) (*Map, error) {
 	if err := m.add(&s, Position{}); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(m.Segments, func(a, b Segment) int { return a.Generated.compare(b.Generated) })
+	m.Sort()
 	return m, nil
+}
+
+// Sort puts the segments in order.
+func (m *Map) Sort() {
+	slices.SortStableFunc(m.Segments, func(a, b Segment) int { return a.Generated.compare(b.Generated) })
 }
 
 // add appends a map whose code begins at origin.
