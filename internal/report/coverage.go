@@ -57,7 +57,7 @@ func fileCoverage(file *branch.File, whole bool) (c coverage) {
 		}
 		for _, d := range f.Decisions {
 			for _, o := range d.Outcomes {
-				c.outcomes.note(o.Count > 0, d.Evidence == branch.Exact)
+				c.outcomes.note(o.Count > 0, watchedThroughout(d.Evidence))
 			}
 		}
 	}
@@ -74,14 +74,27 @@ func functionSeen(f *branch.Function, whole bool) bool {
 		slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return decided(&d) > 0 })
 }
 
+// watchedThroughout reports whether a zero counts against coverage. A derived one
+// does, since leaving it out would overstate what the tests reach.
+func watchedThroughout(e branch.Evidence) bool { return e == branch.Exact || e == branch.Derived }
+
+// evidenceOf returns one outcome's. Of a derived decision only "unused" is a difference.
+func evidenceOf(d *branch.Decision, o branch.Outcome) branch.Evidence {
+	if d.Evidence == branch.Derived && o.Name != "unused" {
+		return branch.Exact
+	}
+	return d.Evidence
+}
+
 // allExact stands in for the evidence of a file's lines, which have none of their own.
+// No line depends on a derived outcome.
 func allExact(file *branch.File) bool {
 	for _, f := range file.Functions {
 		if !f.TopLevel && f.Evidence != branch.Exact {
 			return false
 		}
 		for _, d := range f.Decisions {
-			if d.Evidence != branch.Exact {
+			if !watchedThroughout(d.Evidence) {
 				return false
 			}
 		}

@@ -134,7 +134,7 @@ func (w *lcovWriter) branches(file *branch.File, lines []branch.LineCount) {
 		for block, d := range byLine[l.Line] {
 			reached, number := decided(d) > 0, 0
 			for _, o := range d.Outcomes {
-				if o.Count == 0 && d.Evidence != branch.Exact {
+				if o.Count == 0 && !watchedThroughout(d.Evidence) {
 					continue
 				}
 				taken := "-"
@@ -165,7 +165,7 @@ func (w *lcovWriter) branchLines(file *branch.File, lines []branch.LineCount) ma
 		for i := range f.Decisions {
 			d := &f.Decisions[i]
 			decides[d.Line] = decides[d.Line] || decided(d) > 0
-			if decided(d) > 0 || d.Evidence == branch.Exact {
+			if decided(d) > 0 || watchedThroughout(d.Evidence) {
 				all = append(all, d)
 			}
 		}

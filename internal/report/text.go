@@ -119,7 +119,7 @@ func (v *view) functionPaths(n int) {
 		}
 		for _, step := range steps {
 			if d, o := findStep(f.Function, step); o != nil {
-				rows = append(rows, []string{percent(o.CPU, v.cpu), atLeast(abridged(o.Count), d.Evidence), describe(d, step), v.at(step.File, step.Line)})
+				rows = append(rows, []string{percent(o.CPU, v.cpu), atLeast(abridged(o.Count), evidenceOf(d, *o)), describe(d, step), v.at(step.File, step.Line)})
 			}
 		}
 	}
@@ -150,7 +150,7 @@ func (v *view) outcomes(n int) {
 			if len(d.Outcomes) > 2 && len(o.Encloses) > 0 {
 				where = v.at(d.file.Name, o.Encloses[0].First) // "case 17" alone is hard to find
 			}
-			rows = append(rows, []string{"  " + o.Name, atLeast(grouped(o.Count), d.Evidence), share(o, d), bar(o.Count, d.decided, v.width/12), cpu, each, where})
+			rows = append(rows, []string{"  " + o.Name, atLeast(grouped(o.Count), evidenceOf(d.Decision, o)), share(o, d), bar(o.Count, d.decided, v.width/12), cpu, each, where})
 		}
 		if more := len(d.Outcomes) - len(shown); more > 0 {
 			rows = append(rows, []string{fmt.Sprintf("  and %d rarer", more), "", "", "", "", "", ""})
@@ -168,7 +168,7 @@ func (v *view) outcomes(n int) {
 
 // timeEach returns an outcome's nanoseconds per execution, or 0 if they are not known.
 func timeEach(d *branch.Decision, o branch.Outcome) float64 {
-	if o.Count == 0 || d.Evidence != branch.Exact {
+	if o.Count == 0 || evidenceOf(d, o) != branch.Exact {
 		return 0
 	}
 	return float64(o.CPU) / float64(o.Count)
@@ -225,7 +225,7 @@ func (v *view) unseenOutcomes(n int) {
 	for _, d := range v.hottest {
 		var names []string
 		for _, o := range d.Outcomes {
-			if o.Count == 0 && !o.Ignored && d.Evidence == branch.Exact {
+			if o.Count == 0 && !o.Ignored && evidenceOf(d.Decision, o) == branch.Exact {
 				names = append(names, o.Name)
 			}
 		}

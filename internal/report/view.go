@@ -244,6 +244,13 @@ func (v *view) unseen(c coverage) {
 	}
 }
 
+// decidesDerived reports whether a derived decision of the file was reached.
+func decidesDerived(file branch.File) bool {
+	return slices.ContainsFunc(file.Functions, func(f branch.Function) bool {
+		return slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return d.Evidence == branch.Derived && decided(&d) > 0 })
+	})
+}
+
 // remarks returns what the user should know about the figures, the gravest first.
 func (v *view) remarks() []string {
 	var notes []string
@@ -255,6 +262,9 @@ func (v *view) remarks() []string {
 			notes = append(notes, "counts marked ≥ may be short, so a zero among them proves nothing")
 			break
 		}
+	}
+	if slices.ContainsFunc(v.p.Files, decidesDerived) {
+		notes = append(notes, `a default's "unused" that is marked ≥ is derived: it misses the times when the rest of its pattern threw`)
 	}
 	notes = append(notes, v.p.Notes...)
 	if lost := v.p.Samples.Lost; lost > 0 {

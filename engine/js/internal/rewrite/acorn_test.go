@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/branchd/branchd/internal/testenv"
 )
@@ -97,9 +99,18 @@ func BenchmarkInstrument(b *testing.B) {
 		size += len(sources[len(sources)-1])
 	}
 	b.SetBytes(int64(size))
+	before := processorTime()
 	for b.Loop() {
 		for _, source := range sources {
 			_, _ = Instrument(source, Options{Global: "$b1a2b3c4d5e6"}) // a corpus may hold fixtures that are invalid
 		}
 	}
+	b.ReportMetric(float64(b.N*size)/1e6/(processorTime()-before).Seconds(), "MB/CPU-s")
+}
+
+// processorTime includes the collector's, and is not stretched by a busy machine.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

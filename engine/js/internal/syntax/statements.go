@@ -252,12 +252,14 @@ func (p *parser) ifStatement(m mark) {
 }
 
 func (p *parser) forStatement(m mark) {
-	if p.next(); p.is("await") {
+	p.next()
+	awaited := p.is("await")
+	if awaited {
 		p.suspend()
 		p.module = p.module || !p.inFunction
 		p.next()
 	}
-	if p.open('('); p.forHead() {
+	if p.open('('); p.forHead(awaited) {
 		of := p.token == identifier
 		if p.next(); of {
 			p.assignmentOperand(anywhere)
@@ -288,7 +290,7 @@ func (p *parser) optionalExpression(closing token) {
 }
 
 // forHead parses up to the first ";", "in" or "of", and reports whether it is one of the last two.
-func (p *parser) forHead() (isRange bool) {
+func (p *parser) forHead(awaited bool) (isRange bool) {
 	atRange := func() bool { return p.token == wordIn || p.is("of") }
 	m, lexical := p.mark(), flagIf(p.token != wordVar, Lexical)
 	switch {
@@ -325,7 +327,9 @@ func (p *parser) forHead() (isRange bool) {
 		}
 		v := p.expression(beforeIn)
 		if p.operand(m, v); atRange() {
-			p.assignable(v)
+			if p.assignable(v); !awaited && p.token != wordIn && string(p.source[m.start:p.previous]) == "async" {
+				p.failAt(m.start, "a for-of cannot assign to async")
+			}
 			p.finish(Head, m)
 			return true
 		}
