@@ -12,6 +12,9 @@ import "github.com/branchd/branchd/engine/js/internal/syntax"
 // arguments, and skipped at the next tap, where the state shows that the chain
 // ended there.
 
+// maxLinks keeps the taps, which nest, well within a runtime's stack.
+const maxLinks = 200
+
 type link struct {
 	*syntax.Node
 	decision
@@ -33,6 +36,9 @@ func (w *walker) chain(n *syntax.Node) {
 		}
 	}
 	switch links = links[:needed]; {
+	case needed > maxLinks:
+		w.refuse(n.Token, "the optional chain is too long to count")
+		w.inner(n)
 	case needed == 0:
 		w.inner(n)
 	case needed == 1 && !links[0].Has(syntax.Method):

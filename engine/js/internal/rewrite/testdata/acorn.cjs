@@ -9,6 +9,14 @@ const operators = {
 };
 const gap = /(?:[\s)]|\/\/.*|\/\*[^]*?\*\/)*/y;
 
+// asm.js is left as it is, and holds no decisions.
+const outsideAsm = walk.make({
+  Function(node, state, visit) {
+    const directives = node.body.type === "BlockStatement" ? node.body.body : [];
+    if (!directives.some((d) => d.directive === "use asm")) walk.base.Function(node, state, visit);
+  },
+});
+
 function parse(text, sourceType) {
   return acorn.parse(text, { ecmaVersion: "latest", sourceType, allowReturnOutsideFunction: sourceType === "script" });
 }
@@ -37,7 +45,7 @@ function decisions(text, tree) {
     ForInStatement: range,
     ForOfStatement: range,
     TryStatement: (n) => n.handler && found.push([n.start, "try"]),
-  });
+  }, outsideAsm);
   let units = 0, bytes = 0;
   return found.sort((a, b) => a[0] - b[0]).map(([offset, kind]) => {
     bytes += Buffer.byteLength(text.slice(units, offset));

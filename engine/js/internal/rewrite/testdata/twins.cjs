@@ -2,6 +2,8 @@
 // Prints a digest of all that the program did, and the twin's counts.
 const [file, rounds, toggle] = process.argv.slice(2);
 
+Error.stackTraceLimit = 0; // the programs throw often
+
 let seed = 1, digest = 0;
 const counts = {};
 const random = (n) => ((seed = (Math.imul(seed, 1103515245) + 12345) | 0) >>> 8) % n;
