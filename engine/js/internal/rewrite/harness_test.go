@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +18,12 @@ import (
 )
 
 var runtimes = []string{"node-20", "node-26", "bun"}
+
+// eager makes Node optimise after a few calls. Bun is told through its environment.
+var eager = map[string][]string{
+	"node-20": {"--interrupt-budget=4000"},
+	"node-26": {"--invocation-count-for-maglev=10", "--invocation-count-for-turbofan=50"},
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -55,8 +62,9 @@ func save(t testing.TB, name string, code []byte) string {
 func run(t testing.TB, runtime string, counters int, args ...string) (output string, values []uint64) {
 	t.Helper()
 	counts := filepath.Join(t.TempDir(), "counts")
-	cmd := exec.Command(testenv.JavaScript(t, runtime), append([]string{"-r", must(filepath.Abs("testdata/counters.cjs"))}, args...)...)
-	cmd.Env = append(os.Environ(), fmt.Sprint("COUNTERS=", counters), "COUNTS="+counts, "BUN_RUNTIME_TRANSPILER_CACHE_PATH=0")
+	preload := []string{"-r", must(filepath.Abs("testdata/counters.cjs"))}
+	cmd := exec.Command(testenv.JavaScript(t, runtime), slices.Concat(eager[runtime], preload, args)...)
+	cmd.Env = append(os.Environ(), fmt.Sprint("COUNTERS=", counters), "COUNTS="+counts, "BUN_RUNTIME_TRANSPILER_CACHE_PATH=0", "BUN_JSC_jitPolicyScale=0.05")
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

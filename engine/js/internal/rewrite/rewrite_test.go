@@ -87,6 +87,7 @@ func TestRefusals(t *testing.T) {
 		{"if (a) const b = 1", "unexpected token"},
 		{"while (a) function b() {}", "a declaration cannot stand here"},
 		{"a ?? b || c", "cannot be mixed"},
+		{"for (async of a);", "cannot assign to async"},
 		{"new a?.b()", "unexpected token"},
 		{"(a.b?.().c)()", "cannot count"},
 		{"a ||= eval('var b')", "cannot count"},
