@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,10 +19,10 @@ import (
 
 const newestGo = "go1.27.3"
 
-var tokenOf = map[string]*regexp.Regexp{
-	"if": regexp.MustCompile(`^if\b`), "and": regexp.MustCompile(`^&&`), "or": regexp.MustCompile(`^\|\|`),
-	"switch": regexp.MustCompile(`^switch\b`), "select": regexp.MustCompile(`^select\b`),
-	"loop": regexp.MustCompile(`^for\b`), "range": regexp.MustCompile(`^for\b`),
+var tokensOf = map[string][]string{
+	"if": {"if"}, "and": {"&&"}, "or": {"||"}, "switch": {"switch"}, "select": {"select"}, "loop": {"for", "while"}, "range": {"for"},
+	"conditional": {"?"}, "nullish": {"??"}, "optional": {"?."}, "default": {"="}, "try": {"try"},
+	"and-assign": {"&&="}, "or-assign": {"||="}, "nullish-assign": {"??="},
 }
 
 // wantCounts compares the decisions of one file with its comments.
@@ -37,7 +36,8 @@ func wantCounts(t *testing.T, report jsonReport, name, source string) {
 			continue
 		}
 		got[d.Line] = append(got[d.Line], d.String())
-		if !tokenOf[d.Kind].MatchString(lines[d.Line-1][d.Column-1:]) || d.Evidence != "exact" {
+		atToken := slices.ContainsFunc(tokensOf[d.Kind], func(token string) bool { return strings.HasPrefix(lines[d.Line-1][d.Column-1:], token) })
+		if !atToken || d.Evidence != "exact" && (d.Evidence != "derived" || d.Kind != "default") {
 			t.Errorf("%s:%d:%d: %s is not at its token, or is %s", name, d.Line, d.Column, d.Kind, d.Evidence)
 		}
 	}

@@ -154,11 +154,11 @@ func (w *window) finish() jsonReport {
 func markedIn(t *testing.T, report jsonReport) decision {
 	t.Helper()
 	for _, d := range report.Decisions {
-		if d.Function == "main.marked" {
+		if strings.TrimPrefix(d.Function, "main.") == "marked" {
 			return d
 		}
 	}
-	t.Fatalf("the report has no main.marked; notes: %q", report.Notes)
+	t.Fatalf("the report has no marked decision; notes: %q", report.Notes)
 	panic("unreachable")
 }
 

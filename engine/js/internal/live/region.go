@@ -39,7 +39,7 @@ type head struct {
 	Wanted uint32
 	// Threads is the number of JavaScript threads, and ThreadsOn of those that count.
 	Threads, ThreadsOn uint32
-	// Failures is the number of times that a thread could not switch.
+	// Failures is the number of times that a global could not be defined.
 	Failures uint32
 	// AllOnSince is when the last thread came on, by CLOCK_MONOTONIC; 0 while one is off.
 	AllOnSince uint64
@@ -138,8 +138,8 @@ func counts(from, to *reading, whole bool) (branch.Counts, error) {
 	if to.head.Full != 0 {
 		short("the process has used up its room for counters (choose less code with --include or --exclude)")
 	}
-	if to.head.Failures != from.head.Failures {
-		short("a thread could not switch, as when its global object is frozen")
+	if to.head.Failures != 0 {
+		short("some code runs where the global object is frozen or a proxy, and cannot be switched")
 	}
 	for id, values := range to.values {
 		for i, before := range from.values[id][:min(len(values), len(from.values[id]))] {

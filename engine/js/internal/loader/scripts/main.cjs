@@ -24,7 +24,7 @@ module.exports = function start(settings) {
   if (started in Module) return;
   Object.defineProperty(Module, started, { value: true });
 
-  const counters = require('./counters.cjs').join();
+  const counters = new (require('./counters.cjs').Counters)();
   const prepare = require('./prepare.cjs').preparer(settings, counters);
   if (process.versions.bun) require('./bun.cjs').hook(settings, prepare);
   else require('./node.cjs').hook(prepare);

@@ -3,8 +3,9 @@
 
 /**
  * @typedef {object} Addon
- * @property {(apply: (on: number) => number, runAddress: Buffer) => number | undefined} join
- *   Joins this thread to the process's shared memory. apply is then called at each switch, and returns 1 for success.
+ * @property {(runAddress: Buffer) => number | undefined} join Joins this thread to the process's shared memory.
+ * @property {(realm: object, name: [string], values: Float64Array) => number | undefined} admit
+ *   Defines a global that is the values while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
  *   Records a file's table, and gives this thread its counters.
  * @property {(id: Buffer, text: Buffer) => void} skip Records that a file has no counters: its name, a NUL, and why.

@@ -64,7 +64,7 @@ function preparer(settings, counters) {
       return {
         code: entry.code, // without its global it counts nothing, and runs all the same
         runsIn(realm) {
-          if (unit && !counters.admit(unit, realm)) skip(path, 'it also ran where the global object is frozen, uncounted');
+          if (unit) counters.admit(unit, realm);
         },
       };
     } catch (error) {

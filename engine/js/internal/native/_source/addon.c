@@ -1,4 +1,4 @@
-// The functions that runtime/ calls. runtime/native.js gives their types.
+// The functions that the loader calls. Its native.cjs gives their types.
 // Each returns undefined if it fails.
 
 #include "addon.h"
@@ -33,12 +33,12 @@ static napi_value number(napi_env env, double n) {
 	return value;
 }
 
-// join(apply, runAddress)
+// join(runAddress)
 static napi_value join(napi_env env, napi_callback_info call) {
 	static int tried, ready;
 	napi_value arguments[MOST_ARGUMENTS];
 	read_arguments(env, call, arguments);
-	struct bytes address = bytes_of(env, arguments[1]);
+	struct bytes address = bytes_of(env, arguments[0]);
 	lock(&addon_lock);
 	if (!tried++) {
 		int descriptor = region_create();
@@ -47,7 +47,7 @@ static napi_value join(napi_env env, napi_callback_info call) {
 	}
 	int ok = ready;
 	unlock(&addon_lock);
-	return ok && thread_join(env, arguments[0]) ? number(env, 1) : 0;
+	return ok && thread_join(env) ? number(env, 1) : 0;
 }
 
 // claim(id, table, counters)
@@ -65,6 +65,13 @@ static napi_value claim(napi_env env, napi_callback_info call) {
 	unlock(&addon_lock);
 	if (ok) napi_create_external_arraybuffer(env, counters, count * sizeof(double), 0, 0, &buffer);
 	return buffer;
+}
+
+// admit(realm, [name], values)
+static napi_value admit(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	return thread_admit(env, arguments[0], arguments[1], arguments[2]) ? number(env, 1) : 0;
 }
 
 // skip(id, text)
@@ -104,6 +111,7 @@ static void export(napi_env env, napi_value exports, const char *name, napi_call
 __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {
 	export(env, exports, "join", join);
 	export(env, exports, "claim", claim);
+	export(env, exports, "admit", admit);
 	export(env, exports, "skip", skip);
 	export(env, exports, "socketPair", socket_pair);
 	return exports;

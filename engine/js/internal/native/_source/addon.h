@@ -34,13 +34,22 @@ void *region_claim(struct id, u64 size, void *owner);
 // Lets the next owner have its counters, and add to them.
 void region_release(void *owner);
 
+// realms.c: one thread's globals. Those with a result tell whether every global could be defined.
+
+struct realm;
+int realms_admit(napi_env, struct realm **, napi_value object, napi_value name, napi_value values, int on);
+int realms_switch(napi_env, struct realm *, int on);
+void realms_free(struct realm **);
+
 // threads.c: switching.
 
-// Each of the functions above is called with this held.
+// Each function of region.c is called with this held.
 extern u32 addon_lock;
 
-// Joins the calling JavaScript thread. apply(on) is called now, and at each switch.
-int thread_join(napi_env, napi_value apply);
+// Joins the calling JavaScript thread.
+int thread_join(napi_env);
+// Gives one of its realms a global. name is in an array.
+int thread_admit(napi_env, napi_value realm, napi_value name, napi_value values);
 // Starts the thread that waits for branchd.
 int threads_listen(void);
 

@@ -1,8 +1,8 @@
 // Switching. One native thread sleeps on a word in the region. When branchd changes
-// the word, it has each JavaScript thread call its own apply function.
+// the word, it has each JavaScript thread switch its own globals.
 //
-// Node can interrupt a thread for that even in an endless loop, by the means that its
-// inspector uses. Bun calls it at the next turn of the event loop.
+// Node can interrupt a thread for that even in an endless loop. Bun does it
+// at the next turn of the event loop.
 
 #include "addon.h"
 
@@ -17,11 +17,11 @@ enum { MOST_THREADS = 4096 };
 
 struct thread {
 	napi_env env; // 0 while the slot is free
-	void *apply;  // a reference
+	struct realm *realms;
 	void *environment, *next_turn;
 	// A request can outlive its thread, so it names the slot's generation too.
 	u32 generation;
-	u32 on, applying;
+	u32 on;
 };
 
 u32 addon_lock;
@@ -41,41 +41,23 @@ static void publish(void) {
 	__atomic_store_n(&head->threads_on, switched_on, __ATOMIC_RELEASE);
 }
 
-// call_apply returns whether the thread's JavaScript reported success.
-static int call_apply(struct thread *t, u32 on) {
-	void *scope;
-	napi_value function, argument, result;
-	u32 done = 0;
-	if (napi_open_handle_scope(t->env, &scope)) return 0;
-	if (napi_get_reference_value(t->env, t->apply, &function) || napi_create_double(t->env, on, &argument) ||
-	    napi_call_function(t->env, function, function, 1, &argument, &result) || napi_get_value_uint32(t->env, result, &done))
-		napi_get_and_clear_last_exception(t->env, &result); // such as a full stack; the program must not see it
-	if (done && t->environment) names_switch(on);
-	napi_close_handle_scope(t->env, scope);
-	return done;
-}
-
 static void *token_of(struct thread *t) { return (void *)((u64)t->generation << 32 | (t - threads)); }
 
-// catch_up runs on the JavaScript thread. Its own JavaScript can be interrupted too, which comes back here.
+// catch_up runs on the JavaScript thread, which alone changes its slot.
 static void catch_up(void *token) {
 	struct thread *t = &threads[(u32)(u64)token];
+	void *scope;
 	lock(&addon_lock);
-	if (t->env && token_of(t) == token && !t->applying) {
-		t->applying = 1;
-		for (int done = 1; done && t->on != !!wanted();) {
-			unlock(&addon_lock);
-			done = call_apply(t, !t->on);
-			lock(&addon_lock);
-			if (done) {
-				t->on = !t->on;
-				switched_on += t->on ? 1 : -1;
-				publish();
-			} else {
-				head->failures++;
-			}
-		}
-		t->applying = 0;
+	while (t->env && token_of(t) == token && t->on != !!wanted() && !napi_open_handle_scope(t->env, &scope)) {
+		unlock(&addon_lock);
+		int done = realms_switch(t->env, t->realms, !t->on);
+		if (t->environment) names_switch(!t->on);
+		napi_close_handle_scope(t->env, scope);
+		lock(&addon_lock);
+		head->failures += !done;
+		t->on = !t->on;
+		switched_on += t->on ? 1 : -1;
+		publish();
 	}
 	unlock(&addon_lock);
 }
@@ -89,6 +71,7 @@ static void leave(void *token) {
 	lock(&addon_lock);
 	if (t->env && token_of(t) == token) {
 		region_release(t->env);
+		realms_free(&t->realms);
 		joined--;
 		switched_on -= t->on;
 		publish();
@@ -111,14 +94,14 @@ static int reach(struct thread *t) {
 	       !napi_unref_threadsafe_function(t->env, t->next_turn);
 }
 
-int thread_join(napi_env env, napi_value apply) {
+int thread_join(napi_env env) {
 	lock(&addon_lock);
 	struct thread *t = threads;
 	while (t < threads + MOST_THREADS && t->env) t++;
 	int ok = t < threads + MOST_THREADS;
 	if (ok) {
 		t->env = env;
-		ok = !napi_create_reference(env, apply, 1, &t->apply) && reach(t) && !napi_add_env_cleanup_hook(env, leave, token_of(t));
+		ok = reach(t) && !napi_add_env_cleanup_hook(env, leave, token_of(t));
 		if (!ok) t->env = 0;
 	}
 	if (!ok) {
@@ -128,16 +111,24 @@ int thread_join(napi_env env, napi_value apply) {
 	}
 	if (t - threads == slots_used) slots_used++;
 	t->on = !!wanted();
-	t->applying = 1;
 	joined++;
 	switched_on += t->on;
 	publish();
 	unlock(&addon_lock);
 
-	if (t->on) call_apply(t, 1); // it has no counters yet, so this cannot fail
-	t->applying = 0;
-	catch_up(token_of(t));
+	if (t->on && t->environment) names_switch(1);
 	return 1;
+}
+
+int thread_admit(napi_env env, napi_value realm, napi_value name, napi_value values) {
+	lock(&addon_lock);
+	struct thread *t = threads;
+	while (t < threads + slots_used && t->env != env) t++;
+	int known = t < threads + slots_used;
+	unlock(&addon_lock);
+	int done = known && realms_admit(env, &t->realms, realm, name, values, t->on);
+	if (!done) __atomic_add_fetch(&head->failures, 1, __ATOMIC_RELAXED);
+	return done;
 }
 
 static void *listen(void *unused) {
@@ -147,8 +138,8 @@ static void *listen(void *unused) {
 		u32 seen = wanted();
 		lock(&addon_lock);
 		for (struct thread *t = threads; t < threads + slots_used; t++) {
-			// One that is switching now looks at the word again by itself.
-			if (!t->env || t->applying || t->on == !!seen) continue;
+			// One that is switching the other way looks at the word again by itself.
+			if (!t->env || t->on == !!seen) continue;
 			if (t->environment)
 				node_interrupt(t->environment, catch_up, token_of(t));
 			else
