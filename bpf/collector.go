@@ -30,11 +30,13 @@ type Record struct {
 	Thread int
 	// Tag is the one that was given to Attach.
 	Tag int
-	// SP and BP are the user registers, and Top the first words at SP, if known.
-	SP, BP uint64
-	Top    []uint64
+	// SP, BP and R9 are the user registers, and Top the first words at SP, if known.
+	SP, BP, R9 uint64
+	Top        []uint64
 	// Stack is the frame-pointer walk, leaf first.
 	Stack []uint64
+	// Locals holds, for each frame, the words at 40 and 32 bytes below its frame pointer.
+	Locals [][2]uint64
 }
 
 // A Collector gathers the samples of one process. It is not safe for concurrent use.
@@ -77,7 +79,7 @@ func (c *Collector) load(target Target, backlog int) (err error) {
 	if c.spec, err = loadStacks(); err != nil {
 		return err
 	}
-	const minRing, maxRing = 64 << 10, 8 << 20
+	const minRing, maxRing = 64 << 10, 32 << 20
 	size := minRing
 	for size < backlog*recordSize && size < maxRing {
 		size *= 2
@@ -160,7 +162,8 @@ func (c *Collector) Drain(visit func(Record)) error {
 		r := (*stacksRecord)(unsafe.Pointer(&c.raw.RawSample[0]))
 		visit(Record{
 			Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
-			SP: r.Sp, BP: r.Bp, Top: r.Top[:r.TopWords], Stack: r.Stack[:r.Depth],
+			SP: r.Sp, BP: r.Bp, R9: r.R9, Top: r.Top[:r.TopWords],
+			Stack: r.Stack[:r.Depth], Locals: r.Locals[:r.Depth],
 		})
 	}
 	return nil

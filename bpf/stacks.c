@@ -40,6 +40,7 @@ static struct pt_regs *(*const bpf_task_pt_regs)(void *task) = (void *)175;
 
 #define MAX_DEPTH 127 // the default of kernel.perf_event_max_stack
 #define TOP_WORDS 8
+#define LOCALS_BELOW 5 // the words from a frame's locals up to its frame pointer
 
 struct record {
 	u64 time; // CLOCK_MONOTONIC, in nanoseconds
@@ -47,9 +48,10 @@ struct record {
 	u32 tag;
 	u32 depth;     // entries of stack that are filled
 	u32 top_words; // entries of top that are filled
-	u64 sp, bp;
+	u64 sp, bp, r9;
 	u64 top[TOP_WORDS];   // the memory at sp
 	u64 stack[MAX_DEPTH]; // leaf first
+	u64 locals[MAX_DEPTH][2]; // of each frame in stack; zero if unreadable
 };
 
 // Puts the type in the object's BTF, for bpf2go.
@@ -74,20 +76,38 @@ static __attribute__((always_inline)) void read_top(struct pt_regs *ctx, struct 
 {
 	r->sp = ctx->sp;
 	r->bp = ctx->bp;
+	r->r9 = ctx->r9;
 	r->top_words = 0;
 	if ((ctx->cs & 3) == 0) {
 		// Interrupted in the kernel: the user's registers were saved on entry.
-		r->sp = r->bp = 0;
+		r->sp = r->bp = r->r9 = 0;
 		if (!has_task_regs)
 			return;
 		struct pt_regs *user = bpf_task_pt_regs(bpf_get_current_task_btf());
 		bpf_probe_read_kernel(&r->sp, sizeof(r->sp), &user->sp);
 		bpf_probe_read_kernel(&r->bp, sizeof(r->bp), &user->bp);
+		bpf_probe_read_kernel(&r->r9, sizeof(r->r9), &user->r9);
 	}
 	if (bpf_probe_read_user(r->top, sizeof(r->top), (void *)r->sp) == 0)
 		r->top_words = TOP_WORDS;
 	else if (bpf_probe_read_user(r->top, 2 * sizeof(u64), (void *)r->sp) == 0)
 		r->top_words = 2; // near the end of the stack
+}
+
+// Follows the frame pointers once more, as bpf_get_stack gives only return addresses.
+static __attribute__((always_inline)) void read_locals(struct record *r)
+{
+	u64 frame = r->bp, words[LOCALS_BELOW + 1];
+	for (u32 i = 0; i < MAX_DEPTH && i < r->depth; i++) {
+		// A read that fails gives zeros, and so do all that follow it.
+		if (frame)
+			bpf_probe_read_user(words, sizeof(words), (u64 *)frame - LOCALS_BELOW);
+		else
+			words[0] = words[1] = words[LOCALS_BELOW] = 0;
+		r->locals[i][0] = words[0];
+		r->locals[i][1] = words[1];
+		frame = words[LOCALS_BELOW];
+	}
 }
 
 // Returns 0 throughout, which tells perf to write no sample of its own.
@@ -114,6 +134,7 @@ int branchd_sample(struct pt_regs *ctx)
 	long size = bpf_get_stack(ctx, r->stack, sizeof(r->stack), BPF_F_USER_STACK);
 	r->depth = size > 0 ? (u64)size / sizeof(u64) : 0;
 	read_top(ctx, r);
+	read_locals(r);
 	// A wakeup would cost the target several times what the sample does.
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 	return 0;

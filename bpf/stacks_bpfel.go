@@ -22,8 +22,10 @@ type stacksRecord struct {
 	TopWords uint32
 	Sp       uint64
 	Bp       uint64
+	R9       uint64
 	Top      [8]uint64
 	Stack    [127]uint64
+	Locals   [127][2]uint64
 }
 
 // Names of all BPF objects in the ELF.

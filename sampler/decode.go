@@ -113,8 +113,29 @@ func (s *Sampler) decodeSample(r *ring, body fields) {
 	}
 	if abi := body.u64(); abi == unix.PERF_SAMPLE_REGS_ABI_64 {
 		sample.BP, sample.SP = process.Address(body.u64()), process.Address(body.u64())
-		top := body.addresses(body.u64() / 8)
-		sample.Top = top[:min(uint64(len(top)), body.u64()/8)] // how much of it could be read
+		sample.R9 = body.u64()
+		stack := fields(body.take(int(min(body.u64(), maxStackCopy))))
+		stack = stack[:min(uint64(len(stack)), body.u64())] // how much of it could be read
+		sample.Locals = localsIn(stack, sample)
+		sample.Top = stack.addresses(topBytes / 8)
 	}
 	s.enqueueSample(time, sample)
+}
+
+// localsIn follows the frame pointers as far as a copy of the stack reaches.
+func localsIn(stack []byte, sample Sample) (locals [][2]uint64) {
+	const below = 40
+	for frame := sample.BP; len(locals) < len(sample.Stack); {
+		at := uint64(frame - sample.SP)
+		if len(stack) < 8 || at > uint64(len(stack)-8) {
+			break
+		}
+		var words [2]uint64
+		if at >= below { // else the frame is too small to have them
+			words = [2]uint64{binary.NativeEndian.Uint64(stack[at-below:]), binary.NativeEndian.Uint64(stack[at-below+8:])}
+		}
+		locals = append(locals, words)
+		frame = process.Address(binary.NativeEndian.Uint64(stack[at:]))
+	}
+	return locals
 }

@@ -19,8 +19,10 @@ const (
 	// changeBits ask for the records of mappings, execs, forks and exits.
 	changeBits = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 
-	regBP, regSP = 6, 7 // enum perf_event_x86_regs
-	topBytes     = 64
+	regBP, regSP, regR9 = 6, 7, 17 // enum perf_event_x86_regs
+	topBytes            = 64
+	// ordinarySample is the size of a sample with a stack of common depth, and no copy of it.
+	ordinarySample, maxStackCopy = 512, 16 << 10
 )
 
 // An event is an open perf event.
@@ -61,7 +63,7 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	}
 	if runtime.GOARCH == "amd64" {
 		attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-		attr.Sample_regs_user = 1<<regBP | 1<<regSP
+		attr.Sample_regs_user = 1<<regBP | 1<<regSP | 1<<regR9
 		attr.Sample_stack_user = topBytes
 	}
 	return attr
@@ -92,6 +94,9 @@ func (s *Sampler) open(attr unix.PerfEventAttr, thread, cpu int) (int, error) {
 
 // openInto opens a disabled event that writes to a ring.
 func (s *Sampler) openInto(r *ring, attr unix.PerfEventAttr, thread int) (int, error) {
+	if attr.Sample_stack_user != 0 {
+		attr.Sample_stack_user = r.stackCopy
+	}
 	fd, err := s.open(attr, thread, r.cpu)
 	if err != nil {
 		return fd, err

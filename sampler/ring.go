@@ -21,6 +21,8 @@ type ring struct {
 	fd, cpu int
 	kind    ringKind
 	raw     perf.RawRecord
+	// stackCopy is how many bytes of the stack a sample carries, for its Locals.
+	stackCopy uint32
 }
 
 type ringKind struct {
@@ -32,14 +34,25 @@ type ringKind struct {
 // Two rings of these sizes fit in the 516 KiB a CPU that any user may lock.
 const samplePages, changePages = 64, 32
 
+// Where more may be locked, a ring of samples grows, up to a size for each and one for all.
+const maxSamplePages, maxPagesInAll = 512, 8192
+
 // openRings adds a ring for each CPU, as large as the limit on locked memory allows.
 func (s *Sampler) openRings(kind ringKind) error {
 	cpus, err := onlineCPUs()
 	if err != nil {
 		return err
 	}
+	for kind.pages >= samplePages && kind.pages < maxSamplePages && 2*kind.pages*len(cpus) <= maxPagesInAll {
+		kind.pages *= 2
+	}
 	for {
 		rings, err := openRingsOn(cpus, kind)
+		for _, r := range rings {
+			// As much as lets the ring hold a second of samples.
+			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
+			r.stackCopy = uint32(min(max(share-ordinarySample, topBytes), maxStackCopy) &^ 7)
+		}
 		s.rings = append(s.rings, rings...)
 		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {
 			return err

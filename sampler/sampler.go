@@ -21,6 +21,8 @@ import (
 // A Sample is where one thread was at one moment.
 type Sample struct {
 	PID int
+	// Time is CLOCK_MONOTONIC, in nanoseconds.
+	Time uint64
 	// Stack is the frame-pointer walk: the interrupted address, then return
 	// addresses. It is empty for a thread that had no user state.
 	Stack []process.Address
@@ -28,6 +30,10 @@ type Sample struct {
 	// They let a caller that the walk skipped be found. Top is empty if unknown.
 	SP, BP process.Address
 	Top    []process.Address
+	// Locals holds, for the first frames of the walk, the words at 40 and 32 bytes below
+	// the frame pointer. There and in R9, V8's interpreter keeps its place.
+	Locals [][2]uint64
+	R9     uint64
 }
 
 // A Handler is told what happens, in order, by one call at a time. Pids are those
@@ -175,6 +181,7 @@ func (s *Sampler) read() {
 		s.enqueueSample(r.Time, Sample{
 			PID: s.threads.target.PID(), Stack: addresses(r.Stack),
 			SP: process.Address(r.SP), BP: process.Address(r.BP), Top: addresses(r.Top),
+			Locals: slices.Clone(r.Locals), R9: r.R9,
 		})
 	}))
 }
@@ -184,6 +191,7 @@ func (s *Sampler) enqueue(time uint64, deliver func()) {
 }
 
 func (s *Sampler) enqueueSample(time uint64, sample Sample) {
+	sample.Time = time
 	s.enqueue(time, func() { s.handler.Sample(sample) })
 }
 

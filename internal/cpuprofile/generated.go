@@ -9,6 +9,7 @@ import (
 	"github.com/branchd/branchd/internal/jit"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/sampler"
 )
 
 // generated is the code that one process has made at run time. It is that process's jit.Host.
@@ -81,18 +82,18 @@ type frame struct {
 }
 
 // walk returns a sample's frames, leaf first.
-func (g *generated) walk(sample moment) []frame {
-	g.names.Advance(sample.time)
+func (g *generated) walk(sample sampler.Sample) []frame {
+	g.names.Advance(jit.Time(sample.Time))
 	frames := make([]frame, 0, len(sample.Stack)+1)
 	leaf := g.find(sample.Stack[0])
 	// The register is live only in a handler. Whatever a handler calls, it first saves the offset.
 	var liveOffset uint64
 	if plays(leaf, jit.Handler) {
-		liveOffset = sample.bytecodeOffset
+		liveOffset = sample.R9
 	}
 	add := func(address process.Address, spot jit.Spot, depth int) {
 		if plays(spot, jit.Interpreter) {
-			if function := g.names.Interpreted(sample.interpreterFrame(depth), liveOffset); function.Code != nil {
+			if function := g.names.Interpreted(interpreterFrame(sample, depth), liveOffset); function.Code != nil {
 				spot = function
 			}
 			liveOffset = 0
@@ -103,7 +104,7 @@ func (g *generated) walk(sample moment) []frame {
 	if plays(leaf, jit.Stub) || plays(leaf, jit.Handler) {
 		if caller := g.skippedCaller(sample); caller.spot.Code != nil {
 			add(caller.address, caller.spot, 0)
-		} else if function := g.names.Interpreted(sample.interpreterFrame(0), liveOffset); function.Code != nil {
+		} else if function := g.names.Interpreted(interpreterFrame(sample, 0), liveOffset); function.Code != nil {
 			// It has pushed arguments, but the frame is still that of its caller.
 			frames, liveOffset = append(frames, frame{sample.Stack[0], function}), 0
 		}
@@ -114,11 +115,18 @@ func (g *generated) walk(sample moment) []frame {
 	return frames
 }
 
+func interpreterFrame(sample sampler.Sample, depth int) jit.InterpreterFrame {
+	if depth >= len(sample.Locals) {
+		return jit.InterpreterFrame{}
+	}
+	return jit.InterpreterFrame{SavedOffset: sample.Locals[depth][0], Bytecode: sample.Locals[depth][1]}
+}
+
 func plays(spot jit.Spot, role jit.Role) bool { return spot.Code != nil && spot.Code.Role == role }
 
 // skippedCaller finds the caller of a stub that has no frame, whose return address is
 // then on top of the stack. No table says which stubs those are.
-func (g *generated) skippedCaller(sample moment) frame {
+func (g *generated) skippedCaller(sample sampler.Sample) frame {
 	const word = 8
 	top := sample.Top
 	if len(top) < 2 || sample.BP <= sample.SP {
@@ -140,7 +148,7 @@ func (g *generated) skippedCaller(sample moment) frame {
 }
 
 // placesOf returns the places of a sample, leaf first, and whether those are all.
-func (g *generated) placesOf(s *stacks, sample moment) (places []*place, whole bool) {
+func (g *generated) placesOf(s *stacks, sample sampler.Sample) (places []*place, whole bool) {
 	anonymous := false
 	for i, f := range g.walk(sample) {
 		key := placeKey{mapping: g.space.find(f.address), address: f.address}
@@ -156,7 +164,7 @@ func (g *generated) placesOf(s *stacks, sample moment) (places []*place, whole b
 			return places, false
 		}
 		if _, known := g.places[p]; !known && key.generated != nil {
-			g.places[p] = sample.time
+			g.places[p] = jit.Time(sample.Time)
 		}
 		places = append(places, p)
 	}

@@ -81,7 +81,6 @@ func (r *Recorder) Count() uint64 { return r.tracker.stacks.count.Load() }
 // Halt stops the taking of samples. It is quick, and may be called again.
 func (r *Recorder) Halt() {
 	if r.sampler != nil {
-		r.tracker.halted.CompareAndSwap(0, monotonic())
 		r.sampler.Halt()
 	}
 }

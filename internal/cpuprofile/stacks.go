@@ -80,7 +80,7 @@ func (s *stacks) place(key placeKey) *place {
 }
 
 // placesOf returns the places of a sample, leaf first, and whether those are all.
-func (s *stacks) placesOf(in *space, sample moment) (places []*place, whole bool) {
+func (s *stacks) placesOf(in *space, sample sampler.Sample) (places []*place, whole bool) {
 	if g := in.generated; g != nil && !s.isGo(in.find(sample.Stack[0])) {
 		return g.placesOf(s, sample)
 	}
@@ -89,7 +89,7 @@ func (s *stacks) placesOf(in *space, sample moment) (places []*place, whole bool
 		return nil, false
 	}
 	places = append(make([]*place, 0, len(sample.Stack)+1), leaf)
-	for _, returnAddress := range s.callers(leaf, sample.Sample) {
+	for _, returnAddress := range s.callers(leaf, sample) {
 		// One less is in the call instruction, and so on its line.
 		m := in.find(returnAddress - 1)
 		if m == nil {
@@ -111,7 +111,7 @@ func (s *stacks) isGo(m *mapping) (is bool) {
 	return is
 }
 
-func (s *stacks) add(in *space, sample moment) {
+func (s *stacks) add(in *space, sample sampler.Sample) {
 	if len(sample.Stack) == 0 {
 		sample.Stack = []process.Address{0} // the time counts, though it has no place
 	}

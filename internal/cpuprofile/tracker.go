@@ -3,7 +3,6 @@ package cpuprofile
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/branchd/branchd/internal/jit"
@@ -20,7 +19,6 @@ type tracker struct {
 	objects  *objects
 	stacks   *stacks
 	swept    time.Time
-	halted   atomic.Int64 // when, by CLOCK_MONOTONIC; 0 before
 
 	// These are of generated code.
 	budget  jit.Budget
@@ -187,5 +185,5 @@ func (t *tracker) Sample(sample sampler.Sample) {
 		return
 	}
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
-	t.stacks.add(s, t.momentOf(sample))
+	t.stacks.add(s, sample)
 }

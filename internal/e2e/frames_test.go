@@ -225,8 +225,9 @@ func (b *burner) wantName(p *branch.Profile, want branch.Frame) {
 
 func TestJavaScriptFramesInEachTier(t *testing.T) {
 	tiers := map[string][]string{
-		"optimised": nil,
-		"baseline":  {"--max-optimized-bytecode-size=0", "--no-opt", "--no-maglev", "--always-sparkplug"},
+		"optimised":   nil,
+		"interpreted": {"--no-opt", "--no-maglev", "--no-sparkplug"},
+		"baseline":    {"--max-optimized-bytecode-size=0", "--no-opt", "--no-maglev", "--always-sparkplug"},
 	}
 	inRuntimes(t, everyNode, func(t *testing.T, node string) {
 		for tier, flags := range tiers {
@@ -270,6 +271,7 @@ func TestJavaScriptFramesAcrossWindows(t *testing.T) {
 func TestJavaScriptFramesUnderRun(t *testing.T) {
 	inRuntimes(t, []string{"node-22", "node-24"}, func(t *testing.T, node string) {
 		b := newBurner(t)
+		b.wantLines(b.run(node, "--jitless", "main.js", "once"))
 		p := b.run("sh", "-c", `"$0" main.js once; true`, node)
 		b.wantLines(p)
 		for _, stack := range p.Samples.Stacks {
