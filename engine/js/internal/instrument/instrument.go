@@ -9,8 +9,8 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 // Types says what a runtime does with TypeScript and JSX in the code it is given.

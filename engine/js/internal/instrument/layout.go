@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 // A stop is a token of esbuild's output, and its position in the input.

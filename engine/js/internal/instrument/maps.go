@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 const maxMapSize = 256 << 20

@@ -12,8 +12,8 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/match"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 // An original is a chosen file that the request's code was compiled from.

@@ -11,8 +11,8 @@ import (
 	"github.com/evanw/esbuild/pkg/api"
 
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 // runs reports whether a runtime can take a source as it is.

@@ -16,8 +16,8 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
-	"github.com/branchd/branchd/engine/js/internal/sourcemap"
 	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/sourcemap"
 )
 
 var declarations = regexp.MustCompile(`\.d(\.\w+)?\.[cm]?ts$`)
