@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/evanw/esbuild/pkg/api"
+
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/testenv"
 	"github.com/branchd/branchd/pprofexport"
@@ -282,6 +284,17 @@ func TestJavaScriptFramesUnderRun(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCompiledJavaScriptFramesAreInTheOriginal(t *testing.T) {
+	b := newBurner(t)
+	for name, text := range map[string]string{"main.js": burnerMain, "lib dir/burn.js": burnerLibrary} {
+		result := api.Transform(text, api.TransformOptions{
+			Sourcemap: api.SourceMapInline, Sourcefile: filepath.Join(b.dir, name), Banner: "// which\n// moves lines",
+		})
+		writeFile(t, filepath.Join(b.dir, "dist", name), string(result.Code))
+	}
+	b.wantLines(b.run(testenv.JavaScript(t, "node-26"), "dist/main.js", "once"))
 }
 
 func TestTransformedJavaScriptHasNoLines(t *testing.T) {

@@ -55,7 +55,8 @@ func isJSCStub(tag string) bool {
 type name struct {
 	branch.Frame
 	// column is that of the function's start, from 1.
-	column int
+	column   int
+	topLevel bool
 }
 
 // parseName reads the names of V8 and JavaScriptCore, and leaves others as they are.
@@ -120,6 +121,7 @@ func parseV8Function(text string, topLevel bool) name {
 		n.Function = "(eval)"
 	case topLevel || n.StartLine == 1 && n.column == 1: // Node compiles CommonJS as a function's body
 		n.Function, n.StartLine = fmt.Sprintf("(top level %s)", base), 1
+		n.topLevel = true
 	default:
 		n.Function = fmt.Sprintf("(anonymous %s:%d)", base, n.StartLine)
 	}

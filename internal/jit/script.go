@@ -16,7 +16,8 @@ type script struct {
 	// ends holds the offset of each line's terminator, in UTF-16 units.
 	ends []uint32
 	// above is added to line numbers. A wrapper of whole lines makes it negative.
-	above int
+	above   int
+	origins *origins // nil without a source map
 }
 
 // lineAt counts from 1, and returns 0 for an offset outside the file.
@@ -26,6 +27,18 @@ func (s *script) lineAt(offset int) int {
 		return 0
 	}
 	return max(i+1+s.above, 0)
+}
+
+// boundsOf returns the offsets of a line's start and end, or zeros if there is no such line.
+func (s *script) boundsOf(line int) (start, end int) {
+	i := line - 1 - s.above
+	if i < 0 || i >= len(s.ends) {
+		return 0, 0
+	}
+	if i > 0 {
+		start = int(s.ends[i-1]) + 1
+	}
+	return start, int(s.ends[i])
 }
 
 // script returns nil if its lines are unknown, or would mislead.
@@ -46,9 +59,12 @@ func (p *Process) script(l *v8Log, offset int64, file string) *script {
 	}
 	p.account.charge(codeBytes + len(table))
 	// Where there is no file to differ from, V8's lines are the best there are.
-	if text, ok := p.readSource(file); ok && !s.keepsLinesOf(text) {
-		p.transformed = true
-		return nil
+	if text, ok := p.readSource(file); ok {
+		if !s.keepsLinesOf(text) {
+			p.transformed = true
+			return nil
+		}
+		s.origins = p.readOrigins(file, text)
 	}
 	l.scripts[offset] = s
 	return s

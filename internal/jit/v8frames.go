@@ -80,5 +80,5 @@ func (p *Process) frameAt(function *Code, at position) branch.Frame {
 		return name.Frame
 	}
 	name.Line = s.lineAt(at.offset())
-	return name.Frame
+	return s.inOriginal(name, at.offset())
 }
