@@ -139,7 +139,7 @@ func counts(from, to *reading, whole bool) (branch.Counts, error) {
 		short("the process has used up its room for counters (choose less code with --include or --exclude)")
 	}
 	if to.head.Failures != 0 {
-		short("some code runs where the global object is frozen or a proxy, and cannot be switched")
+		short("the program has frozen its global object, and cannot be switched")
 	}
 	for id, values := range to.values {
 		for i, before := range from.values[id][:min(len(values), len(from.values[id]))] {

@@ -3,6 +3,7 @@
 
 const { ChildProcess } = require('node:child_process');
 const { existsSync } = require('node:fs');
+const { dirname } = require('node:path');
 const threads = require('node:worker_threads');
 const { before, replace } = require('./wrap.cjs');
 
@@ -36,11 +37,21 @@ function hook({ preload }) {
   before(ChildProcess.prototype, 'spawn', ([options]) => {
     const otherUser = typeof options?.uid === 'number' && options.uid !== process.getuid?.();
     if (Array.isArray(options?.envPairs) && (otherUser || !existsSync(preload))) {
-      options.envPairs = options.envPairs.map((/** @type {string} */ pair) =>
-        pair.replace(`--require=${preload}`, '').replace(`--preload=${preload}`, ''),
-      );
+      options.envPairs = without(preload, options.envPairs);
     }
   });
+}
+
+/**
+ * @param {string} preload
+ * @param {string[]} pairs An environment, as NAME=value.
+ */
+function without(preload, pairs) {
+  // Bun aborts if it cannot write the jitdump that branchd asked for.
+  const dumps = pairs.some((pair) => pair.startsWith(`BUN_JSC_jitDumpDirectory=${dirname(dirname(preload))}/`));
+  return pairs
+    .filter((pair) => !dumps || !/^BUN_JSC_(useJITDump|jitDumpDirectory)=/.test(pair))
+    .map((pair) => pair.replace(`--require=${preload}`, '').replace(`--preload=${preload}`, ''));
 }
 
 module.exports = { hook };

@@ -1,10 +1,11 @@
 // Gives each rewritten file its counters, in every realm that runs it. The addon switches them.
 'use strict';
 
-const { isProxy } = require('node:util').types;
+const { Script, isContext } = require('node:vm');
 const native = require('./native.cjs');
 
 const { Float64Array } = globalThis;
+const { runInContext } = Script.prototype;
 
 /**
  * @typedef {object} Unit
@@ -43,15 +44,21 @@ class Counters {
   }
 
   /**
-   * Makes a unit count where this is the global object. If it cannot, the process's counts are marked partial.
+   * Makes a unit count where this is the global object. A vm context stands for its own.
    * @param {Unit} unit
    * @param {object} realm
    */
   admit(unit, realm) {
     if (unit.realms.has(realm)) return;
+    if (realm === globalThis) {
+      native.define([unit.global, unit.values]);
+    } else if (isContext(realm)) {
+      // A context's globals are looked up through Node's C++, which is many times slower than
+      // counting. So there the counters are a lexical variable, and always on.
+      runInContext.call(new Script(`let ${unit.global}; (values) => { ${unit.global} = values; }`), realm)(unit.values);
+      Reflect.defineProperty(realm, unit.global, { value: unit.values, configurable: true }); // for sites inside `with`
+    }
     unit.realms.add(realm);
-    // A proxy would run JavaScript in the middle of a switch, so it is refused as a frozen object is.
-    native.admit(isProxy(realm) ? Object.freeze({}) : realm, [unit.global], unit.values);
   }
 }
 

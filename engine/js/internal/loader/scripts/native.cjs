@@ -4,7 +4,7 @@
 /**
  * @typedef {object} Addon
  * @property {(runAddress: Buffer) => number | undefined} join Joins this thread to the process's shared memory.
- * @property {(realm: object, name: [string], values: Float64Array) => number | undefined} admit
+ * @property {(pair: [name: string, values: Float64Array]) => void} define
  *   Defines a global that is the values while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
  *   Records a file's table, and gives this thread its counters.

@@ -34,7 +34,12 @@ function hook(prepare) {
   /** @type {WeakMap<object, Prepared>} */
   const scripts = new WeakMap();
   before(vm.Script.prototype, 'runInThisContext', (_, script) => scripts.get(script)?.runsIn(globalThis));
-  before(vm.Script.prototype, 'runInContext', (args, script) => runsIn(scripts.get(script), args[0]));
+  /** @type {Prepared | undefined} The code of a runInNewContext, which has yet to make its context. */
+  let waiting;
+  before(vm.Script.prototype, 'runInContext', (args, script) => {
+    runsIn(scripts.get(script) ?? waiting, args[0]);
+    waiting = undefined;
+  });
   replace(vm, 'Script', {
     construct(target, args, newTarget) {
       const prepared = prepareCall(args, args[1]);
@@ -52,7 +57,7 @@ function hook(prepare) {
   before(vm, 'compileFunction', (args) => runsIn(prepareCall(args, args[2]), args[2]?.parsingContext ?? globalThis));
   before(vm, 'runInThisContext', (args) => runsIn(prepareCall(args, args[1]), globalThis));
   before(vm, 'runInContext', (args) => runsIn(prepareCall(args, args[2]), args[1]));
-  before(vm, 'runInNewContext', (args) => runsIn(prepareCall(args, args[2]), (args[1] ??= {})));
+  before(vm, 'runInNewContext', (args) => void (waiting = prepareCall(args, args[2])));
 }
 
 /**

@@ -67,11 +67,12 @@ static napi_value claim(napi_env env, napi_callback_info call) {
 	return buffer;
 }
 
-// admit(realm, [name], values)
-static napi_value admit(napi_env env, napi_callback_info call) {
+// define([name, values])
+static napi_value define(napi_env env, napi_callback_info call) {
 	napi_value arguments[MOST_ARGUMENTS];
 	read_arguments(env, call, arguments);
-	return thread_admit(env, arguments[0], arguments[1], arguments[2]) ? number(env, 1) : 0;
+	thread_define(env, arguments[0]);
+	return 0;
 }
 
 // skip(id, text)
@@ -111,7 +112,7 @@ static void export(napi_env env, napi_value exports, const char *name, napi_call
 __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {
 	export(env, exports, "join", join);
 	export(env, exports, "claim", claim);
-	export(env, exports, "admit", admit);
+	export(env, exports, "define", define);
 	export(env, exports, "skip", skip);
 	export(env, exports, "socketPair", socket_pair);
 	return exports;

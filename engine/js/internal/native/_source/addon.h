@@ -34,12 +34,12 @@ void *region_claim(struct id, u64 size, void *owner);
 // Lets the next owner have its counters, and add to them.
 void region_release(void *owner);
 
-// realms.c: one thread's globals. Those with a result tell whether every global could be defined.
+// globals.c: one thread's globals. Those with a result tell whether every global could be defined.
 
-struct realm;
-int realms_admit(napi_env, struct realm **, napi_value object, napi_value name, napi_value values, int on);
-int realms_switch(napi_env, struct realm *, int on);
-void realms_free(struct realm **);
+struct global;
+int globals_add(napi_env, struct global **, napi_value pair, int on);
+int globals_switch(napi_env, struct global *, int on);
+void globals_free(struct global **);
 
 // threads.c: switching.
 
@@ -48,8 +48,8 @@ extern u32 addon_lock;
 
 // Joins the calling JavaScript thread.
 int thread_join(napi_env);
-// Gives one of its realms a global. name is in an array.
-int thread_admit(napi_env, napi_value realm, napi_value name, napi_value values);
+// Gives it a global, from an array of the name and the counters.
+void thread_define(napi_env, napi_value pair);
 // Starts the thread that waits for branchd.
 int threads_listen(void);
 

@@ -32,17 +32,16 @@ int napi_create_function(napi_env, const char *name, u64 length, napi_callback *
 int napi_create_reference(napi_env, napi_value, u32 count, void **);
 int napi_define_properties(napi_env, napi_value object, u64 count, const struct napi_property *);
 int napi_delete_property(napi_env, napi_value object, napi_value key, _Bool *deleted);
-int napi_delete_reference(napi_env, void *reference);
 int napi_get_and_clear_last_exception(napi_env, napi_value *);
 int napi_get_buffer_info(napi_env, napi_value, void **data, u64 *size);
 int napi_get_cb_info(napi_env, napi_callback_info, u64 *count, napi_value *arguments, napi_value *receiver, void **data);
 int napi_get_element(napi_env, napi_value array, u32 index, napi_value *);
+int napi_get_global(napi_env, napi_value *);
 int napi_get_reference_value(napi_env, void *reference, napi_value *);
 int napi_get_undefined(napi_env, napi_value *);
 int napi_get_value_uint32(napi_env, napi_value, u32 *);
 int napi_open_handle_scope(napi_env, void **scope);
 int napi_set_named_property(napi_env, napi_value object, const char *name, napi_value);
-int napi_strict_equals(napi_env, napi_value, napi_value, _Bool *);
 int napi_create_string_utf8(napi_env, const char *, u64 length, napi_value *);
 int napi_create_threadsafe_function(napi_env, napi_value function, napi_value resource, napi_value name, u64 queue, u64 threads,
                                     void *finalizer_data, void (*finalizer)(napi_env, void *, void *), void *context,

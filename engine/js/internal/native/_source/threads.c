@@ -17,7 +17,7 @@ enum { MOST_THREADS = 4096 };
 
 struct thread {
 	napi_env env; // 0 while the slot is free
-	struct realm *realms;
+	struct global *globals;
 	void *environment, *next_turn;
 	// A request can outlive its thread, so it names the slot's generation too.
 	u32 generation;
@@ -50,7 +50,7 @@ static void catch_up(void *token) {
 	lock(&addon_lock);
 	while (t->env && token_of(t) == token && t->on != !!wanted() && !napi_open_handle_scope(t->env, &scope)) {
 		unlock(&addon_lock);
-		int done = realms_switch(t->env, t->realms, !t->on);
+		int done = globals_switch(t->env, t->globals, !t->on);
 		if (t->environment) names_switch(!t->on);
 		napi_close_handle_scope(t->env, scope);
 		lock(&addon_lock);
@@ -71,7 +71,7 @@ static void leave(void *token) {
 	lock(&addon_lock);
 	if (t->env && token_of(t) == token) {
 		region_release(t->env);
-		realms_free(&t->realms);
+		globals_free(&t->globals);
 		joined--;
 		switched_on -= t->on;
 		publish();
@@ -120,15 +120,13 @@ int thread_join(napi_env env) {
 	return 1;
 }
 
-int thread_admit(napi_env env, napi_value realm, napi_value name, napi_value values) {
+void thread_define(napi_env env, napi_value pair) {
 	lock(&addon_lock);
 	struct thread *t = threads;
 	while (t < threads + slots_used && t->env != env) t++;
 	int known = t < threads + slots_used;
 	unlock(&addon_lock);
-	int done = known && realms_admit(env, &t->realms, realm, name, values, t->on);
-	if (!done) __atomic_add_fetch(&head->failures, 1, __ATOMIC_RELAXED);
-	return done;
+	if (!known || !globals_add(env, &t->globals, pair, t->on)) __atomic_add_fetch(&head->failures, 1, __ATOMIC_RELAXED);
 }
 
 static void *listen(void *unused) {
