@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -31,7 +32,7 @@ func (b *bench) withOwnCache(words ...string) *exec.Cmd {
 // javascript starts each variant several times, because two processes of one
 // program do not always end up with the same optimised code.
 func (b *bench) javascript() {
-	const processes = 3
+	const processes = 5
 	istanbul := b.path("istanbul/node_modules")
 	output(exec.Command(runtimePath("node-26"), slices.Concat([]string{"javascript/istanbul.cjs", modules(), istanbul}, jsWorkloads)...))
 	for runtime := range strings.SplitSeq(*runtimes, ",") {
@@ -53,7 +54,8 @@ func (b *bench) javascript() {
 func (b *bench) jsVariants(runtime, istanbul string) (plain *variant, variants []*variant) {
 	program := []string{runtimePath(runtime)}
 	if runtime != "bun" {
-		program = append(program, "--no-memory-reducer") // it would shrink the heaps of whichever process idles longest
+		// Left to V8, each process would get a young heap of another size, by when it happened to idle.
+		program = append(program, "--no-memory-reducer", "--min-semi-space-size=32", "--max-semi-space-size=32")
 	}
 	prepared := []string{b.branchd, "exec"}
 	for _, name := range jsWorkloads {
@@ -90,9 +92,11 @@ func (b *bench) jsVariants(runtime, istanbul string) (plain *variant, variants [
 	}
 	warm(on, 200*time.Millisecond)
 	output(exec.Command(b.branchd, "counters", "on", on.pid))
+	var warming sync.WaitGroup
 	for _, v := range variants {
-		warm(v, 700*time.Millisecond)
+		warming.Go(func() { warm(v, time.Second) })
 	}
+	warming.Wait()
 	return variants[0], variants[1:]
 }
 

@@ -23,6 +23,8 @@ function hook({ preload }) {
   }
 
   if (process.versions.bun) {
+    // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
+    process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
     amendWorkers((options) => ({ preload: [preload].concat(options.preload ?? []) }));
   } else {
     // A worker with an environment of its own takes NODE_OPTIONS from that.
@@ -36,8 +38,12 @@ function hook({ preload }) {
   // A runtime refuses to start if its preload is missing, or is private to another user.
   before(ChildProcess.prototype, 'spawn', ([options]) => {
     const otherUser = typeof options?.uid === 'number' && options.uid !== process.getuid?.();
-    if (Array.isArray(options?.envPairs) && (otherUser || !existsSync(preload))) {
-      options.envPairs = without(preload, options.envPairs);
+    if (!options || (!otherUser && existsSync(preload))) return;
+    if (Array.isArray(options.envPairs)) options.envPairs = without(preload, options.envPairs);
+    const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
+    if (bunEnv) {
+      const pairs = without(preload, Object.entries(options[bunEnv]).map((entry) => entry.join('=')));
+      options[bunEnv] = Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s)));
     }
   });
 }
