@@ -43,11 +43,24 @@ func (b *bench) javascript() {
 				plain, variants := b.jsVariants(runtime, istanbul)
 				names = namesOf(variants)
 				for _, workload := range jsWorkloads {
+					// Just before it is timed, since running the others can cost a workload its optimised code.
+					var warming sync.WaitGroup
+					for _, v := range append(variants, plain) {
+						warming.Go(func() { v.warm(workload, 1500*time.Millisecond) })
+					}
+					warming.Wait()
 					samples[workload] = sample(samples[workload], plain, variants, workload, 1, *pairs/processes)
 				}
 			}})
 		}
 		printTable(runtime, names, jsWorkloads, func(workload string) [][]float64 { return samples[workload] })
+	}
+}
+
+func (v *variant) warm(workload string, cpu time.Duration) {
+	for used := time.Duration(0); used < cpu; {
+		slice, _ := v.slice(workload, 1, 2)
+		used += slice
 	}
 }
 
@@ -60,14 +73,6 @@ func (b *bench) jsVariants(runtime, istanbul string) (plain *variant, variants [
 	prepared := []string{b.branchd, "exec"}
 	for _, name := range jsWorkloads {
 		prepared = append(prepared, "--include", "**/node_modules/"+name+"/**")
-	}
-	warm := func(v *variant, cpu time.Duration) {
-		for _, workload := range jsWorkloads {
-			for used := time.Duration(0); used < cpu; {
-				slice, _ := v.slice(workload, 1, 2)
-				used += slice
-			}
-		}
 	}
 	start := func(name string, prefix []string, libraries string, env ...string) *variant {
 		cmd := b.withOwnCache(slices.Concat(prefix, program, []string{"javascript/workloads.cjs", libraries, modules()})...)
@@ -86,17 +91,13 @@ func (b *bench) jsVariants(runtime, istanbul string) (plain *variant, variants [
 	}
 	for range 5 {
 		for _, verb := range []string{"on", "off"} {
-			warm(again, 50*time.Millisecond)
+			for _, workload := range jsWorkloads {
+				again.warm(workload, 50*time.Millisecond)
+			}
 			output(exec.Command(b.branchd, "counters", verb, again.pid))
 		}
 	}
-	warm(on, 200*time.Millisecond)
 	output(exec.Command(b.branchd, "counters", "on", on.pid))
-	var warming sync.WaitGroup
-	for _, v := range variants {
-		warming.Go(func() { warm(v, time.Second) })
-	}
-	warming.Wait()
 	return variants[0], variants[1:]
 }
 

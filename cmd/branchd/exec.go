@@ -39,7 +39,7 @@ what it names gets them instead; "work" names your own code.`,
 			if err != nil {
 				return attach.CannotStart(args[0], err)
 			}
-			env, err := js.Environment(chosen, os.Environ())
+			env, err := js.Environment(chosen, path, os.Environ())
 			if err != nil {
 				// The service matters more than its profile.
 				fmt.Fprintf(os.Stderr, "branchd: warning: starting without counters: %v\n", err)

@@ -18,24 +18,24 @@ const (
 	dumpRoom = 128 << 20
 )
 
-// frameSettings returns what a command needs in NODE_OPTIONS and in its environment
+// frameSettings returns what a program needs in its environment
 // for its stacks to have JavaScript names. privateDir is a folder of mode 0700.
 //
 // Node needs nothing, as the addon asks V8. Bun names its code only in a jitdump, and
 // aborts if it cannot write that, so where there is doubt it goes without names.
-func frameSettings(privateDir string) (nodeOptions []string, env []string) {
+func frameSettings(privateDir, program string) (env []string) {
 	if _, theirs := os.LookupEnv("BUN_JSC_useJITDump"); theirs {
-		return nil, nil
+		return nil
 	}
 	dir := filepath.Join(privateDir, dumpFolder)
 	if os.MkdirAll(dir, 0o700) != nil {
-		return nil, nil
+		return nil
 	}
 	removeOrphanedDumps(dir)
-	if !hasRoomForDump(dir) || !bunKnowsDumps(dir) {
-		return nil, nil
+	if !hasRoomForDump(dir) || !everyBunKnowsDumps(dir, program) {
+		return nil
 	}
-	return nil, []string{"BUN_JSC_useJITDump=1", "BUN_JSC_jitDumpDirectory=" + dir}
+	return []string{"BUN_JSC_useJITDump=1", "BUN_JSC_jitDumpDirectory=" + dir}
 }
 
 // removeOrphanedDumps clears up after each Bun that ended without loading the addon.
@@ -62,13 +62,26 @@ func hasRoomForDump(dir string) bool {
 		unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && limit.Cur == unix.RLIM_INFINITY
 }
 
-// bunKnowsDumps asks the bun on PATH, if there is one, since Bun refuses to start
-// with an option that it does not know. A file in dir remembers a yes.
-func bunKnowsDumps(dir string) bool {
-	bun, err := exec.LookPath("bun")
-	if err != nil {
-		return true
+// everyBunKnowsDumps asks each Bun that the program is likely to be or to start, since
+// Bun refuses to start with an option that it does not know. With none, the answer is no.
+func everyBunKnowsDumps(dir, program string) (known bool) {
+	candidates := []string{"bun", filepath.Join(projectRoot(), "node_modules/.bin/bun")}
+	if name := filepath.Base(program); name == "bun" || name == "bunx" {
+		candidates = append(candidates, program)
 	}
+	for _, candidate := range candidates {
+		if bun, err := exec.LookPath(candidate); err == nil {
+			if bun, err = filepath.Abs(bun); err != nil || !bunKnowsDumps(dir, bun) {
+				return false
+			}
+			known = true
+		}
+	}
+	return known
+}
+
+// bunKnowsDumps remembers a yes in a file in dir.
+func bunKnowsDumps(dir, bun string) bool {
 	info, err := os.Stat(bun)
 	if err != nil {
 		return false

@@ -27,9 +27,9 @@ import (
 // Engine returns the engine for JavaScript.
 func Engine() engine.Engine { return jsEngine{} }
 
-// Environment returns env changed so that Node and Bun load with counters, off. They
+// Environment returns a program's env changed so that Node and Bun load with counters, off. They
 // will run this same executable as `js-rewriter ...`, which must then call Rewriter.
-func Environment(chosen pattern.Set, env []string) ([]string, error) {
+func Environment(chosen pattern.Set, program string, env []string) ([]string, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
 	}
@@ -48,8 +48,7 @@ func Environment(chosen pattern.Set, env []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodeOptions, more := frameSettings(private)
-	return append(loader.Environment(env, preload, nodeOptions), more...), nil
+	return append(loader.Environment(env, preload), frameSettings(private, program)...), nil
 }
 
 // projectRoot is the nearest folder with a package.json, or else the current one.
@@ -86,7 +85,7 @@ func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
 
 func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
 	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}}
-	env, err := Environment(chosen, cmd.Environ())
+	env, err := Environment(chosen, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})

@@ -68,21 +68,26 @@ func (c *Collector) Finish() {
 }
 
 func (c *Collector) accept() {
+	// Each connection holds a thread until it has spoken, and anyone can connect.
+	unheard := make(chan struct{}, 64)
 	for {
+		unheard <- struct{}{}
 		switch conn, _, err := unix.Accept4(c.listener, unix.SOCK_CLOEXEC); {
 		case err == nil:
-			c.work.Go(func() { c.serve(conn) })
+			c.work.Go(func() { c.serve(conn, func() { <-unheard }) })
 		case errors.Is(err, unix.EINVAL):
 			return
 		default: // out of descriptors, until some process ends
+			<-unheard
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
 }
 
-func (c *Collector) serve(conn int) {
+func (c *Collector) serve(conn int, heard func()) {
 	pid, fd, err := c.receive(conn)
 	unix.Close(conn)
+	heard()
 	if errors.Is(err, errStranger) {
 		return
 	}

@@ -55,6 +55,8 @@ type Result struct {
 	// Depends lists the files on which the result depends besides Code. One that is
 	// listed may be missing, and then the result holds only while it stays so.
 	Depends []string
+	// Volatile says that it depends on files besides those, so it must not be cached.
+	Volatile bool
 }
 
 // File instruments the code of one request. It never panics.

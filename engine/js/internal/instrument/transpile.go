@@ -67,6 +67,9 @@ func erasable(source []byte, d syntax.Dialect) bool {
 
 var relativeConfig = regexp.MustCompile(`"extends"\s*:\s*\[?\s*"(\.[^"]*)"`)
 
+// otherConfig matches a base that lies in a package, and a list of bases.
+var otherConfig = regexp.MustCompile(`"extends"\s*:\s*(\[|"[^.])`)
+
 // dependOnConfig notes the files from which esbuild takes its options.
 func (j *job) dependOnConfig() {
 	const maxConfig, mostBases = 1 << 20, 8
@@ -78,6 +81,7 @@ func (j *job) dependOnConfig() {
 				continue
 			}
 			for range mostBases {
+				j.result.Volatile = j.result.Volatile || otherConfig.Match(config)
 				if base := relativeConfig.FindSubmatch(config); base != nil {
 					path = filepath.Join(filepath.Dir(path), strings.TrimSuffix(string(base[1]), ".json")+".json")
 					config, _ = j.read(path, maxConfig)

@@ -46,7 +46,9 @@ type head struct {
 	// Used is the offset at which the records end. They begin on the second page.
 	Used uint64
 	// Full is 1 once a file or a thread has found no room.
-	Full, _ uint32
+	Full uint32
+	// Missed is the number of threads that ended while they had yet to switch on.
+	Missed uint32
 }
 
 // A record is this, Size bytes of content, and padding to a multiple of 64 bytes.

@@ -137,7 +137,11 @@ func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, 
 	const why = "Bun switches between turns of its event loop, and Node not within a blocking call"
 	var note string
 	var watched time.Duration
-	switch since := to.head.AllOnSince; {
+	since := to.head.AllOnSince
+	if to.head.Missed != from.head.Missed {
+		since = 0
+	}
+	switch {
 	case since != 0 && since <= from.at+uint64(patience):
 	case since != 0 && since < to.at && to.head.Threads <= 1:
 		watched = time.Duration(to.at - since)

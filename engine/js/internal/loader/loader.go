@@ -74,13 +74,10 @@ var earlierPreload = regexp.MustCompile(`--(require|preload)=\S*/js-[0-9a-f]+/pr
 
 // Environment returns env with the preload first among each runtime's options, in
 // place of that of any branchd further out.
-func Environment(env []string, preload string, nodeOptions []string) []string {
+func Environment(env []string, preload string) []string {
 	env = slices.Clone(env)
-	for _, ours := range [][]string{
-		append([]string{"NODE_OPTIONS=--require=" + preload}, nodeOptions...),
-		{"BUN_OPTIONS=--preload=" + preload},
-	} {
-		name, _, _ := strings.Cut(ours[0], "=")
+	for _, ours := range []string{"NODE_OPTIONS=--require=" + preload, "BUN_OPTIONS=--preload=" + preload} {
+		name, _, _ := strings.Cut(ours, "=")
 		theirs := ""
 		env = slices.DeleteFunc(env, func(pair string) bool {
 			value, found := strings.CutPrefix(pair, name+"=")
@@ -89,7 +86,7 @@ func Environment(env []string, preload string, nodeOptions []string) []string {
 			}
 			return found
 		})
-		env = append(env, strings.TrimSpace(strings.Join(append(ours, theirs), " ")))
+		env = append(env, strings.TrimSpace(ours+" "+theirs))
 	}
 	return env
 }

@@ -102,11 +102,11 @@ func waiting(socket *os.File) bool {
 
 var typesByName = map[string]instrument.Types{"none": instrument.TypesNone, "erasable": instrument.TypesErasable, "all": instrument.TypesAll}
 
-// answer also reports whether the files that it read stood still meanwhile.
+// answer also reports whether it may be cached, for which the files that it read must have stood still.
 func (o Options) answer(r request, code []byte) (entry []byte, settled bool) {
 	start := time.Now().Add(-10 * time.Millisecond) // file times come from a coarse clock
 	result := instrument.File(instrument.Request{Path: r.Path, Code: code, Prefix: r.Prefix, Types: typesByName[r.Types], Root: o.Root, Chosen: o.Chosen})
-	a, settled := answer{Global: result.Global, Skipped: result.Skipped}, true
+	a, settled := answer{Global: result.Global, Skipped: result.Skipped}, !result.Volatile
 	for _, path := range result.Depends {
 		stamp := ""
 		if info, err := os.Stat(path); err == nil {

@@ -1,63 +1,86 @@
-// Sees that workers get the preload, and that a child which could not read it does not.
+// Sees that workers get the preload, and that a worker or child which could not read
+// it does not: a runtime refuses to start without its preload.
 'use strict';
 
-const { ChildProcess } = require('node:child_process');
+const children = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { dirname } = require('node:path');
 const threads = require('node:worker_threads');
 const { before, replace } = require('./wrap.cjs');
 
+/** @typedef {Record<string, any>} Options */
+
 /** @param {import('./main.cjs').Settings} settings */
 function hook({ preload }) {
-  /** @param {(options: Record<string, any>) => object | undefined} amend */
-  function amendWorkers(amend) {
-    /** @type {ProxyHandler<Function>} */
-    const handler = {
-      construct(target, args, newTarget) {
-        const more = existsSync(preload) ? amend(args[1] ?? {}) : undefined;
-        return Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget);
-      },
-    };
-    replace(threads, 'Worker', handler);
-    replace(globalThis, 'Worker', handler);
-  }
+  hookWorkers(preload);
+  hookProcesses(preload);
+}
 
-  if (process.versions.bun) {
-    // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
-    process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
-    amendWorkers((options) => ({ preload: [preload].concat(options.preload ?? []) }));
-  } else {
+/** @param {string} preload */
+function hookWorkers(preload) {
+  /** @param {Options} options */
+  function amendForNode({ env = process.env }) {
     // A worker with an environment of its own takes NODE_OPTIONS from that.
-    amendWorkers(({ env }) =>
-      typeof env === 'object' && env !== null && !String(env.NODE_OPTIONS).includes(preload)
-        ? { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } }
-        : undefined,
-    );
+    if (typeof env !== 'object' || env === null) return undefined;
+    if (!existsSync(preload)) return { env: without(preload, env) };
+    if (env === process.env || String(env.NODE_OPTIONS).includes(preload)) return undefined;
+    return { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } };
   }
+  /** @param {Options} options */
+  const amendForBun = (options) => (existsSync(preload) ? { preload: [preload].concat(options.preload ?? []) } : undefined);
 
-  // A runtime refuses to start if its preload is missing, or is private to another user.
-  before(ChildProcess.prototype, 'spawn', ([options]) => {
-    const otherUser = typeof options?.uid === 'number' && options.uid !== process.getuid?.();
-    if (!options || (!otherUser && existsSync(preload))) return;
-    if (Array.isArray(options.envPairs)) options.envPairs = without(preload, options.envPairs);
-    const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
-    if (bunEnv) {
-      const pairs = without(preload, Object.entries(options[bunEnv]).map((entry) => entry.join('=')));
-      options[bunEnv] = Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s)));
+  /** @type {ProxyHandler<Function>} */
+  const handler = {
+    construct(target, args, newTarget) {
+      const more = (process.versions.bun ? amendForBun : amendForNode)(args[1] ?? {});
+      return Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget);
+    },
+  };
+  replace(threads, 'Worker', handler);
+  replace(globalThis, 'Worker', handler);
+}
+
+/** @param {string} preload */
+function hookProcesses(preload) {
+  // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
+  if (process.versions.bun) process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
+
+  /** @param {Options | undefined} options */
+  const cannotRead = (options) => (typeof options?.uid === 'number' && options.uid !== process.getuid?.()) || !existsSync(preload);
+
+  // All the asynchronous functions end up here.
+  before(children.ChildProcess.prototype, 'spawn', ([options]) => {
+    if (!options || !cannotRead(options)) return;
+    if (Array.isArray(options.envPairs)) {
+      const env = without(preload, Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s))));
+      options.envPairs = Object.entries(env).map((entry) => entry.join('='));
     }
+    const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
+    if (bunEnv) options[bunEnv] = without(preload, options[bunEnv]);
   });
+  for (const name of ['spawnSync', 'execFileSync', 'execSync']) {
+    before(children, name, (args) => {
+      const index = Array.isArray(args[1]) || args[2] ? 2 : 1;
+      if (cannotRead(args[index])) args[index] = { ...args[index], env: without(preload, args[index]?.env ?? process.env) };
+    });
+  }
 }
 
 /**
  * @param {string} preload
- * @param {string[]} pairs An environment, as NAME=value.
+ * @param {Options} env
  */
-function without(preload, pairs) {
+function without(preload, env) {
+  const rest = { ...env };
+  for (const name of ['NODE_OPTIONS', 'BUN_OPTIONS']) {
+    if (typeof rest[name] === 'string') rest[name] = rest[name].replace(`--require=${preload}`, '').replace(`--preload=${preload}`, '');
+  }
   // Bun aborts if it cannot write the jitdump that branchd asked for.
-  const dumps = pairs.some((pair) => pair.startsWith(`BUN_JSC_jitDumpDirectory=${dirname(dirname(preload))}/`));
-  return pairs
-    .filter((pair) => !dumps || !/^BUN_JSC_(useJITDump|jitDumpDirectory)=/.test(pair))
-    .map((pair) => pair.replace(`--require=${preload}`, '').replace(`--preload=${preload}`, ''));
+  if (String(rest.BUN_JSC_jitDumpDirectory).startsWith(`${dirname(dirname(preload))}/`)) {
+    delete rest.BUN_JSC_useJITDump;
+    delete rest.BUN_JSC_jitDumpDirectory;
+  }
+  return rest;
 }
 
 module.exports = { hook };

@@ -11,6 +11,7 @@
  * @property {(id: Buffer, text: Buffer) => void} skip Records that a file has no counters: its name, a NUL, and why.
  * @property {(descriptors: Buffer, seconds: number) => number | undefined} socketPair
  *   Fills in two descriptors. The first blocks for that long at most.
+ * @property {(descriptor: number, bytes: Buffer) => number | undefined} send
  */
 
 const addon = { exports: {} };

@@ -7,16 +7,25 @@ const { fileURLToPath } = require('node:url');
 const { isMainThread, parentPort } = require('node:worker_threads');
 const { prepareHere } = require('./prepare.cjs');
 
-/** @typedef {ReturnType<typeof import('./prepare.cjs').preparer>} Prepare */
+/** @typedef {import('./prepare.cjs').Prepare} Prepare */
+
+const inLoaderThread = !isMainThread && !parentPort;
 
 /** @param {unknown} format */
 const typesOf = (format) => (typeof format === 'string' && format.endsWith('typescript') ? 'erasable' : 'none');
 
-/** @param {Prepare} prepare */
+/** @param {ReturnType<typeof import('./prepare.cjs').preparer>} prepare */
 function hook(prepare) {
   hookCommonJS(prepare);
-  if (typeof Module.registerHooks === 'function') hookModules(prepare);
-  else hookModuleReads(prepare);
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  // In earlier releases, the mere presence of such a hook takes require.cache from
+  // imported CommonJS, or breaks the hooks of module.register.
+  if (major >= 26 || (major === 25 && minor >= 9) || (major === 24 && minor >= 24)) {
+    hookModules(prepare);
+  } else {
+    require('./remote.cjs').hook(prepare);
+    if (!inLoaderThread) hookModuleReads(prepare);
+  }
 }
 
 /**
@@ -48,9 +57,8 @@ function hookModules(prepare) {
 }
 
 /**
- * Before 22.15, Node's only hooks for modules run in a thread of their own, which
- * is slow to start and misses what require() imports. So the two functions with
- * which its loader reads them are wrapped instead.
+ * Node's older hooks run in a thread of their own, which is slow to start and misses
+ * what require() imports. So the two functions with which its loader reads modules are wrapped.
  * @param {Prepare} prepare
  */
 function hookModuleReads(prepare) {
@@ -61,11 +69,7 @@ function hookModuleReads(prepare) {
   function prepared(url, content) {
     const path = fileURLToPath(url);
     if (/\.(json|wasm|node)$/.test(path)) return content;
-    if (!isMainThread && !parentPort) {
-      prepare.skip(path, 'it came through a custom module loader, which branchd can follow from Node 22.15 on');
-      return content;
-    }
-    const code = prepareHere(prepare, path, () => content.toString(), 'none');
+    const code = prepareHere(prepare, path, () => content.toString(), process.features.typescript ? 'erasable' : 'none');
     return code === undefined ? content : Buffer.from(code);
   }
 

@@ -13,6 +13,7 @@ const { Rewriter } = require('./rewriter.cjs');
  * @typedef {object} Prepared
  * @property {string} code
  * @property {(realm: object) => void} runsIn Must be told each global object before the code runs there.
+ * @property {() => string} portable What another thread must adopt instead, if the code runs there.
  */
 
 /**
@@ -28,7 +29,7 @@ const { Rewriter } = require('./rewriter.cjs');
 /**
  * @param {import('./main.cjs').Settings} settings
  * @param {InstanceType<typeof import('./counters.cjs').Counters>} counters
- * @returns {Prepare & {skip: (path: string, reason: string) => void}}
+ * @returns {Prepare & {adopt: (portable: string) => void}}
  */
 function preparer(settings, counters) {
   const rewriter = new Rewriter(settings);
@@ -58,7 +59,7 @@ function preparer(settings, counters) {
       const entry = rewriter.rewrite(path, code, types, prefix);
       for (const { Name, Reason } of entry.skipped) skip(Name, Reason);
       if (entry.code === undefined) return undefined;
-      if (entry.count === 0) return { code: entry.code, runsIn() {} };
+      if (entry.count === 0) return { code: entry.code, runsIn() {}, portable: () => '' };
       const unit = counters.claim(entry.global, entry.table, entry.count);
       globals.set(path, entry.global);
       return {
@@ -66,6 +67,7 @@ function preparer(settings, counters) {
         runsIn(realm) {
           if (unit) counters.admit(unit, realm);
         },
+        portable: () => `${entry.global} ${entry.table.toString('base64url')} ${entry.count}`,
       };
     } catch (error) {
       try {
@@ -76,7 +78,14 @@ function preparer(settings, counters) {
       return undefined;
     }
   }
-  return Object.assign(prepare, { skip });
+
+  /** @param {string} portable */
+  function adopt(portable) {
+    const [global, table, count] = portable.split(' ');
+    const unit = portable && counters.claim(global, Buffer.from(table, 'base64url'), Number(count));
+    if (unit) counters.admit(unit, globalThis);
+  }
+  return Object.assign(prepare, { adopt });
 }
 
 /**

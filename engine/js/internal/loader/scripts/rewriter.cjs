@@ -4,10 +4,11 @@
 
 const { spawn } = require('node:child_process');
 const { createHash } = require('node:crypto');
-const { closeSync, fstatSync, openSync, readSync, statSync, writeSync } = require('node:fs');
+const { closeSync, fstatSync, openSync, readSync, statSync } = require('node:fs');
 const native = require('./native.cjs');
 
 const { parse, stringify } = JSON;
+const { uptime } = process;
 
 /** How long a rewriter may take over one file, in seconds. */
 const patience = 30;
@@ -27,7 +28,8 @@ class Rewriter {
   #settings;
   /** @type {number | undefined} */
   #socket;
-  #gone = false;
+  /** No rewriter is started before this time, since the last one failed. */
+  #restUntil = 0;
 
   /** @param {import('./main.cjs').Settings} settings */
   constructor(settings) {
@@ -69,21 +71,21 @@ class Rewriter {
 
   /** @param {Buffer} request */
   #ask(request) {
-    while (!this.#gone) {
+    while (uptime() >= this.#restUntil) {
       const fresh = this.#socket === undefined;
       try {
         const socket = (this.#socket ??= this.#start());
-        for (let sent = 0; sent < request.length; ) sent += again(() => writeSync(socket, request, sent));
+        if (!native.send(socket, request)) throw new Error('cut short');
         const lengths = read(socket, lengthsSize);
         const size = lengths.readUInt32LE(0) + lengths.readUInt32LE(4) + lengths.readUInt32LE(8);
         return decode(Buffer.concat([lengths, read(socket, size)]));
       } catch {
         if (this.#socket !== undefined) closeSync(this.#socket);
         this.#socket = undefined;
-        this.#gone = fresh; // an old one has merely ended
+        if (fresh) this.#restUntil = uptime() + patience; // an old one has merely ended
       }
     }
-    throw new Error(`the rewriter ${this.#settings.branchd} is gone or was replaced: restart the program`);
+    throw new Error(`the rewriter ${this.#settings.branchd} is gone, was replaced, or could not be started: restart the program`);
   }
 
   #start() {

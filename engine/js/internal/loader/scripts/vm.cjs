@@ -19,15 +19,20 @@ function hook(prepare) {
   /**
    * Replaces the code in a call's first argument, if the options name a source file.
    * @param {any[]} args
-   * @param {Options | string | undefined} options
+   * @param {number} index Where the options stand.
    */
-  function prepareCall(args, options) {
+  function prepareCall(args, index) {
     const code = args[0];
+    /** @type {Options | string | undefined} */
+    const options = args[index];
     const name = typeof options === 'string' ? options : (options?.filename ?? options?.identifier);
     if (typeof code !== 'string' || typeof name !== 'string' || !/\.[cm]?[jt]sx?$/.test(name)) return undefined;
     const wrapper = wrappers.map((pattern) => pattern.exec(code)?.[0]).find(Boolean) ?? '';
     const prepared = prepare(name.startsWith('file:///') ? fileURLToPath(name) : name, code, 'none', Buffer.byteLength(wrapper));
-    if (prepared) args[0] = prepared.code;
+    if (!prepared) return undefined;
+    args[0] = prepared.code;
+    // V8 checks only the source's length, so it could take the bytecode of another rewriting.
+    if (typeof options === 'object' && options.cachedData) args[index] = { ...options, cachedData: undefined };
     return prepared;
   }
 
@@ -42,7 +47,7 @@ function hook(prepare) {
   });
   replace(vm, 'Script', {
     construct(target, args, newTarget) {
-      const prepared = prepareCall(args, args[1]);
+      const prepared = prepareCall(args, 1);
       const script = Reflect.construct(target, args, newTarget);
       if (prepared) scripts.set(script, prepared);
       return script;
@@ -50,14 +55,14 @@ function hook(prepare) {
   });
   replace(vm, 'SourceTextModule', {
     construct(target, args, newTarget) {
-      runsIn(prepareCall(args, args[1]), args[1]?.context ?? globalThis);
+      runsIn(prepareCall(args, 1), args[1]?.context ?? globalThis);
       return Reflect.construct(target, args, newTarget);
     },
   });
-  before(vm, 'compileFunction', (args) => runsIn(prepareCall(args, args[2]), args[2]?.parsingContext ?? globalThis));
-  before(vm, 'runInThisContext', (args) => runsIn(prepareCall(args, args[1]), globalThis));
-  before(vm, 'runInContext', (args) => runsIn(prepareCall(args, args[2]), args[1]));
-  before(vm, 'runInNewContext', (args) => void (waiting = prepareCall(args, args[2])));
+  before(vm, 'compileFunction', (args) => runsIn(prepareCall(args, 2), args[2]?.parsingContext ?? globalThis));
+  before(vm, 'runInThisContext', (args) => runsIn(prepareCall(args, 1), globalThis));
+  before(vm, 'runInContext', (args) => runsIn(prepareCall(args, 2), args[1]));
+  before(vm, 'runInNewContext', (args) => void (waiting = prepareCall(args, 2)));
 }
 
 /**

@@ -104,6 +104,22 @@ static napi_value socket_pair(napi_env env, napi_callback_info call) {
 	return number(env, 1);
 }
 
+// send(descriptor, bytes). A plain write to a rewriter that has ended would raise SIGPIPE.
+static napi_value send_all(napi_env env, napi_callback_info call) {
+	const int no_signal = 0x4000, interrupted = -4;
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct bytes message = bytes_of(env, arguments[1]);
+	u32 socket = -1;
+	napi_get_value_uint32(env, arguments[0], &socket);
+	for (u64 done = 0; done < message.size;) {
+		long sent = SYSCALL(sendto, socket, (u8 *)message.data + done, message.size - done, no_signal);
+		if (sent < 0 && sent != interrupted) return 0;
+		if (sent > 0) done += sent;
+	}
+	return number(env, 1);
+}
+
 static void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
 	napi_value function;
 	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
@@ -115,5 +131,6 @@ __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_e
 	export(env, exports, "define", define);
 	export(env, exports, "skip", skip);
 	export(env, exports, "socketPair", socket_pair);
+	export(env, exports, "send", send_all);
 	return exports;
 }

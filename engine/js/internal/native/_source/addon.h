@@ -12,7 +12,7 @@ struct head {
 	u32 version, pid;
 	u32 wanted, threads, threads_on, failures;
 	u64 all_on_since, used;
-	u32 full, padding;
+	u32 full, missed;
 };
 
 enum { RECORD_UNIT = 1, RECORD_COUNTERS = 2, RECORD_SKIPPED = 3 };

@@ -13,14 +13,17 @@ struct global {
 	struct global *next;
 };
 
+// define fails only where the global object is frozen. Any other refusal comes from a
+// thread that is ending, and will run no more sites.
 static int define(napi_env env, struct global *g, int on) {
 	const int configurable = 4;
 	struct napi_property property = {.attributes = configurable};
 	napi_value object, pair;
 	_Bool deleted;
-	int failed = napi_get_global(env, &object) || napi_get_reference_value(env, g->pair, &pair) || napi_get_element(env, pair, 0, &property.name) ||
-	             (on ? napi_get_element(env, pair, 1, &property.value) : napi_get_undefined(env, &property.value)) ||
-	             napi_delete_property(env, object, property.name, &deleted) || !deleted || napi_define_properties(env, object, 1, &property);
+	int ending = napi_get_global(env, &object) || napi_get_reference_value(env, g->pair, &pair) || napi_get_element(env, pair, 0, &property.name) ||
+	             (on ? napi_get_element(env, pair, 1, &property.value) : napi_get_undefined(env, &property.value));
+	if (ending) return 1;
+	int failed = napi_delete_property(env, object, property.name, &deleted) || !deleted || napi_define_properties(env, object, 1, &property);
 	if (failed) napi_get_and_clear_last_exception(env, &pair); // the program must not see it
 	return !failed;
 }

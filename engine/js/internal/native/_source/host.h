@@ -63,6 +63,7 @@ enum {
 	SYS_getpid = 39,
 	SYS_socket = 41,
 	SYS_connect = 42,
+	SYS_sendto = 44,
 	SYS_sendmsg = 46,
 	SYS_socketpair = 53,
 	SYS_setsockopt = 54,

@@ -72,6 +72,7 @@ static void leave(void *token) {
 	if (t->env && token_of(t) == token) {
 		region_release(t->env);
 		globals_free(&t->globals);
+		head->missed += wanted() && !t->on;
 		joined--;
 		switched_on -= t->on;
 		publish();
