@@ -49,7 +49,7 @@ func (b *bench) javascript() {
 						warming.Go(func() { v.warm(workload, 1500*time.Millisecond) })
 					}
 					warming.Wait()
-					samples[workload] = sample(samples[workload], plain, variants, workload, 1, *pairs/processes)
+					samples[workload] = inRounds(samples[workload], plain, variants, workload, *pairs/3)
 				}
 			}})
 		}

@@ -34,28 +34,30 @@ func (v *variant) slice(workload string, threads, rounds int) (cpu time.Duration
 	return cpu, checksum
 }
 
-// sample adds to each variant's samples of its CPU time against plain's, from pairs of
-// back-to-back slices in random order. Every slice must give the same results.
-func sample(samples [][]float64, plain *variant, variants []*variant, workload string, threads, pairs int) [][]float64 {
+// timer returns a function that times one slice of a workload. Every slice must give plain's results.
+func timer(plain *variant, workload string, threads int) func(*variant) float64 {
 	const sliceLength = 60 * time.Millisecond
 	plain.slice(workload, threads, 3)
 	once, _ := plain.slice(workload, 1, 1)
 	rounds := max(1, int(sliceLength/once))
 	_, want := plain.slice(workload, threads, rounds)
-	timed := func(v *variant) float64 {
+	return func(v *variant) float64 {
 		cpu, checksum := v.slice(workload, threads, rounds)
 		if checksum != want {
 			panic(fmt.Sprintf("%s gives another result for %s", v.name, workload))
 		}
 		return float64(cpu)
 	}
+}
+
+// inPairs returns each variant's ratios to plain, from pairs of back-to-back slices in random order.
+func inPairs(plain *variant, variants []*variant, workload string, threads int) [][]float64 {
+	timed := timer(plain, workload, threads)
 	for _, v := range variants {
 		timed(v) // to warm up
 	}
-	if samples == nil {
-		samples = make([][]float64, len(variants))
-	}
-	for range pairs {
+	ratios := make([][]float64, len(variants))
+	for range *pairs {
 		for _, i := range rand.Perm(len(variants)) {
 			var base, other float64
 			if rand.IntN(2) == 0 {
@@ -63,10 +65,29 @@ func sample(samples [][]float64, plain *variant, variants []*variant, workload s
 			} else {
 				other, base = timed(variants[i]), timed(plain)
 			}
-			samples[i] = append(samples[i], other/base)
+			ratios[i] = append(ratios[i], other/base)
 		}
 	}
-	return samples
+	return ratios
+}
+
+// inRounds adds to each variant's ratios to plain, from rounds in which all run once in
+// random order. It is for a JIT, under which plain would gain from running in every pair.
+func inRounds(ratios [][]float64, plain *variant, variants []*variant, workload string, rounds int) [][]float64 {
+	timed, all := timer(plain, workload, 1), slices.Concat(variants, []*variant{plain})
+	if ratios == nil {
+		ratios = make([][]float64, len(variants))
+	}
+	for round := -1; round < rounds; round++ { // the first is to warm up
+		times := make([]float64, len(all))
+		for _, i := range rand.Perm(len(all)) {
+			times[i] = timed(all[i])
+		}
+		for i := 0; i < len(variants) && round >= 0; i++ {
+			ratios[i] = append(ratios[i], times[i]/times[len(variants)])
+		}
+	}
+	return ratios
 }
 
 func namesOf(variants []*variant) (names []string) {
@@ -79,7 +100,7 @@ func namesOf(variants []*variant) (names []string) {
 // printRatios measures and prints a table, and returns its geometric means.
 func printRatios(title string, plain *variant, variants []*variant, workloads []string, threads int) []float64 {
 	return printTable(title, namesOf(variants), workloads, func(workload string) [][]float64 {
-		return sample(nil, plain, variants, workload, threads, *pairs)
+		return inPairs(plain, variants, workload, threads)
 	})
 }
 
