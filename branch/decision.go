@@ -12,13 +12,20 @@ const (
 	// Exact is a counter on the outcome itself, on for the whole window.
 	Exact Evidence = "exact"
 	// Derived is a decision with an outcome that no counter could observe, and that
-	// is a difference of counters instead. Its true count is no lower: a JavaScript
-	// default's "unused" misses the times when the rest of its pattern threw.
+	// is a sum and difference of counters instead. In a file with a Bound, it is off
+	// by at most that. Elsewhere its true count is no lower: a JavaScript default's
+	// "unused" misses the times when the rest of its pattern threw.
 	Derived Evidence = "derived"
 	// Partial is a counter that may have missed increments: it was switched
 	// mid-window, or threads past the memory cap shared it. The true count is no
 	// lower, so a zero shows no absence.
 	Partial Evidence = "partial"
+	// LBR is observations from hardware branch records.
+	LBR Evidence = "lbr"
+	// Probe is observations from short uprobe windows.
+	Probe Evidence = "probe"
+	// Burst is counters that were on for parts of the window, scaled to the whole of it.
+	Burst Evidence = "burst"
 )
 
 // A Decision is a place where control goes one of several ways.
@@ -30,6 +37,11 @@ type Decision struct {
 	Text     string
 	Evidence Evidence
 	Outcomes []Outcome
+	// Margin is, for Burst, half the 95% interval of the sum of the outcomes' counts.
+	Margin uint64
+	// Observed has at most one entry for each kind of evidence. That of Burst holds the
+	// counts before they were scaled.
+	Observed []Observations
 }
 
 // An Outcome is one way that a decision can go.

@@ -14,6 +14,10 @@ type File struct {
 	Hash string
 	// Watched is how long its counters were on.
 	Watched time.Duration
+	// Bound is how far, either way, a Derived count in it may be off: the calls that were
+	// in flight at the window's two ends. A line's count may be off by as much. A count
+	// that is not above it shows neither that code ran nor that it did not.
+	Bound uint64
 	// Functions are in text order, so a nested one follows the one around it.
 	Functions []Function
 	// Lines holds each line on which a statement begins, in ascending order.
@@ -32,10 +36,13 @@ type Function struct {
 	// Ignored is as for an [Outcome], and speaks only of the function's entry.
 	Ignored bool
 	Calls   uint64
-	// Evidence is that of Calls.
+	// Evidence is that of Calls, and Margin as for a [Decision].
 	Evidence Evidence
+	Margin   uint64
 	// Decisions are in the order of their tokens.
 	Decisions []Decision
+	// Values are in the order of their tokens. Only a program built with --values has any.
+	Values []ValueSite
 	// CPU is the time sampled in the function, callees included.
 	CPU time.Duration
 	// HotPath is the chain of nested outcomes that holds most of CPU, outermost first.

@@ -12,6 +12,8 @@ type Samples struct {
 	// Lost is the number of samples that were dropped before they were read.
 	Lost   uint64
 	Stacks []Stack
+	// Branches is empty unless there were branch records or probes.
+	Branches Branches
 	// Notes are one-line remarks for the user, such as what was missing and how to get it.
 	Notes []string
 }

@@ -34,6 +34,15 @@ type Sample struct {
 	// the frame pointer. There and in R9, V8's interpreter keeps its place.
 	Locals [][2]uint64
 	R9     uint64
+	// Branches are the latest taken branches, newest first, where hardware records them.
+	Branches []BranchRecord
+}
+
+// A BranchRecord is one taken branch.
+type BranchRecord struct {
+	From, To process.Address
+	// Neither is set by hardware that does not say.
+	Predicted, Mispredicted bool
 }
 
 // A Handler is told what happens, in order, by one call at a time. Pids are those
