@@ -26,12 +26,17 @@ pprof and print a summary. A process without counters gives a CPU profile.
 Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 		Example: `  sudo branchd attach 4242 -d 10s
   sudo branchd attach $(pgrep -n server) -o server.pb.gz
+  sudo branchd attach 4242 --burst=2%      # counters, for at most 2% of its CPU
+  sudo branchd attach 4242 --probe         # bias in a native program without counters
   branchd attach 4242 --no-counters -F 499`,
 		Args:              onePID,
 		ValidArgsFunction: completePID,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := checkFrequency(options.Frequency); err != nil {
 				return err
+			}
+			if options.NoCounters && options.Burst > 0 {
+				return usagef("--burst switches counters, and --no-counters forbids that: give one of them")
 			}
 			target, err := openPID(args[0])
 			if err != nil {
@@ -50,6 +55,8 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
 	cmd.Flags().BoolVar(&options.NoCounters, "no-counters", false, "only sample, and never pause the target")
+	registerShare(cmd, &options.Burst, "burst", "count hot functions only in bursts, within this `SHARE` of the target's CPU")
+	registerShare(cmd, &options.Probe, "probe", "find the bias of hot jumps with uprobes, within this `SHARE` of the target's CPU")
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	return cmd

@@ -74,8 +74,41 @@ func (w *windowLength) Set(text string) error {
 	return nil
 }
 
+// share is a flag for a part of some CPU time, written in percent.
+type share float64
+
+func (s *share) Type() string { return "percent" }
+
+func (s *share) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(float64(*s)*100, 'g', 6, 64) + "%"
+}
+
+func (s *share) Set(text string) error {
+	number, marked := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(number, 64)
+	if err != nil || !marked || !(percent > 0 && percent <= 100) {
+		return usagef("give a share above 0%% and up to 100%%, with its sign, such as 2%%")
+	}
+	*s = share(percent / 100)
+	return nil
+}
+
+// registerShare adds a flag that means 1% when it is given without a value.
+func registerShare(cmd *cobra.Command, value *float64, name, usage string) {
+	cmd.Flags().Var((*share)(value), name, usage)
+	cmd.Flags().Lookup(name).NoOptDefVal = "1%"
+}
+
 // onePID checks that the arguments are one pid.
 func onePID(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if strings.HasSuffix(arg, "%") {
+			return usagef("%q is not a pid: join a share to its flag, as in --burst=%s", arg, arg)
+		}
+	}
 	if len(args) != 1 {
 		return usagef("give one pid, not %d arguments", len(args))
 	}

@@ -33,7 +33,8 @@ way each branch goes, and what never ran.`,
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		newAttachCommand(), newRunCommand(), newGoCommand(), newExecCommand(), newReportCommand(),
-		newCountersCommand(), newDoctorCommand(), newDemoCommand(), newToolexecCommand(), newRewriterCommand(),
+		newImportCommand(), newServeCommand(), newCountersCommand(), newDoctorCommand(), newDemoCommand(),
+		newToolexecCommand(), newRewriterCommand(),
 	)
 	return root
 }

@@ -20,6 +20,9 @@ type Options struct {
 	Frequency int
 	// NoCounters only samples, and so never pauses the target.
 	NoCounters bool
+	// Probe and Burst, unless 0, are the shares of the target's CPU time that
+	// uprobes and counters may cost. 0.01 is 1%.
+	Probe, Burst float64
 	// Progress, if set, is called a few times a second.
 	Progress func(Progress)
 }
@@ -58,7 +61,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	// Each end of the window comes a little earlier for samples than for counters, and by about as much.
 	recorder, samplerErr := cpuprofile.Attach(p, cpuprofile.Options{Frequency: o.Frequency})
 	if counters != nil {
-		lease, countersErr = counters.Lease()
+		lease, countersErr = takeLease(counters, o)
 	}
 	unprepared := errors.Is(countersErr, engine.ErrNotPrepared)
 	switch {
@@ -76,6 +79,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		notes = append(notes, fmt.Sprintf("the process was stopped, and branchd leaves it so: resume it with `kill -CONT %d`", p.PID()))
 	}
 
+	probes := startProbes(p, recorder, o)
 	start := time.Now()
 	exited := wait(ctx, p, o, func() Progress {
 		progress := Progress{Elapsed: time.Since(start), Counting: lease != nil}
@@ -92,6 +96,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	// The target comes first: switch off before any of the slow work.
 	var samples branch.Samples
 	var counts []branch.Counts
+	probes.halt()
 	if recorder != nil {
 		recorder.Halt()
 	}
@@ -100,6 +105,10 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	}
 	if recorder != nil {
 		samples = recorder.Finish()
+	}
+	probes.addTo(&samples)
+	if counters != nil {
+		findLeads(&samples, p, counters)
 	}
 	if lease != nil {
 		counted, err := lease.Counts()

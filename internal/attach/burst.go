@@ -1,0 +1,5 @@
+package attach
+
+import "github.com/branchd/branchd/engine"
+
+func takeLease(counters *engine.Counters, _ Options) (*engine.Lease, error) { return counters.Lease() }
