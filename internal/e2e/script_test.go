@@ -30,7 +30,7 @@ func runScripts(t *testing.T, dir string, variables map[string]string) {
 	settings := []string{"GOCACHE", "GOMODCACHE", "GOPROXY", "GOSUMDB", "GOFLAGS"}
 	values := strings.Split(succeed(t, command("", "go", append([]string{"env"}, settings...)...)), "\n")
 	testscript.Run(t, testscript.Params{
-		Dir: dir,
+		Dir:       dir,
 		Condition: func(name string) (bool, error) { return name == variables["RUNTIME"], nil },
 		Setup: func(env *testscript.Env) error {
 			for i, name := range settings {
