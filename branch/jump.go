@@ -7,8 +7,8 @@ type Branches struct {
 	Source string
 	// Records is the number of branch records that were read. Of those, Duplicates
 	// were bogus repeats, Kernel had a kernel address, and Unresolved lay in no code
-	// that could be read. Impossible counts the fall-through ranges that the
-	// disassembly rules out. None of these is used.
+	// that could be read. Impossible counts those that the disassembly rules out, or
+	// whose fall-through range it does. What is in doubt in them is not used.
 	Records, Duplicates, Kernel, Unresolved, Impossible uint64
 
 	Jumps []Jump
@@ -24,7 +24,8 @@ type Branches struct {
 type Instruction struct {
 	// Location places it in a mapping and in the source. It is never nil.
 	Location *Location
-	// Address is the ELF virtual address.
+	// Address is the ELF virtual address. It is 0 in code that could not be read, where
+	// only a CallTarget or Misses can lie.
 	Address uint64
 }
 
@@ -33,7 +34,8 @@ type Jump struct {
 	At Instruction
 	// Text is the instruction, such as "jne 0x4011a0".
 	Text string
-	// Observed has two outcomes: taken, and not taken.
+	// Observed has two outcomes: taken, and not taken. Hardware records only the first,
+	// so the mispredictions of the second are unknown, and given as 0.
 	Observed Observations
 	// Leads has, in a prepared program, the outcome that each of those two is known to
 	// lead to, or a zero Step. Merging moves the observations to that outcome's decision.

@@ -36,7 +36,21 @@ type Sample struct {
 	R9     uint64
 	// Branches are the latest taken branches, newest first, where hardware records them.
 	Branches []BranchRecord
+	Trigger  Trigger
 }
+
+// A Trigger is what a sample stands for.
+type Trigger int
+
+const (
+	// ByTime is a period of CPU time.
+	ByTime Trigger = iota
+	// ByBranches is a number of branches. The sample has Branches, and stands for no time.
+	ByBranches
+	// ByMisses is a number of mispredicted branches. The first address of Stack is at
+	// or shortly after the last of them, and the sample stands for no time.
+	ByMisses
+)
 
 // A BranchRecord is one taken branch.
 type BranchRecord struct {

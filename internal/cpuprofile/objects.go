@@ -1,6 +1,7 @@
 package cpuprofile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/jumps"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/symbol"
 )
@@ -38,6 +40,11 @@ type object struct {
 	places  []*place // sampled, and not yet resolved
 	// bytecodeSizes is V8's table of that name: nil until looked for, and empty if missing.
 	bytecodeSizes []byte
+	// code is what branch records showed of it: nil until looked for, or if it cannot be read.
+	code       *jumps.File
+	lookedInto bool
+	// recorded is set for a file of a replay, which is opened only when it is first read.
+	recorded *recordedFile
 }
 
 // A mapping is shared by the processes that have the same one.
@@ -49,15 +56,16 @@ type mapping struct {
 
 // objects holds the files of all processes.
 type objects struct {
-	byID     map[process.FileID]*object
-	mappings map[process.Mapping]*mapping
-	roots    map[process.FileID]*process.Root // by mount namespace
-	vdso     *object
-	replaced []*object // no longer in byID
-	cached   []*object // most recently used last
-	room     int       // how many more files may be open
-	elapsed  time.Duration
-	notes    []string
+	byID      map[process.FileID]*object
+	mappings  map[process.Mapping]*mapping
+	roots     map[process.FileID]*process.Root // by mount namespace
+	vdso      *object
+	vdsoImage *bytes.Reader // once vdso is parsed
+	replaced  []*object     // no longer in byID
+	cached    []*object     // most recently used last
+	room      int           // how many more files may be open
+	elapsed   time.Duration
+	notes     []string
 }
 
 func newObjects() *objects {
@@ -186,8 +194,12 @@ func (all *objects) read(o *object, use func(*symbol.File)) {
 	if !o.parsed {
 		o.parsed = true
 		switch {
+		case o.recorded != nil:
+			o.err = all.openRecorded(o)
 		case o == all.vdso:
-			o.symbols, o.err = openVDSO()
+			if all.vdsoImage, o.err = readVDSO(); o.err == nil {
+				o.symbols, o.err = symbol.Open(all.vdsoImage, all.vdsoImage.Size())
+			}
 		case o.file != nil:
 			o.symbols, o.err = symbol.Open(o.file, o.opened.Size())
 		}
@@ -208,6 +220,9 @@ func (all *objects) read(o *object, use func(*symbol.File)) {
 
 // resolve names the places that were sampled in an object.
 func (all *objects) resolve(o *object) {
+	if o.code != nil {
+		o.code.Close() // which adds the entries of functions to the places
+	}
 	if len(o.places) == 0 {
 		return
 	}
@@ -223,6 +238,8 @@ func (all *objects) resolve(o *object) {
 		var debug *symbol.DebugSearch
 		if o.root != nil {
 			debug = &symbol.DebugSearch{Path: o.path, Open: o.root.Open}
+		} else if o.recorded != nil {
+			debug = &symbol.DebugSearch{Path: o.path, Open: o.recorded.openDebug}
 		}
 		var frames [][]symbol.Frame
 		frames, o.err = file.Resolve(offsets, debug)
@@ -270,7 +287,7 @@ func (all *objects) release(o *object) {
 		o.file.Close()
 		all.room++
 	}
-	o.file, o.symbols = nil, nil
+	o.file, o.symbols, o.code = nil, nil, nil
 }
 
 // resolveAll names every place, and returns notes on what it could not.

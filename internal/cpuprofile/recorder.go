@@ -93,9 +93,7 @@ func (r *Recorder) Finish() branch.Samples {
 			return
 		}
 		r.result = r.sampler.Finish()
-		r.result.Notes = append(r.result.Notes, r.tracker.endAllGenerated()...)
-		r.result.Notes = append(r.result.Notes, r.tracker.objects.resolveAll()...)
-		r.tracker.stacks.export(&r.result)
+		r.tracker.export(&r.result)
 	})
 	return r.result
 }

@@ -1,6 +1,7 @@
 package cpuprofile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -59,6 +60,7 @@ type stacks struct {
 type counted struct {
 	key   string
 	count uint64
+	cpu   time.Duration // of samples that came with their own
 }
 
 func newStacks(objects *objects) *stacks {
@@ -111,7 +113,7 @@ func (s *stacks) isGo(m *mapping) (is bool) {
 	return is
 }
 
-func (s *stacks) add(in *space, sample sampler.Sample) {
+func (s *stacks) add(in *space, sample sampler.Sample, cpu time.Duration) {
 	if len(sample.Stack) == 0 {
 		sample.Stack = []process.Address{0} // the time counts, though it has no place
 	}
@@ -143,6 +145,7 @@ func (s *stacks) add(in *space, sample sampler.Sample) {
 		s.size += len(s.key)
 	}
 	s.list[i].count++
+	s.list[i].cpu += cpu
 	s.count.Add(1)
 }
 
@@ -198,7 +201,7 @@ func (s *stacks) export(result *branch.Samples) {
 			locations = append(locations, s.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare())
 		}
 		result.Stacks = append(result.Stacks, branch.Stack{
-			Locations: locations, Count: stack.count, CPU: time.Duration(stack.count) * result.Period,
+			Locations: locations, Count: stack.count, CPU: cmp.Or(stack.cpu, time.Duration(stack.count)*result.Period),
 		})
 	}
 	result.Lost += s.lost

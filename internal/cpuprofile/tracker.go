@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/jit"
+	"github.com/branchd/branchd/internal/jumps"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
@@ -18,6 +20,8 @@ type tracker struct {
 	spaces   map[int]*space   // by pid
 	objects  *objects
 	stacks   *stacks
+	tally    *jumps.Tally
+	located  []*located // for the tally
 	swept    time.Time
 
 	// These are of generated code.
@@ -28,7 +32,7 @@ type tracker struct {
 
 func newTracker(attached *process.Process) *tracker {
 	objects := newObjects()
-	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects)}
+	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects), tally: jumps.NewTally()}
 }
 
 func (t *tracker) close() {
@@ -185,5 +189,29 @@ func (t *tracker) Sample(sample sampler.Sample) {
 		return
 	}
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
-	t.stacks.add(s, sample)
+	t.add(s, sample, 0)
+}
+
+// add counts a sample. Its CPU time is 0 where all samples stand for the same.
+func (t *tracker) add(s *space, sample sampler.Sample, cpu time.Duration) {
+	if len(sample.Branches) > 0 {
+		t.tally.Add(&codeSpace{tracker: t, space: s}, sample.Branches)
+	}
+	switch {
+	case sample.Trigger == sampler.ByTime:
+		t.stacks.add(s, sample, cpu)
+	case sample.Trigger == sampler.ByMisses && len(sample.Stack) > 0:
+		t.tally.AddMiss(&codeSpace{tracker: t, space: s}, sample.Stack[0])
+	}
+}
+
+// export symbolizes all that was counted, and adds it to what the sampler said.
+func (t *tracker) export(result *branch.Samples) {
+	result.Notes = append(result.Notes, t.endAllGenerated()...)
+	result.Notes = append(result.Notes, t.objects.resolveAll()...)
+	t.stacks.export(result)
+	for _, l := range t.located {
+		l.fill()
+	}
+	t.tally.Export(result)
 }

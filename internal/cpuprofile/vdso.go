@@ -13,8 +13,8 @@ import (
 
 const vdsoName = "[vdso]"
 
-// openVDSO reads branchd's own vdso, as the kernel gives every process the same.
-func openVDSO() (*symbol.File, error) {
+// readVDSO reads branchd's own vdso, as the kernel gives every process the same.
+func readVDSO() (*bytes.Reader, error) {
 	self, err := process.Open(os.Getpid())
 	if err != nil {
 		return nil, err
@@ -37,5 +37,5 @@ func openVDSO() (*symbol.File, error) {
 	if _, err := memory.ReadAt(image, int64(mappings[i].Start)); err != nil {
 		return nil, err
 	}
-	return symbol.Open(bytes.NewReader(image), int64(len(image)))
+	return bytes.NewReader(image), nil
 }

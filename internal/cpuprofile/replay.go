@@ -1,0 +1,129 @@
+package cpuprofile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/sampler"
+)
+
+// A ReplayHandler is told what a recording holds, in order. It keeps no slice of a sample.
+type ReplayHandler interface {
+	sampler.Handler
+	// MapBuildID is Map for a file whose GNU build id is known, in hex.
+	MapBuildID(pid int, m process.Mapping, buildID string)
+	// SampleFor is Sample for one that stands for a known CPU time.
+	SampleFor(sample sampler.Sample, cpu time.Duration)
+}
+
+// Replay symbolizes a recording that was made elsewhere, and never looks at this
+// machine's processes. The result lacks Event and Branches.Source, and its Period is the
+// mean of the times given to SampleFor.
+//
+// open is called once for each file that a sample falls in, "[vdso]" included. A file
+// with another build id than the recording's is not used. open is also asked for
+// separate debug files, by a mapping that has only a Path.
+func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed func(ReplayHandler) error) (branch.Samples, error) {
+	r := &replay{tracker: newTracker(nil), open: open, ids: map[recordedID]process.FileID{}}
+	defer r.tracker.close()
+	if err := feed(r); err != nil {
+		return branch.Samples{}, err
+	}
+	var result branch.Samples
+	if r.timed > 0 {
+		result.Period = r.cpu / time.Duration(r.timed)
+	}
+	r.tracker.export(&result)
+	return result, nil
+}
+
+type replay struct {
+	tracker *tracker
+	open    func(process.Mapping, string) (*os.File, error)
+	ids     map[recordedID]process.FileID
+	cpu     time.Duration
+	timed   int64 // the samples in cpu
+}
+
+// A recordedID tells a recording's files apart. Not every recording has inodes.
+type recordedID struct{ path, buildID string }
+
+// A recordedFile is a file as a recording names it.
+type recordedFile struct {
+	mapping process.Mapping
+	buildID string
+	open    func(process.Mapping, string) (*os.File, error)
+}
+
+func (r *replay) Map(pid int, m process.Mapping) { r.MapBuildID(pid, m, "") }
+
+func (r *replay) MapBuildID(pid int, m process.Mapping, buildID string) {
+	all, key := r.tracker.objects, recordedID{m.Path, buildID}
+	id, known := r.ids[key]
+	isFile := m.Path == vdsoName || strings.HasPrefix(m.Path, "/") && m.Path != "//anon"
+	if !known && isFile && len(r.ids) < process.MaxMappings {
+		id = process.FileID{Inode: uint64(len(r.ids) + 1)}
+		r.ids[key] = id
+		all.byID[id] = &object{path: m.Path, recorded: &recordedFile{m, buildID, r.open}}
+	}
+	if id.Inode == 0 && m.Path == vdsoName {
+		m.Path = "" // or it would be taken for this machine's
+	}
+	m.File = id
+	mapped := all.mapping(m)
+	mapped.exported.BuildID = buildID
+	r.tracker.space(pid).insert(mapped)
+}
+
+func (r *replay) Fork(parent, child int) { r.tracker.Fork(parent, child) }
+func (r *replay) Exec(pid int)           { r.tracker.Exec(pid) }
+
+// Exit keeps the mappings: a recording need not tell of every thread's birth.
+func (r *replay) Exit(int) {}
+func (r *replay) Gap()     {}
+
+func (r *replay) Sample(sample sampler.Sample) { r.SampleFor(sample, 0) }
+
+func (r *replay) SampleFor(sample sampler.Sample, cpu time.Duration) {
+	if cpu > 0 && sample.Trigger == sampler.ByTime {
+		r.cpu += cpu
+		r.timed++
+	}
+	r.tracker.add(r.tracker.space(sample.PID), sample, cpu)
+}
+
+// openRecorded gives an object of a replay its file and its tables.
+func (all *objects) openRecorded(o *object) error {
+	if all.room <= 0 {
+		return errors.New("too many files are mapped; raise `ulimit -Hn`")
+	}
+	file, err := o.recorded.open(o.recorded.mapping, o.recorded.buildID)
+	if err != nil {
+		return err
+	}
+	all.room--
+	o.file = file
+	if o.opened, err = file.Stat(); err != nil {
+		return err
+	}
+	symbols, err := symbol.Open(file, o.opened.Size())
+	if err != nil {
+		return err
+	}
+	// Older perf pads a short id with zeros.
+	if want := o.recorded.buildID; want != "" && strings.TrimRight(want, "0") != strings.TrimRight(symbols.BuildID(), "0") {
+		return fmt.Errorf("%s has build id %q, and the recording has %s", file.Name(), symbols.BuildID(), want)
+	}
+	o.symbols = symbols
+	return nil
+}
+
+func (f *recordedFile) openDebug(path string) (*os.File, error) {
+	return f.open(process.Mapping{Path: path}, "")
+}
