@@ -15,7 +15,7 @@ type File struct {
 	// Watched is how long its counters were on.
 	Watched time.Duration
 	// Bound is how far, either way, a Derived count in it may be off: the calls that were
-	// in flight at the window's two ends. A line's count may be off by as much. A count
+	// in flight at the window's two ends. A line's count is a sum of such counts. A count
 	// that is not above it shows neither that code ran nor that it did not.
 	Bound uint64
 	// Functions are in text order, so a nested one follows the one around it.

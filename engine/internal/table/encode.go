@@ -13,8 +13,9 @@ import (
 // keep reading each version that was ever released.
 //
 // Version 2 moved a file's sums before its functions, gave each outcome a term and
-// one to subtract in place of a counter, and added a decision's Derived.
-const version = 2
+// one to subtract in place of a counter, and added a decision's Derived. Version 3 added
+// derived sums, and a term for a function's entry.
+const version = 3
 
 // Encode returns the unit as a version byte and a DEFLATE stream of varints and
 // length-prefixed strings, in the order in which the methods below write them.
@@ -91,12 +92,19 @@ func (e *encoder) file(f *File) {
 	e.out = head
 	e.number(len(e.sums.list))
 	for _, sum := range e.sums.list {
-		e.number(len(sum))
-		for _, term := range sum {
-			e.number(term)
+		e.flag(sum.derived)
+		if e.terms(sum.plus); sum.derived {
+			e.terms(sum.minus)
 		}
 	}
 	e.out = append(e.out, rest...)
+}
+
+func (e *encoder) terms(terms []int) {
+	e.number(len(terms))
+	for _, term := range terms {
+		e.number(term)
+	}
 }
 
 func (e *encoder) function(f *Function) {
@@ -104,10 +112,8 @@ func (e *encoder) function(f *Function) {
 	e.number(f.Lines.First)
 	e.number(f.Lines.Last - f.Lines.First)
 	e.number(f.Column)
-	if f.TopLevel {
-		e.number(noEntry)
-	} else {
-		e.number(int(f.Entry))
+	if e.flag(f.TopLevel); !f.TopLevel {
+		e.number(e.sums.term(cmp.Or(f.Calls, f.Entry.Flow())))
 	}
 	slices.SortFunc(f.Decisions, func(a, b *Decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	e.number(len(f.Decisions))
@@ -120,11 +126,7 @@ func (e *encoder) function(f *Function) {
 		e.number(len(d.Outcomes))
 		for _, o := range d.Outcomes {
 			e.word(o.Name)
-			if o.Sum == nil {
-				e.number(int(o.Counter))
-			} else {
-				e.number(e.sums.term(o.Sum))
-			}
+			e.number(e.sums.term(o.Flow()))
 			e.number(e.sums.term(o.Less))
 			e.number(len(o.Encloses))
 			for _, lines := range o.Encloses {
@@ -134,8 +136,6 @@ func (e *encoder) function(f *Function) {
 		}
 	}
 }
-
-const noEntry = -1
 
 func (e *encoder) lines(flows []markedLine) {
 	slices.SortStableFunc(flows, func(a, b markedLine) int { return a.line - b.line })
@@ -156,9 +156,15 @@ const unknown = math.MinInt
 // A sumList turns flows into terms. A term is a counter's index or, if negative,
 // the complement of an earlier sum's index.
 type sumList struct {
-	list  [][]int
+	list  []sum
 	terms map[*Flow]int
 	open  map[*Flow]bool
+}
+
+// A sum is of terms. Only a derived one has any to subtract.
+type sum struct {
+	plus, minus []int
+	derived     bool
 }
 
 func (s *sumList) term(flow *Flow) int {
@@ -168,18 +174,22 @@ func (s *sumList) term(flow *Flow) int {
 	if term, known := s.terms[flow]; known {
 		return term
 	}
-	var sum []int
+	var sum sum
 	if flow != nil {
 		s.open[flow] = true
 		for _, term := range flow.terms {
 			// A cycle is a loop with no decision in it, whose trips no counter sees.
 			if !s.open[term] {
-				sum = append(sum, s.term(term))
+				sum.plus = append(sum.plus, s.term(term))
 			}
 		}
+		for _, term := range flow.less {
+			sum.minus = append(sum.minus, s.term(term))
+		}
+		sum.derived = flow.derived
 		delete(s.open, flow)
 	}
-	if slices.Contains(sum, unknown) {
+	if slices.Contains(sum.plus, unknown) {
 		s.terms[flow] = unknown
 		return unknown
 	}

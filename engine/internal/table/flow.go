@@ -9,6 +9,9 @@ type Flow struct {
 	counter Counter
 	sum     bool
 	terms   []*Flow
+	// derived marks a flow that is its terms minus those in less.
+	derived bool
+	less    []*Flow
 }
 
 // Unknown is control that no counter sees. A line that it reaches, alone or in a
@@ -31,6 +34,12 @@ func Join(flows ...*Flow) *Flow {
 		return joined.terms[0]
 	}
 	return joined
+}
+
+// Derive returns the control that is inferred from other flows, because what goes
+// into a piece of code comes out of it. Calls in flight make that a little untrue.
+func Derive(plus, minus []*Flow) *Flow {
+	return &Flow{sum: true, derived: true, terms: plus, less: minus}
 }
 
 // NewJunction returns a flow whose terms are not all known yet: a label's, or

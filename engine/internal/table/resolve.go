@@ -3,11 +3,10 @@ package table
 import (
 	"bytes"
 	"compress/flate"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
+	"slices"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -21,12 +20,20 @@ const (
 
 var errDamaged = errors.New("the decision table is damaged: rebuild the program")
 
+const withheldNote = "the counters did not all cover the same stretch of time, so counts that --placement tree derives from them are given as 0, and partial"
+
 // A Resolver turns encoded units and their counters' values into counts.
 type Resolver struct {
 	// Evidence is given to every count, except that Exact gives way to Derived.
 	Evidence branch.Evidence
-	Counts   branch.Counts
+	// InFlight is the most calls of one function that can have been under way at the
+	// two readings, together. It becomes the Bound of files with derived counts.
+	InFlight uint64
+	// Skewed says that the counters moved while they were read.
+	Skewed bool
+	Counts branch.Counts
 
+	links             *links
 	unpacked, decoded int
 	inflate           io.ReadCloser
 	buffer            bytes.Buffer
@@ -43,7 +50,10 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
-	d := decoder{version: encoded[0], in: r.buffer.Bytes(), values: values, evidence: r.Evidence, decoded: r.decoded}
+	d := decoder{
+		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, links: r.links,
+		evidence: r.Evidence, inFlight: r.InFlight, underivable: r.Skewed || r.Evidence == branch.Partial,
+	}
 	d.counters = d.number()
 	if values != nil && d.counters > len(values) {
 		return errDamaged
@@ -53,6 +63,9 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	d.ignored(files)
 	if r.decoded = d.decoded; d.damaged || len(d.in) > 0 {
 		return errDamaged
+	}
+	if d.withheld && !slices.Contains(r.Counts.Notes, withheldNote) {
+		r.Counts.Notes = append(r.Counts.Notes, withheldNote)
 	}
 	r.Counts.Files = append(r.Counts.Files, files...)
 	r.Counts.Skipped = append(r.Counts.Skipped, skipped...)
@@ -75,165 +88,4 @@ func (r *Resolver) unpack(packed []byte) error {
 		return errDamaged
 	}
 	return nil
-}
-
-// decoder reads what encoder wrote. Once damaged it yields zeros, so lists end.
-type decoder struct {
-	version  byte
-	in       []byte
-	damaged  bool
-	decoded  int // bytes
-	words    []string
-	counters int
-	values   []uint64
-	sums     []uint64 // of the present file
-	evidence branch.Evidence
-}
-
-func (d *decoder) fail() int {
-	d.damaged, d.in = true, nil
-	return 0
-}
-
-func (d *decoder) number() int {
-	n, size := binary.Varint(d.in)
-	if size <= 0 || n != int64(int32(n)) {
-		return d.fail()
-	}
-	d.in = d.in[size:]
-	return int(n)
-}
-
-// length reads a number of items that each take at least itemSize bytes.
-func (d *decoder) length(itemSize int) int {
-	n := d.number()
-	if n < 0 || n*itemSize > len(d.in) {
-		return d.fail()
-	}
-	return n
-}
-
-func list[T any](d *decoder, itemSize int, item func() T) []T {
-	n := d.length(itemSize)
-	if d.decoded += n * int(reflect.TypeFor[T]().Size()); d.decoded > maxDecoded {
-		n = d.fail()
-	}
-	if n == 0 {
-		return nil
-	}
-	items := make([]T, n)
-	for i := 0; i < n && !d.damaged; i++ {
-		items[i] = item()
-	}
-	return items
-}
-
-func (d *decoder) text() string {
-	n := d.length(1)
-	s := string(d.in[:n])
-	d.in = d.in[n:]
-	return s
-}
-
-func (d *decoder) word() string {
-	index := d.number()
-	if index == len(d.words) {
-		d.words = append(d.words, d.text())
-	}
-	if index < 0 || index >= len(d.words) {
-		d.fail()
-		return ""
-	}
-	return d.words[index]
-}
-
-func (d *decoder) value(counter int) uint64 {
-	if counter < 0 || counter >= d.counters {
-		return uint64(d.fail())
-	}
-	if d.values == nil {
-		return 0
-	}
-	return d.values[counter]
-}
-
-func (d *decoder) lineRange(base int) branch.LineRange {
-	first := base + d.number()
-	return branch.LineRange{First: first, Last: first + d.number()}
-}
-
-func (d *decoder) file() branch.File {
-	f := branch.File{Name: d.text(), Path: d.text(), Hash: d.text()}
-	if d.version == 1 {
-		f.Functions = list(d, 6, d.function)
-		d.readSums()
-	} else {
-		d.readSums()
-		f.Functions = list(d, 6, d.function)
-	}
-	line := 0
-	f.Lines = list(d, 2, func() branch.LineCount {
-		line += d.number()
-		return branch.LineCount{Line: line, Count: d.term()}
-	})
-	return f
-}
-
-func (d *decoder) function() branch.Function {
-	f := branch.Function{Name: d.text(), Lines: d.lineRange(0), Column: d.number(), Evidence: d.evidence}
-	if entry := d.number(); entry == noEntry {
-		f.TopLevel = true
-	} else {
-		f.Calls = d.value(entry)
-	}
-	f.Decisions = list(d, 5, func() branch.Decision { return d.decision(f.Lines.First) })
-	return f
-}
-
-func (d *decoder) decision(baseLine int) branch.Decision {
-	decision := branch.Decision{
-		Line: baseLine + d.number(), Column: d.number(), Kind: branch.Kind(d.word()), Text: d.text(), Evidence: d.evidence,
-	}
-	if d.version > 1 && d.number() != 0 && d.evidence == branch.Exact {
-		decision.Evidence = branch.Derived
-	}
-	decision.Outcomes = list(d, 3, func() branch.Outcome {
-		return branch.Outcome{
-			Name:     d.word(),
-			Count:    d.count(),
-			Encloses: list(d, 2, func() branch.LineRange { return d.lineRange(decision.Line) }),
-		}
-	})
-	return decision
-}
-
-// count reads an outcome's. A difference is negative only if its counters were read while they moved.
-func (d *decoder) count() uint64 {
-	if d.version == 1 {
-		return d.value(d.number())
-	}
-	sum, less := d.term(), d.term()
-	return sum - min(less, sum)
-}
-
-func (d *decoder) term() uint64 {
-	term := d.number()
-	if term >= 0 {
-		return d.value(term)
-	}
-	if ^term >= len(d.sums) {
-		return uint64(d.fail())
-	}
-	return d.sums[^term]
-}
-
-func (d *decoder) readSums() {
-	d.sums = list(d, 1, func() uint64 { return 0 })[:0]
-	for range cap(d.sums) {
-		var sum uint64
-		for range d.length(1) {
-			sum += d.term()
-		}
-		d.sums = append(d.sums, sum)
-	}
 }

@@ -50,11 +50,13 @@ func (f *File) MarkLine(line int, flow *Flow) {
 
 // Function mirrors branch.Function. A TopLevel one has no Entry.
 type Function struct {
-	Name      string
-	Lines     branch.LineRange
-	Column    int
-	TopLevel  bool
-	Entry     Counter
+	Name     string
+	Lines    branch.LineRange
+	Column   int
+	TopLevel bool
+	Entry    Counter
+	// Calls, if set, takes the place of Entry.
+	Calls     *Flow
 	Decisions []*Decision
 }
 
@@ -76,6 +78,14 @@ type Outcome struct {
 	// if that would be negative.
 	Sum, Less *Flow
 	Encloses  []branch.LineRange
+}
+
+// Flow returns the control that takes the outcome. It must have no Less.
+func (o *Outcome) Flow() *Flow {
+	if o.Sum != nil {
+		return o.Sum
+	}
+	return o.Counter.Flow()
 }
 
 // Enclose adds the lines from first to last, if there are any.

@@ -24,7 +24,7 @@ func atTop(header, call string) edit { return edit{header + " {", header + " { "
 var edits = map[string]map[string][]edit{
 	"runtime": {
 		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()")},
-		"proc.go":     {atTop("\nfunc exitsyscall()", "branchdCheckFork()")},
+		"proc.go":     {atTop("\nfunc exitsyscall()", "branchdCheckFork()"), atTop("\nfunc allgadd(gp *g)", "branchdAddInFlight()")},
 	},
 	"syscall": {
 		"syscall_linux.go": {{

@@ -32,6 +32,10 @@ type RegionHead struct {
 	Sharing, EverShared uint32
 	// SwitchFailed is 1 if the process was asked to switch itself on and could not.
 	SwitchFailed uint32
+	// Goroutines is the most that the process has had at once, which bounds the calls in
+	// flight. It also grows by one for each panic that no exit counter could be given.
+	// It is 0 in a program from before tree placement.
+	Goroutines uint64
 }
 
 // ReadRegionHead reads and checks the head of a region.

@@ -32,6 +32,7 @@ type branchdRegionHead struct {
 	slabs                 uint32
 	sharing, everShared   atomic.Uint32
 	switchFailed          uint32
+	goroutines            atomic.Uint64
 }
 
 const (
@@ -49,6 +50,8 @@ var branchd struct {
 	counters uintptr // where the linker put them
 	slabSize uintptr
 	slabs    uintptr
+	// earlyGoroutines were made before the region was.
+	earlyGoroutines uint64
 	// notForked is the address of a word that reads 1 here and 0 in a forked child.
 	notForked uintptr
 	// owners holds each slab's m. Slab 0 has none: threads past the cap share it.
@@ -120,6 +123,15 @@ func branchdCheckFork() {
 	}
 }
 
+// branchdAddInFlight runs for each goroutine that is not a reused one.
+func branchdAddInFlight() {
+	if branchd.region == 0 {
+		branchd.earlyGoroutines++ // matters only while there is one thread
+		return
+	}
+	(*branchdRegionHead)(unsafe.Pointer(branchd.region)).goroutines.Add(1)
+}
+
 func branchdUseSlab(i uintptr) bool {
 	slab := branchd.region + branchdPage + i*branchd.slabSize
 	return branchdSyscall(branchdSysMprotect, slab, branchd.slabSize, _PROT_READ|_PROT_WRITE, 0) == 0 &&
@@ -157,6 +169,7 @@ func branchdStart() {
 	head.pid = uint32(getpid())
 	head.self, head.table = region, uintptr(unsafe.Pointer(table))
 	head.slabSize, head.slabs = branchd.slabSize, uint32(branchd.slabs)
+	head.goroutines.Store(branchd.earlyGoroutines)
 	head.version = 1
 	copy(head.magic[:], "branchdR")
 	branchd.region = region
