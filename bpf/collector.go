@@ -37,27 +37,50 @@ type Record struct {
 	Stack []uint64
 	// Locals holds, for each frame, the words at 40 and 32 bytes below its frame pointer.
 	Locals [][2]uint64
+	// Branches are newest first. Only a collector from LoadBranches gives them, and beside
+	// them only Time, Thread, Tag and the leaf of Stack.
+	Branches []Branch
 }
 
 // A Collector gathers the samples of one process. It is not safe for concurrent use.
 type Collector struct {
+	kind     recordKind
 	spec     *ebpf.CollectionSpec
 	maps     stacksMaps
 	programs map[int]*ebpf.Program // by tag
+	injector *ebpf.Program         // nil until needed
 	reader   *ringbuf.Reader
 	raw      ringbuf.Record
 }
 
-const recordSize = int(unsafe.Sizeof(stacksRecord{}))
+// A recordKind is a program and the records that it sends.
+type recordKind struct {
+	program string
+	size    int
+	decode  func(unsafe.Pointer) Record
+}
+
+var stackRecords = recordKind{stacksProgBranchdSample, int(unsafe.Sizeof(stacksRecord{})), func(raw unsafe.Pointer) Record {
+	r := (*stacksRecord)(raw)
+	return Record{
+		Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
+		SP: r.Sp, BP: r.Bp, R9: r.R9, Top: r.Top[:r.TopWords],
+		Stack: r.Stack[:r.Depth], Locals: r.Locals[:r.Depth],
+	}
+}}
 
 // Load loads the program, with a ring that holds about backlog samples. The error
 // wraps os.ErrPermission if rights are missing, and errors.ErrUnsupported if the
 // machine cannot run the program.
 func Load(target Target, backlog int) (*Collector, error) {
+	return newCollector(stackRecords, target, backlog)
+}
+
+func newCollector(kind recordKind, target Target, backlog int) (*Collector, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
 	}
-	c := &Collector{programs: map[int]*ebpf.Program{}}
+	c := &Collector{kind: kind, programs: map[int]*ebpf.Program{}}
 	err := c.load(target, backlog)
 	if err == nil {
 		return c, nil
@@ -81,7 +104,7 @@ func (c *Collector) load(target Target, backlog int) (err error) {
 	}
 	const minRing, maxRing = 64 << 10, 32 << 20
 	size := minRing
-	for size < backlog*recordSize && size < maxRing {
+	for size < backlog*c.kind.size && size < maxRing {
 		size *= 2
 	}
 	c.spec.Maps["records"].MaxEntries = uint32(size)
@@ -113,9 +136,6 @@ func (c *Collector) program(tag int) (*ebpf.Program, error) {
 	if program := c.programs[tag]; program != nil {
 		return program, nil
 	}
-	options := &ebpf.CollectionOptions{
-		MapReplacements: map[string]*ebpf.Map{"records": c.maps.Records, "lost": c.maps.Lost},
-	}
 	var err error
 	// bpf_task_pt_regs needs Linux 5.15 and the kernel's BTF.
 	for _, hasTaskRegs := range []uint32{1, 0} {
@@ -125,13 +145,27 @@ func (c *Collector) program(tag int) (*ebpf.Program, error) {
 		); err != nil {
 			return nil, err
 		}
-		var loaded stacksPrograms
-		if err = c.spec.LoadAndAssign(&loaded, options); err == nil {
-			c.programs[tag] = loaded.BranchdSample
-			return loaded.BranchdSample, nil
+		var program *ebpf.Program
+		if program, err = c.loadProgram(c.kind.program); err == nil {
+			c.programs[tag] = program
+			return program, nil
 		}
 	}
 	return nil, err
+}
+
+// loadProgram loads one of the object's programs, on the collector's maps.
+func (c *Collector) loadProgram(name string) (*ebpf.Program, error) {
+	spec := *c.spec
+	spec.Programs = map[string]*ebpf.ProgramSpec{name: c.spec.Programs[name]}
+	loaded, err := ebpf.NewCollectionWithOptions(&spec, ebpf.CollectionOptions{
+		MapReplacements: map[string]*ebpf.Map{stacksMapRecords: c.maps.Records, stacksMapLost: c.maps.Lost},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer loaded.Close()
+	return loaded.DetachProgram(name), nil
 }
 
 // Attach runs the program on each overflow of a perf event, and of the events that
@@ -147,7 +181,7 @@ func (c *Collector) Attach(event, tag int) error {
 // Drain visits the records that are queued now, without waiting. A record's slices
 // are valid only during the visit.
 func (c *Collector) Drain(visit func(Record)) error {
-	for left := c.reader.AvailableBytes() / recordSize; left > 0 && c.reader.AvailableBytes() > 0; {
+	for left := c.reader.AvailableBytes() / c.kind.size; left > 0 && c.reader.AvailableBytes() > 0; {
 		err := c.reader.ReadInto(&c.raw)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			continue // left over from the last time that the ring ran dry
@@ -155,16 +189,11 @@ func (c *Collector) Drain(visit func(Record)) error {
 		if err != nil {
 			return err
 		}
-		if len(c.raw.RawSample) < recordSize {
-			return fmt.Errorf("an eBPF record has %d bytes, not %d", len(c.raw.RawSample), recordSize)
+		if len(c.raw.RawSample) < c.kind.size {
+			return fmt.Errorf("an eBPF record has %d bytes, not %d", len(c.raw.RawSample), c.kind.size)
 		}
 		left--
-		r := (*stacksRecord)(unsafe.Pointer(&c.raw.RawSample[0]))
-		visit(Record{
-			Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
-			SP: r.Sp, BP: r.Bp, R9: r.R9, Top: r.Top[:r.TopWords],
-			Stack: r.Stack[:r.Depth], Locals: r.Locals[:r.Depth],
-		})
+		visit(c.kind.decode(unsafe.Pointer(&c.raw.RawSample[0])))
 	}
 	return nil
 }
@@ -184,5 +213,6 @@ func (c *Collector) Close() {
 	for _, program := range c.programs {
 		program.Close()
 	}
+	c.injector.Close()
 	c.maps.Close()
 }

@@ -2,8 +2,8 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Runs each time a perf event of the target overflows, and sends the user stack
-// through a ring buffer. x86-64 only.
+// Runs each time a perf event of the target overflows, and sends the user stack, or
+// the hardware's branch records, through a ring buffer. x86-64 only.
 //
 // It includes no header, so that the object depends on this file and the compiler
 // alone. What it declares of the kernel is stable ABI, from uapi/linux/bpf.h.
@@ -32,6 +32,7 @@ static u64 (*const bpf_ktime_get_ns)(void) = (void *)5;
 static long (*const bpf_get_stack)(void *ctx, void *to, u32 size, u64 flags) = (void *)67;
 static long (*const bpf_probe_read_user)(void *to, u32 size, const void *from) = (void *)112;
 static long (*const bpf_probe_read_kernel)(void *to, u32 size, const void *from) = (void *)113;
+static long (*const bpf_read_branch_records)(void *ctx, void *to, u32 size, u64 flags) = (void *)119;
 static long (*const bpf_get_ns_current_pid_tgid)(u64 dev, u64 ino, struct bpf_pidns_info *to, u32 size) = (void *)120;
 static void *(*const bpf_ringbuf_reserve)(void *ring, u64 size, u64 flags) = (void *)131;
 static void (*const bpf_ringbuf_submit)(void *data, u64 flags) = (void *)132;
@@ -54,9 +55,24 @@ struct record {
 	u64 locals[MAX_DEPTH][2]; // of each frame in stack; zero if unreadable
 };
 
-// Puts the type in the object's BTF, for bpf2go.
-const struct record *record_type __attribute__((unused));
+#define MAX_BRANCHES 32 // the deepest LBR
+#define BRANCH_SIZE 24  // of struct perf_branch_entry
 
+struct branch_record {
+	u64 time;
+	u32 tid;
+	u32 tag;
+	u64 ip;
+	u64 size; // bytes of entries that are filled
+	unsigned char entries[MAX_BRANCHES * BRANCH_SIZE]; // newest first
+};
+
+// Puts the types in the object's BTF, for bpf2go.
+const struct record *record_type __attribute__((unused));
+const struct branch_record *branch_record_type __attribute__((unused));
+
+// Each program is loaded with maps of its own, so that no flood of branch records
+// can push a sample of CPU time out.
 struct {
 	MAP_NUMBER(type, BPF_MAP_TYPE_RINGBUF); // sized by the loader
 } records SEC(".maps");
@@ -110,24 +126,32 @@ static __attribute__((always_inline)) void read_locals(struct record *r)
 	}
 }
 
-// Returns 0 throughout, which tells perf to write no sample of its own.
-SEC("perf_event")
-int branchd_sample(struct pt_regs *ctx)
+// Returns room for a record of the present thread, or 0 if there is to be none.
+static __attribute__((always_inline)) void *reserve(u64 size, struct bpf_pidns_info *self)
 {
 	// Before Linux 5.13 the target's child processes inherit its events too.
-	struct bpf_pidns_info self;
-	if (bpf_get_ns_current_pid_tgid(namespace_dev, namespace_ino, &self, sizeof(self)) != 0 ||
-	    self.pid != target_pid)
+	if (bpf_get_ns_current_pid_tgid(namespace_dev, namespace_ino, self, sizeof(*self)) != 0 ||
+	    self->pid != target_pid)
 		return 0;
 
-	struct record *r = bpf_ringbuf_reserve(&records, sizeof(*r), 0);
-	if (!r) {
+	void *room = bpf_ringbuf_reserve(&records, size, 0);
+	if (!room) {
 		u32 key = 0;
 		u64 *count = bpf_map_lookup_elem(&lost, &key);
 		if (count)
 			__sync_fetch_and_add(count, 1);
-		return 0;
 	}
+	return room;
+}
+
+// The programs return 0 throughout, which tells perf to write no sample of its own.
+SEC("perf_event")
+int branchd_sample(struct pt_regs *ctx)
+{
+	struct bpf_pidns_info self;
+	struct record *r = reserve(sizeof(*r), &self);
+	if (!r)
+		return 0;
 	r->time = bpf_ktime_get_ns();
 	r->tid = self.tid;
 	r->tag = tag;
@@ -137,6 +161,45 @@ int branchd_sample(struct pt_regs *ctx)
 	read_locals(r);
 	// A wakeup would cost the target several times what the sample does.
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+// Takes the entries from the event's hardware or, if ctx is 0, from user memory.
+static __attribute__((always_inline)) void send_branches(void *ctx, u64 ip, const void *given, u64 given_size)
+{
+	struct bpf_pidns_info self;
+	struct branch_record *r = reserve(sizeof(*r), &self);
+	if (!r)
+		return;
+	r->time = bpf_ktime_get_ns();
+	r->tid = self.tid;
+	r->tag = tag;
+	r->ip = ip;
+	long size;
+	if (ctx) {
+		size = bpf_read_branch_records(ctx, r->entries, sizeof(r->entries), 0);
+	} else {
+		size = given_size < sizeof(r->entries) ? given_size : sizeof(r->entries);
+		size = bpf_probe_read_user(r->entries, size, given) ?: size;
+	}
+	r->size = size > 0 ? size : 0; // ENOENT where the event has no records
+	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+}
+
+SEC("perf_event")
+int branchd_branches(struct pt_regs *ctx)
+{
+	u64 ip = ctx->ip;
+	__builtin_assume(ctx != 0);
+	send_branches(ctx, ip, 0, 0);
+	return 0;
+}
+
+// BPF_PROG_TEST_RUN refuses perf_event programs. This one is never attached.
+SEC("raw_tp")
+int branchd_inject(u64 *arguments)
+{
+	send_branches(0, arguments[0], (void *)arguments[1], arguments[2]);
 	return 0;
 }
 

@@ -13,6 +13,16 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type stacksBranchRecord struct {
+	_       structs.HostLayout
+	Time    uint64
+	Tid     uint32
+	Tag     uint32
+	Ip      uint64
+	Size    uint64
+	Entries [768]uint8
+}
+
 type stacksRecord struct {
 	_        structs.HostLayout
 	Time     uint64
@@ -32,15 +42,18 @@ type stacksRecord struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	stacksMapLost           = "lost"
-	stacksMapRecords        = "records"
-	stacksProgBranchdSample = "branchd_sample"
-	stacksVarHasTaskRegs    = "has_task_regs"
-	stacksVarNamespaceDev   = "namespace_dev"
-	stacksVarNamespaceIno   = "namespace_ino"
-	stacksVarRecordType     = "record_type"
-	stacksVarTag            = "tag"
-	stacksVarTargetPid      = "target_pid"
+	stacksMapLost             = "lost"
+	stacksMapRecords          = "records"
+	stacksProgBranchdBranches = "branchd_branches"
+	stacksProgBranchdInject   = "branchd_inject"
+	stacksProgBranchdSample   = "branchd_sample"
+	stacksVarBranchRecordType = "branch_record_type"
+	stacksVarHasTaskRegs      = "has_task_regs"
+	stacksVarNamespaceDev     = "namespace_dev"
+	stacksVarNamespaceIno     = "namespace_ino"
+	stacksVarRecordType       = "record_type"
+	stacksVarTag              = "tag"
+	stacksVarTargetPid        = "target_pid"
 )
 
 // loadStacks returns the embedded CollectionSpec for stacks.
@@ -85,7 +98,9 @@ type stacksSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type stacksProgramSpecs struct {
-	BranchdSample *ebpf.ProgramSpec `ebpf:"branchd_sample"`
+	BranchdBranches *ebpf.ProgramSpec `ebpf:"branchd_branches"`
+	BranchdInject   *ebpf.ProgramSpec `ebpf:"branchd_inject"`
+	BranchdSample   *ebpf.ProgramSpec `ebpf:"branchd_sample"`
 }
 
 // stacksMapSpecs contains maps before they are loaded into the kernel.
@@ -100,12 +115,13 @@ type stacksMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type stacksVariableSpecs struct {
-	HasTaskRegs  *ebpf.VariableSpec `ebpf:"has_task_regs"`
-	NamespaceDev *ebpf.VariableSpec `ebpf:"namespace_dev"`
-	NamespaceIno *ebpf.VariableSpec `ebpf:"namespace_ino"`
-	RecordType   *ebpf.VariableSpec `ebpf:"record_type"`
-	Tag          *ebpf.VariableSpec `ebpf:"tag"`
-	TargetPid    *ebpf.VariableSpec `ebpf:"target_pid"`
+	BranchRecordType *ebpf.VariableSpec `ebpf:"branch_record_type"`
+	HasTaskRegs      *ebpf.VariableSpec `ebpf:"has_task_regs"`
+	NamespaceDev     *ebpf.VariableSpec `ebpf:"namespace_dev"`
+	NamespaceIno     *ebpf.VariableSpec `ebpf:"namespace_ino"`
+	RecordType       *ebpf.VariableSpec `ebpf:"record_type"`
+	Tag              *ebpf.VariableSpec `ebpf:"tag"`
+	TargetPid        *ebpf.VariableSpec `ebpf:"target_pid"`
 }
 
 // stacksObjects contains all objects after they have been loaded into the kernel.
@@ -143,23 +159,28 @@ func (m *stacksMaps) Close() error {
 //
 // It can be passed to loadStacksObjects or ebpf.CollectionSpec.LoadAndAssign.
 type stacksVariables struct {
-	HasTaskRegs  *ebpf.Variable `ebpf:"has_task_regs"`
-	NamespaceDev *ebpf.Variable `ebpf:"namespace_dev"`
-	NamespaceIno *ebpf.Variable `ebpf:"namespace_ino"`
-	RecordType   *ebpf.Variable `ebpf:"record_type"`
-	Tag          *ebpf.Variable `ebpf:"tag"`
-	TargetPid    *ebpf.Variable `ebpf:"target_pid"`
+	BranchRecordType *ebpf.Variable `ebpf:"branch_record_type"`
+	HasTaskRegs      *ebpf.Variable `ebpf:"has_task_regs"`
+	NamespaceDev     *ebpf.Variable `ebpf:"namespace_dev"`
+	NamespaceIno     *ebpf.Variable `ebpf:"namespace_ino"`
+	RecordType       *ebpf.Variable `ebpf:"record_type"`
+	Tag              *ebpf.Variable `ebpf:"tag"`
+	TargetPid        *ebpf.Variable `ebpf:"target_pid"`
 }
 
 // stacksPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadStacksObjects or ebpf.CollectionSpec.LoadAndAssign.
 type stacksPrograms struct {
-	BranchdSample *ebpf.Program `ebpf:"branchd_sample"`
+	BranchdBranches *ebpf.Program `ebpf:"branchd_branches"`
+	BranchdInject   *ebpf.Program `ebpf:"branchd_inject"`
+	BranchdSample   *ebpf.Program `ebpf:"branchd_sample"`
 }
 
 func (p *stacksPrograms) Close() error {
 	return _StacksClose(
+		p.BranchdBranches,
+		p.BranchdInject,
 		p.BranchdSample,
 	)
 }

@@ -44,7 +44,10 @@ type threadCover struct {
 }
 
 // A seat is what one event of a round covers.
-type seat struct{ thread, cpu int }
+type seat struct {
+	thread, cpu int
+	branches    bool
+}
 
 type owner struct {
 	round  int
@@ -67,13 +70,17 @@ func attach(p *process.Process, frequency int, handler Handler) (*Sampler, error
 	if err != nil {
 		return nil, err
 	}
+	return s, s.attachTo(p)
+}
+
+func (s *Sampler) attachTo(p *process.Process) error {
 	s.threads = &threadCover{target: p, seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[seat]owner{}}
 	if err := s.coverProcess(); err != nil {
 		s.release()
-		return nil, err
+		return err
 	}
-	handler.Gap()
-	return s, nil
+	s.handler.Gap()
+	return nil
 }
 
 func (s *Sampler) coverProcess() error {
@@ -83,7 +90,8 @@ func (s *Sampler) coverProcess() error {
 		return err
 	}
 	const slack = 10 * pollInterval // how late the reader may be, with every CPU busy
-	if err := s.useBPF(len(cpus) * int(slack/s.clock.interval+1)); err != nil {
+	backlog := len(cpus) * int(slack/s.clock.interval+1)
+	if err := s.useBPF(backlog); err != nil {
 		cause, remedy := explainBPF(err)
 		s.notes = append(s.notes, fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
 		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
@@ -92,6 +100,7 @@ func (s *Sampler) coverProcess() error {
 	} else if s.openRings(ringKind{pages: changePages, changes: true}) != nil {
 		s.blind = true
 	}
+	s.prepareBranches(backlog)
 	c.budget = freeDescriptors() - spareDescriptors
 	// The last round is kept for stragglers.
 	for range maxRounds - 1 {
@@ -135,6 +144,7 @@ func (s *Sampler) coverRound() (bool, error) {
 		}
 	}
 	found := false
+	var covered []int
 	for _, thread := range threads {
 		if c.seen[thread] {
 			continue
@@ -147,8 +157,11 @@ func (s *Sampler) coverRound() (bool, error) {
 				c.missed = append(c.missed, thread)
 				c.whyMissed = explainOpenOn(c.target.PID(), err)
 			}
+			continue
 		}
+		covered = append(covered, thread)
 	}
+	s.coverBranches(covered) // last, as CPU time has the first claim on descriptors
 	if found {
 		c.rounds++
 	}
@@ -167,6 +180,11 @@ func (s *Sampler) coverThread(thread int) error {
 	if len(s.events) > s.threads.budget {
 		return unix.EMFILE
 	}
+	return s.enableFrom(first)
+}
+
+// enableFrom enables the events from an index on.
+func (s *Sampler) enableFrom(first int) error {
 	for _, e := range s.events[first:] {
 		if err := unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_ENABLE, 0); err != nil {
 			return os.NewSyscallError("PERF_EVENT_IOC_ENABLE", err)
@@ -199,7 +217,12 @@ func (s *Sampler) openForBPF(thread int) error {
 func (s *Sampler) openForRings(thread int) error {
 	attr := s.clock.samplingAttr()
 	attr.Bits |= changeBits | s.clock.threadBits()
-	for _, r := range s.rings {
+	return s.openIntoEach(s.rings, attr, thread)
+}
+
+// openIntoEach opens an event for each ring, and notes its round.
+func (s *Sampler) openIntoEach(rings []*ring, attr unix.PerfEventAttr, thread int) error {
+	for _, r := range rings {
 		fd, err := s.openInto(r, attr, thread)
 		if err != nil {
 			return err
@@ -234,7 +257,7 @@ func (c *threadCover) admit(at seat, round int) bool {
 // useBPF sets the collector, once it has shown on an idle event of branchd's own
 // that it may be attached as well as loaded.
 func (s *Sampler) useBPF(backlog int) error {
-	collector, err := loadCollector(s.threads.target, backlog)
+	collector, err := loadCollector(bpf.Load, s.threads.target, backlog)
 	if err != nil {
 		return err
 	}
@@ -251,7 +274,7 @@ func (s *Sampler) useBPF(backlog int) error {
 	return nil
 }
 
-func loadCollector(p *process.Process, backlog int) (*bpf.Collector, error) {
+func loadCollector(load func(bpf.Target, int) (*bpf.Collector, error), p *process.Process, backlog int) (*bpf.Collector, error) {
 	status, err := p.Status()
 	if err != nil {
 		return nil, err
@@ -265,7 +288,7 @@ func loadCollector(p *process.Process, backlog int) (*bpf.Collector, error) {
 	if err := unix.Fstat(int(namespace.Fd()), &stat); err != nil {
 		return nil, os.NewSyscallError("fstat", err)
 	}
-	return bpf.Load(bpf.Target{Device: stat.Dev, Inode: stat.Ino, PID: status.OwnPID}, backlog)
+	return load(bpf.Target{Device: stat.Dev, Inode: stat.Ino, PID: status.OwnPID}, backlog)
 }
 
 // freeDescriptors is how many more may be opened. The Go runtime has already

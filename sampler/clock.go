@@ -17,7 +17,10 @@ type clock struct {
 	hardware bool
 	period   uint64        // in cycles or nanoseconds
 	interval time.Duration // the CPU time that the period was chosen to take
-	userOnly bool          // time in the kernel may not be sampled
+	// pinned keeps a counter for the clock, or the kernel might have it take turns with
+	// the event for branches, and miss time.
+	pinned   bool
+	userOnly bool // time in the kernel may not be sampled
 	// Features of newer kernels.
 	threadsOnly, countsLost bool
 }

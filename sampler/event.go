@@ -28,7 +28,7 @@ const (
 // An event is an open perf event.
 type event struct {
 	fd      int
-	samples bool // or else it only reports changes
+	samples bool // of CPU time
 }
 
 // changeAttr describes an event that reports changes and takes no samples.
@@ -54,6 +54,9 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	if c.hardware {
 		attr.Type, attr.Config = unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES
 		attr.Bits &^= unix.PerfBitExcludeHv // some PMUs refuse it
+		if c.pinned {
+			attr.Bits |= unix.PerfBitPinned
+		}
 	}
 	if !c.userOnly {
 		attr.Bits &^= unix.PerfBitExcludeKernel

@@ -17,6 +17,13 @@ func Launch(start func(), frequency int, handler Handler) (*Sampler, error) {
 		start()
 		return nil, err
 	}
+	if err := s.launch(start); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sampler) launch(start func()) error {
 	started, closed := make(chan error), make(chan struct{})
 	s.afterClose = func() { close(closed) }
 	go func() {
@@ -34,10 +41,10 @@ func Launch(start func(), frequency int, handler Handler) (*Sampler, error) {
 	}()
 	if err := <-started; err != nil {
 		s.release()
-		return nil, err
+		return err
 	}
 	go s.run()
-	return s, nil
+	return nil
 }
 
 func (s *Sampler) coverChildren() error {
@@ -57,5 +64,7 @@ func (s *Sampler) coverChildren() error {
 			return explainOpen(err)
 		}
 	}
+	s.prepareBranches(0)
+	s.coverBranches([]int{callingThread})
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -20,7 +21,7 @@ type Check struct {
 	Detail, Remedy string
 }
 
-// Probe checks the PMU, eBPF and perf events, on the calling process alone.
+// Probe checks the PMU, eBPF, perf events and branch records, on the calling process alone.
 func Probe() []Check {
 	pmu, ebpf, events := Check{Name: "PMU"}, Check{Name: "eBPF"}, Check{Name: "perf events"}
 
@@ -36,8 +37,9 @@ func Probe() []Check {
 	default:
 		events.OK, events.Detail = true, "user and kernel time"
 	}
+	records := Check{Name: recordsCheck, Detail: pmu.Detail, Remedy: pmu.Remedy}
 	if err == nil {
-		pmu = probePMU(c)
+		pmu, records = probePMU(c), probeRecords(thisPMU(), c)
 	}
 
 	if err := probeBPF(); err != nil {
@@ -45,7 +47,32 @@ func Probe() []Check {
 	} else {
 		ebpf.OK, ebpf.Detail = true, "the sampling program loads"
 	}
-	return []Check{pmu, ebpf, events}
+	return []Check{pmu, ebpf, events, records}
+}
+
+const recordsCheck = "LBR"
+
+func probeRecords(p pmu, c clock) Check {
+	const instead = "for bias, prepare the program (`branchd go build`, `branchd exec`) or use `attach --probe`"
+	check := Check{Name: recordsCheck}
+	r, err := chooseRung(p, c)
+	switch {
+	case err == nil:
+		check.OK, check.Detail = true, r.name+" gives branch bias and mispredictions for any native code"
+		return check
+	case errors.Is(err, os.ErrPermission):
+		check.Detail, check.Remedy = "not permitted", "run with sudo, or grant CAP_PERFMON"
+	case errors.Is(err, unix.ENOENT):
+		check.Detail, check.Remedy = "unsupported (no hardware counters, and so no branch records)", instead
+	case errors.Is(err, unix.EOPNOTSUPP):
+		check.Detail, check.Remedy = "unsupported (the processor, the kernel or a hypervisor offers no branch records)", instead
+	default:
+		check.Detail, check.Remedy = fmt.Sprintf("unsupported (%v)", err), instead
+	}
+	if r != nil {
+		check.Detail += "; samples of " + r.name + " show where mispredictions are"
+	}
+	return check
 }
 
 func probePMU(c clock) Check {
@@ -71,7 +98,7 @@ func probeBPF() error {
 		return err
 	}
 	defer self.Close()
-	collector, err := loadCollector(self, 1)
+	collector, err := loadCollector(bpf.Load, self, 1)
 	if err == nil {
 		collector.Close()
 	}

@@ -31,17 +31,23 @@ type ringKind struct {
 	urgent           bool // wakes the reader for each record, not only when half full
 }
 
-// Two rings of these sizes fit in the 516 KiB a CPU that any user may lock.
-const samplePages, changePages = 64, 32
+// Rings of these sizes fit together in the 516 KiB a CPU that any user may lock.
+const samplePages, changePages, branchPages = 64, 32, 16
 
 // Where more may be locked, a ring of samples grows, up to a size for each and one for all.
 const maxSamplePages, maxPagesInAll = 512, 8192
 
 // openRings adds a ring for each CPU, as large as the limit on locked memory allows.
 func (s *Sampler) openRings(kind ringKind) error {
+	rings, err := s.newRings(kind)
+	s.rings = append(s.rings, rings...)
+	return err
+}
+
+func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 	cpus, err := onlineCPUs()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for kind.pages >= samplePages && kind.pages < maxSamplePages && 2*kind.pages*len(cpus) <= maxPagesInAll {
 		kind.pages *= 2
@@ -53,12 +59,11 @@ func (s *Sampler) openRings(kind ringKind) error {
 			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
 			r.stackCopy = uint32(min(max(share-ordinarySample, topBytes), maxStackCopy) &^ 7)
 		}
-		s.rings = append(s.rings, rings...)
 		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {
-			return err
+			return rings, err
 		}
 		if kind.pages /= 2; kind.pages < 2 {
-			return fmt.Errorf("no memory can be locked for a perf ring (%w): raise `ulimit -l`, or end this user's other profilers", err)
+			return nil, fmt.Errorf("no memory can be locked for a perf ring (%w): raise `ulimit -l`, or end this user's other profilers", err)
 		}
 	}
 }

@@ -88,6 +88,7 @@ type Sampler struct {
 	rings     []*ring
 	events    []event
 	threads   *threadCover // nil for a launched command
+	branches  branchStream
 	// blind is set if some thread has no event that reports its mappings.
 	blind bool
 
@@ -119,6 +120,8 @@ func newSampler(frequency int, handler Handler) (*Sampler, error) {
 		return nil, fmt.Errorf("eventfd: %w", err)
 	}
 	s := &Sampler{handler: handler, clock: clock, wake: wake, done: make(chan struct{})}
+	s.branches.rung, _ = chooseRung(thisPMU(), clock) // `doctor` says why there is none
+	s.clock.pinned = s.branches.rung != nil
 	if note != "" {
 		s.notes = append(s.notes, note)
 	}
@@ -150,7 +153,7 @@ func (s *Sampler) Finish() branch.Samples {
 func (s *Sampler) run() {
 	defer close(s.done)
 	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
-	for _, r := range s.rings {
+	for _, r := range slices.Concat(s.rings, s.branches.rings) {
 		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
 	}
 	for halted := false; !halted; {
@@ -194,6 +197,7 @@ func (s *Sampler) read() {
 	for _, r := range s.rings {
 		r.drain(func(kind uint32, misc uint16, body []byte) { s.decode(r, kind, misc, body) })
 	}
+	s.readBranches()
 	if s.collector == nil {
 		return
 	}
@@ -254,11 +258,16 @@ func (s *Sampler) summarize() {
 	if s.threads != nil && len(s.threads.missed) > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed))
 	}
+	event, source := s.clock.String(), s.summarizeBranches()
+	if source != "" {
+		event += " + " + source
+	}
 	s.result = branch.Samples{
-		Event:  fmt.Sprintf("%s (%s)", s.clock, transport),
-		Period: s.clock.cpuPerSample(total),
-		Lost:   lost,
-		Notes:  s.notes,
+		Event:    fmt.Sprintf("%s (%s)", event, transport),
+		Period:   s.clock.cpuPerSample(total),
+		Lost:     lost,
+		Branches: branch.Branches{Source: source},
+		Notes:    s.notes,
 	}
 }
 
@@ -270,6 +279,7 @@ func (s *Sampler) release() {
 	if s.collector != nil {
 		s.collector.Close()
 	}
+	s.branches.close()
 	unix.Close(s.wake)
 	if s.afterClose != nil {
 		s.afterClose()

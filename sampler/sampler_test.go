@@ -20,9 +20,19 @@ import (
 // These tests sample the test process itself, through eBPF as root and through the
 // perf ring otherwise. internal/cpuprofile has the tests on other processes.
 
-type counter struct{ samples uint64 }
+type counter struct {
+	samples uint64
+	others  []Sample // which stand for no time
+}
 
-func (c *counter) Sample(Sample)          { c.samples++ }
+func (c *counter) Sample(sample Sample) {
+	if sample.Trigger == ByTime {
+		c.samples++
+	} else {
+		c.others = append(c.others, sample)
+	}
+}
+
 func (*counter) Map(int, process.Mapping) {}
 func (*counter) Fork(int, int)            {}
 func (*counter) Exec(int)                 {}

@@ -102,5 +102,5 @@ func (r *Recorder) Finish() branch.Samples {
 // not and what to do.
 type Check = sampler.Check
 
-// Probe checks the PMU, eBPF and perf events, on branchd's own process only.
+// Probe checks the PMU, eBPF, perf events and branch records, on branchd's own process only.
 func Probe() []Check { return sampler.Probe() }

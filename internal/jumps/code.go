@@ -101,6 +101,9 @@ type edge struct {
 	possible bool
 	resolved bool // its target is readable too
 	indirect bool
+	// fused is the length of a comparison that the record gave as its source. AMD
+	// does that where it has fused one with the jump that follows.
+	fused    uint64
 	from, to *point
 	jump     *jump // if it is conditional
 	// table is the file, for an indirect jump that stays in it.
@@ -120,7 +123,15 @@ func (t *Tally) edge(in Space, from, to end) *edge {
 	e := &edge{resolved: to.file != nil}
 	t.edges[key] = e
 	t.room--
-	instruction, ok := disasm.First(from.read(maxInstruction))
+	code, address := from.read(2 * maxInstruction)
+	instruction, ok := disasm.First(code, address)
+	if ok && instruction.Kind == disasm.Other {
+		size := uint64(len(instruction.Bytes))
+		next, _ := disasm.First(code[size:], instruction.Next())
+		if next.Kind == disasm.Conditional && next.Target-address == uint64(to.address-from.address) {
+			instruction, from, e.fused = next, from.ahead(size), size
+		}
+	}
 	e.indirect = instruction.Kind == disasm.IndirectCall || instruction.Kind == disasm.IndirectJump
 	arrives := instruction.Direct() && instruction.Target-instruction.Address == uint64(to.address-from.address)
 	if e.possible = ok && (arrives || e.indirect || instruction.Kind == disasm.Return); !e.possible {

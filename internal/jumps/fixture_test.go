@@ -55,7 +55,7 @@ func assemble(t testing.TB) *program {
 			p.addresses[label.Name], p.names[label.Value] = process.Address(loadBias+label.Value), label.Name
 		}
 	}
-	p.addresses["inside"] = p.addresses["head"] + 1
+	p.addresses["inside"] = p.addresses["head"] + 2
 	return p
 }
 

@@ -38,6 +38,7 @@ func TestStacks(t *testing.T) {
 		{"not taken", "again>head again>head spin>tight", "again 2/1, coin 0/2"},
 		{"mispredicted", "coin>odd! again>head coin>odd!", "again 1/0, coin 1/0!"},
 		{"a tight loop repeats itself", "spin>tight spin>tight spin>tight", "spin 2/0"},
+		{"a fused comparison as the source", "again>head head>odd again>head", "again 1/0, coin 1/0"},
 		{"a bogus duplicate", "again>head coin>odd coin>odd", "DUPLICATE 1, again 1/0"},
 		{"a system call", "again>head kernel>after again>head", "KERNEL 1, again 1/0, coin 0/1"},
 		{"an interrupt", "again>head after>kernel kernel>kernel kernel>after again>head", "KERNEL 3, again 1/0, coin 0/1"},
@@ -45,7 +46,7 @@ func TestStacks(t *testing.T) {
 		{"a stack that starts in the kernel", "kernel>head again>head", "KERNEL 1, coin 0/1"},
 		{"a range over a call", "spin>tight last>one one>back", "IMPOSSIBLE 1, spin 1/0"},
 		{"a range backwards", "last>one coin>odd again>head", "IMPOSSIBLE 1, last 1/0"},
-		{"a range from inside an instruction", "one>inside inside>head", "IMPOSSIBLE 1"},
+		{"a range from inside an instruction", "one>inside coin>odd", "IMPOSSIBLE 1"},
 		{"a jump to another target", "coin>head coin>odd", "IMPOSSIBLE 1"},
 		{"unknown code", "spin>tight call>jit jit>jit jit>head again>head", "UNRESOLVED 3, coin 0/1, spin 1/1"},
 	} {

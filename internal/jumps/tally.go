@@ -111,6 +111,10 @@ func (t *Tally) Add(in Space, stack []sampler.BranchRecord) {
 			continue
 		}
 		from, to := locate(in, r.From), locate(in, r.To)
+		e := t.edge(in, from, to)
+		if e != nil {
+			from = from.ahead(e.fused)
+		}
 		ran := t.runUpTo(in, from, start, resumed)
 		repeats := r.From == previous.From && r.To == previous.To && i < len(stack)-1
 		if repeats && ran == nil && (from.file != nil || r.To > r.From) {
@@ -122,7 +126,6 @@ func (t *Tally) Add(in Space, stack []sampler.BranchRecord) {
 		}
 		// Had this jump not been taken, a range that is ruled out would have hidden that.
 		broken := ran == nil && (start.file != nil || resumed.file != nil) && from.file != nil
-		e := t.edge(in, from, to)
 		switch {
 		case broken || e != nil && !e.possible:
 			t.result.Impossible++

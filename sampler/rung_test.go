@@ -1,0 +1,254 @@
+package sampler
+
+import (
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// These kernels refuse what Linux does in arch/x86/events: amd/brs.c, amd/lbr.c and core.c.
+type kernel func(unix.PerfEventAttr) error
+
+func wantsRecords(a unix.PerfEventAttr) bool { return a.Sample_type&unix.PERF_SAMPLE_BRANCH_STACK != 0 }
+
+func withoutPMU(unix.PerfEventAttr) error { return unix.ENOENT }
+
+func withoutRecords(a unix.PerfEventAttr) error {
+	if wantsRecords(a) {
+		return unix.EOPNOTSUPP
+	}
+	return nil
+}
+
+// anyKernel has the rules for an ordinary user, and for an event that gets an eBPF program.
+func anyKernel(a unix.PerfEventAttr) error {
+	switch {
+	case a.Bits&unix.PerfBitExcludeKernel == 0, a.Branch_sample_type&(unix.PERF_SAMPLE_BRANCH_KERNEL|unix.PERF_SAMPLE_BRANCH_HV) != 0:
+		return unix.EACCES
+	case a.Bits&(unix.PerfBitPreciseIPBit1|unix.PerfBitPreciseIPBit2) != 0:
+		return unix.EPROTO
+	case wantsRecords(a) && a.Branch_sample_type&^unix.PERF_SAMPLE_BRANCH_PLM_ALL == 0:
+		return unix.EINVAL
+	}
+	return nil
+}
+
+func withBRS(a unix.PerfEventAttr) error {
+	isBRS := a.Type == unix.PERF_TYPE_RAW && a.Config == 0xc4 && a.Bits&unix.PerfBitFreq == 0 && a.Sample > 16
+	if wantsRecords(a) && (!isBRS || a.Branch_sample_type&^unix.PERF_SAMPLE_BRANCH_PLM_ALL != unix.PERF_SAMPLE_BRANCH_ANY) {
+		return unix.EINVAL
+	}
+	return anyKernel(a)
+}
+
+func withLbrExtV2(a unix.PerfEventAttr) error {
+	const refused = unix.PERF_SAMPLE_BRANCH_CALL_STACK | unix.PERF_SAMPLE_BRANCH_NO_FLAGS | unix.PERF_SAMPLE_BRANCH_NO_CYCLES
+	switch {
+	case wantsRecords(a) && a.Sample == 0:
+		return unix.EINVAL
+	case a.Branch_sample_type&refused != 0:
+		return unix.EOPNOTSUPP
+	}
+	return anyKernel(a)
+}
+
+func words(values ...uint64) (body []byte) {
+	for _, value := range values {
+		body = binary.NativeEndian.AppendUint64(body, value)
+	}
+	return body
+}
+
+func TestChoiceOfEvent(t *testing.T) {
+	const intel, amd = "GenuineIntel", "AuthenticAMD"
+	always := func(unix.PerfEventAttr) bool { return true }
+	for _, c := range []struct {
+		name, vendor string
+		kernel       kernel
+		records      func(unix.PerfEventAttr) bool
+		rung         string
+		config       uint64
+		doctor       string
+	}{
+		{"Skylake", intel, anyKernel, always, "Intel LBR", 0x20c4, "Intel LBR gives"},
+		{"Atom", intel, anyKernel, func(a unix.PerfEventAttr) bool { return a.Type != unix.PERF_TYPE_RAW }, "Intel LBR", unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "Intel LBR gives"},
+		{"Zen 3", amd, withBRS, always, "AMD BRS", 0xc4, "AMD BRS gives"},
+		{"Zen 4", amd, withLbrExtV2, always, "AMD LbrExtV2", 0xc4, "AMD LbrExtV2 gives"},
+		{"Zen 2", amd, withoutRecords, nil, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "offers no branch records); samples of branch-misses"},
+		{"a VM with counters", intel, withoutRecords, nil, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "offers no branch records"},
+		{"a VM that records nothing", intel, anyKernel, func(unix.PerfEventAttr) bool { return false }, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "gives none"},
+		{"another maker", "", anyKernel, nil, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "Intel and AMD processors only"},
+		{"a VM without counters", amd, withoutPMU, nil, "", 0, "no hardware counters"},
+		{"a policy", intel, func(unix.PerfEventAttr) error { return unix.EACCES }, nil, "", 0, "not permitted"},
+	} {
+		machine := pmu{vendor: c.vendor, open: c.kernel, sample: func(a unix.PerfEventAttr) ([]byte, error) {
+			if c.records(a) {
+				return words(1, 2, 3, 4, 1, 0x401000, 0x401020, 0), c.kernel(a)
+			}
+			return words(1, 2, 3, 4, 0), c.kernel(a)
+		}}
+		for _, interval := range []time.Duration{time.Second, time.Second / maxFrequency} {
+			got, _ := chooseRung(machine, clock{interval: interval})
+			if got == nil {
+				got = &rung{}
+			} else if err := c.kernel(got.attr()); err != nil || got.period < 20_000 {
+				t.Errorf("%s: its event has a period of %d, and gives %v", c.name, got.period, err)
+			}
+			if got.name != c.rung || got.config != c.config {
+				t.Errorf("%s: got %+v, want %s with event %#x", c.name, got, c.rung, c.config)
+			}
+		}
+		check := probeRecords(machine, clock{})
+		if !strings.Contains(check.Detail, c.doctor) || check.OK != (check.Remedy == "") || check.OK != strings.HasSuffix(c.doctor, " gives") {
+			t.Errorf("%s: doctor says %+v, want %q", c.name, check, c.doctor)
+		}
+	}
+}
+
+func TestSampleWithRecords(t *testing.T) {
+	const mispredicted, predicted, wrongPath, rightPath = 1, 2, 1 << 24, 3 << 24
+	body := words(0x401000, 7|8<<32, 99, 5, 3, 1, 2, mispredicted|rightPath, 3, 4, wrongPath, 5, 6, predicted|0xffff<<4)
+	sample, thread, id := rung{trigger: ByBranches, branchTypes: userBranches}.decode(body)
+	want := []BranchRecord{{From: 1, To: 2, Mispredicted: true}, {From: 5, To: 6, Predicted: true}}
+	if !slices.Equal(sample.Branches, want) || sample.Stack[0] != 0x401000 || sample.PID != 7 || thread != 8 || sample.Time != 99 || id != 5 {
+		t.Errorf("got %+v of thread %d and event %d", sample, thread, id)
+	}
+}
+
+// standIn is a rung that any machine has: it samples each 250 µs in user code.
+var standIn = rung{"a stand-in", ByMisses, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, 250_000, 0}
+
+func TestFirstSample(t *testing.T) {
+	body, err := firstSample(standIn.attr())
+	if sample, _, _ := standIn.decode(body); err != nil || sample.PID != os.Getpid() || runtime.FuncForPC(uintptr(sample.Stack[0])) == nil {
+		t.Errorf("got %+v, %v", sample, err)
+	}
+}
+
+func sampleSelf(t *testing.T, r *rung) (*counter, *Sampler) {
+	t.Helper()
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer self.Close()
+	got := new(counter)
+	s, err := newSampler(1000, got)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.branches.rung = r
+	if err := s.attachTo(self); err != nil {
+		t.Fatal(err)
+	}
+	clear(s.threads.seen) // as if every thread had been born mid-round
+	if _, err := s.coverRound(); err != nil {
+		t.Fatal(err)
+	}
+	go s.run()
+	burn(300 * time.Millisecond)
+	result := s.Finish()
+	wantAbout(t, time.Duration(got.samples)*result.Period, 300*time.Millisecond)
+	if result.Branches.Source != r.name || !strings.Contains(result.Event, " + "+r.name+" (") {
+		t.Errorf("the source is %q and the event %q, with notes %q", result.Branches.Source, result.Event, result.Notes)
+	}
+	return got, s
+}
+
+func TestSecondEventLeavesTimeRight(t *testing.T) {
+	got, s := sampleSelf(t, &standIn)
+	inSpin := 0
+	for _, sample := range got.others {
+		if strings.HasSuffix(runtime.FuncForPC(uintptr(sample.Stack[0])).Name(), ".spin") && sample.Trigger == ByMisses {
+			inSpin++
+		}
+	}
+	wantAbout(t, time.Duration((uint64(inSpin)+s.branches.lost)*standIn.period), 300*time.Millisecond)
+}
+
+func TestSecondEventOfALaunchedCommand(t *testing.T) {
+	got := new(counter)
+	s, err := newSampler(1000, got)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.branches.rung = &standIn
+	cmd := exec.Command("sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")
+	if err := s.launch(func() { err = cmd.Start() }); err != nil {
+		t.Fatal(err)
+	}
+	if err != nil || cmd.Wait() != nil {
+		t.Fatal("the command failed: ", err)
+	}
+	result := s.Finish()
+	if len(got.others) < int(got.samples) || got.samples == 0 || got.others[0].PID != cmd.Process.Pid || result.Branches.Source != standIn.name {
+		t.Errorf("%d samples of time and %d of %q", got.samples, len(got.others), result.Branches.Source)
+	}
+}
+
+func TestLiveBranchRecords(t *testing.T) {
+	r, err := chooseRung(thisPMU(), clock{interval: time.Millisecond})
+	if r == nil {
+		t.Skip("needs a PMU: ", err)
+	}
+	got, _ := sampleSelf(t, r)
+	if err != nil {
+		t.Skip("needs hardware that records branches: ", err)
+	}
+	var all, loops int
+	for _, sample := range got.others {
+		for _, record := range sample.Branches {
+			if all++; record.To < record.From && strings.HasSuffix(runtime.FuncForPC(uintptr(record.From)).Name(), ".spin") {
+				loops++
+			}
+		}
+	}
+	if loops < 1000 || loops < all/2 {
+		t.Errorf("%d of %d records are of the loop", loops, all)
+	}
+}
+
+func TestInjectedRecordsComeThroughTheKernel(t *testing.T) {
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer self.Close()
+	collector, err := loadCollector(bpf.LoadBranches, self, 1)
+	if err != nil && (os.Geteuid() != 0 || runtime.GOARCH != "amd64") {
+		t.Skip("needs eBPF: ", err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer collector.Close()
+	var entries []byte
+	for i := range uint64(40) {
+		entries = append(entries, words(i, 100+i, 1)...)
+	}
+	const sent = 200 // more than the ring holds
+	for range sent {
+		if err := collector.Inject(0x401000, entries); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var read uint64
+	err = collector.Drain(func(r bpf.Record) {
+		if read++; len(r.Branches) != 32 || r.Branches[31] != (bpf.Branch{From: 31, To: 131, Mispredicted: true}) || r.Stack[0] != 0x401000 {
+			t.Fatalf("got %+v, want the newest 32", r)
+		}
+	})
+	if lost, _ := collector.Lost(); err != nil || lost == 0 || read+lost != sent {
+		t.Errorf("%d read and %d lost of %d: %v", read, lost, sent, err)
+	}
+}
