@@ -40,6 +40,9 @@ type Jump struct {
 	// Leads has, in a prepared program, the outcome that each of those two is known to
 	// lead to, or a zero Step. Merging moves the observations to that outcome's decision.
 	Leads [2]Step
+	// Implies has the further outcomes that each way settles without another jump, as a
+	// false a settles `if a && b`. They get its Counts too, but not its Mispredicts.
+	Implies [2][]Step
 }
 
 // An IndirectCall is a call or a jump through a register or memory.
