@@ -14,6 +14,7 @@ import (
 // depends on the build, and what is counted on branchd's version. Whatever only one
 // of them counted may have run unseen in the other, so it becomes partial.
 func addFile(total, f *branch.File) {
+	total.Bound = addCounts(total.Bound, f.Bound)
 	total.Functions = zip(total.Functions, f.Functions, compareFunctions, addFunction, doubtFunction)
 	total.Lines = zip(total.Lines, f.Lines,
 		func(a, b *branch.LineCount) int { return cmp.Compare(a.Line, b.Line) },
@@ -38,6 +39,8 @@ func addFunction(total, f *branch.Function) {
 	total.Calls = addCounts(total.Calls, f.Calls)
 	total.CPU += f.CPU
 	total.Evidence = weaker(total.Evidence, f.Evidence)
+	total.Margin = addMargins(total.Margin, f.Margin)
+	total.Values = zip(total.Values, f.Values, compareSites, addSite, func(*branch.ValueSite) bool { return true })
 	total.Decisions = zip(total.Decisions, f.Decisions, compareDecisions, addDecision, doubtDecision)
 }
 
@@ -57,7 +60,9 @@ func compareDecisions(a, b *branch.Decision) int {
 }
 
 func addDecision(total, d *branch.Decision) {
+	addObserved(total, d)
 	total.Evidence = weaker(total.Evidence, d.Evidence)
+	total.Margin = addMargins(total.Margin, d.Margin)
 	for i, o := range d.Outcomes {
 		total.Outcomes[i].Count = addCounts(total.Outcomes[i].Count, o.Count)
 		total.Outcomes[i].CPU += o.CPU
@@ -109,14 +114,30 @@ func zip[T any](total, more []T, compare func(a, b *T) int, add func(total, item
 // addCounts saturates, since a sum that wrapped could read as "never ran".
 func addCounts(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }
 
+// addMargins returns the margin of a sum of two independent estimates.
+func addMargins(a, b uint64) uint64 {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	sum := math.Ceil(math.Hypot(float64(a), float64(b)))
+	if sum >= math.MaxUint64 {
+		return math.MaxUint64
+	}
+	return uint64(sum)
+}
+
+// strongestFirst ranks the evidence of counters. A sum keeps its parts' bounds and
+// margins, so one that is partial is a lower bound only within those.
+var strongestFirst = []branch.Evidence{branch.Exact, branch.Derived, branch.Burst, branch.Partial}
+
 // weaker returns the evidence of a sum of two counts.
 func weaker(a, b branch.Evidence) branch.Evidence {
-	switch {
-	case a == b || b == branch.Exact:
+	if a == b {
 		return a
-	case a == branch.Exact:
-		return b
-	default:
+	}
+	i, j := slices.Index(strongestFirst, a), slices.Index(strongestFirst, b)
+	if i < 0 || j < 0 {
 		return branch.Partial
 	}
+	return strongestFirst[max(i, j)]
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestASumHasTheWeakerEvidence(t *testing.T) {
-	order := []branch.Evidence{branch.Exact, branch.Derived, branch.Partial}
+	order := []branch.Evidence{branch.Exact, branch.Derived, branch.Burst, branch.Partial}
 	for i, a := range order {
 		for j, b := range order {
 			if got, want := weaker(a, b), order[max(i, j)]; got != want {

@@ -12,6 +12,9 @@ import (
 // Files of the same name and hash add up, with the weakest evidence and the longest
 // watched time among them. The caller sets Start, Duration, Whole and Target.
 //
+// Equal jumps add up. One whose Leads tell a decision's outcomes apart gives its
+// observations to that decision, and leaves the list of jumps. No count changes by that.
+//
 // Join takes ownership of its arguments.
 func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 	var (
@@ -45,6 +48,7 @@ func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 		Skipped:   skipped.items,
 		Enclosing: places.enclosing(),
 	}
+	joinBranches(p, places)
 	notes.add(versionNotes(p.Files)...)
 	p.Notes = notes.items
 	findHotPaths(p.Files)

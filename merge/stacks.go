@@ -48,7 +48,12 @@ func (s *stackSet) locationID(l *branch.Location) int {
 	if l.Mapping != nil {
 		m = *l.Mapping
 	}
-	key := fmt.Appendf(nil, "%q %q %x", m.File, m.BuildID, l.Address-m.Start+m.Offset)
+	key := fmt.Appendf(nil, "%q %q", m.File, m.BuildID)
+	// Stacks that differ only within a line are one. Else each profile would bring new
+	// ones without end: a line has many addresses, and compiled JavaScript moves.
+	if len(l.Frames) == 0 {
+		key = fmt.Appendf(key, " %x", l.Address-m.Start+m.Offset)
+	}
 	for _, f := range l.Frames {
 		key = fmt.Appendf(key, " %q %q %q %d %d", f.Function, f.Symbol, f.File, f.Line, f.StartLine)
 	}

@@ -10,17 +10,23 @@ import (
 )
 
 // A Sum adds up the profiles of separate windows. Its memory grows with the distinct
-// files and stacks, not with the number of profiles. The zero Sum is empty.
+// files, stacks and jumps, not with the number of profiles. The zero Sum is empty.
 type Sum struct {
 	profiles int
 	// head holds the fields that need no index.
 	head            branch.Profile
 	files           fileSet
 	stacks          stackSet
+	branches        branchSet
 	skipped         list[branch.SkippedFile]
 	notes           list[string]
 	targets, events list[string]
+	// moreNotes counts the notes that were not kept.
+	moreNotes int
 }
+
+// mostNotes bounds a sum's notes, many of which hold a pid or a time and so never repeat.
+const mostNotes = 20
 
 // Add adds a profile, and takes ownership of it. Counts, times and watched times add
 // up where a file's name and hash both match. The sum is Whole if all its parts are.
@@ -38,15 +44,27 @@ func (s *Sum) Add(p *branch.Profile) {
 	if p.Samples.Event != "" {
 		s.events.add(p.Samples.Event)
 	}
-	s.targets.add(p.Target)
+	// Only whether they differ matters.
+	if len(s.targets.items) < 2 {
+		s.targets.add(p.Target)
+	}
 	s.skipped.add(p.Skipped...)
 	// The note on versions is written anew for the sum.
 	stale := versionNotes(p.Files)
-	s.notes.add(slices.DeleteFunc(p.Notes, func(note string) bool { return slices.Contains(stale, note) })...)
+	for _, note := range p.Notes {
+		switch {
+		case slices.Contains(stale, note) || s.notes.seen[note]:
+		case s.profiles > 1 && len(s.notes.items) >= mostNotes:
+			s.moreNotes++
+		default:
+			s.notes.add(note)
+		}
+	}
 	for _, f := range p.Files {
 		s.files.add(versionOf(&f), f, successive)
 	}
 	s.stacks.add(p.Samples.Stacks)
+	s.branches.add(p.Samples.Branches)
 	for frame, steps := range p.Enclosing {
 		if h.Enclosing == nil {
 			h.Enclosing = map[branch.Frame][]branch.Step{}
@@ -74,10 +92,14 @@ func (s *Sum) Profile() *branch.Profile {
 	p.Skipped = s.skipped.items
 	if p.Altered == "" {
 		p.Files = s.files.sorted()
+		p.Samples.Branches = s.branches.sum()
 	} else {
 		p.Enclosing = nil
 	}
 	p.Notes = slices.Concat(s.notes.items, versionNotes(p.Files))
+	if s.moreNotes > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("%d more notes are in the single profiles", s.moreNotes))
+	}
 	findHotPaths(p.Files)
 	return &p
 }
