@@ -1,16 +1,16 @@
 // Package pprofexport writes a profile as gzipped pprof, and reads it back.
 //
 // The file serves two kinds of reader. Other tools see ordinary samples, of the types
-// samples, cpu, path, branches and calls. branchd also needs what pprof has no place
-// for, or drops: outcomes that were never taken, conditions, hashes. That is the
-// table, packed into one hidden comment. docs/profile.md specifies both.
+// in sampleTypes. branchd also needs what pprof has no place for, or drops: outcomes
+// that were never taken, conditions, hashes. That is the table, packed into one hidden
+// comment. docs/profile.md specifies both.
 //
 // The package computes nothing: it stores what package merge has joined.
 package pprofexport
 
-// version is that of the stored format. A field that old readers may ignore needs no
-// new version; a change that they would misread does.
-const version = 1
+// version is the latest of the stored format. A field that old readers may ignore needs
+// no new version; a change that they would misread does.
+const version = 2
 
 // The sample types, as indexes into a sample's values.
 const (
@@ -19,6 +19,10 @@ const (
 	typePath
 	typeBranches
 	typeCalls
+	typeBranchSamples
+	typeMispredicts
+	typeRanges
+	typeValues
 	typeCount
 )
 
@@ -28,6 +32,11 @@ var sampleTypes = [typeCount]struct{ name, unit string }{
 	typePath:     {"path", "nanoseconds"},
 	typeBranches: {"branches", "count"},
 	typeCalls:    {"calls", "count"},
+
+	typeBranchSamples: {"branch_samples", "count"},
+	typeMispredicts:   {"mispredicts", "count"},
+	typeRanges:        {"ranges", "count"},
+	typeValues:        {"values", "count"},
 }
 
 // values holds one value for each sample type.

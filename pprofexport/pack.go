@@ -26,6 +26,7 @@ const (
 	tableSkipped   = 7
 	tableFile      = 8
 	tableEnclosing = 9
+	tableBranches  = 10
 
 	totalType = 1
 	totalSum  = 2
@@ -40,6 +41,7 @@ const (
 	fileFunction = 5
 	fileLines    = 6
 	fileIgnored  = 7
+	fileBound    = 8
 
 	functionName     = 1
 	functionFirst    = 2
@@ -52,6 +54,8 @@ const (
 	functionCPU      = 9
 	functionHotPath  = 10
 	functionIgnored  = 11
+	functionMargin   = 12
+	functionSite     = 13
 
 	decisionLine     = 1
 	decisionColumn   = 2
@@ -59,6 +63,8 @@ const (
 	decisionText     = 4
 	decisionEvidence = 5
 	decisionOutcome  = 6
+	decisionMargin   = 7
+	decisionObserved = 8
 
 	outcomeName     = 1
 	outcomeCount    = 2
@@ -84,7 +90,7 @@ const (
 // totals of the samples, by which Read can tell that another tool has changed them.
 func packTable(p *branch.Profile, totals values) (pieces, error) {
 	var comment pieces
-	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, version, countDecisions(p.Files))
+	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, versionFor(p), countDecisions(p.Files))
 	text := base64.NewEncoder(base64.StdEncoding, &comment)
 	zipped, err := zlib.NewWriterLevel(text, zlib.BestSpeed)
 	if err != nil {
@@ -106,9 +112,26 @@ func packTable(p *branch.Profile, totals values) (pieces, error) {
 		packEnclosing(&e, frame, p.Enclosing[frame])
 		flush()
 	}
+	packBranches(&e, &p.Samples.Branches)
 	flush()
 	err = cmp.Or(err, zipped.Close(), text.Close())
 	return comment, err
+}
+
+// versionFor returns the earliest version whose readers understand p. Those of version 1
+// take any count for a lower bound, which an estimate or a count with a bound is not.
+func versionFor(p *branch.Profile) int {
+	for _, file := range p.Files {
+		if file.Bound > 0 || slices.ContainsFunc(file.Functions, holdsEstimate) {
+			return 2
+		}
+	}
+	return 1
+}
+
+func holdsEstimate(f branch.Function) bool {
+	return f.Evidence == branch.Burst || f.Margin > 0 ||
+		slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return d.Evidence == branch.Burst || d.Margin > 0 })
 }
 
 func countDecisions(files []branch.File) int {
@@ -154,6 +177,7 @@ func packFile(e *encoder, file *branch.File) {
 	e.string(filePath, file.Path)
 	e.string(fileHash, file.Hash)
 	e.uint(fileWatched, uint64(file.Watched))
+	e.uint(fileBound, file.Bound)
 	for i := range file.Functions {
 		packFunction(e, &file.Functions[i])
 	}
@@ -191,6 +215,10 @@ func packFunction(e *encoder, f *branch.Function) {
 	e.uint(functionCPU, uint64(f.CPU))
 	packSteps(e, functionHotPath, f.HotPath)
 	e.bool(functionIgnored, f.Ignored)
+	e.uint(functionMargin, f.Margin)
+	for i := range f.Values {
+		packSite(e, &f.Values[i])
+	}
 	e.end(start)
 }
 
@@ -218,18 +246,27 @@ func packDecision(e *encoder, d *branch.Decision) {
 		e.bool(outcomeIgnored, o.Ignored)
 		e.end(outcome)
 	}
+	e.uint(decisionMargin, d.Margin)
+	for _, o := range d.Observed {
+		packObservations(e, decisionObserved, o)
+	}
 	e.end(start)
 }
 
 func packEnclosing(e *encoder, frame branch.Frame, steps []branch.Step) {
 	start := e.begin(tableEnclosing)
+	packFrame(e, frame)
+	packSteps(e, enclosingStep, steps)
+	e.end(start)
+}
+
+// packFrame writes the fields that a Frame message shares with an Enclosing.
+func packFrame(e *encoder, frame branch.Frame) {
 	e.string(enclosingFunction, frame.Function)
 	e.string(enclosingSymbol, frame.Symbol)
 	e.string(enclosingFile, frame.File)
 	e.int(enclosingLine, frame.Line)
 	e.int(enclosingStartLine, frame.StartLine)
-	packSteps(e, enclosingStep, steps)
-	e.end(start)
 }
 
 func packSteps(e *encoder, field int, steps []branch.Step) {

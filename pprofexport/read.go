@@ -79,6 +79,7 @@ func readTable(stored *profile.Profile, totals map[string]uint64, limit int64) (
 	for name, written := range t.totals {
 		if totals[name] != written {
 			p.Files, p.Enclosing, p.Altered = nil, nil, "filtered, scaled or merged by pprof"
+			p.Samples.Branches = branch.Branches{}
 		}
 	}
 	return p, nil

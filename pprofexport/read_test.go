@@ -87,7 +87,7 @@ func TestReadRefuses(t *testing.T) {
 		{"a bomb in the table", withTable(t, make([]byte, limit+1)), "over 1 GiB"},
 		{"a table of empty records", withTable(t, bytes.Repeat([]byte{tableFile<<3 | wireBytes, 0}, limit/4)), "over 1 GiB"},
 		{"a malformed table", withTable(t, []byte{tableFile<<3 | wireBytes, 9}), "malformed"},
-		{"a newer version", replacing(t, "version=1", "version=2"), "version 2, and this branchd reads up to 1: upgrade"},
+		{"a newer version", replacing(t, "version=1", "version=3"), "version 3, and this branchd reads up to 2: upgrade"},
 		{"no version", replacing(t, "version=1", ""), "no format version"},
 		{"a short table", replacing(t, "decisions=3", "decisions=4"), `holds 3 decisions but states "4"`},
 		{"a cut comment", edited(t, func(_ *profile.Profile, table *string) { *table = (*table)[:200] }), "cut short"},
@@ -144,6 +144,7 @@ func TestReadNoticesALostTable(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(encode(f, example()))
+	f.Add(encode(f, sampledExample()))
 	f.Add(encode(f, &branch.Profile{}))
 	f.Add(replacing(f, "", ""))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -161,7 +162,8 @@ func FuzzRead(f *testing.F) {
 func FuzzTable(f *testing.F) {
 	var seed encoder
 	packHead(&seed, example(), values{})
-	packFile(&seed, &example().Files[0])
+	packFile(&seed, &sampledExample().Files[0])
+	packBranches(&seed, &sampledExample().Samples.Branches)
 	packEnclosing(&seed, branch.Frame{Line: 1}, []branch.Step{{Line: 1}})
 	f.Add(seed.buf)
 	f.Fuzz(func(t *testing.T, message []byte) {

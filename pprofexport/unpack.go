@@ -70,6 +70,9 @@ func (u *unpacker) record() {
 	}
 }
 
+// require marks the table as malformed unless what its readers rely on holds.
+func (u *unpacker) require(holds bool) { u.malformed = u.malformed || !holds }
+
 // word returns a string that many records share.
 func (u *unpacker) word(b []byte) string {
 	s, known := u.words[string(b)]
@@ -116,6 +119,8 @@ func (u *unpacker) table(message []byte) *table {
 			}
 			frame, steps := u.enclosing(f.data)
 			p.Enclosing[frame] = steps
+		case tableBranches:
+			p.Samples.Branches = u.branches(f.data)
 		}
 	}
 	return t
@@ -156,6 +161,8 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 			file.Hash = string(f.data)
 		case fileWatched:
 			file.Watched = time.Duration(f.value)
+		case fileBound:
+			file.Bound = f.value
 		case fileFunction:
 			file.Functions = append(file.Functions, u.function(f.data))
 		case fileLines:
@@ -212,6 +219,10 @@ func (u *unpacker) function(message []byte) (function branch.Function) {
 			function.CPU = time.Duration(f.value)
 		case functionIgnored:
 			function.Ignored = f.value != 0
+		case functionMargin:
+			function.Margin = f.value
+		case functionSite:
+			function.Values = append(function.Values, u.site(f.data))
 		case functionHotPath:
 			function.HotPath = append(function.HotPath, u.step(f.data))
 		}
@@ -235,7 +246,14 @@ func (u *unpacker) decision(message []byte) (d branch.Decision) {
 			d.Evidence = branch.Evidence(u.word(f.data))
 		case decisionOutcome:
 			d.Outcomes = append(d.Outcomes, u.outcome(f.data))
+		case decisionMargin:
+			d.Margin = f.value
+		case decisionObserved:
+			d.Observed = append(d.Observed, u.observations(f.data))
 		}
+	}
+	for _, o := range d.Observed {
+		u.require(fits(o, len(d.Outcomes)))
 	}
 	// Fields may come in any order, so only now is the line sure to be known.
 	for _, o := range d.Outcomes {

@@ -3,6 +3,7 @@ package pprofexport
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 )
 
 // The protocol buffer wire types.
@@ -34,6 +35,11 @@ func (e *encoder) bool(field int, v bool) {
 	if v {
 		e.uint(field, 1)
 	}
+}
+
+func (e *encoder) double(field int, v float64) {
+	e.varint(uint64(field)<<3 | wireFixed64)
+	e.buf = binary.LittleEndian.AppendUint64(e.buf, math.Float64bits(v))
 }
 
 func (e *encoder) string(field int, s string) {
@@ -132,6 +138,14 @@ func (d *decoder) varints(list []uint64, f field) []uint64 {
 		list = append(list, v)
 	}
 	return list
+}
+
+func (d *decoder) double(f field) float64 {
+	if len(f.data) != 8 {
+		d.malformed = true
+		return 0
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(f.data))
 }
 
 // number returns the value of a message's varint field.

@@ -24,7 +24,9 @@ func Write(w io.Writer, p *branch.Profile) error {
 	}
 	s := newStream(zipped)
 	writeHead(s, p)
-	writeStacks(s, p)
+	mappingIDs := writeMappings(s, &p.Samples)
+	writeStacks(s, p, mappingIDs)
+	writeBranches(s, &p.Samples.Branches, mappingIDs)
 	for i := range p.Files {
 		writeCounts(s, &p.Files[i])
 	}
@@ -53,26 +55,34 @@ func writeHead(s *stream, p *branch.Profile) {
 	s.uint(profileDuration, uint64(p.Duration))
 }
 
-// writeMappings returns the id of each sampled mapping.
-func writeMappings(s *stream, stacks []branch.Stack) map[*branch.Mapping]uint64 {
+// writeMappings returns the id of each sampled mapping. Equal ones share theirs.
+func writeMappings(s *stream, samples *branch.Samples) map[*branch.Mapping]uint64 {
 	ids := map[*branch.Mapping]uint64{nil: 0}
 	var mappings []*branch.Mapping
-	for _, stack := range stacks {
-		for _, location := range stack.Locations {
-			if _, known := ids[location.Mapping]; !known {
-				ids[location.Mapping] = 0
-				mappings = append(mappings, location.Mapping)
-			}
+	note := func(location *branch.Location) {
+		if _, known := ids[location.Mapping]; !known {
+			ids[location.Mapping] = 0
+			mappings = append(mappings, location.Mapping)
 		}
 	}
+	for _, stack := range samples.Stacks {
+		for _, location := range stack.Locations {
+			note(location)
+		}
+	}
+	eachInstruction(&samples.Branches, func(at branch.Instruction) { note(at.Location) })
 	if len(mappings) == 0 {
 		// Without one, pprof complains that it cannot find the binary.
 		mappings = append(mappings, &branch.Mapping{})
 	}
 	// pprof takes the first for the executable, which Linux maps below its libraries.
 	slices.SortStableFunc(mappings, func(a, b *branch.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	written := map[branch.Mapping]uint64{}
 	for _, m := range mappings {
-		ids[m] = s.mapping(m)
+		if written[*m] == 0 {
+			written[*m] = s.mapping(m)
+		}
+		ids[m] = written[*m]
 	}
 	return ids
 }
@@ -80,14 +90,13 @@ func writeMappings(s *stream, stacks []branch.Stack) map[*branch.Mapping]uint64 
 // A stackWriter writes the sample types that hold CPU time.
 type stackWriter struct {
 	*stream
-	enclosing  map[branch.Frame][]branch.Step
-	mappingIDs map[*branch.Mapping]uint64
-	stepIDs    map[branch.Step]uint64
-	lineIDs    map[line]uint64
+	enclosing map[branch.Frame][]branch.Step
+	stepIDs   map[branch.Step]uint64
+	lineIDs   map[line]uint64
 }
 
-func writeStacks(s *stream, p *branch.Profile) {
-	w := stackWriter{s, p.Enclosing, writeMappings(s, p.Samples.Stacks), map[branch.Step]uint64{}, map[line]uint64{}}
+func writeStacks(s *stream, p *branch.Profile, mappingIDs map[*branch.Mapping]uint64) {
+	w := stackWriter{s, p.Enclosing, map[branch.Step]uint64{}, map[line]uint64{}}
 	type forms struct {
 		plain uint64
 		path  []uint64
@@ -99,7 +108,7 @@ func writeStacks(s *stream, p *branch.Profile) {
 		for _, location := range stack.Locations {
 			f, known := written[location]
 			if !known {
-				f.plain = w.plainLocation(location)
+				f.plain = w.plainLocation(location, mappingIDs[location.Mapping])
 				if f.path = w.pathLocations(location); f.path == nil {
 					f.path = []uint64{f.plain}
 				}
@@ -117,12 +126,12 @@ func writeStacks(s *stream, p *branch.Profile) {
 	}
 }
 
-func (w *stackWriter) plainLocation(l *branch.Location) uint64 {
+func (s *stream) plainLocation(l *branch.Location, mapping uint64) uint64 {
 	lines := make([]line, len(l.Frames))
 	for i, frame := range l.Frames {
-		lines[i] = w.line(frame)
+		lines[i] = s.line(frame)
 	}
-	return w.location(w.mappingIDs[l.Mapping], l.Address, lines...)
+	return s.location(mapping, l.Address, lines...)
 }
 
 // pathLocations returns l's frames with the outcomes between them, leaf first, or nil
@@ -162,7 +171,7 @@ func writeStep(s *stream, step branch.Step, path uint64) uint64 {
 	return s.location(0, 0, line{s.function(s.countString(), 0, path, 0), step.Line})
 }
 
-// writeCounts writes the calls and branches of a file. Zeros are in the table alone.
+// writeCounts writes the calls, branches, observations and values of a file. Zeros are in the table alone.
 func writeCounts(s *stream, file *branch.File) {
 	path := s.intern(cmp.Or(file.Path, file.Name))
 	evidenceKey, kindKey := s.intern("evidence"), s.intern("kind")
@@ -180,16 +189,35 @@ func writeCounts(s *stream, file *branch.File) {
 		}
 		for _, d := range f.Decisions {
 			var caller uint64
-			for _, o := range d.Outcomes {
-				if o.Count == 0 {
-					continue
+			for j, o := range d.Outcomes {
+				var leaf uint64
+				write := func(v values, evidence branch.Evidence) {
+					if v == (values{}) {
+						return
+					}
+					if caller == 0 {
+						caller = at(d.Line)
+					}
+					if leaf == 0 {
+						leaf = writeStep(s, branch.Step{File: file.Name, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: o.Name}, path)
+					}
+					s.sample([]uint64{leaf, caller}, v, label{evidenceKey, s.intern(string(evidence))}, label{kindKey, s.intern(string(d.Kind))})
 				}
-				if caller == 0 {
-					caller = at(d.Line)
+				write(values{typeBranches: o.Count}, d.Evidence)
+				for _, observed := range d.Observed {
+					// A burst's observations are the counts above, before they were scaled.
+					if observed.Evidence != branch.Burst {
+						write(observedValues(observed, j), observed.Evidence)
+					}
 				}
-				leaf := writeStep(s, branch.Step{File: file.Name, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: o.Name}, path)
-				s.sample([]uint64{leaf, caller}, values{typeBranches: o.Count},
-					label{evidenceKey, s.intern(string(d.Evidence))}, label{kindKey, s.intern(string(d.Kind))})
+			}
+		}
+		for _, site := range f.Values {
+			for _, v := range append(slices.Clip(site.Values), branch.Value{Name: "(other)", Count: site.Other}) {
+				if v.Count > 0 {
+					leaf := writeStep(s, branch.Step{File: file.Name, Line: site.Line, Column: site.Column, Kind: site.Kind, Outcome: v.Name}, path)
+					s.sample([]uint64{leaf, at(site.Line)}, values{typeValues: v.Count}, label{kindKey, s.intern(string(site.Kind))})
+				}
 			}
 		}
 	}
@@ -214,6 +242,12 @@ func remarks(p *branch.Profile) []string {
 	if p.Samples.Event != "" {
 		add("Event: %s", p.Samples.Event)
 		add("Lost samples: %d", p.Samples.Lost)
+	}
+	if b := p.Samples.Branches; b.Source != "" {
+		add("Branches: %s", b.Source)
+		if b.Records > 0 {
+			add("Branch records: %d read; dropped %d duplicate, %d kernel, %d unresolved, %d impossible", b.Records, b.Duplicates, b.Kernel, b.Unresolved, b.Impossible)
+		}
 	}
 	for _, f := range p.Skipped {
 		add("Skipped: %s: %s", f.Name, f.Reason)

@@ -24,9 +24,8 @@ func parse(t testing.TB, data []byte) *profile.Profile {
 	return p
 }
 
-func TestSamples(t *testing.T) {
-	stored := parse(t, encode(t, example()))
-	var got []string
+// spellSamples returns a line for each value that is not zero, by sample type.
+func spellSamples(stored *profile.Profile) (got []string) {
 	for i, sampleType := range stored.SampleType {
 		for _, s := range stored.Sample {
 			if s.Value[i] == 0 {
@@ -41,6 +40,12 @@ func TestSamples(t *testing.T) {
 			got = append(got, fmt.Sprint(sampleType.Type, "/", sampleType.Unit, " ", s.Value[i], " ", strings.Join(names, "; "), " ", s.Label["kind"], s.Label["evidence"]))
 		}
 	}
+	return got
+}
+
+func TestSamples(t *testing.T) {
+	stored := parse(t, encode(t, example()))
+	got := spellSamples(stored)
 	want := []string{
 		"samples/count 1 ns::work(int) [] []",
 		"samples/count 60 main.main; main.parse; main.mix [] []",
@@ -67,7 +72,7 @@ func TestSamples(t *testing.T) {
 }
 
 func TestIDsAreSequential(t *testing.T) {
-	stored := parse(t, encode(t, example()))
+	stored := parse(t, encode(t, sampledExample()))
 	check := func(kind string, i int, id uint64) {
 		if id != uint64(i+1) {
 			t.Errorf("%s %d has id %d", kind, i+1, id)

@@ -1,0 +1,82 @@
+package pprofexport
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A jumpWriter writes the samples of machine code.
+type jumpWriter struct {
+	*stream
+	mappingIDs  map[*branch.Mapping]uint64
+	locationIDs map[*branch.Location]uint64
+}
+
+func writeBranches(s *stream, b *branch.Branches, mappingIDs map[*branch.Mapping]uint64) {
+	w := jumpWriter{s, mappingIDs, map[*branch.Location]uint64{}}
+	for _, j := range b.Jumps {
+		for side, name := range [...]string{"taken", "not taken"} {
+			w.outcome(j.At, "jump", name, observedValues(j.Observed, side), j.Observed.Evidence)
+		}
+	}
+	for _, c := range b.Calls {
+		for _, t := range c.Targets {
+			w.outcome(c.At, "indirect", targetName(t.To), values{typeBranchSamples: t.Count, typeMispredicts: t.Mispredicts}, branch.LBR)
+		}
+	}
+	for _, r := range b.Ranges {
+		kind := "taken"
+		if r.FallThrough {
+			kind = "fall-through"
+		}
+		w.sample([]uint64{w.at(r.To), w.at(r.From)}, values{typeRanges: r.Count}, w.label("evidence", string(branch.LBR)), w.label("kind", kind))
+	}
+	for _, m := range b.Misses {
+		w.sample([]uint64{w.at(m.At)}, values{typeMispredicts: m.Count}, w.label("kind", "branch-misses"))
+	}
+}
+
+func (w *jumpWriter) label(key, value string) label { return label{w.intern(key), w.intern(value)} }
+
+// at returns the id of an instruction's location, and writes that if it is new.
+func (w *jumpWriter) at(i branch.Instruction) uint64 {
+	if w.locationIDs[i.Location] == 0 {
+		w.locationIDs[i.Location] = w.plainLocation(i.Location, w.mappingIDs[i.Location.Mapping])
+	}
+	return w.locationIDs[i.Location]
+}
+
+// outcome writes a sample whose leaf reads like "[jump taken] sort.c:31 app:0x4011a0".
+func (w *jumpWriter) outcome(at branch.Instruction, kind, name string, v values, evidence branch.Evidence) {
+	if v == (values{}) {
+		return
+	}
+	var frame branch.Frame
+	if len(at.Location.Frames) > 0 {
+		frame = at.Location.Frames[0]
+	}
+	place := addressName(at)
+	if frame.File != "" {
+		place = fmt.Sprintf("%s:%d %s", path.Base(frame.File), frame.Line, place)
+	}
+	function := w.function(w.once("["+kind+" "+name+"] "+place), 0, w.intern(frame.File), 0)
+	leaf := w.location(0, 0, line{function, frame.Line})
+	w.sample([]uint64{leaf, w.at(at)}, v, w.label("evidence", string(evidence)), w.label("kind", kind))
+}
+
+// addressName is the same in every run of a build, wherever that was loaded.
+func addressName(at branch.Instruction) string {
+	if m := at.Location.Mapping; m != nil && m.File != "" {
+		return fmt.Sprintf("%s:%#x", path.Base(m.File), at.Address)
+	}
+	return fmt.Sprintf("%#x", at.Address)
+}
+
+func targetName(to branch.Instruction) string {
+	if frames := to.Location.Frames; len(frames) > 0 {
+		return frames[len(frames)-1].Function
+	}
+	return addressName(to)
+}
