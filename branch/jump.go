@@ -37,8 +37,12 @@ type Jump struct {
 	// Observed has two outcomes: taken, and not taken. Hardware records only the first,
 	// so the mispredictions of the second are unknown, and given as 0.
 	Observed Observations
-	// Leads has, in a prepared program, the outcome that each of those two is known to
-	// lead to, or a zero Step. Merging moves the observations to that outcome's decision.
+	// Leads has, in a prepared program, the outcome that each of those two leads to. Merging
+	// moves each way's observations to that outcome's decision.
+	//
+	// A zero Step is not the other outcome: that way settles nothing yet, as when it goes
+	// on to a switch's next comparison. For branch records, a decision is named either by
+	// all the ways that settle it in a function, in Leads or Implies, or by none.
 	Leads [2]Step
 	// Implies has the further outcomes that each way settles without another jump, as a
 	// false a settles `if a && b`. They get its Counts too, but not its Mispredicts.
