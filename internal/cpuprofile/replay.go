@@ -20,6 +20,8 @@ type ReplayHandler interface {
 	MapBuildID(pid int, m process.Mapping, buildID string)
 	// SampleFor is Sample for one that stands for a known CPU time.
 	SampleFor(sample sampler.Sample, cpu time.Duration)
+	// End reports that a whole process has ended, which Exit cannot tell.
+	End(pid int)
 }
 
 // Replay symbolizes a recording that was made elsewhere, and never looks at this
@@ -35,6 +37,9 @@ func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed
 	if err := feed(r); err != nil {
 		return branch.Samples{}, err
 	}
+	if r.spans > maxSpans {
+		return branch.Samples{}, fmt.Errorf("its processes have over %d mappings at once: record fewer processes", maxSpans)
+	}
 	var result branch.Samples
 	if r.timed > 0 {
 		result.Period = r.cpu / time.Duration(r.timed)
@@ -49,10 +54,32 @@ type replay struct {
 	ids     map[recordedID]process.FileID
 	cpu     time.Duration
 	timed   int64 // the samples in cpu
+	spans   int   // of all spaces. Past maxSpans the replay has failed
+}
+
+// maxSpans bounds memory, as each fork copies the mappings of its parent.
+const maxSpans = 1 << 24
+
+// change makes a change to a process's space, and keeps count of the spans.
+func (r *replay) change(pid int, do func()) {
+	size := func() int {
+		if s := r.tracker.spaces[pid]; s != nil {
+			return len(s.mappings)
+		}
+		return 0
+	}
+	if r.spans <= maxSpans {
+		r.spans -= size()
+		do()
+		r.spans += size()
+	}
 }
 
 // A recordedID tells a recording's files apart. Not every recording has inodes.
-type recordedID struct{ path, buildID string }
+type recordedID struct {
+	path, buildID string
+	file          process.FileID
+}
 
 // A recordedFile is a file as a recording names it.
 type recordedFile struct {
@@ -64,7 +91,7 @@ type recordedFile struct {
 func (r *replay) Map(pid int, m process.Mapping) { r.MapBuildID(pid, m, "") }
 
 func (r *replay) MapBuildID(pid int, m process.Mapping, buildID string) {
-	all, key := r.tracker.objects, recordedID{m.Path, buildID}
+	all, key := r.tracker.objects, recordedID{m.Path, buildID, m.File}
 	id, known := r.ids[key]
 	isFile := m.Path == vdsoName || strings.HasPrefix(m.Path, "/") && m.Path != "//anon"
 	if !known && isFile && len(r.ids) < process.MaxMappings {
@@ -78,11 +105,12 @@ func (r *replay) MapBuildID(pid int, m process.Mapping, buildID string) {
 	m.File = id
 	mapped := all.mapping(m)
 	mapped.exported.BuildID = buildID
-	r.tracker.space(pid).insert(mapped)
+	r.change(pid, func() { r.tracker.space(pid).insert(mapped) })
 }
 
-func (r *replay) Fork(parent, child int) { r.tracker.Fork(parent, child) }
-func (r *replay) Exec(pid int)           { r.tracker.Exec(pid) }
+func (r *replay) Fork(parent, child int) { r.change(child, func() { r.tracker.Fork(parent, child) }) }
+func (r *replay) Exec(pid int)           { r.change(pid, func() { r.tracker.Exec(pid) }) }
+func (r *replay) End(pid int)            { r.change(pid, func() { delete(r.tracker.spaces, pid) }) }
 
 // Exit keeps the mappings: a recording need not tell of every thread's birth.
 func (r *replay) Exit(int) {}
@@ -116,12 +144,18 @@ func (all *objects) openRecorded(o *object) error {
 	if err != nil {
 		return err
 	}
-	// Older perf pads a short id with zeros.
-	if want := o.recorded.buildID; want != "" && strings.TrimRight(want, "0") != strings.TrimRight(symbols.BuildID(), "0") {
+	if want := o.recorded.buildID; want != "" && RecordedBuildID(want) != RecordedBuildID(symbols.BuildID()) {
 		return fmt.Errorf("%s has build id %q, and the recording has %s", file.Name(), symbols.BuildID(), want)
 	}
 	o.symbols = symbols
 	return nil
+}
+
+// RecordedBuildID gives the form in which build ids can be compared with a recording's:
+// perf keeps 20 bytes of a long one, and an old perf pads a short one with zeros.
+func RecordedBuildID(id string) string {
+	const digits = 40
+	return (id + strings.Repeat("0", digits))[:digits]
 }
 
 func (f *recordedFile) openDebug(path string) (*os.File, error) {

@@ -1,0 +1,83 @@
+// Package perfdata reads what `perf record` writes, as a stream in time order. It
+// knows no symbols, and opens none of the files that a recording names.
+//
+// A recording is a header, the attributes of its events, the kernel's records as perf
+// drained them from one ring for each CPU, and "features" such as build ids. In the
+// pipe format the attributes and features are records too. The layouts are those of
+// Linux's uapi/linux/perf_event.h and tools/perf/Documentation/perf.data-file-format.txt.
+//
+// Input is untrusted: every size is checked, and memory does not grow with the samples.
+package perfdata
+
+import (
+	"bufio"
+	"time"
+
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/sampler"
+)
+
+// A Handler is told what happened, in order.
+type Handler interface {
+	Sample(*Sample)
+	// Map reports new executable memory, which replaces whatever it overlaps.
+	Map(pid int, m Mapping)
+	// Fork reports a new process, with the mappings of its parent.
+	Fork(parent, child int)
+	// Exec reports that a process has dropped its mappings.
+	Exec(pid int)
+	// Name reports what a process is called from now on.
+	Name(pid int, name string)
+	// Exit reports the end of a process's last thread. Some ends go unreported.
+	Exit(pid int)
+}
+
+// A Sample is one overflow of an event. Its Time is by perf's clock, and its Stack is
+// empty if it was taken outside the process's own code, and has no call chain.
+type Sample struct {
+	sampler.Sample
+	Event  *Event
+	Thread int
+	// Period is the number of events that it stands for.
+	Period uint64
+	// InKernel is also set for a hypervisor and for a guest.
+	InKernel bool
+}
+
+// A Mapping is executable memory. Its File is zero if the recording does not tell it.
+type Mapping struct {
+	process.Mapping
+	// Generation tells apart the files that have had one inode number. It may be 0.
+	Generation uint64
+	// BuildID is in hex. Only `perf record --buildid-mmap` puts one here.
+	BuildID string
+	// Deleted says that the file had been unlinked, so that Path may be another's.
+	Deleted bool
+}
+
+// A Reader reads one recording. Its fields are complete once Read has returned.
+type Reader struct {
+	Events []*Event
+	// BuildIDs has, by path, the ids in hex that perf found there when the recording
+	// ended. An old perf pads a short one with zeros.
+	BuildIDs map[string][]string
+	// Duration runs from the first sample to the last. Start is the first one's time
+	// of day, which is known only under `perf record -k`.
+	Start    time.Time
+	Duration time.Duration
+	// Lost counts the records that the kernel dropped, and Late those that came too
+	// late to be put in order.
+	Lost, Late uint64
+
+	in     *bufio.Reader
+	offset int64 // of the next record
+	end    int64 // of the records, or -1 in the pipe format
+	byID   map[uint64]*Event
+	clock  struct{ wall, perf uint64 } // one moment by both, in nanoseconds
+
+	handler     Handler
+	queue       queue
+	threads     map[int]map[int]bool // the live ones that are known, by pid
+	first, last uint64               // the times of samples
+	losses      struct{ rings, totals, hardware uint64 }
+}

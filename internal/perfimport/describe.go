@@ -1,0 +1,131 @@
+package perfimport
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/perfdata"
+)
+
+// describe completes what the replay found, and says what became of the rest.
+func (f *feed) describe(s *branch.Samples) error {
+	if f.busiest == nil {
+		return f.whyEmpty()
+	}
+	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
+	s.Lost += f.reader.Lost
+	nameKernel(s)
+	if unnamed, unmapped, all := countUnnamed(s); unnamed+unmapped > 0 {
+		text := fmt.Sprintf("%d of %d samples have no name", unnamed+unmapped, all)
+		if unmapped > 0 {
+			text += fmt.Sprintf("; %d lie in no file, as a JIT's code does, which `perf inject --jit` can name", unmapped)
+		}
+		s.Notes = slices.Insert(s.Notes, 0, text)
+	}
+	s.Notes = append(s.Notes, f.binaries.notes()...)
+
+	if i := slices.IndexFunc(f.roles, func(r *role) bool { return r.stacks }); i >= 0 {
+		chosen := f.roles[i]
+		s.Event = f.names(func(r *role) bool { return r.stacks }) + " (perf record)"
+		switch chosen.measure {
+		case cycles:
+			speed, measured := f.speed.gigahertz()
+			toTime(s, speed)
+			how := "the speed that the samples show"
+			if !measured {
+				how = "a guess, as the samples do not show the speed"
+			}
+			note("CPU time is cycles at %.2f GHz, %s", speed, how)
+		case somethingElse:
+			note("%s measures no time, so stacks have only counts (pprof's -sample_index=samples): record cycles or cpu-clock too", chosen.Name)
+		}
+		if chosen.CopiesStack {
+			note("callers were found by frame pointers, and not by DWARF: code that keeps none lacks them")
+		}
+		if chosen.Defers {
+			note("deferred call chains are not read, so samples in the kernel lack callers: record with plain -g")
+		}
+	}
+	if s.Branches.Records > 0 {
+		s.Branches.Source = "perf record -b"
+	} else if len(s.Branches.Misses) > 0 {
+		s.Branches.Source = f.names(func(r *role) bool { return r.measure == mispredictions }) + " (perf record)"
+	}
+	if names := f.names(func(r *role) bool { return r.Branches == perfdata.SomeBranches }); names != "" {
+		note("the branch records of %s are filtered by kind, and so cannot show what was not taken: record with -b or -j any,u", names)
+	}
+	if names := f.names(func(r *role) bool { return r.Branches == perfdata.AllBranches && !r.branches }); names != "" {
+		note("the branch records of %s were left out, as they show only the ways to a miss: record -b with cycles or branches", names)
+	}
+	if names := f.names(func(r *role) bool { return !r.stacks && !r.branches && r.measure != mispredictions }); names != "" {
+		note("the samples of %s were left out: a profile has the stacks of one event", names)
+	}
+	if f.idle > 0 {
+		note("%d samples of idle CPUs were left out", f.idle)
+	}
+	if f.reader.Lost > 0 {
+		note("perf lost %d records; if any told of a mapping, names may be missing or wrong: record with a larger -m or a lower -F", f.reader.Lost)
+	}
+	if f.reader.Late > 0 {
+		note("%d records came too late to be put in order, so a few samples may lack names", f.reader.Late)
+	}
+	return nil
+}
+
+func (f *feed) whyEmpty() error {
+	if names := f.names(func(*role) bool { return true }); names != "" {
+		return fmt.Errorf("it has only samples of %s, and none of time or of branches: record with -e cycles or -e cpu-clock, for longer", names)
+	}
+	return errors.New("it has no samples: record for longer, or with a higher -F")
+}
+
+// names lists the events of some kind that had samples.
+func (f *feed) names(wanted func(*role) bool) string {
+	const most = 4
+	var names []string
+	for _, r := range f.roles {
+		if r.samples > 0 && wanted(r) {
+			names = append(names, r.Name)
+		}
+	}
+	if more := len(names) - most; more > 0 {
+		names = append(names[:most], fmt.Sprintf("%d more events", more))
+	}
+	return strings.Join(names, ", ")
+}
+
+func nameKernel(s *branch.Samples) {
+	for _, stack := range s.Stacks {
+		if leaf := stack.Locations[0]; leaf.Mapping == nil && leaf.Address == uint64(kernelStack[0]) {
+			*leaf = branch.Location{Frames: []branch.Frame{{Function: "[kernel]"}}}
+		}
+	}
+}
+
+// countUnnamed counts the samples whose own address has no name: in a file, and in none.
+func countUnnamed(s *branch.Samples) (unnamed, unmapped, all uint64) {
+	for _, stack := range s.Stacks {
+		all += stack.Count
+		switch leaf := stack.Locations[0]; {
+		case len(leaf.Frames) > 0:
+		case leaf.Mapping == nil || leaf.Mapping.File == "":
+			unmapped += stack.Count
+		case strings.HasPrefix(leaf.Mapping.File, "/"):
+			unnamed += stack.Count
+		}
+	}
+	return unnamed, unmapped, all
+}
+
+// toTime turns the cycles that stand in for CPU time into that.
+func toTime(s *branch.Samples, gigahertz float64) {
+	convert := func(d *time.Duration) { *d = time.Duration(float64(*d) / gigahertz) }
+	convert(&s.Period)
+	for i := range s.Stacks {
+		convert(&s.Stacks[i].CPU)
+	}
+}
