@@ -1,0 +1,156 @@
+// Counts and shares, with the marks of their evidence. Every view shows them through this
+// file, so that an estimate nowhere passes for exact.
+
+import { h, set } from './dom.js';
+import { abridged, grouped, interval, margin, percent } from './format.js';
+
+/** @import { Decision, Outcome } from './model.js' */
+/** @import { Interval, Support, Tally } from './report.js' */
+
+/** @type {Record<string, string>} */
+export const meanings = {
+  exact: 'Counters were on throughout.',
+  derived: 'Sums and differences of counters.',
+  partial: 'The counts may be short, so a zero proves nothing.',
+  burst: 'Counters were on for parts of the window, and are scaled to all of it. A zero proves nothing.',
+  lbr: 'A sample from hardware branch records. Its counts are observations, and a zero proves nothing.',
+  probe: 'A sample from short probe windows. Its counts are observations, and a zero proves nothing.',
+};
+
+/** @param {string} evidence */
+export const observedOnly = (evidence) => evidence === 'lbr' || evidence === 'probe';
+/** @param {string} evidence */
+export const estimated = (evidence) => evidence === 'burst' || observedOnly(evidence);
+
+/**
+ * @param {number} n
+ * @param {Support} support
+ * @param {boolean} [inFull] With all its digits, or else its margin.
+ */
+export function count(n, support, inFull) {
+  const { evidence, bound } = support;
+  const digits = inFull ? grouped(n) : abridged(n);
+  if (evidence === 'exact') return digits;
+  if (evidence === 'burst') return `~${abridged(n)}` + (inFull && support.margin ? ` ${margin(support.margin)}` : '');
+  if (observedOnly(evidence)) return `${digits} seen`;
+  return evidence === 'derived' && bound ? `${digits} ${margin(bound)}` : `≥${digits}`;
+}
+
+/**
+ * Returns how often a decision went one way.
+ * @param {Decision} decision
+ * @param {Outcome} outcome
+ */
+export function outcomeCount({ evidence, bound }, outcome) {
+  // Without a bound, the decision is a JavaScript default, and only its "unused" is a difference.
+  const counted = evidence === 'derived' && !bound && outcome.name !== 'unused';
+  return count(outcome.count, { evidence: counted ? 'exact' : evidence, bound }, true);
+}
+
+/**
+ * Returns a share that is not exact. It never reads as always or never.
+ * @param {number} part
+ */
+export function roughly(part) {
+  const text = percent(Math.min(Math.max(part, 1e-9), 1 - 1e-9));
+  return /^\d/.test(text) ? `~${text}` : part < 0.5 ? '~0%' : '~100%';
+}
+
+/**
+ * @param {Support} support
+ * @param {number} part
+ */
+export function share({ evidence }, part) {
+  return evidence === 'exact' ? percent(part) : roughly(part);
+}
+
+/**
+ * Returns an outcome's share with its interval, if it has one: "~73% true (70–76%)".
+ * @param {Decision} decision
+ * @param {Outcome} outcome
+ */
+export function outcomeShare(decision, outcome) {
+  const range = estimated(decision.evidence) && outcome.interval;
+  return `${share(decision, outcome.share ?? 0)} ${outcome.name}` + (range ? ` (${interval(...range)})` : '');
+}
+
+/**
+ * Returns the part that was seen, as a lower bound if some of the rest is in doubt.
+ * @param {Tally} tally
+ */
+export function covered({ total, seen, unseen }) {
+  return seen + unseen < total ? `≥${Math.floor((100 * seen) / total)}%` : percent(seen, total);
+}
+
+/** @param {string} evidence */
+export function evidenceTag(evidence) {
+  const kind = evidence === 'exact' ? '.exact' : evidence === 'derived' ? '' : '.doubt';
+  return set(h('span.tag' + kind, evidence), { title: meanings[evidence] });
+}
+
+/**
+ * Returns the class that colors the outcome or value at an index.
+ * @param {number} index
+ */
+export const way = (index) => `way${index % 6}`;
+
+/**
+ * @param {HTMLElement} bar
+ * @param {Interval} [range]
+ */
+function withWhisker(bar, range) {
+  if (!range) return bar;
+  const whisker = bar.appendChild(h('span.whisker'));
+  whisker.style.left = `${100 * range[0]}%`;
+  whisker.style.width = `${100 * (range[1] - range[0])}%`;
+  bar.classList.add('estimate');
+  return bar;
+}
+
+/**
+ * Draws one share of a whole.
+ * @param {number} part
+ * @param {string} kind A class that colors it.
+ * @param {Interval} [range]
+ */
+export function meter(part, kind, range) {
+  const bar = h(`span.meter.${kind}`);
+  if (part > 0) bar.appendChild(h('i')).style.width = `${100 * Math.min(part, 1)}%`;
+  return withWhisker(bar, range);
+}
+
+/**
+ * Draws shares side by side.
+ * @param {number[]} parts
+ * @param {Interval} [range] That of the first.
+ */
+export function stacked(parts, range) {
+  const bar = h('span.bias');
+  // Many slivers would crowd out the large shares, so then the smallest go.
+  const least = parts.length > 4 ? 0.02 : 0;
+  parts.forEach((part, i) => part > least && (bar.appendChild(h(`i.${way(i)}`)).style.width = `${100 * part}%`));
+  if (parts.some((part) => part > 0 && part <= least)) bar.classList.add('gappy');
+  return withWhisker(bar, range);
+}
+
+/**
+ * Draws which way a decision goes, and names its most frequent outcome.
+ * @param {Decision} decision
+ */
+export function leaning(decision) {
+  const { outcomes, top, total, evidence } = decision;
+  const range = estimated(evidence) && total ? outcomes[0].interval : undefined;
+  const bar = stacked(outcomes.map((outcome) => outcome.share ?? 0), range);
+  if (!total) return h('span.leaning.faint', bar, h('span.clip', outcomes.some((outcome) => outcome.unseen) ? 'not decided' : 'no evidence'));
+  const label = estimated(evidence) && top.interval ? interval(...top.interval) : share(decision, top.share ?? 0);
+  const title = outcomes.slice(0, 12).map((outcome) => outcomeShare(decision, outcome)).join('\n');
+  return set(h('span.leaning', bar, h('span.clip', label, h('span.faint', ` ${top.name}`))), { title });
+}
+
+/**
+ * Returns what hardware saw of a decision's mispredictions, if anything.
+ * @param {Decision} decision
+ */
+export function mispredictions({ observed }) {
+  return observed?.find((seen) => seen.mispredict_interval);
+}

@@ -1,0 +1,139 @@
+// Connects the report's lists, so that each thing knows its file, and each answer its decision.
+
+import { shortName } from './format.js';
+
+/** @import * as json from './report.js' */
+
+/**
+ * @typedef {object} Place
+ * @property {File} [source] The counted file that it is in, if any.
+ * @property {string} path Its file's name, as it is shown.
+ * @property {number} line
+ * @property {number} [column]
+ */
+
+/**
+ * @typedef {object} Known
+ * @property {number} index
+ * @property {string} name
+ * @property {string} [version] Its hash, if the report has other versions of it.
+ * @property {string} path
+ * @property {number} watched
+ * @property {number} [bound]
+ * @property {Func[]} funcs
+ * @property {Decision[]} decisions In the order of the report.
+ * @property {ValueSite[]} values
+ */
+
+/** @typedef {Known & json.Head} File */
+/** @typedef {json.Outcome} Outcome */
+/** @typedef {json.Func & Place} Func */
+/** @typedef {json.ValueSite & Place & {label: string}} ValueSite */
+/** @typedef {json.Decision & Place & {label: string, total: number, cpu: number, top: Outcome, move?: json.Move}} Decision */
+
+/**
+ * A function, or an outcome in one, as a frame of the flame graph.
+ * @typedef {object} Stop
+ * @property {string} function
+ * @property {string} name The function's short name, or an outcome's condition.
+ * @property {string} where
+ * @property {number} line
+ * @property {File} [source]
+ * @property {boolean} [counted]
+ * @property {number} [column]
+ * @property {string} [kind]
+ * @property {string} [outcome]
+ * @property {Decision} [decision]
+ */
+
+/** @typedef {ReturnType<typeof connect>} Model */
+
+/**
+ * Returns a decision much as it reads in the source.
+ * @param {{kind: string, text?: string}} decision
+ */
+function condition({ kind, text }) {
+  if (!text) return kind;
+  if (kind === 'loop') return `for ${text}`;
+  return ['if', 'switch', 'select', 'range'].includes(kind) ? `${kind} ${text}` : text;
+}
+
+/**
+ * It adds to the report's own objects: there can be too many to copy.
+ * @param {json.Report} report
+ * @param {json.Outline} outline
+ * @param {json.Head[]} heads
+ */
+export function connect(report, outline, heads) {
+  const all = report.files;
+  /** @type {File[]} */
+  const files = all.map((file, index) => ({
+    ...heads[index], index, name: file.file, path: file.file.slice(outline.root.length), watched: file.watched_ns, bound: file.bound,
+    version: all[index - 1]?.file === file.file || all[index + 1]?.file === file.file ? file.hash : undefined,
+    funcs: [], decisions: [], values: [],
+  }));
+  const byName = new Map(files.map((file) => [file.name + (file.version ?? ''), file]));
+  // An instruction names its file as a frame does, and in no particular version.
+  const byPath = new Map(files.filter((file) => !file.version).map((file) => [all[file.index].path, file]));
+
+  /**
+   * @template {{file: string, hash?: string, line: number, address?: string}} T
+   * @param {T} thing
+   * @returns {T & Place}
+   */
+  function place(thing) {
+    const source = thing.address ? (thing.file && byPath.get(thing.file)) || undefined : byName.get(thing.hash ? thing.file + thing.hash : thing.file);
+    return Object.assign(thing, { source, path: source?.path ?? thing.file });
+  }
+
+  for (const func of report.functions) place(func).source?.funcs.push(/** @type {Func} */ (func));
+  const values = (report.values ?? []).map((site) => Object.assign(place(site), { label: site.text || site.kind }));
+  for (const site of values) site.source?.values.push(site);
+
+  /** @type {Decision[]} */
+  const decisions = report.decisions.map((decision) => {
+    let [total, cpu, top] = [0, 0, decision.outcomes[0]];
+    for (const outcome of decision.outcomes) {
+      total += outcome.count;
+      cpu += outcome.cpu_ns ?? 0;
+      if (outcome.count > top.count) top = outcome;
+    }
+    return Object.assign(place(decision), { label: condition(decision), total, cpu, top });
+  });
+  /** @type {Map<File | string | undefined, Map<string, Decision>>} */
+  const index = new Map();
+  /** @param {{line: number, column?: number, kind?: string, address?: string, build_id?: string}} at */
+  const key = (at) => (at.address ? `${at.address} ${at.build_id}` : `${at.line}:${at.column} ${at.kind}`);
+  for (const decision of decisions) {
+    const home = decision.binary ?? decision.source;
+    index.set(home, (index.get(home) ?? new Map()).set(key(decision), decision));
+    if (!decision.address) decision.source?.decisions.push(decision);
+  }
+
+  /** @type {Stop[]} */
+  const stops = (outline.stops ?? []).map((stop) => {
+    const source = files[stop.file];
+    const decision = source && stop.outcome ? index.get(source)?.get(key(stop)) : undefined;
+    return { ...stop, source, decision, name: decision?.label ?? stop.kind ?? shortName(stop.function) };
+  });
+
+  /** @param {json.Named} entry */
+  const decisionOf = (entry) => index.get(entry.binary ?? place(entry).source)?.get(key(entry));
+  const named = (/** @type {json.Named[]} */ entries = []) => entries.map(decisionOf).filter((decision) => !!decision);
+  const answers = report.answers ?? {};
+  for (const move of answers.moved ?? []) Object.assign(decisionOf(move) ?? {}, { move });
+
+  return {
+    report, outline, files, values, stops,
+    /** Hottest first. Observations are not executions, so jumps follow the source's decisions. */
+    decisions: decisions.sort((a, b) => Number(!!a.address) - Number(!!b.address) || b.total - a.total),
+    balanced: named(answers.balanced),
+    oneWay: named(answers.one_way),
+    moved: named(answers.moved),
+    unseenOutcomes: named(answers.unseen_outcomes),
+    unseenFunctions: (answers.unseen_functions ?? []).map(place),
+    calls: (report.indirect_calls ?? []).map(place),
+    paths: (report.jump_paths ?? []).map(place),
+    misses: (report.misses ?? []).map(place),
+  };
+}
