@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/branchd/branchd/engine/internal/driver"
+)
+
+// A keepable reading can give a copy of itself from which a later window counts.
+type keepable interface{ Keep() driver.Reading }
+
+// Cut ends the window and begins the next at the very same reading, with the counters
+// left on. It returns the ended window, which is good only for Counts. After an error
+// nothing has changed: End the lease, and Counts says what the trouble was.
+func (l *Lease) Cut() (*Lease, error) {
+	c, ended := l.counters, *l
+	err := c.inTurn(func() error {
+		epoch, epochErr := c.ledger.Epoch()
+		state, err := c.driver.State()
+		if err := errors.Join(epochErr, err); err != nil {
+			return err
+		}
+		if epoch != l.epoch || state != driver.On {
+			return errors.New("the counters were switched mid-window")
+		}
+		ended.whole = true
+		ended.read(true)
+		reading, ok := ended.to.(keepable)
+		if !ok {
+			return errors.New("the counters were not read")
+		}
+		l.from, l.start, l.notes = reading.Keep(), l.start.Add(ended.watched), nil
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &ended, nil
+}
+
+// Recover switches the counters off, unless someone holds a lease or has pinned them.
+func (c *Counters) Recover() error {
+	return c.inTurn(func() error {
+		off, err := c.switchOffIfUnwanted()
+		if off {
+			c.driver.Reset()
+		}
+		return err
+	})
+}
