@@ -1,0 +1,230 @@
+package discover
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/daemon/config"
+	"github.com/branchd/branchd/internal/process"
+)
+
+const (
+	// Settled is how long after its start a program may still come to have counters.
+	Settled = 20 * time.Second
+	// longestRest bounds how late a move to another cgroup is seen.
+	longestRest = 30 * time.Second
+)
+
+// A Selected is a process that a rule matches. It is never changed.
+type Selected struct {
+	ID
+	Executable string
+	Labels     map[string]string
+}
+
+// A Scanner finds the processes that rules select. A scan reads one link for each
+// process, and looks closer only at those that are new, have exec'd, or are due again.
+// It is not safe for concurrent use.
+type Scanner struct {
+	config *config.Config
+	rules  []rule
+	// bound has the process that each pid in a rule meant when it was first named.
+	bound map[int]ID
+	seen  map[int]*sighting
+}
+
+type rule struct {
+	config.Rule
+	exes, cgroups []string // as globs of whole paths
+}
+
+// A sighting is what is known of one program in one process.
+type sighting struct {
+	link         string
+	id           ID
+	first, again time.Time
+	// prepared is looked into only until it is true, or the program has settled.
+	prepared, settled bool
+	selected          *Selected
+}
+
+// Configure sets the rules, and returns warnings about them.
+func (s *Scanner) Configure(c *config.Config) (warnings []error) {
+	bound := map[int]ID{}
+	s.config, s.rules = c, nil
+	for _, r := range c.Rules {
+		s.rules = append(s.rules, rule{r, exeGlobs(r.Exes), cgroupGlobs(r.Cgroups)})
+		for _, pid := range r.PIDs {
+			id, known := s.bound[pid]
+			if !known {
+				p, err := process.Open(pid)
+				if err == nil {
+					id, err = Identify(p)
+					p.Close()
+				}
+				if err != nil {
+					warnings = append(warnings, err)
+				}
+			}
+			bound[pid] = id
+		}
+	}
+	s.bound = bound
+	for _, seen := range s.seen {
+		seen.again = time.Time{}
+	}
+	return warnings
+}
+
+// Scan returns the processes that are selected now, by rising pid.
+func (s *Scanner) Scan() (selected []*Selected, err error) {
+	pids, err := s.candidates()
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the processes: %w: mount /proc", err)
+	}
+	now, self := time.Now(), os.Getpid()
+	seen := make(map[int]*sighting, len(pids))
+	for _, pid := range pids {
+		if pid == self {
+			continue
+		}
+		link, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe") // a kernel thread or a zombie has none
+		link = strings.TrimSuffix(link, " (deleted)")
+		at := s.seen[pid]
+		if at == nil || at.link != link {
+			at = &sighting{link: link, first: now}
+		}
+		if seen[pid] = at; !now.Before(at.again) {
+			s.examine(pid, at, now)
+			at.again = now.Add(min(now.Sub(at.first), longestRest))
+		}
+		if at.selected != nil {
+			selected = append(selected, at.selected)
+		}
+	}
+	s.seen = seen
+	return selected, nil
+}
+
+// Forget has the next scan take a pid for a new process.
+func (s *Scanner) Forget(pid int) { delete(s.seen, pid) }
+
+func (s *Scanner) candidates() (pids []int, err error) {
+	if !slices.ContainsFunc(s.rules, func(r rule) bool { return len(r.PIDs) == 0 }) {
+		return slices.Sorted(maps.Keys(s.bound)), nil
+	}
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+func (s *Scanner) examine(pid int, at *sighting, now time.Time) {
+	rules := slices.DeleteFunc(slices.Clone(s.rules), func(r rule) bool {
+		return len(r.PIDs) > 0 && !slices.Contains(r.PIDs, pid) ||
+			at.link != "" && !matches(r.exes, at.link) || r.Prepared && at.settled && !at.prepared
+	})
+	if len(rules) == 0 {
+		at.selected = nil
+		return
+	}
+	p, err := process.Open(pid)
+	var id ID
+	if err == nil {
+		defer p.Close()
+		id, err = Identify(p)
+	}
+	if err != nil {
+		// A target is not dropped for a passing want of descriptors. Its exit is seen by other means.
+		return
+	}
+	if at.id != id {
+		*at = sighting{link: at.link, id: id, first: now}
+	}
+	at.selected = nil
+	exe := Executable(p)
+	for _, r := range rules {
+		if (len(r.PIDs) == 0 || s.bound[pid] == id) && matches(r.exes, exe) &&
+			(len(r.cgroups) == 0 || matches(r.cgroups, cgroups(p)...)) && (!r.Prepared || at.isPrepared(p, now)) {
+			at.selected = &Selected{id, exe, Labels(p, s.config, r.Rule)}
+			return
+		}
+	}
+}
+
+func (at *sighting) isPrepared(p *process.Process, now time.Time) bool {
+	if !at.prepared && !at.settled {
+		counters, err := attach.OpenCounters(p)
+		if at.prepared = err == nil; at.prepared {
+			counters.Close()
+		}
+		at.settled = now.Sub(at.first) >= Settled && (errors.Is(err, engine.ErrNotPrepared) || errors.Is(err, os.ErrPermission))
+	}
+	return at.prepared
+}
+
+// matches reports whether any glob matches any path. No globs at all match everything.
+func matches(globs []string, paths ...string) bool {
+	for _, glob := range globs {
+		if slices.ContainsFunc(paths, func(p string) bool { return p != "" && (p == glob || doublestar.MatchUnvalidated(glob, p)) }) {
+			return true
+		}
+	}
+	return len(globs) == 0
+}
+
+// exeGlobs lets a bare name match in any folder. A path matches as it is written, as
+// in a container, and also as the kernel would show it here, with links resolved.
+func exeGlobs(patterns []string) (globs []string) {
+	for _, p := range patterns {
+		if first, _, _ := strings.Cut(p, "/"); first == "." || first == ".." {
+			p, _ = filepath.Abs(p)
+		}
+		if !path.IsAbs(p) {
+			globs = append(globs, "/**/"+p)
+			continue
+		}
+		globs = append(globs, p)
+		if real, err := filepath.EvalSymlinks(p); err == nil && real != p {
+			globs = append(globs, real)
+		}
+	}
+	return globs
+}
+
+// cgroupGlobs match a cgroup and all below it. A pattern that is not absolute may begin at any depth.
+func cgroupGlobs(patterns []string) (globs []string) {
+	for _, p := range patterns {
+		if rest, ok := strings.CutPrefix(p, "/sys/fs/cgroup/"); ok {
+			p = "/" + rest
+		}
+		if !path.IsAbs(p) {
+			p = "/**/" + p
+		}
+		p = strings.TrimSuffix(p, "/")
+		// systemd writes a dash within a unit's name as \x2d.
+		p = strings.ReplaceAll(p, `\x`, `\\x`)
+		globs = append(globs, p, p+"/**")
+	}
+	return globs
+}

@@ -1,0 +1,153 @@
+package daemon
+
+import (
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/internal/daemon/folder"
+	"github.com/branchd/branchd/internal/daemon/label"
+	"github.com/branchd/branchd/internal/daemon/metrics"
+	"github.com/branchd/branchd/internal/daemon/push"
+	"github.com/branchd/branchd/internal/daemon/watch"
+)
+
+const (
+	// maxBacklog bounds the bytes of the profiles that wait for a slow disk.
+	maxBacklog = 32 << 20
+	// pushPatience is how long a daemon that is stopping goes on pushing.
+	pushPatience = 5 * time.Second
+	// These bound the profiles that the receiver refused.
+	refusedSize, refusedAge = 64 << 20, 7 * 24 * time.Hour
+)
+
+// An output takes finished windows to the folder and the spool. It has a goroutine of
+// its own, so that no disk can hold up a target's session.
+type output struct {
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	folder  atomic.Pointer[folder.Folder] // nil if no files are written
+	pusher  *push.Pusher
+
+	queue   chan watch.Profile
+	backlog atomic.Int64
+	done    chan struct{}
+	// complained has the time of the last warning of each kind.
+	complained map[string]time.Time
+}
+
+func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, err error) {
+	o = &output{metrics: m, log: log, queue: make(chan watch.Profile, 4096), done: make(chan struct{}), complained: map[string]time.Time{}}
+	var refused *folder.Folder
+	o.pusher, err = push.Start(filepath.Join(s.StateDir, "spool"), m, log, func(part push.Part) {
+		var err error
+		if refused == nil {
+			refused, err = folder.Open(filepath.Join(s.StateDir, "refused"), s.Host, refusedSize, refusedAge)
+		}
+		if err == nil {
+			err = write(refused, watch.Profile{PID: part.PID, Start: part.Start, Labels: part.Labels, Data: part.Profile})
+			_ = refused.Prune() // it is tried again with the next
+		}
+		if err != nil {
+			log.Warn("cannot keep the refused profile", "error", err)
+			m.Dropped.WithLabelValues("disk").Inc()
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the spool: %w: give another folder with --state-dir", err)
+	}
+	if err := o.configure(s); err != nil {
+		o.pusher.Stop(0)
+		return nil, err
+	}
+	go o.run()
+	return o, nil
+}
+
+func (o *output) configure(s *Settings) (err error) {
+	var files *folder.Folder
+	if s.OutputDir != "" {
+		if files, err = folder.Open(s.OutputDir, s.Host, s.OutputSize, s.OutputAge); err != nil {
+			return fmt.Errorf("%w: give another folder with --output-dir", err)
+		}
+	}
+	o.folder.Store(files)
+	o.pusher.SendTo(s.receiver)
+	return nil
+}
+
+// add never blocks.
+func (o *output) add(p watch.Profile) {
+	size := int64(len(p.Data))
+	if waiting := o.backlog.Add(size); waiting <= maxBacklog || waiting == size {
+		select {
+		case o.queue <- p:
+			return
+		default:
+		}
+	}
+	o.backlog.Add(-size)
+	o.metrics.Dropped.WithLabelValues("backlog").Inc()
+	o.log.Warn("a profile is dropped, as the disk does not keep up: lengthen --window", "pid", p.PID)
+}
+
+func (o *output) run() {
+	defer close(o.done)
+	idle := time.NewTicker(time.Minute)
+	defer idle.Stop()
+	for {
+		if files := o.folder.Load(); files != nil {
+			o.complain("cannot delete old profiles", files.Prune())
+		}
+		select {
+		case <-idle.C:
+		case p, open := <-o.queue:
+			if !open {
+				return
+			}
+			o.store(p)
+			o.backlog.Add(-int64(len(p.Data)))
+		}
+	}
+}
+
+func (o *output) store(p watch.Profile) {
+	o.complain("cannot spool a profile safely", o.pusher.Add(p.PID, p.Labels, p.Data))
+	files := o.folder.Load()
+	if files == nil {
+		return
+	}
+	if err := write(files, p); err != nil {
+		o.complain("profiles are dropped, as they cannot be written", err)
+		o.metrics.WriteFailures.Inc()
+		o.metrics.Dropped.WithLabelValues("disk").Inc()
+		return
+	}
+	o.metrics.FilesWritten.Inc()
+}
+
+func write(to *folder.Folder, p watch.Profile) error {
+	data, err := label.Apply(p.Data, p.Labels)
+	if err != nil {
+		return err
+	}
+	return to.Write(p.Labels[discover.ServiceLabel], p.PID, p.Start, data)
+}
+
+// complain logs an error, unless it is nil, at most once a minute. The metrics count each.
+func (o *output) complain(what string, err error) {
+	if err != nil && time.Since(o.complained[what]) > time.Minute {
+		o.complained[what] = time.Now()
+		o.log.Warn(what, "error", err)
+	}
+}
+
+// stop is called once nothing more will be added.
+func (o *output) stop() {
+	close(o.queue)
+	<-o.done
+	o.pusher.Stop(pushPatience)
+}

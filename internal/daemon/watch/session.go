@@ -1,0 +1,243 @@
+package watch
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/internal/daemon/config"
+	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// requestFrequency is for a process that is watched only while a request lasts. It is that of attach.
+const requestFrequency = 99
+
+// A session is the watch over one program in one process. Its time is cut into slices,
+// at each start and end of a window, and each window adds up the slices that it spans.
+type session struct {
+	fleet      *Fleet
+	id         discover.ID
+	process    *process.Process
+	executable string
+	number     int
+	woken      chan struct{}
+
+	// These are guarded by the fleet's lock.
+	selected *discover.Selected // nil while only requests want the process
+	joining  []*window
+	shown    Target
+
+	// The rest belongs to run.
+	tools
+	name    string
+	labels  map[string]string
+	windows []*window
+	// rolling is the one among windows that no request asked for, and nil if there is none.
+	rolling              *window
+	sliceStart           time.Time
+	announced, staggered bool
+}
+
+// A plan is what the settings and the budget ask of a session.
+type plan struct {
+	config    *config.Config
+	selected  *discover.Selected
+	frequency int
+	length    time.Duration
+	slowdown  int
+}
+
+func (p plan) rolls() bool { return p.selected != nil && !p.config.ScrapeOnly }
+
+func (s *session) wake() {
+	select {
+	case s.woken <- struct{}{}:
+	default:
+	}
+}
+
+// choose is called with the fleet's lock.
+func (s *session) choose(selected *discover.Selected) {
+	if old := s.selected; old != selected {
+		s.selected = selected
+		if old == nil || selected == nil || old.Executable != selected.Executable || !maps.Equal(old.Labels, selected.Labels) {
+			s.wake()
+		}
+	}
+}
+
+func (s *session) run() {
+	defer s.process.Close()
+	status, _ := s.process.Status() // an exit shows in the first step
+	s.name = status.Name
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		next, more := s.step()
+		if !more {
+			return
+		}
+		timer.Reset(time.Until(next))
+		select {
+		case <-timer.C:
+		case <-s.woken:
+		case <-s.execed():
+		case <-s.process.Exited():
+		case <-s.fleet.stop:
+		}
+	}
+}
+
+// step does what is due, and returns when to come again.
+func (s *session) step() (next time.Time, more bool) {
+	now := time.Now()
+	ending := s.ending()
+	p, joining, last := s.consult(now, ending != "")
+	retool := !last && s.outdated(p)
+	due := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool {
+		return !last && !s.isDue(w, p, now) && (w != s.rolling || !retool)
+	})
+	cut := last || retool || len(due)+len(joining) > 0 || p.rolls() && s.rolling == nil ||
+		len(s.windows) == 0 && now.Sub(s.sliceStart) >= p.length // what nobody wants must not pile up
+	if cut && !s.sliceStart.IsZero() {
+		s.endSlice(p, last)
+	}
+	for _, w := range due {
+		s.finish(w, ending)
+	}
+	if last {
+		s.leave(joining, ending)
+		return now, false
+	}
+
+	s.label(p)
+	s.windows = append(s.windows, joining...)
+	s.equip(p)
+	if s.sliceStart.IsZero() {
+		s.sliceStart = time.Now()
+	}
+	s.begin(p, joining)
+	return s.nextStep(p), true
+}
+
+// ending says why the session cannot go on, if it cannot.
+func (s *session) ending() string {
+	select {
+	case <-s.fleet.stop:
+		return "the daemon stopped"
+	default:
+	}
+	// In this order, since a process that is exiting has no executable.
+	executable := discover.Executable(s.process)
+	select {
+	case <-s.execed():
+	default:
+		if !s.process.Alive() {
+			return "the process exited"
+		}
+		if executable == "" || executable == s.executable {
+			return ""
+		}
+	}
+	return "the process became another program"
+}
+
+// consult takes what the fleet has for the session. If nothing more will want it, it leaves the fleet.
+func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window, last bool) {
+	f := s.fleet
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p = plan{config: f.config, selected: s.selected, frequency: requestFrequency, slowdown: 1 << f.budget.level}
+	if s.selected != nil {
+		p.frequency = f.config.Frequency
+	}
+	const longest = 30 * time.Minute // Pyroscope takes no profile that began an hour ago
+	p.frequency, p.length = max(p.frequency/p.slowdown, 1), min(f.config.Window*time.Duration(p.slowdown), longest)
+	joining, s.joining = s.joining, nil
+
+	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *window) bool { return !s.isDue(w, p, now) })
+	if last = ending || !wanted; last {
+		delete(f.sessions, s.id)
+		f.metrics.Targets.Set(float64(len(f.sessions)))
+	}
+	return p, joining, last
+}
+
+func (s *session) isDue(w *window, p plan, now time.Time) bool {
+	if w.request != nil {
+		return !now.Before(w.end(p)) || w.request.ctx.Err() != nil || w.request.err != nil
+	}
+	return !now.Before(w.end(p)) || !p.rolls() || !maps.Equal(s.labels, p.selected.Labels)
+}
+
+func (s *session) label(p plan) {
+	switch {
+	case p.selected != nil:
+		if !s.announced {
+			s.announced = true
+			s.fleet.log.Info("profiling", "pid", s.id.PID, "service", p.selected.Labels[discover.ServiceLabel])
+		}
+		s.labels = p.selected.Labels
+	case s.labels == nil:
+		s.labels = discover.Labels(s.process, p.config, config.Rule{})
+	}
+}
+
+// begin starts the windows that are new, with the slice in hand.
+func (s *session) begin(p plan, joining []*window) {
+	for _, w := range joining {
+		w.start = s.sliceStart
+		w.request.err = s.failure()
+	}
+	s.checkCallers()
+	if p.rolls() && s.rolling == nil {
+		s.rolling = &window{start: s.sliceStart}
+		if !s.staggered {
+			// Processes that were found together would else be read, and paused, all at once.
+			s.staggered, s.rolling.extra = true, time.Duration(s.number%64)*p.length/1280
+		}
+		s.windows = append(s.windows, s.rolling)
+	}
+	s.fleet.mu.Lock()
+	defer s.fleet.mu.Unlock()
+	s.shown = Target{Sampling: s.stream != nil, Counting: s.counting != nil, Problems: s.problems()}
+}
+
+func (s *session) nextStep(p plan) time.Time {
+	times := []time.Time{s.sliceStart.Add(p.length)}
+	if len(s.windows) > 0 {
+		times = nil
+	}
+	for _, w := range s.windows {
+		if w.request != nil && (w.request.err != nil || w.request.ctx.Err() != nil) {
+			return time.Time{}
+		}
+		times = append(times, w.end(p))
+	}
+	if s.outdated(p) {
+		return time.Time{}
+	}
+	if !s.retryAt.IsZero() {
+		times = append(times, s.retryAt)
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+// leave turns away the requests that came too late.
+func (s *session) leave(joining []*window, why string) {
+	for _, w := range joining {
+		w.request.done <- answer{err: &EndedError{why}}
+	}
+	if s.announced {
+		if why == "" {
+			why = "it is no longer selected"
+		}
+		s.fleet.log.Info("no longer profiling", "pid", s.id.PID, "service", s.labels[discover.ServiceLabel], "reason", why)
+	}
+}
+
+// An EndedError says why a window could not begin.
+type EndedError struct{ why string }
+
+func (e *EndedError) Error() string { return e.why + " before the window began" }

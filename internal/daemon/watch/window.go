@@ -1,0 +1,173 @@
+package watch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/merge"
+	"github.com/branchd/branchd/pprofexport"
+)
+
+// A window gathers slices into one profile.
+type window struct {
+	request *request // nil for a selected process's own window
+	start   time.Time
+	extra   time.Duration
+	// Most windows have one slice, and need no sum.
+	first *branch.Profile
+	sum   *merge.Sum
+}
+
+type request struct {
+	ctx    context.Context
+	caller discover.Caller
+	length time.Duration
+	// admitted is set once the caller was seen to reach the process, with the sampler attached.
+	admitted bool
+	// err ends the window with no profile.
+	err  error
+	done chan answer
+}
+
+type answer struct {
+	profile Profile
+	err     error
+}
+
+func (w *window) end(p plan) time.Time {
+	if w.request != nil {
+		return w.start.Add(w.request.length)
+	}
+	return w.start.Add(p.length + w.extra)
+}
+
+func (w *window) wanted() bool {
+	return w.request == nil || w.request.err == nil && w.request.ctx.Err() == nil
+}
+
+// add takes ownership of a slice.
+func (w *window) add(slice *branch.Profile) {
+	switch {
+	case w.first == nil && w.sum == nil:
+		w.first = slice
+	case w.sum == nil:
+		w.sum = &merge.Sum{}
+		w.sum.Add(w.first)
+		w.first = nil
+		fallthrough
+	default:
+		w.sum.Add(slice)
+	}
+}
+
+// checkCallers ends the windows of callers whose process it is no longer, as after it
+// ran a setuid program. One that has exited is as it was last seen.
+func (s *session) checkCallers() {
+	for _, w := range s.windows {
+		if r := w.request; r != nil && !r.caller.Reaches(s.process) && (!r.admitted || s.process.Alive() && discover.Executable(s.process) != "") {
+			r.err = ErrForbidden
+		} else if r != nil {
+			r.admitted = true
+		}
+	}
+}
+
+// endSlice hands what came since the last cut to every window, and begins the next slice.
+func (s *session) endSlice(p plan, last bool) {
+	// The target comes first: it is read, or switched off, before any of the slow work.
+	start, now := s.sliceStart, time.Now()
+	s.sliceStart = now
+	notes := s.problems()
+	read := s.cut(p, last)
+	s.checkCallers()
+	takers := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool { return !w.wanted() })
+	s.fleet.work(func() {
+		samples, counts := read(len(takers) > 0)
+		s.fleet.account(samples)
+		if len(takers) == 0 {
+			return
+		}
+		slice := merge.Join(samples, counts)
+		slice.Start, slice.Duration, slice.Notes = start, now.Sub(start), append(slice.Notes, notes...)
+		if p.slowdown > 1 {
+			slice.Notes = append(slice.Notes, "the daemon was over its CPU budget, and so sampled less often: raise --max-cpu")
+		}
+		if err := share(slice, takers); err != nil {
+			s.fleet.log.Error("a part of a window is lost", "pid", s.id.PID, "error", err)
+			s.fleet.metrics.TargetErrors.Inc()
+		}
+	})
+}
+
+// share gives each window a slice of its own. The stored format is the one complete way to copy one.
+func share(slice *branch.Profile, windows []*window) error {
+	defer windows[0].add(slice)
+	if len(windows) == 1 {
+		return nil
+	}
+	var stored bytes.Buffer
+	if err := pprofexport.Write(&stored, slice); err != nil {
+		return err
+	}
+	for _, w := range windows[1:] {
+		copied, err := pprofexport.Read(bytes.NewReader(stored.Bytes()))
+		if err != nil {
+			return err
+		}
+		w.add(copied)
+	}
+	return nil
+}
+
+// finish sends a window on its way. early is why the session ended, if it did.
+func (s *session) finish(w *window, early string) {
+	s.windows = slices.DeleteFunc(s.windows, func(other *window) bool { return other == w })
+	if w == s.rolling {
+		s.rolling = nil
+	}
+	if !w.wanted() {
+		w.request.done <- answer{err: cmp.Or(w.request.err, w.request.ctx.Err())}
+		return
+	}
+	var a answer
+	s.fleet.work(func() { a.profile, a.err = s.encode(w, early) })
+	switch {
+	case w.request != nil:
+		w.request.done <- a
+	case a.err != nil:
+		s.fleet.log.Error("a window is lost", "pid", s.id.PID, "error", a.err)
+		s.fleet.metrics.TargetErrors.Inc()
+	case a.profile.Data != nil:
+		s.fleet.deliver(a.profile)
+	}
+}
+
+// encode gives no data for a rolling window that shows nothing. With counters, a window
+// of zeros does show something: how long the code was watched.
+func (s *session) encode(w *window, early string) (Profile, error) {
+	p := w.first
+	if w.sum != nil {
+		p = w.sum.Profile()
+	}
+	if p == nil {
+		return Profile{}, errors.New("nothing was recorded")
+	}
+	s.fleet.metrics.Windows.Inc()
+	if w.request == nil && len(p.Samples.Stacks)+len(p.Files) == 0 {
+		return Profile{}, nil
+	}
+	p.Target = fmt.Sprintf("%s (pid %d)", s.name, s.id.PID)
+	if early != "" && w.request != nil {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s after %v", early, p.Duration.Round(time.Millisecond)))
+	}
+	var data bytes.Buffer
+	err := pprofexport.Write(&data, p)
+	return Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Data: data.Bytes()}, err
+}
