@@ -16,13 +16,20 @@ type Counters struct {
 	driver driver.Driver
 	ledger ledger.Ledger
 	pause  time.Duration
+	// bursts is the window of a lease that counts in bursts, until it ends.
+	bursts *burstLease
 }
 
 // NewCounters is for engines to call.
 func NewCounters(d driver.Driver) *Counters { return &Counters{driver: d, ledger: d.Ledger()} }
 
 // Close lets go of the counters. A lease that was not ended lapses, and leaves them on.
-func (c *Counters) Close() { c.driver.Close() }
+func (c *Counters) Close() {
+	if c.bursts != nil {
+		c.bursts.halt()
+	}
+	c.driver.Close()
+}
 
 // LastPause is how long the latest switch held the process up, or 0 if there was none.
 func (c *Counters) LastPause() time.Duration { return c.pause }
@@ -33,7 +40,8 @@ type Status struct {
 	Description string
 	// On is true if any site is on, and Mixed if some are off too.
 	On, Mixed bool
-	// Pinned and Leased say who wants them on. Leased is of other holders.
+	// Pinned and Leased say who wants them on. Leased is of other holders, and of
+	// those that count in bursts too.
 	Pinned, Leased bool
 }
 
@@ -45,8 +53,10 @@ func (c *Counters) Status() (status Status, err error) {
 			return err
 		}
 		status = Status{Description: c.driver.Describe(), On: state != driver.Off, Mixed: state == driver.Mixed}
-		status.Pinned, status.Leased, err = c.holders()
-		return err
+		pinned, leased, err := c.holders()
+		bursts, burstsErr := c.ledger.OthersBurst()
+		status.Pinned, status.Leased = pinned, leased || bursts
+		return errors.Join(err, burstsErr)
 	})
 	return status, err
 }
@@ -91,9 +101,18 @@ func (c *Counters) holders() (pinned, leased bool, err error) {
 	return pinned, leased, errors.Join(pinErr, leaseErr)
 }
 
+// switchOffIfUnwanted leaves on what others want, and reports whether that is nothing.
 func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
 	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
 		return false, err
+	}
+	if selective, ok := c.driver.(driver.Selective); ok {
+		if bursts, err := c.ledger.OthersBurst(); err != nil {
+			return false, err
+		} else if bursts {
+			_, _, err := c.switchToOthers(selective)
+			return false, err
+		}
 	}
 	err = c.switchTo(driver.Off)
 	return err == nil, err

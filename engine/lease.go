@@ -18,6 +18,8 @@ type Lease struct {
 	watched  time.Duration
 	whole    bool
 	notes    []string
+	// bursts, if set, does the work in place of the fields above.
+	bursts *burstLease
 }
 
 // Lease switches the counters on, if they are not yet, and starts a window.
@@ -70,10 +72,14 @@ func (l *Lease) begin() error {
 // End ends the window, and switches the counters off unless someone else wants
 // them on. It works after the process has exited. Trouble shows in Counts.
 func (l *Lease) End() {
+	if l.bursts != nil {
+		l.bursts.end()
+		return
+	}
 	c := l.counters
 	if err := c.inTurn(func() error { l.end(); return nil }); err != nil {
 		_ = c.ledger.Unlease() // Close unlocks too
-		l.leftOn(err)
+		l.notes = append(l.notes, leftOnNote(err))
 		l.read(false)
 	}
 }
@@ -86,19 +92,21 @@ func (l *Lease) end() {
 	state, err := c.driver.State()
 	l.whole = epochErr == nil && epoch == l.epoch && (state == driver.On || exited(err))
 	if !l.whole {
-		l.notes = append(l.notes, "counters were switched or changed by something else mid-window, so counts are lower bounds: attach again")
+		l.notes = append(l.notes, switchedNote)
 	}
 	off, err := c.switchOffIfUnwanted()
 	if err != nil && !exited(err) {
-		l.leftOn(err)
+		l.notes = append(l.notes, leftOnNote(err))
 	}
 	if l.read(!off && err == nil); off {
 		c.driver.Reset()
 	}
 }
 
-func (l *Lease) leftOn(cause error) {
-	l.notes = append(l.notes, fmt.Sprintf("counters are still on (%v); then run `branchd counters off PID`", cause))
+const switchedNote = "counters were switched or changed by something else mid-window, so counts are lower bounds: attach again"
+
+func leftOnNote(cause error) string {
+	return fmt.Sprintf("counters are still on (%v); then run `branchd counters off PID`", cause)
 }
 
 func (l *Lease) read(moving bool) {
@@ -112,6 +120,9 @@ func (l *Lease) read(moving bool) {
 
 // Counts returns what was counted in the window, which has ended. Its notes hold even with an error.
 func (l *Lease) Counts() (branch.Counts, error) {
+	if l.bursts != nil {
+		return l.bursts.counts()
+	}
 	if l.to == nil {
 		return branch.Counts{Notes: l.notes}, errors.New("the counters were not read")
 	}

@@ -48,11 +48,13 @@ func (t slowThread) Error() string {
 }
 
 // WhilePaused stops every thread, calls work, and lets them all go on. It returns
-// how long the first to stop was held. A process that was stopped stays stopped.
+// how long the first to stop was held, over all attempts. A process that was stopped stays stopped.
 func (p *Process) WhilePaused(work func([]Thread) error) (held time.Duration, err error) {
 	giveUp := time.Now().Add(retryLimit)
 	for rest := stopLimit; ; rest *= 2 {
-		onDoomedThread(func() { held, err = p.pauseOnce(work) })
+		var attempt time.Duration
+		onDoomedThread(func() { attempt, err = p.pauseOnce(work) })
+		held += attempt
 		if !errors.As(err, new(slowThread)) || time.Now().Add(rest).After(giveUp) {
 			return held, p.explain(err)
 		}

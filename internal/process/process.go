@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -101,6 +102,18 @@ func (p *Process) Alive() bool {
 	alive := false
 	_ = conn.Control(func(fd uintptr) { alive = !readable(fd) }) // fails only once closed
 	return alive
+}
+
+// CPUTime is what all the threads have used. The share of one that is running lags by
+// up to a scheduler tick, so it is exact only in a pause.
+func (p *Process) CPUTime() (time.Duration, error) {
+	const sched = 2 // the kernel's make_process_cpuclock(pid, CPUCLOCK_SCHED)
+	var used unix.Timespec
+	err := unix.ClockGettime(^int32(p.pid)<<3|sched, &used)
+	if !p.Alive() { // or the pid may have been another's
+		return 0, ErrExited
+	}
+	return time.Duration(used.Nano()), err
 }
 
 // Close lets go of the process.

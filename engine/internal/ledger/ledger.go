@@ -20,10 +20,12 @@ import (
 // Size is the number of bytes at the file's start that belong to the ledger.
 const Size = 64
 
-// Offsets of the two lock bytes, and of the two little-endian uint64 fields.
+// Offsets of the two lock bytes, and of the little-endian uint64 fields.
 const (
 	turnLock, leaseLock  = 0, 1
 	pinField, epochField = 8, 16
+	// mindfulField counts the epochs that were begun by a branchd that knows of bursts.
+	mindfulField = epochField + 8
 )
 
 // A Ledger is one holder's view. Each needs an open file description of its own.
@@ -60,11 +62,7 @@ func (l Ledger) Lease() error { return l.lock(leaseLock, unix.F_RDLCK) }
 func (l Ledger) Unlease() error { return l.lock(leaseLock, unix.F_UNLCK) }
 
 // LeasedByOthers reports whether any other holder has a lease.
-func (l Ledger) LeasedByOthers() (bool, error) {
-	probe := unix.Flock_t{Type: unix.F_WRLCK, Start: leaseLock, Len: 1}
-	err := unix.FcntlFlock(l.File.Fd(), unix.F_OFD_GETLK, &probe)
-	return probe.Type != unix.F_UNLCK, err
-}
+func (l Ledger) LeasedByOthers() (bool, error) { return l.lockedByOthers(leaseLock) }
 
 // Pinned reports whether the counters are to stay on without a lease.
 func (l Ledger) Pinned() (bool, error) {
@@ -86,15 +84,30 @@ func (l Ledger) Epoch() (uint64, error) { return l.read(epochField) }
 
 // NextEpoch changes the epoch. The caller has the turn.
 func (l Ledger) NextEpoch() error {
-	epoch, err := l.Epoch()
-	if err != nil {
+	epoch, epochErr := l.Epoch()
+	mindful, mindfulErr := l.read(mindfulField)
+	if err := errors.Join(epochErr, mindfulErr); err != nil {
 		return err
 	}
-	return l.write(epochField, epoch+1)
+	return l.write(epochField, epoch+1, mindful+1) // in one write, which no kill can divide
 }
 
-func (l Ledger) lock(offset int64, kind int16) error {
-	return unix.FcntlFlock(l.File.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: offset, Len: 1})
+func (l Ledger) lock(offset int64, kind int16) error { return l.lockRange(offset, 1, kind) }
+
+func (l Ledger) lockRange(offset, length int64, kind int16) error {
+	return unix.FcntlFlock(l.File.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: offset, Len: length})
+}
+
+// probe returns some lock that another holder has within a range, or one of type F_UNLCK.
+func (l Ledger) probe(offset, length int64) (unix.Flock_t, error) {
+	found := unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: length}
+	err := unix.FcntlFlock(l.File.Fd(), unix.F_OFD_GETLK, &found)
+	return found, err
+}
+
+func (l Ledger) lockedByOthers(offset int64) (bool, error) {
+	found, err := l.probe(offset, 1)
+	return found.Type != unix.F_UNLCK, err
 }
 
 func (l Ledger) read(offset int64) (uint64, error) {
@@ -103,7 +116,11 @@ func (l Ledger) read(offset int64) (uint64, error) {
 	return binary.LittleEndian.Uint64(field[:]), err
 }
 
-func (l Ledger) write(offset int64, value uint64) error {
-	_, err := l.File.WriteAt(binary.LittleEndian.AppendUint64(nil, value), offset)
+func (l Ledger) write(offset int64, values ...uint64) error {
+	var fields []byte
+	for _, value := range values {
+		fields = binary.LittleEndian.AppendUint64(fields, value)
+	}
+	_, err := l.File.WriteAt(fields, offset)
 	return err
 }

@@ -29,7 +29,7 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 		return counts, err
 	}
 	to := s.newReading()
-	if err := errors.Join(s.check(), s.read(to)); err != nil {
+	if err := errors.Join(s.check(), s.readRunning(to)); err != nil {
 		return counts, err
 	}
 	return s.counts(&reading{}, to, whole)

@@ -1,9 +1,11 @@
 package live
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,8 +31,16 @@ type write struct {
 
 // eachSpan visits every span with the code of its sites, which starts at the first of them.
 func (t *target) eachSpan(visit func(index int, span image.Span, code []byte) error) error {
+	return t.someSpans(nil, visit)
+}
+
+// someSpans is eachSpan for the spans that only accepts, or for all if that is nil.
+func (t *target) someSpans(only func(index int) bool, visit func(index int, span image.Span, code []byte) error) error {
 	buffer := make([]byte, image.PageSize+2*image.SiteSize)
 	for index, span := range t.table.Spans() {
+		if only != nil && !only(index) {
+			continue
+		}
 		first := span.Sites[0]
 		code := buffer[:span.Sites[len(span.Sites)-1]+image.SiteSize-first]
 		if err := t.readMemory(code, uint64(first)+t.bias); err != nil {
@@ -71,66 +81,113 @@ func (t *target) State() (driver.State, error) {
 }
 
 func (t *target) Switch(on bool) (time.Duration, error) {
-	writes, err := t.plan(on)
+	want := driver.WantOff
+	if on {
+		want = driver.WantOn
+	}
+	p, err := t.plan(nil, func(int) driver.Want { return want })
 	if err != nil {
 		return 0, err
 	}
-	return t.process.WhilePaused(func(threads []process.Thread) error {
-		if on {
-			if err := t.checkSegments(threads); err != nil {
-				return err
-			}
-		}
-		for _, w := range writes {
-			if err := t.write(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return t.process.WhilePaused(func(threads []process.Thread) error { return t.apply(p, threads) })
 }
 
-func (t *target) plan(on bool) (writes []write, err error) {
+// A patch is a switch that is ready to be made.
+type patch struct {
+	writes []write
+	// wasOff marks each counter in question that has a site that does not count now.
+	wasOff []bool
+	// These say what becomes of the sites in question.
+	someStart, someStop, someGoOn bool
+}
+
+func (t *target) apply(p *patch, threads []process.Thread) error {
+	if p.someStart {
+		if err := t.checkSegments(threads); err != nil {
+			return err
+		}
+	}
+	for _, w := range p.writes {
+		if err := t.write(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *target) plan(only func(index int) bool, want func(counter int) driver.Want) (*patch, error) {
 	const mostBytes, mostWrites = 512 << 20, 1 << 18
-	planned := 0
-	err = t.eachSpan(func(index int, span image.Span, code []byte) error {
-		if planned += span.Size; planned > mostBytes || len(writes) > mostWrites {
+	p, planned := &patch{wasOff: make([]bool, t.table.CounterCount)}, 0
+	var changed []image.Address
+	var allOff []byte
+	err := t.someSpans(only, func(index int, span image.Span, code []byte) error {
+		if planned += span.Size; planned > mostBytes || len(p.writes) > mostWrites {
 			return image.ErrDamaged
 		}
 		first := span.Sites[0]
-		for _, site := range span.Sites {
-			if on && t.table.Inspect(site, code[site-first:]).Trapped {
-				return fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count: remove it and try again", uint64(site)+t.bias)
-			}
-		}
 		cut := func(start image.Address, size int) write {
-			return write{uint64(start) + t.bias, append([]byte(nil), code[start-first:][:size]...)}
+			return write{uint64(start) + t.bias, slices.Clone(code[start-first:][:size])}
 		}
-		setAll := func(on bool) {
-			for _, site := range span.Sites {
-				form := image.Form(site, on)
-				copy(code[site-first+1:], form[1:]) // not over a breakpoint
+		unchanged := cut(span.Start, 1)
+		changed, allOff = changed[:0], append(allOff[:0], code...)
+		for _, site := range span.Sites {
+			setForm(allOff[site-first:], site, false)
+			if change, err := t.planSite(p, site, code[site-first:], want); err != nil {
+				return err
+			} else if change {
+				changed = append(changed, site)
 			}
+		}
+		if len(changed) == 0 {
+			return nil
 		}
 		// Writing a byte's own value changes nothing, but takes the page's copy out of the pause.
-		if err := t.write(cut(span.Start, 1)); err != nil {
+		if err := t.write(unchanged); err != nil {
 			return err
 		}
-		setAll(false)
-		asBuilt := crc32.ChecksumIEEE(code[span.Start-first:][:span.Size]) == t.table.Checksums[index]
-		setAll(on)
-		if asBuilt {
-			writes = append(writes, cut(span.Start, span.Size))
+		if crc32.ChecksumIEEE(allOff[span.Start-first:][:span.Size]) == t.table.Checksums[index] {
+			start, last := image.Switched(changed[0]), image.Switched(changed[len(changed)-1])
+			p.writes = append(p.writes, cut(start, int(last-start)+image.SwitchedSize))
 			return nil
 		}
 		// Someone's breakpoint lies between the sites. Writing it back just after they
 		// removed it would kill the process, so only the sites' own bytes are written.
-		for _, site := range span.Sites {
-			writes = append(writes, cut(image.Switched(site), image.SwitchedSize))
+		for _, site := range changed {
+			p.writes = append(p.writes, cut(image.Switched(site), image.SwitchedSize))
 		}
 		return nil
 	})
-	return writes, err
+	return p, err
+}
+
+// planSite gives a copy of a site's code the form that is wanted, and reports whether that changed it.
+func (t *target) planSite(p *patch, site image.Address, code []byte, want func(counter int) driver.Want) (changed bool, err error) {
+	counter := t.counterAt(site, code)
+	if want(counter) == driver.Leave {
+		return false, nil
+	}
+	state, on := t.table.Inspect(site, code), want(counter) == driver.WantOn
+	if on && state.Trapped {
+		return false, fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count: remove it and try again", uint64(site)+t.bias)
+	}
+	p.wasOff[counter] = p.wasOff[counter] || !state.On || state.Trapped
+	p.someStart = p.someStart || on && !state.On
+	p.someStop = p.someStop || !on && state.On
+	p.someGoOn = p.someGoOn || on && state.On
+	setForm(code, site, on)
+	return on != state.On, nil
+}
+
+func setForm(code []byte, site image.Address, on bool) {
+	form := image.Form(site, on)
+	copy(code[1:], form[1:]) // not over a breakpoint
+}
+
+// counterAt returns the counter that an intact site names. So a copy that was inlined
+// elsewhere is switched with the function that it came from.
+func (t *target) counterAt(site image.Address, code []byte) int {
+	displacement := int32(binary.LittleEndian.Uint32(code[image.SiteSize-4:]))
+	return int(site+image.SiteSize+image.Address(displacement)-t.table.Counters) / 8
 }
 
 func (t *target) write(w write) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/internal/table"
 )
@@ -21,6 +22,8 @@ type slabs struct {
 type reading struct {
 	values []uint64
 	head   image.RegionHead
+	// skewed says that they moved while they were read.
+	skewed bool
 }
 
 func (s *slabs) check() error {
@@ -50,28 +53,57 @@ func (s *slabs) read(r *reading) (err error) {
 	return err
 }
 
+// readRunning reads without a pause, and finds out whether that mattered. Counters only
+// grow, so if their total is the same a second time, all stood still in between.
+func (s *slabs) readRunning(r *reading) error {
+	if err := s.read(r); err != nil {
+		return err
+	}
+	var difference uint64
+	for _, value := range r.values {
+		difference += value
+	}
+	err := region.Scan(s.file, image.PageSize, s.head.SlabsEnd(), func(_ int64, words []uint64) {
+		for _, word := range words {
+			difference -= word
+		}
+	})
+	r.skewed = difference != 0
+	return err
+}
+
 // counts resolves the difference of two readings. It uses up the second.
 func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
-	resolver := table.Resolver{Evidence: branch.Exact}
-	if from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared {
-		whole = false
-		resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
-			"the process had more threads than the %d that get counters of their own, so counts are lower bounds: count less code with --include or --exclude", s.head.Slabs-1))
+	doubts := driver.Doubts{
+		InFlight: from.head.Goroutines + to.head.Goroutines,
+		Skewed:   from.skewed || to.skewed,
+		Switched: !whole,
+		Crowded:  from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
 	}
 	for i, before := range from.values {
 		if to.values[i] < before { // the region was cleared in between
-			whole = false
+			doubts.Switched = true
 			continue
 		}
 		to.values[i] -= before
 	}
-	if !whole {
-		resolver.Evidence = branch.Partial
-	}
+	resolver := s.newResolver(doubts)
 	for _, unit := range s.table.Units {
 		if err := resolver.Add(unit.Encoded, to.values[unit.FirstCounter:]); err != nil {
 			return branch.Counts{}, err
 		}
 	}
 	return resolver.Counts, nil
+}
+
+func (s *slabs) newResolver(doubts driver.Doubts) *table.Resolver {
+	resolver := &table.Resolver{Evidence: branch.Exact, InFlight: doubts.InFlight, Skewed: doubts.Skewed}
+	if doubts.Crowded {
+		resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
+			"the process had more threads than the %d that get counters of their own, so counts are lower bounds: count less code with --include or --exclude", s.head.Slabs-1))
+	}
+	if doubts.Crowded || doubts.Switched {
+		resolver.Evidence = branch.Partial
+	}
+	return resolver
 }

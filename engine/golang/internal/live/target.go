@@ -30,6 +30,8 @@ type target struct {
 	memory *os.File
 	// bias is a runtime address minus its image.Address.
 	bias uint64
+	// layout is nil until functions are switched one by one.
+	layout *layout
 }
 
 // Open finds the counters of a process.
@@ -87,25 +89,35 @@ func (t *target) Describe() string {
 
 func (t *target) Read(moving bool) (driver.Reading, error) {
 	r := t.newReading()
-	// Reading much more than this would hold the process up for longer than a switch does.
-	const mostWhilePaused = 8 << 20
-	var stat unix.Stat_t
-	if moving && unix.Fstat(int(t.file.Fd()), &stat) == nil && stat.Blocks*512 <= mostWhilePaused {
+	if moving && t.fitsInAPause() {
 		if _, err := t.process.WhilePaused(func([]process.Thread) error { return t.read(r) }); err == nil {
 			return r, nil
 		}
 		// Each count is right without the pause too, only not all for the very same instant.
 	}
-	return r, t.read(r)
+	return r, t.readRunning(r)
+}
+
+func (t *target) fitsInAPause() bool {
+	// Reading much more than this would hold the process up for longer than a switch does.
+	const mostWhilePaused = 8 << 20
+	var stat unix.Stat_t
+	return unix.Fstat(int(t.file.Fd()), &stat) == nil && stat.Blocks*512 <= mostWhilePaused
 }
 
 func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, error) {
 	counts, err := t.counts(from.(*reading), to.(*reading), whole)
-	if t.readMemory(make([]byte, 1), t.head.Table) != nil && t.process.Alive() {
-		counts.Notes = append(counts.Notes, "the process became another program mid-window: counts are the first one's, up to then")
-	}
+	t.noteExec(&counts)
 	return counts, err
 }
+
+func (t *target) noteExec(counts *branch.Counts) {
+	if t.programEnded() && t.process.Alive() {
+		counts.Notes = append(counts.Notes, "the process became another program mid-window: counts are the first one's, up to then")
+	}
+}
+
+func (t *target) programEnded() bool { return t.readMemory(make([]byte, 1), t.head.Table) != nil }
 
 func (t *target) Reset() {
 	_ = region.Clear(t.file, image.PageSize, t.head.SlabsEnd()) // counts are differences, so stale ones do no harm

@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/burst"
+	"github.com/branchd/branchd/engine/internal/driver"
+)
+
+// LeaseInBursts is Lease for at most a share of the process's CPU time, where 0.01 is 1%.
+// Cold functions are on for the whole window, and hot ones only now and then. An engine
+// that cannot do that gives a full lease, and a note. Until End, the Counters may only be closed.
+func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
+	if !(share > 0 && share <= 1) {
+		return nil, fmt.Errorf("a share of %v for bursts is not above 0 and at most 1", share)
+	}
+	selective, ok := c.driver.(driver.Selective)
+	if !ok {
+		l, err := c.Lease()
+		if err == nil {
+			l.notes = append(l.notes, "only Go programs can count in bursts, so all counters were on for the whole window: a shorter window costs less")
+		}
+		return l, err
+	}
+	functions, counters, err := selective.Functions()
+	if err != nil {
+		return nil, err
+	}
+	b := &burstLease{Selective: selective, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
+	b.window = burst.NewWindow(b, functions, burst.Options{
+		Share: share, Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+	})
+	if err := c.inTurn(b.begin); err != nil {
+		return nil, err
+	}
+	c.bursts = b
+	b.running.Go(b.window.Run)
+	return &Lease{counters: c, bursts: b}, nil
+}
+
+// A burstLease is the burst.Target of a live process. It minds the other holders' wishes.
+type burstLease struct {
+	driver.Selective
+	holder    *Counters
+	functions [][]int
+	counters  int
+	window    *burst.Window
+	// released is how many hot functions the ledger has been told of.
+	released   int
+	trespasses uint64
+	start      time.Time
+	watched    time.Duration
+	stop       chan struct{}
+	running    sync.WaitGroup
+	read       bool
+	notes      []string
+}
+
+func (b *burstLease) begin() (err error) {
+	c := b.holder
+	var first driver.Instant
+	if b.trespasses, err = c.ledger.Trespasses(); err == nil {
+		err = c.ledger.BeginBursts(len(b.functions))
+	}
+	if err == nil {
+		first, err = b.SwitchSome(allWanted(b.counters))
+	}
+	if err != nil {
+		_ = c.ledger.EndBursts()
+		_, _ = c.switchOffIfUnwanted() // a failed switch may have left some on
+		return err
+	}
+	b.start, c.pause = time.Now(), first.Held
+	b.window.Begin(first)
+	return nil
+}
+
+func (b *burstLease) Elapsed() time.Duration { return time.Since(b.start) }
+
+func (b *burstLease) Sleep(d time.Duration) bool {
+	select {
+	case <-b.stop:
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (b *burstLease) Others() (all, bursts bool, err error) {
+	pinned, leased, err := b.holder.holders()
+	bursts, burstsErr := b.holder.ledger.OthersBurst()
+	return pinned || leased, bursts, errors.Join(err, burstsErr)
+}
+
+func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err error) {
+	c := b.holder
+	err = c.inTurn(func() error {
+		others, err := c.wantedByOthers(b.functions)
+		if err != nil {
+			return err
+		}
+		wants := make([]driver.Want, b.counters)
+		for _, function := range change.Hot[change.From:] {
+			setWants(wants, b.functions[function], change.On || others[function])
+		}
+		setWants(wants, change.Witnesses, true)
+		if !change.On {
+			if err := c.ledger.NextEpoch(); err != nil {
+				return err
+			}
+		}
+		if instant, err = b.SwitchSome(wants); err != nil {
+			return err
+		}
+		// Only now, so that after a failure the ledger still guards what the window takes to be on.
+		for ; b.released < len(change.Hot); b.released++ {
+			_ = c.ledger.Release(change.Hot[b.released]) // at worst, others leave it on
+		}
+		instant.Doubts.Switched = c.ledger.SetInBurst(change.On) != nil || b.trespassed()
+		return nil
+	})
+	return instant, err
+}
+
+func (b *burstLease) trespassed() bool {
+	trespasses, err := b.holder.ledger.Trespasses()
+	return err != nil || trespasses != b.trespasses
+}
+
+func (b *burstLease) halt() {
+	if b.holder.bursts == b {
+		b.holder.bursts = nil
+		close(b.stop)
+		b.running.Wait()
+	}
+}
+
+func (b *burstLease) end() {
+	b.halt()
+	c := b.holder
+	if err := c.inTurn(func() error { b.endInTurn(); return nil }); err != nil {
+		_ = c.ledger.EndBursts() // Close unlocks too
+		b.endUnswitched(err)
+	}
+}
+
+func (b *burstLease) endInTurn() {
+	c := b.holder
+	_ = c.ledger.EndBursts()
+	trespassed := b.trespassed()
+	last, unwanted, err := c.switchToOthers(b.Selective)
+	if err != nil {
+		b.endUnswitched(err)
+		return
+	}
+	last.Doubts.Switched = trespassed
+	if b.finish(last); unwanted {
+		b.Reset()
+	}
+}
+
+// endUnswitched reads the counters as they are, since they cannot be switched.
+func (b *burstLease) endUnswitched(cause error) {
+	last, err := b.Peek()
+	if err != nil {
+		b.notes = append(b.notes, fmt.Sprintf("cannot read the counters: %v", err))
+		return
+	}
+	last.CPU, _ = b.CPU() // without it, the window goes by the last that it saw
+	last.Doubts.Switched = b.trespassed()
+	if !exited(cause) {
+		b.notes = append(b.notes, leftOnNote(cause))
+		last.Doubts.Switched = true // nothing has shown that the sites are as they were left
+	}
+	b.finish(last)
+}
+
+func (b *burstLease) finish(last driver.Instant) {
+	b.watched, b.read = b.Elapsed(), true
+	b.window.End(last)
+}
+
+func (b *burstLease) counts() (branch.Counts, error) {
+	if !b.read {
+		return branch.Counts{Notes: b.notes}, errors.New("the counters were not read")
+	}
+	counts, err := b.window.Counts()
+	for i := range counts.Files {
+		counts.Files[i].Watched = b.watched
+	}
+	if b.window.Switched() {
+		counts.Notes = append(counts.Notes, switchedNote)
+	}
+	counts.Notes = append(counts.Notes, b.notes...)
+	return counts, err
+}

@@ -1,0 +1,75 @@
+package burst
+
+import (
+	"time"
+
+	"github.com/branchd/branchd/engine/internal/driver"
+)
+
+// coldPart is the part of the share for functions that stay on.
+const coldPart = 0.25
+
+// A budget keeps account of what the window has cost the target, at the highest prices.
+type budget struct {
+	options      Options
+	start, spent float64
+	// cores is how many the target has lately kept busy, up to the wall and CPU time given.
+	cores, cpu float64
+	wall       time.Duration
+	// These are what to expect: the cost of a pause, the threads that it stops, the
+	// part of a burst that goes to increments, and the pauses for each burst.
+	pause, threads, drag, pauses float64
+}
+
+func newBudget(options Options, first driver.Instant) budget {
+	b := budget{options: options, start: float64(first.CPU), cpu: float64(first.CPU), cores: 1, pauses: 2}
+	b.payPause(first)
+	// The first pause writes every page, and is no guide to the rest.
+	b.pause = min(b.pause, float64(time.Millisecond))
+	return b
+}
+
+func (b *budget) observe(wall time.Duration, cpu float64) {
+	const enough = 40 * time.Millisecond // to span several scheduler ticks
+	if wall-b.wall >= enough {
+		b.cores = (b.cores + (cpu-b.cpu)/float64(wall-b.wall)) / 2
+		b.wall, b.cpu = wall, cpu
+	}
+}
+
+// payPause charges the work that the target could have done, and what its threads spent on stopping.
+func (b *budget) payPause(instant driver.Instant) {
+	cost := float64(instant.Held)*b.cores + float64(instant.Threads)*b.options.Prices.Stop
+	if b.spent += cost; instant.Threads == 0 {
+		return
+	}
+	if b.threads = float64(instant.Threads); b.pause == 0 {
+		b.pause = cost
+	}
+	// One slow pause is a debt, and not yet a trend.
+	b.pause += (min(cost, 4*b.pause) - b.pause) / 4
+}
+
+func (b *budget) payBurst(drag, cpu float64) {
+	b.spent += drag * cpu
+	b.drag += (drag - b.drag) / 4
+}
+
+// burstLength is short, since many bursts see more phases than a few long ones. But
+// it must dwarf what the threads spend on its pauses.
+func (b *budget) burstLength() float64 {
+	return max(float64(3*time.Millisecond), 25*b.threads*b.options.Prices.Stop)
+}
+
+// cycleLength is the dark time that pays for a burst. What has been saved or overspent
+// so far is spread over the next several, to keep their weights alike.
+func (b *budget) cycleLength(cpu float64) float64 {
+	const spread, aim = 12, 0.9
+	share := aim * b.options.Share
+	cost := b.pauses*b.pause + b.drag*b.burstLength()
+	debt := b.spent - share*(cpu-b.start)
+	return max(max(cost+debt/spread, cost/2)/share, 2*b.burstLength())
+}
+
+// used is the share of the target's CPU time that the window has cost.
+func (b *budget) used(cpu float64) float64 { return b.spent / max(cpu-b.start, 1) }

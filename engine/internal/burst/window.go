@@ -1,0 +1,317 @@
+package burst
+
+import (
+	"errors"
+	"time"
+
+	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// A phase is what the hot functions are doing.
+type phase int
+
+const (
+	dark phase = iota
+	// inBurst is a sample of the dark time around it.
+	inBurst
+	// inControl follows a burst, with only witnesses on. It is dark time too.
+	inControl
+	// inOverride is counting for as long as someone else pays for it.
+	inOverride
+)
+
+// A Window is one holder's bursts. Call Begin, Run, End and Counts, one after the other.
+// Times that are floats are nanoseconds.
+type Window struct {
+	target    Target
+	functions [][]int
+	options   Options
+
+	budget budget
+	cold   survey
+	hot    []*hotFunction
+	// hotIndexes are those of hot, among functions.
+	hotIndexes []int
+
+	phase phase
+	// since is the CPU time at which the phase began, and until the one at which a burst or control ends.
+	since, until float64
+	// darkTime is the dark time up to since. The next burst is due at the dark time burstAt,
+	// and its cycle ends at cycleEnd.
+	darkTime, burstAt, cycleEnd float64
+	// opening is the reading with which the phase began, first the window's, and last its final one.
+	opening, first, last driver.Instant
+	// cpu is the latest CPU time seen, and moved the wall time at which it last grew.
+	cpu   float64
+	moved time.Duration
+	// shared says that another holder has counted in bursts since the latest burst began.
+	shared    bool
+	witnesses []int
+	bursts    int
+	doubts    driver.Doubts
+	// trouble is why the latest switch that failed did so.
+	trouble error
+}
+
+// NewWindow is given each function's counters.
+func NewWindow(target Target, functions [][]int, options Options) *Window {
+	return &Window{target: target, functions: functions, options: options}
+}
+
+// Begin is given the instant at which everything went on.
+func (w *Window) Begin(first driver.Instant) {
+	w.first, w.cpu, w.since = first, float64(first.CPU), float64(first.CPU)
+	w.budget = newBudget(w.options, first)
+	w.cold = newSurvey(w.functions, first)
+	w.doubt(first)
+}
+
+// Run switches hot functions until the target's Sleep says to stop, or it is gone.
+func (w *Window) Run() {
+	const longestRest = 5 * time.Second
+	var rest time.Duration
+	for w.target.Sleep(max(w.nap(), rest)) {
+		switch err := w.step(); {
+		case errors.Is(err, process.ErrExited):
+			return
+		case err != nil:
+			w.trouble, rest = err, min(max(2*rest, 100*time.Millisecond), longestRest)
+		default:
+			rest = 0
+		}
+	}
+}
+
+// nap is how long nothing can become due.
+func (w *Window) nap() time.Duration {
+	const longest = 20 * time.Millisecond
+	now, shortest := w.target.Elapsed(), time.Millisecond
+	if now-w.moved > time.Second {
+		shortest *= 5
+	}
+	nap := min(longest, w.cold.due-now)
+	if due, waiting := w.due(); waiting {
+		nap = min(nap, time.Duration((due-w.cpu)/(2*max(w.budget.cores, 1))))
+	}
+	return max(nap, shortest)
+}
+
+// due is the CPU time at which the phase ends.
+func (w *Window) due() (cpu float64, waiting bool) {
+	if w.phase == dark {
+		return w.since + w.burstAt - w.darkTime, len(w.hot) > 0
+	}
+	return w.until, w.phase != inOverride
+}
+
+func (w *Window) step() error {
+	cpu, err := w.target.CPU()
+	if err != nil {
+		return err
+	}
+	now := w.target.Elapsed()
+	if float64(cpu) > w.cpu {
+		w.cpu, w.moved = float64(cpu), now
+	}
+	w.budget.observe(now, w.cpu)
+	overridden, shared, err := w.target.Others()
+	if err != nil {
+		return err
+	}
+	w.shared = w.shared || shared
+	if now >= w.cold.due {
+		if err := w.takeSurvey(overridden); err != nil {
+			return err
+		}
+	}
+	switch due, waiting := w.due(); {
+	case overridden && w.phase == inBurst:
+		w.phase = inOverride
+	case overridden && w.phase != inOverride && len(w.hot) > 0:
+		return w.switchOn(inOverride)
+	case overridden:
+	case w.phase == inOverride:
+		return w.switchOff()
+	case !waiting || w.cpu < due:
+		if w.phase == dark {
+			return w.demote()
+		}
+	case w.phase == dark:
+		w.shared = shared
+		return w.switchOn(inBurst)
+	case w.phase == inBurst:
+		return w.switchOff()
+	default:
+		return w.endControl()
+	}
+	return nil
+}
+
+func (w *Window) keep(change Change) (driver.Instant, error) {
+	instant, err := w.target.Keep(change)
+	w.budget.payPause(instant)
+	if err == nil {
+		w.cpu = max(w.cpu, float64(instant.CPU))
+		w.doubt(instant)
+	}
+	return instant, err
+}
+
+func (w *Window) doubt(instant driver.Instant) {
+	w.doubts.Skewed = w.doubts.Skewed || instant.Doubts.Skewed
+	w.doubts.Switched = w.doubts.Switched || instant.Doubts.Switched
+	w.doubts.Crowded = w.doubts.Crowded || instant.Sharing > 0 || instant.Crowded != w.first.Crowded
+}
+
+// enter begins a phase, at the latest CPU time.
+func (w *Window) enter(next phase, opening driver.Instant) {
+	if w.phase == dark || w.phase == inControl {
+		w.darkTime += w.cpu - w.since
+	}
+	w.phase, w.since, w.opening = next, w.cpu, opening
+	w.until = w.cpu + w.budget.burstLength()
+}
+
+func (w *Window) switchOn(next phase) error {
+	instant, err := w.keep(Change{Hot: w.hotIndexes, On: true})
+	if err == nil {
+		w.enter(next, instant)
+	}
+	return err
+}
+
+// switchOff ends a burst or an override. Functions that have become hot go off in the same pause.
+func (w *Window) switchOff() error {
+	sample := w.phase == inBurst
+	fresh := w.cold.choose(0)
+	var witnesses []int
+	if sample && !w.shared {
+		witnesses = w.chooseWitnesses()
+	}
+	instant, err := w.keep(Change{Hot: append(w.hotIndexes, fresh...), Witnesses: witnesses})
+	if err != nil {
+		return err
+	}
+	w.collect(instant, sample)
+	if w.witnesses = witnesses; len(witnesses) > 0 {
+		w.enter(inControl, instant)
+	} else {
+		w.enter(dark, driver.Instant{})
+	}
+	w.promote(fresh, instant)
+	if sample {
+		w.planCycle()
+	}
+	return nil
+}
+
+// demote switches off the functions that have become hot, if that is worth a pause.
+func (w *Window) demote() error {
+	fresh := w.cold.choose(w.budget.pause)
+	if len(fresh) == 0 {
+		return nil
+	}
+	old := len(w.hot)
+	instant, err := w.keep(Change{Hot: append(w.hotIndexes, fresh...), From: old})
+	if err != nil {
+		return err
+	}
+	w.enter(dark, driver.Instant{})
+	if w.promote(fresh, instant); old == 0 {
+		w.cycleEnd = w.darkTime
+		w.budget.drag = w.cold.drag
+		w.planCycle()
+	}
+	return nil
+}
+
+// promote takes in functions that were on from the window's start until an instant.
+func (w *Window) promote(fresh []int, instant driver.Instant) {
+	for _, index := range fresh {
+		f := newHotFunction(w.functions[index], w.darkTime, w.cold.latest(index))
+		f.add(w.between(f.counters, w.first, instant), w.first.Doubts.InFlight+instant.Doubts.InFlight)
+		w.hot, w.hotIndexes = append(w.hot, f), append(w.hotIndexes, index)
+	}
+	w.cold.remove(fresh)
+}
+
+// between returns what counters that should have been on counted from one instant to another.
+func (w *Window) between(counters []int, from, to driver.Instant) []uint64 {
+	counts := make([]uint64, len(counters))
+	for i, counter := range counters {
+		if to.Values[counter] >= from.Values[counter] {
+			counts[i] = to.Values[counter] - from.Values[counter]
+		}
+		if to.Values[counter] < from.Values[counter] || to.WasOff != nil && to.WasOff[counter] {
+			w.doubts.Switched = true
+		}
+	}
+	return counts
+}
+
+// collect takes what the hot functions counted since the phase began.
+func (w *Window) collect(closing driver.Instant, sample bool) {
+	counts := make([][]uint64, len(w.hot))
+	inFlight := w.opening.Doubts.InFlight + closing.Doubts.InFlight
+	var increments, busiest float64
+	for i, f := range w.hot {
+		counts[i] = w.between(f.counters, w.opening, closing)
+		f.add(counts[i], inFlight)
+		for _, count := range counts[i] {
+			increments, busiest = increments+float64(count), max(busiest, float64(count))
+		}
+	}
+	if !sample {
+		return
+	}
+	s := span{inFlight: float64(inFlight)}
+	s.cpu, s.unsure = w.working(closing)
+	s.drag = w.options.Prices.drag(increments, busiest, s.cpu)
+	// If branchd was late, the cycle was that much longer.
+	w.cycleEnd = max(w.cycleEnd, w.darkTime)
+	var drag float64
+	for i, f := range w.hot {
+		f.addBurst(sampled{s, counts[i]}, w.cycleEnd)
+		drag += total(counts[i]) / max(increments, 1) * f.pace.dragAtMost(s.drag)
+	}
+	w.bursts++
+	w.budget.payBurst(drag, s.cpu)
+}
+
+// working is the phase's CPU time without what threads spent on the pauses, and how far that may be off.
+func (w *Window) working(closing driver.Instant) (cpu, unsure float64) {
+	cpu = max(w.cpu-w.since, 1)
+	unsure = min(float64(closing.Threads)*w.options.Prices.Stop, cpu) / 2
+	return cpu - unsure, unsure
+}
+
+func (w *Window) planCycle() {
+	length := w.budget.cycleLength(w.cpu)
+	w.burstAt = w.cycleEnd + w.options.Random.Float64()*length
+	w.cycleEnd += length
+}
+
+// End is given the window's final reading.
+func (w *Window) End(last driver.Instant) {
+	w.last, w.cpu = last, max(w.cpu, float64(last.CPU))
+	w.doubt(last)
+	w.budget.payPause(last)
+	if w.phase == inBurst || w.phase == inOverride {
+		w.collect(last, false) // a burst that was cut short may be too short to go by
+	}
+	w.enter(dark, driver.Instant{})
+	for _, f := range w.hot {
+		f.finish(w.darkTime)
+	}
+}
+
+// Switched reports, after Counts, whether sites were off when they should have been on.
+func (w *Window) Switched() bool { return w.doubts.Switched }
+
+func total[T uint64 | float64](counts []T) (sum float64) {
+	for _, count := range counts {
+		sum += float64(count)
+	}
+	return sum
+}

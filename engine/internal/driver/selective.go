@@ -1,0 +1,65 @@
+package driver
+
+import (
+	"time"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A Selective driver can switch some counters and leave the rest, which bursts need.
+// Counters are numbered from 0 across the whole process.
+type Selective interface {
+	Driver
+	// Functions returns each function's counters, in the order in which Resolve gives
+	// functions, and the number of counters. Some counters belong to no function.
+	Functions() (functions [][]int, counters int, err error)
+	// SwitchSome puts every site of each counter as wanted, all in one pause. The
+	// values of the counters that it does not Leave are those of that instant.
+	SwitchSome(wants []Want) (Instant, error)
+	// Peek reads the counters without a pause. It needs no turn, and works once the process is gone.
+	Peek() (Instant, error)
+	// CPU is the time that the process has used. It may lag by a scheduler tick, and needs no turn.
+	CPU() (time.Duration, error)
+	// Resolve turns values into counts. If only is not nil, it may leave out files
+	// with none of those functions, and gives the index of each file's first function.
+	Resolve(values []uint64, doubts Doubts, only []int) (counts branch.Counts, firsts []int, err error)
+}
+
+// A Want is what is to become of a counter's sites.
+type Want uint8
+
+// Leave, the zero Want, does not even look at them.
+const (
+	Leave Want = iota
+	WantOff
+	WantOn
+)
+
+// An Instant is the state of a process's counters at one moment.
+type Instant struct {
+	Values []uint64
+	// Doubts hold for a count that begins or ends here.
+	Doubts Doubts
+	// Crowded is the number of threads that ever lacked counters of their own, and Sharing those that do now.
+	Crowded, Sharing uint32
+
+	// The rest is set only by a switch.
+
+	// WasOff marks the counters that had a site that was not counting just before.
+	WasOff []bool
+	// CPU is the time that the process had used.
+	CPU time.Duration
+	// Held is how long the pause held its Threads.
+	Held    time.Duration
+	Threads int
+}
+
+// Doubts are the reasons why counts may not be exact.
+type Doubts struct {
+	// InFlight bounds the calls that were under way at the readings, together.
+	InFlight uint64
+	// Skewed says that counters moved while they were read.
+	Skewed bool
+	// Switched says that sites were off when they should have been on, and Crowded that threads shared counters.
+	Switched, Crowded bool
+}

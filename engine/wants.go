@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/branchd/branchd/engine/internal/driver"
+)
+
+// wantedByOthers reports which functions must stay on for the pin and the other holders.
+func (c *Counters) wantedByOthers(functions [][]int) ([]bool, error) {
+	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
+		return slices.Repeat([]bool{true}, len(functions)), err
+	}
+	return c.ledger.WantedByOthers(len(functions))
+}
+
+// switchToOthers leaves on just what the pin and the other holders want, and reports
+// whether there are none.
+func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, unwanted bool, err error) {
+	functions, counters, err := d.Functions()
+	if err != nil {
+		return instant, false, err
+	}
+	pinned, leased, err := c.holders()
+	if err != nil {
+		return instant, false, err
+	}
+	wants := allWanted(counters)
+	if !pinned && !leased {
+		bursts, err := c.ledger.OthersBurst()
+		if err != nil {
+			return instant, false, err
+		}
+		if unwanted = !bursts; unwanted {
+			wants = slices.Repeat([]driver.Want{driver.WantOff}, counters)
+		}
+		others, err := c.ledger.WantedByOthers(len(functions))
+		if err != nil {
+			return instant, false, err
+		}
+		for function, on := range others {
+			setWants(wants, functions[function], on)
+		}
+		if err := c.ledger.NextEpoch(); err != nil {
+			return instant, false, err
+		}
+	}
+	instant, err = d.SwitchSome(wants)
+	c.pause = instant.Held
+	return instant, unwanted, err
+}
+
+func allWanted(counters int) []driver.Want {
+	return slices.Repeat([]driver.Want{driver.WantOn}, counters)
+}
+
+func setWants(wants []driver.Want, counters []int, on bool) {
+	want := driver.WantOff
+	if on {
+		want = driver.WantOn
+	}
+	for _, counter := range counters {
+		wants[counter] = want
+	}
+}
