@@ -17,7 +17,7 @@ func main() {
 	values := []C.int{7}
 	for n := C.int(0); n < C.LIMIT && C.twice(n) < 100; n++ { // want: loop 3 1; and 3 1
 		if C.twice(n) == 2 || C.twice(n) == 4 { // want: if 2 1; or 2 1
-			fmt.Println(C.first(unsafe.Pointer(&values[0]), n > 0 && n < 2), small && n > 1) // want: and 2 0; and 2 0
+			fmt.Println(C.first(unsafe.Pointer(&values[0]), n>0&&n<2), small && n > 1) // want: and 2 0; and 2 0
 		}
 	}
 	defer C.first(unsafe.Pointer(&values[0]), len(values) > 1 || // want: or 1 0

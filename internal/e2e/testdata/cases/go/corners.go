@@ -74,19 +74,7 @@ func fallen(n int) (trail string) {
 	return trail
 }
 
-func oneLine(a, b bool) int {
-	if a {
-		return 1
-	} else if b {
-		return 2
-	}
-	for a {
-		break
-	}
-	switch {
-	}
-	return 3
-} // want: if 1 2; if 1 1; loop 0 1
+func oneLine(a, b bool) int { if a {return 1}else if b{return 2};for a{break};switch{};return 3 } // want: if 1 2; if 1 1; loop 0 1
 
 func where() string {
 	_, file, line, _ := runtime.Caller(1)
