@@ -25,14 +25,23 @@ func must[T any](value T, err error) T {
 }
 
 // load returns each workload by name. Their input comes from the Go distribution at goroot.
-func load(goroot string) map[string]func() int {
+func load(goroot string, other bool) map[string]func() int {
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(goroot, "src", name))) }
 	source := read("net/http/server.go")
 	prose := read("testdata/Isaac.Newton-Opticks.txt")[:200<<10]
 	markdown := append(read("cmd/compile/abi-internal.md"), read("runtime/HACKING.md")...)
+	expressions := []string{`\b[A-Z]\w+\(`, `(?i)error|panic|timeout`, `"(?:[^"\\]|\\.)*"`}
+	if other {
+		source = read("go/types/expr.go")
+		prose = read("compress/testdata/gettysburg.txt")
+		prose = append(prose, read("../doc/go_spec.html")[:200<<10]...)
+		markdown = append(read("cmd/compile/README.md"), read("../doc/godebug.md")...)
+		expressions = []string{`\b[a-z]+\.\w+`, `(?i)invalid|constant`, `//[^\n]*`}
+	}
 	records := must(json.Marshal(tokenRecords(source)))
-	patterns := []*regexp.Regexp{
-		regexp.MustCompile(`\b[A-Z]\w+\(`), regexp.MustCompile(`(?i)error|panic|timeout`), regexp.MustCompile(`"(?:[^"\\]|\\.)*"`),
+	var patterns []*regexp.Regexp
+	for _, expression := range expressions {
+		patterns = append(patterns, regexp.MustCompile(expression))
 	}
 	converter := goldmark.New(goldmark.WithExtensions(extension.GFM))
 

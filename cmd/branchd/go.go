@@ -18,6 +18,7 @@ var goVerbs = []string{"build", "install", "run", "test"}
 
 func newGoCommand() *cobra.Command {
 	var choice choiceFlags
+	var build buildFlags
 	cmd := &cobra.Command{
 		Use:   "go [flags] build|install|run|test [go's flags and arguments]",
 		Short: "The go command, with counters compiled in and off",
@@ -25,24 +26,34 @@ func newGoCommand() *cobra.Command {
 entry, switched off until "branchd attach" or "branchd run" wants it.
 
 Your own code gets counters: the main module, or those of the workspace. With
---include, what it names gets them instead; "work" names your own code.`,
+--include, what it names gets them instead; "work" names your own code.
+
+For production, --placement tree leaves most counters out and derives their counts.
+With --weights, it keeps the rest off the paths that an earlier profile found hot.`,
 		Example: `  branchd go build -o server .
+  branchd go --placement tree --weights branchd.pb.gz build -o server .
   branchd go --include work --include 'github.com/yuin/goldmark/...' build .
   branchd go --exclude '**/*.pb.go' install ./cmd/...`,
 		DisableFlagsInUseLine: true,
 		ValidArgs:             goVerbs,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || !slices.Contains(goVerbs, args[0]) {
 				return usagef("give one of go's verbs %s; use plain `go` for the others", strings.Join(goVerbs, ", "))
 			}
-			if len(args) > 1 && (strings.HasPrefix(args[1], "--include") || strings.HasPrefix(args[1], "--exclude")) {
-				return usagef("%s must stand before %q", args[1], args[0])
+			if len(args) > 1 && strings.HasPrefix(args[1], "--") && args[1] != "--help" {
+				if name, _, _ := strings.Cut(args[1][2:], "="); cmd.Flags().Lookup(name) != nil {
+					return usagef("%s must stand before %q", args[1], args[0])
+				}
 			}
 			chosen, err := choice.set()
 			if err != nil {
 				return err
 			}
-			command, err := golang.Command(chosen, args)
+			options, err := build.options()
+			if err != nil {
+				return err
+			}
+			command, err := options.Command(chosen, args)
 			if err != nil {
 				return err
 			}
@@ -51,6 +62,7 @@ Your own code gets counters: the main module, or those of the workspace. With
 	}
 	cmd.Flags().SetInterspersed(false)
 	choice.register(cmd)
+	build.register(cmd)
 	return cmd
 }
 

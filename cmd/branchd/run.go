@@ -14,6 +14,7 @@ func newRunCommand() *cobra.Command {
 	var (
 		options attach.RunOptions
 		choice  choiceFlags
+		build   buildFlags
 		path    string
 	)
 	cmd := &cobra.Command{
@@ -40,6 +41,9 @@ standard error.`,
 			if options.Chosen, err = choice.set(); err != nil {
 				return err
 			}
+			if options.Go, err = build.options(); err != nil {
+				return err
+			}
 			out, err := createOutput(path)
 			if err != nil {
 				return err
@@ -62,6 +66,7 @@ standard error.`,
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	choice.register(cmd)
+	build.register(cmd)
 	return cmd
 }
 

@@ -16,21 +16,51 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
+// Options say how counters are built in. The zero value puts one on every outcome.
+type Options struct {
+	// Tree puts sites only where counts cannot be derived from others.
+	Tree bool
+	// Weights, if not nil, is an earlier profile from which Tree learns what is hot.
+	Weights *branch.Profile
+}
+
+func (o Options) forBuild(chosen pattern.Set) (options build.Options, err error) {
+	options = build.Options{Set: chosen, Tree: o.Tree}
+	if o.Tree && o.Weights != nil {
+		if options.Weights, err = build.SaveWeights(o.Weights.Files); err != nil {
+			err = fmt.Errorf("the profile given for weights cannot be used: %w", err)
+		}
+	}
+	return options, err
+}
+
 // Engine returns the engine for Go.
 func Engine() engine.Engine { return goEngine{} }
+
+// Engine returns an engine whose watched commands build with these options.
+func (o Options) Engine() engine.Engine { return goEngine{o} }
 
 // Command returns the command line that does `go ARGS...` with counters compiled in
 // and off. ARGS begins with the verb. The go command will run this same executable
 // as `toolexec ...`, which must then call Toolexec.
 func Command(chosen pattern.Set, args []string) ([]string, error) {
-	return build.GoCommand(chosen, args)
+	return Options{}.Command(chosen, args)
+}
+
+// Command is [Command] with these options.
+func (o Options) Command(chosen pattern.Set, args []string) ([]string, error) {
+	options, err := o.forBuild(chosen)
+	if err != nil {
+		return nil, err
+	}
+	return build.GoCommand(options, args)
 }
 
 // Toolexec runs one of the go command's tools, given the arguments after `toolexec`.
 // If the tool fails it has said why, and the error is an *exec.ExitError.
 func Toolexec(args []string) error { return build.Toolexec(args, selfCheck) }
 
-type goEngine struct{}
+type goEngine struct{ options Options }
 
 func (goEngine) Open(p *process.Process) (*engine.Counters, error) {
 	driver, err := live.Open(p)
@@ -40,8 +70,12 @@ func (goEngine) Open(p *process.Process) (*engine.Counters, error) {
 	return engine.NewCounters(driver), nil
 }
 
-func (goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
-	flags, err := build.GoFlags(chosen)
+func (e goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
+	options, err := e.options.forBuild(chosen)
+	if err != nil {
+		return nil, err
+	}
+	flags, err := build.GoFlags(options)
 	if err != nil {
 		return nil, err
 	}

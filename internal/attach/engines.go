@@ -13,14 +13,16 @@ import (
 )
 
 // engines has a line for each language.
-var engines = []engine.Engine{
-	golang.Engine(),
-	js.Engine(),
+func engines(forGo golang.Options) []engine.Engine {
+	return []engine.Engine{
+		forGo.Engine(),
+		js.Engine(),
+	}
 }
 
 // OpenCounters finds a process's counters, or gives engine.ErrNotPrepared.
 func OpenCounters(p *process.Process) (*engine.Counters, error) {
-	for _, e := range engines {
+	for _, e := range engines(golang.Options{}) {
 		if counters, err := e.Open(p); !errors.Is(err, engine.ErrNotPrepared) {
 			return counters, err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/merge"
@@ -24,6 +25,7 @@ import (
 type RunOptions struct {
 	Frequency int
 	Chosen    pattern.Set
+	Go        golang.Options
 	// All adds zeros for chosen code that was never built or loaded.
 	All bool
 }
@@ -48,7 +50,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 			run.Finish(all)
 		}
 	}
-	for _, e := range engines {
+	for _, e := range engines(o.Go) {
 		run, err := e.Watch(cmd, o.Chosen, collect)
 		if err != nil {
 			finish(false)

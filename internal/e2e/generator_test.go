@@ -72,8 +72,22 @@ func (g *goGenerator) condition(depth int) twinned {
 		return join("!", g.condition(depth-1))
 	case g.panics && choice == 6:
 		return join("risky()")
+	case g.panics && choice < 10:
+		return join("(", g.hazard(), " != 0)")
+	case choice == 10:
+		return join("(unknown(3) != 0)")
 	}
 	return join("(roll(", 2+g.IntN(3), ") != 0)")
+}
+
+// hazard returns a number whose evaluation may panic, in each way that tree placement tells apart.
+func (g *goGenerator) hazard() string {
+	kinds := []string{
+		"digits[roll(8)]", "6/roll(7)", "cell().n", "p.n", "p.next.n", "p.get()", "boxes[roll(7)].(int)", "nested(roll(8))",
+		"bits.OnesCount(1<<(roll(8)-1)+uint(roll(2)))-1", "strings.Count(strings.Repeat(\"a\", roll(7)-1), \"aa\")", "unknown(roll(7))", "rescued()",
+		"keyed[boxes[roll(8)]]", "(*[1]int)(digits[:roll(7)])[0]", "digits[\nroll(8)]",
+	}
+	return kinds[g.IntN(len(kinds))]
 }
 
 func (g *goGenerator) block(depth int) (body twinned) {
@@ -111,6 +125,14 @@ func (g *goGenerator) statement(depth int) twinned {
 		return g.guarded(join("return"))
 	case choice == 4 && g.functions > 3:
 		return join("f", g.IntN(3), "()")
+	case choice == 5 && g.panics:
+		return join([]string{"sum += uint64(", "cell().n = (", "maps[roll(6)][0] = ("}[g.IntN(3)], g.hazard(), ")")
+	case choice == 6 && g.panics && g.IntN(3) == 0:
+		return join("defer nested(roll(7))")
+	case choice == 7:
+		return join("flag = ", g.condition(1))
+	case choice == 8:
+		return join("unknown(2)")
 	}
 	return g.work()
 }
@@ -164,7 +186,12 @@ func (g *goGenerator) loop(depth int) twinned {
 	switch i := g.name("i"); g.IntN(4) {
 	case 0:
 		id, token := g.decision("loop", 2, "for")
-		return join(token, " ", i, " := roll(4); ", twinOnly("left(%d, ", id), i, " > 0", twinOnly(")"), "; ", i, "-- {\n", g.block(depth), "}")
+		condition := join(i, " > 0")
+		if g.IntN(2) == 0 {
+			and, operator := g.decision("and", 2, "&&")
+			condition = join(twinOnly("left(%d, ", and), condition, twinOnly(")"), " ", operator, " ", g.condition(1))
+		}
+		return join(token, " ", i, " := roll(4); ", twinOnly("left(%d, ", id), condition, twinOnly(")"), "; ", i, "-- {\n", g.block(depth), "}")
 	case 1:
 		return join("for {\n", g.work(), "\n", g.guarded(join("break")), "\n", g.guarded(join("break")), "\n", g.block(depth), "}")
 	}
@@ -218,11 +245,11 @@ func (g *goGenerator) program(decisions int) twinned {
 		}
 		// The first few are small, so that the others inline them.
 		depth := min(g.functions/2, 3)
-		text := join("func f", g.functions, parameters, "() {\n", twinOnly("calls[%d]++\n", g.functions), g.block(depth), g.block(depth), "}\n")
+		text := join("func f", g.functions, parameters, "() {\n", twinOnly("calls[%d]++\n", g.functions), "p := cell()\n_ = p\n", g.block(depth), g.block(depth), "}\n")
 		plain.WriteString(text.plain)
 		twin.WriteString(text.twin)
 		fmt.Fprintf(&calls, "f%d%s, ", g.functions, arguments)
 	}
-	return join("package main\n", twinned{plain.String(), twin.String()}, "var functions = []func(){", calls.String(), "}\n",
+	return join("package main\nimport (\"math/bits\"; \"strings\")\nvar _, _ = bits.Len, strings.Cut\n", twinned{plain.String(), twin.String()}, "var functions = []func(){", calls.String(), "}\n",
 		fmt.Sprintf("var counts [%d][5]uint64\nvar lines [%d]uint64\nvar calls [%d]uint64\n", len(g.kinds), g.lines, g.functions))
 }

@@ -4,16 +4,21 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 )
 
-var randomDecisions = flag.Int("decisions", 800, "how many decisions the random programs have in all")
+var (
+	randomDecisions = flag.Int("decisions", 800, "how many decisions the random programs have in all")
+	randomWeights   = flag.Bool("weights", false, "also build each random Go program with weights")
+)
 
 type place struct{ line, column int }
 
@@ -51,25 +56,33 @@ func TestRandomGoProgramsAgreeWithTheirTwins(t *testing.T) {
 		t.Run(fmt.Sprintf("seed %d, %d decisions", seed, len(g.kinds)), func(t *testing.T) {
 			source, decisions, lines := unmark(program.plain)
 			dir := newModule(t, map[string]string{"random.go": source, "support.go": support, "twin/random.go": program.twin, "twin/support.go": support})
-			var want, got selfCounts
+			var want selfCounts
 			check(t, json.Unmarshal([]byte(succeed(t, command(dir, "go", "run", "./twin"))), &want))
-			check(t, json.Unmarshal([]byte(succeed(t, command(dir, branchd, "run", "--", "go", "run", "."))), &got))
-			if got.Sum != want.Sum {
-				t.Errorf("the program computes %d, and its twin %d", got.Sum, want.Sum)
+			placements := [][]string{{"--placement=direct"}, {"--placement=tree"}}
+			if *randomWeights { // each set of weights builds the library anew
+				placements = append(placements, []string{"--placement=tree", "--weights=branchd.pb.gz"})
 			}
-			profile := filepath.Join(dir, "branchd.pb.gz")
-			report := readReport(t, profile)
-			compareDecisions(t, g, report, decisions, want)
-			compareCalls(t, report, want)
-			// A panic in mid-block does not lower a line's count, by definition.
-			if !g.panics {
-				compareLines(t, succeed(t, command(dir, branchd, "report", "--format", "lcov", profile)), lines, want)
+			for _, flags := range placements {
+				var got selfCounts
+				check(t, json.Unmarshal([]byte(succeed(t, command(dir, branchd, slices.Concat([]string{"run"}, flags, []string{"--", "go", "run", "."})...))), &got))
+				if got.Sum != want.Sum {
+					t.Errorf("%s: the program computes %d, and its twin %d", flags, got.Sum, want.Sum)
+				}
+				profile := filepath.Join(dir, "branchd.pb.gz")
+				report := readReport(t, profile)
+				derived := compareDecisions(t, g, report, maps.Clone(decisions), want)
+				compareCalls(t, report, want)
+				if isTree := flags[0] == "--placement=tree"; !isTree && derived > 0 || isTree && derived < len(g.kinds)/4 {
+					t.Errorf("%s: %d of %d decisions are derived", flags, derived, len(g.kinds))
+				} else if !g.panics && !isTree { // a panic in mid-block does not lower a line's count, by definition
+					compareLines(t, succeed(t, command(dir, branchd, "report", "--format", "lcov", profile)), lines, want)
+				}
 			}
 		})
 	}
 }
 
-func compareDecisions(t *testing.T, g *goGenerator, report jsonReport, places map[place]int, want selfCounts) {
+func compareDecisions(t *testing.T, g *goGenerator, report jsonReport, places map[place]int, want selfCounts) (derived int) {
 	for _, d := range report.Decisions {
 		if path.Base(d.File) != "random.go" {
 			continue
@@ -77,13 +90,17 @@ func compareDecisions(t *testing.T, g *goGenerator, report jsonReport, places ma
 		id, known := places[place{d.Line, d.Column}]
 		delete(places, place{d.Line, d.Column})
 		expected := g.kinds[id] + " " + strings.Trim(fmt.Sprint(want.Counts[id][:g.outcomes[id]]), "[]")
-		if !known || d.String() != expected || d.Evidence != "exact" {
+		if d.Evidence == "derived" {
+			derived++
+		}
+		if !known || d.String() != expected || d.Evidence != "exact" && d.Evidence != "derived" {
 			t.Errorf("%d:%d: got %s %v, want %s (a decision there: %v)", d.Line, d.Column, d.Evidence, d, expected, known)
 		}
 	}
 	if len(places) > 0 {
 		t.Errorf("not reported: %v", places)
 	}
+	return derived
 }
 
 func compareCalls(t *testing.T, report jsonReport, want selfCounts) {
@@ -91,7 +108,7 @@ func compareCalls(t *testing.T, report jsonReport, want selfCounts) {
 	for _, function := range report.Functions {
 		calls[strings.TrimSuffix(function.Function, "[...]")] = function.Calls
 	}
-	for i, expected := range want.Calls {
+	for i, expected := range want.Calls[:len(want.Calls)-1] { // each list ends in a filler
 		if got := calls[fmt.Sprint("main.f", i)]; got != expected {
 			t.Errorf("f%d: got %d calls, want %d", i, got, expected)
 		}

@@ -77,14 +77,11 @@ func (e *encoder) file(f *File) {
 	e.text(f.Name)
 	e.text(f.Path)
 	e.text(f.Hash)
-	slices.SortStableFunc(f.Functions, func(a, b *Function) int {
-		return cmp.Or(a.Lines.First-b.Lines.First, a.Column-b.Column)
-	})
 	// The sums go first, but are known only once the rest is written.
 	head := e.out
 	e.out, e.sums = nil, sumList{terms: map[*Flow]int{Unknown: unknown}, open: map[*Flow]bool{}}
 	e.number(len(f.Functions))
-	for _, function := range f.Functions {
+	for _, function := range f.Sorted() {
 		e.function(function)
 	}
 	e.lines(f.lines)
@@ -115,7 +112,6 @@ func (e *encoder) function(f *Function) {
 	if e.flag(f.TopLevel); !f.TopLevel {
 		e.number(e.sums.term(cmp.Or(f.Calls, f.Entry.Flow())))
 	}
-	slices.SortFunc(f.Decisions, func(a, b *Decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	e.number(len(f.Decisions))
 	for _, d := range f.Decisions {
 		e.number(d.Line - f.Lines.First)

@@ -3,7 +3,12 @@
 // the counters resolves the encoding into counts. It knows no language.
 package table
 
-import "github.com/branchd/branchd/branch"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/branchd/branchd/branch"
+)
 
 // Limits on a source file. One past either runs without counters, and is listed as skipped.
 const (
@@ -33,6 +38,15 @@ type File struct {
 	Functions        []*Function
 	Ignored          *Ignored
 	lines            []markedLine
+}
+
+// Sorted puts the functions, and their decisions, in text order, and returns them.
+func (f *File) Sorted() []*Function {
+	slices.SortStableFunc(f.Functions, func(a, b *Function) int { return cmp.Or(a.Lines.First-b.Lines.First, a.Column-b.Column) })
+	for _, function := range f.Functions {
+		slices.SortFunc(function.Decisions, func(a, b *Decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	}
+	return f.Functions
 }
 
 type markedLine struct {

@@ -26,6 +26,9 @@ type Options struct {
 	pattern.Set
 	// Remote holds the packages of `go install pkg@version`, whose modules count as the user's own.
 	Remote []string `json:",omitempty"`
+	// Tree asks for tree placement, and Weights is the file of weights that it follows, if any.
+	Tree    bool   `json:",omitempty"`
+	Weights string `json:",omitempty"`
 	// Probe marks the build of the self-check, which must not start another.
 	Probe bool `json:",omitempty"`
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/branchd/branchd/internal/pattern"
 )
 
 func TestCheckVersion(t *testing.T) {
@@ -34,7 +33,7 @@ func TestOlderGoIsRefusedBeforeItBuilds(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir)
-	if _, err := GoCommand(pattern.Set{}, []string{"build"}); err == nil || !strings.Contains(err.Error(), "need go1.26 or later, and this is go1.24.2") {
+	if _, err := GoCommand(Options{}, []string{"build"}); err == nil || !strings.Contains(err.Error(), "need go1.26 or later, and this is go1.24.2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -80,7 +79,7 @@ func TestGoFlagsKeepsThoseOfGoEnv(t *testing.T) {
 	}
 	t.Setenv("GOENV", saved)
 	t.Setenv("GOFLAGS", "")
-	if got, err := GoFlags(pattern.Set{}); err != nil || !strings.HasPrefix(got, "GOFLAGS=-count=1 -tags=saved '-toolexec=") {
+	if got, err := GoFlags(Options{}); err != nil || !strings.HasPrefix(got, "GOFLAGS=-count=1 -tags=saved '-toolexec=") {
 		t.Errorf("got %s (%v)", got, err)
 	}
 }

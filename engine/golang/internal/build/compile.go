@@ -48,7 +48,7 @@ func compile(t tool, options Options) error {
 	if !slices.ContainsFunc(c.files, (*sourceFile).chosen) {
 		return c.withoutCounters(nil)
 	}
-	cause := c.withCounters()
+	cause := c.withCounters(options)
 	if cause == nil {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (c *compilation) withoutCounters(unit []byte) error {
 	return nil
 }
 
-func (c *compilation) withCounters() error {
+func (c *compilation) withCounters(options Options) error {
 	config, err := readImportConfig(c.flags)
 	if err != nil {
 		return err
@@ -131,6 +131,12 @@ func (c *compilation) withCounters() error {
 		Symbol: c.flags.value("p"), Importer: newImporter(config),
 		NoInlining: slices.ContainsFunc([]string{"l", "N"}, c.flags.has),
 		Sanitized:  slices.ContainsFunc([]string{"race", "msan", "asan"}, c.flags.has),
+		Tree:       options.Tree, Calm: config.calm(),
+	}
+	if options.Weights != "" {
+		if pkg.Weights, err = readWeights(options.Weights, c.files); err != nil {
+			return err
+		}
 	}
 	for _, file := range c.files {
 		input, err := file.load(c.flags.value("trimpath"))
@@ -141,6 +147,7 @@ func (c *compilation) withCounters() error {
 	}
 	result := rewrite.Instrument(pkg)
 	description := image.Package{Symbol: result.Symbol, Counters: result.Unit.Counters, Unit: result.Unit.Encode()}
+	describeExits(&description, result)
 	var added map[string][]byte
 	var coverage []byte
 	if description.Counters > 0 {

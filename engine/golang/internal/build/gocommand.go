@@ -18,7 +18,7 @@ import (
 
 // GoCommand returns the command line for `go ARGS...` with counters. It refuses
 // at once what the tools' wrappers would refuse only later, and less clearly.
-func GoCommand(chosen pattern.Set, args []string) ([]string, error) {
+func GoCommand(options Options, args []string) ([]string, error) {
 	goPath, err := exec.LookPath("go")
 	if err != nil {
 		return nil, fmt.Errorf("building with counters needs the go command, %s or later, on PATH: install it from https://go.dev/dl", oldestGo)
@@ -38,7 +38,6 @@ func GoCommand(chosen pattern.Set, args []string) ([]string, error) {
 	if other := given.value("toolexec"); other != "" && !strings.Contains(settings[3], " "+Verb+" ") {
 		return nil, fmt.Errorf("branchd builds through -toolexec, so it cannot be combined with -toolexec=%s: drop that flag", other)
 	}
-	options := Options{Set: chosen}
 	for _, arg := range packages {
 		if importPath, _, versioned := strings.Cut(arg, "@"); versioned {
 			options.Remote = append(options.Remote, importPath)
@@ -99,8 +98,8 @@ func goOutput(cmd *exec.Cmd) (string, error) {
 
 // GoFlags returns the GOFLAGS, as NAME=value, under which any go command builds
 // with counters and runs its tests anew: a cached result would count nothing.
-func GoFlags(chosen pattern.Set) (string, error) {
-	flag, err := Options{Set: chosen}.Flag()
+func GoFlags(options Options) (string, error) {
+	flag, err := options.Flag()
 	own := os.Getenv("GOFLAGS")
 	if own == "" {
 		own = savedGoFlags()

@@ -33,6 +33,11 @@ func link(t tool, options Options) error {
 			return err
 		}
 	}
+	for _, pkg := range packages {
+		for i, exit := range pkg.Exits {
+			pkg.Exits[i].File = withGoroot(exit.File)
+		}
+	}
 	plan := image.NewPlan(packages)
 
 	// The table's object stands in for the barrier's package, which has no code of its own.

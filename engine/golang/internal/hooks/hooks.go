@@ -25,6 +25,7 @@ var edits = map[string]map[string][]edit{
 	"runtime": {
 		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()")},
 		"proc.go":     {atTop("\nfunc exitsyscall()", "branchdCheckFork()"), atTop("\nfunc allgadd(gp *g)", "branchdAddInFlight()")},
+		"panic.go":    {atTop("\nfunc gopanic(e any)", "branchdPanic(e)")},
 	},
 	"syscall": {
 		"syscall_linux.go": {{

@@ -21,6 +21,9 @@ type Package struct {
 	Unit []byte
 	// Sites is the number in its code, those inlined from other packages included.
 	Sites int
+	// Exits and Calm are of tree placement. Calm is for the packages that import this one.
+	Exits []FileExits         `json:",omitempty"`
+	Calm  map[string][2]uint8 `json:",omitempty"`
 }
 
 // A Plan carries a program's table through the linker. Only the linker knows the
@@ -36,7 +39,7 @@ type Plan struct {
 
 // NewPlan plans the table for the packages of one program.
 func NewPlan(packages []Package) *Plan {
-	p := &Plan{room: TableHeadSize}
+	p := &Plan{room: TableHeadSize + exitsHeadSize}
 	hash := sha256.New()
 	for _, pkg := range packages {
 		p.sites += pkg.Sites
@@ -44,6 +47,9 @@ func NewPlan(packages []Package) *Plan {
 			p.packages = append(p.packages, pkg)
 			p.room += 8 + len(pkg.Unit)
 			hash.Write(pkg.Unit)
+			for _, file := range pkg.Exits {
+				p.room += exitSize * len(file.Exits)
+			}
 		}
 	}
 	p.room += p.sites * (4 + 4) // at worst each has a page to itself
@@ -106,6 +112,7 @@ func (p *Plan) Finish(path string) (err error) {
 	if table.switchOff(code, base); len(table.Sites) > p.sites {
 		return fmt.Errorf("the program holds %d sites, but only %d were compiled", len(table.Sites), p.sites)
 	}
+	table.exits = p.exits(table, func(site Address) Address { return target(site, code[site-base+4:]) })
 	if _, err := file.WriteAt(code, int64(section.Offset)); err != nil {
 		return err
 	}

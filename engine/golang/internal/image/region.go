@@ -32,10 +32,15 @@ type RegionHead struct {
 	Sharing, EverShared uint32
 	// SwitchFailed is 1 if the process was asked to switch itself on and could not.
 	SwitchFailed uint32
-	// Goroutines is the most that the process has had at once, which bounds the calls in
-	// flight. It also grows by one for each panic that no exit counter could be given.
-	// It is 0 in a program from before tree placement.
-	Goroutines uint64
+	// Goroutines is the most that the process has had at once, and Strays the number of
+	// panics whose line the runtime cannot be sure of. Both are 0 in an early program.
+	Goroutines, Strays uint64
+}
+
+// InFlightSince bounds the error of counts that are derived from two readings. Outside
+// opaque calls, a goroutine is in no function twice, so it puts each count off by 1 at most.
+func (h RegionHead) InFlightSince(before RegionHead) uint64 {
+	return before.Goroutines + h.Goroutines + h.Strays - min(before.Strays, h.Strays)
 }
 
 // ReadRegionHead reads and checks the head of a region.

@@ -22,14 +22,14 @@ var ErrDamaged = errors.New("its counter table is damaged: rebuild it with `bran
 
 // tableHead leads the table. After it come, as little-endian uint32s, each site's
 // offset from Text and each page's checksum; then for each unit the index of its
-// first counter, its length, and its bytes.
+// first counter, its length, and its bytes. If Exits is not 0, the exits lie at that offset.
 type tableHead struct {
-	Magic                  [8]byte
-	Version, Size          uint32
-	Self, Counters         Address
-	CountersSize           uint64
-	Text                   Address
-	Sites, Pages, Units, _ uint32
+	Magic                      [8]byte
+	Version, Size              uint32
+	Self, Counters             Address
+	CountersSize               uint64
+	Text                       Address
+	Sites, Pages, Units, Exits uint32
 }
 
 // A Table tells where a program's sites and counters are. It lies in the
@@ -45,6 +45,8 @@ type Table struct {
 	// Checksums has the CRC-32 of each of Spans, with its sites off.
 	Checksums []uint32
 	Units     []Unit
+	// exits are only for the program itself to read.
+	exits []linkedExit
 }
 
 // A Unit is one package's encoded decisions.
@@ -124,6 +126,10 @@ func (t *Table) encode() []byte {
 	for _, unit := range t.Units {
 		out = le.AppendUint32(le.AppendUint32(out, uint32(unit.FirstCounter)), uint32(len(unit.Encoded)))
 		out = append(out, unit.Encoded...)
+	}
+	if len(t.exits) > 0 {
+		head.Exits = uint32(len(out))
+		out, _ = binary.Append(le.AppendUint32(out, uint32(len(t.exits))), le, t.exits) // it has a fixed size
 	}
 	head.Size = uint32(len(out))
 	_, _ = binary.Encode(out, le, head) // the room is there

@@ -29,9 +29,11 @@ func (fn *function) switchStatement(pos token.Pos, init ast.Stmt, subject ast.No
 		return fn.clauses(clauses, fn.decide(pos, "switch", fn.text.excerpt(subject), names...), body, named)
 	}
 	outcomes := fn.decide(pos, "switch", fn.text.excerpt(subject), append(names, "no match")...)
-	noMatch := outcomes[len(clauses)].Counter
-	// It goes first, where it cannot come between a fallthrough and its clause.
-	fn.text.insert(body.Lbrace+1, "default:"+fn.site(noMatch))
+	noMatch := outcomes[len(clauses)]
+	if hasSite(noMatch) {
+		// It goes first, where it cannot come between a fallthrough and its clause.
+		fn.text.insert(body.Lbrace+1, "default:"+fn.siteOf(noMatch))
+	}
 	return table.Join(fn.clauses(clauses, outcomes, body, named), noMatch.Flow())
 }
 
@@ -81,9 +83,9 @@ func (fn *function) clauses(clauses []clause, outcomes []*table.Outcome, body *a
 	for i, c := range clauses {
 		end := body.Rbrace
 		if i+1 < len(clauses) {
-			end = clauses[i+1].keyword
+			end, t.siteAhead = clauses[i+1].keyword, hasSite(outcomes[i+1])
 		}
-		matched, fallen := outcomes[i].Counter, t.fallen
+		matched, fallen := outcomes[i], t.fallen
 		t.fallen = nil
 		fn.file.MarkLine(fn.text.line(c.keyword), table.Join(matched.Flow(), fallen))
 		if fallen == nil {
@@ -91,7 +93,9 @@ func (fn *function) clauses(clauses []clause, outcomes []*table.Outcome, body *a
 			continue
 		}
 		// Two outcomes lead to these lines, so neither encloses them.
-		fn.text.insert(c.colon+1, fmt.Sprintf("if %[1]s{%[1]s=%[2]s}else{%[3]s};", t.fallenFlag, alwaysFalse, fn.site(matched)))
+		if hasSite(matched) {
+			fn.text.insert(c.colon+1, fmt.Sprintf("if %[1]s{%[1]s=%[2]s}else{%[3]s};", t.fallenFlag, alwaysFalse, fn.siteOf(matched)))
+		}
 		ends = append(ends, fn.statements(c.body, table.Join(matched.Flow(), fallen), end))
 	}
 	return table.Join(append(ends, fn.leave())...)

@@ -5,6 +5,8 @@ import (
 	"go/token"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/facts"
+	"github.com/branchd/branchd/engine/golang/internal/plan"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -29,16 +31,16 @@ func (fn *function) expressions(root ast.Node) {
 				return false
 			}
 		case *ast.CallExpr: // a constant one, such as unsafe.Sizeof, evaluates nothing
-			return !fn.facts.isConstant(n)
+			return !fn.facts.IsConstant(n)
 		}
 		return true
 	})
 }
 
 // condition rewrites a boolean expression, and returns what the compiler knows of it.
-func (fn *function) condition(e ast.Expr) verdict {
-	if fn.facts.isConstant(e) {
-		return fn.facts.constantVerdict(e)
+func (fn *function) condition(e ast.Expr) facts.Verdict {
+	if fn.facts.IsConstant(e) {
+		return fn.facts.ConstantVerdict(e)
 	}
 	switch e := ast.Unparen(e).(type) {
 	case *ast.BinaryExpr:
@@ -47,11 +49,11 @@ func (fn *function) condition(e ast.Expr) verdict {
 		}
 	case *ast.UnaryExpr:
 		if e.Op == token.NOT {
-			return [...]verdict{knownFalse: knownTrue, knownTrue: knownFalse}[fn.condition(e.X)]
+			return [...]facts.Verdict{facts.KnownFalse: facts.KnownTrue, facts.KnownTrue: facts.KnownFalse}[fn.condition(e.X)]
 		}
 	}
 	fn.expressions(e)
-	return unknown
+	return facts.Unknown
 }
 
 // shortCircuit counts the left operand's two values, where T and F are sites
@@ -62,14 +64,14 @@ func (fn *function) condition(e ast.Expr) verdict {
 //
 // Where the compiler would know the left operand's value, that is restated for
 // it, so that `debug && expensive()` stays dead code.
-func (fn *function) shortCircuit(e *ast.BinaryExpr) verdict {
-	kind, decisive := branch.Kind("and"), knownFalse
+func (fn *function) shortCircuit(e *ast.BinaryExpr) facts.Verdict {
+	kind, decisive := branch.Kind("and"), facts.KnownFalse
 	if e.Op == token.LOR {
-		kind, decisive = "or", knownTrue
+		kind, decisive = "or", facts.KnownTrue
 	}
 	excerpt := table.ExcerptAround(fn.text.between(e.Pos(), e.End()), len(fn.text.between(e.Pos(), e.OpPos)))
 	outcomes := fn.decide(e.OpPos, kind, excerpt, "evaluated", "skipped")
-	ifTrue, ifFalse := outcomes[0].Counter, outcomes[1].Counter
+	ifTrue, ifFalse := outcomes[0], outcomes[1]
 	if e.Op == token.LOR {
 		ifTrue, ifFalse = ifFalse, ifTrue
 	}
@@ -81,14 +83,37 @@ func (fn *function) shortCircuit(e *ast.BinaryExpr) verdict {
 
 	// A comparison is untyped, and so combines with a named boolean type too.
 	untype := ""
-	if !fn.facts.isPlainBool(e) {
+	if !fn.facts.IsPlainBool(e) {
 		untype = "==(" + alwaysTrue + ")"
 	}
-	fn.text.insert(e.Pos(), "(((")
+	// counting returns what follows an operand, to count one of its values and leave it as it is.
+	counting := func(c table.Counter, value bool) string {
+		return map[bool]string{true: "&&", false: "||"}[value] + fn.sites.call(c, value) + untype
+	}
+	counted := hasSite(ifTrue) || hasSite(ifFalse)
+	if counted {
+		fn.text.insert(e.Pos(), "(((")
+	}
 	left := fn.condition(e.X)
-	restated := [...]string{knownFalse: "&&" + alwaysFalse, knownTrue: "||" + alwaysTrue}[left]
-	fn.text.insert(e.OpPos, ")&&"+fn.sites.call(ifTrue, true)+untype+"||"+fn.sites.call(ifFalse, false)+untype+")"+restated+")")
+	if counted {
+		text := ")"
+		if hasSite(ifTrue) {
+			text += counting(ifTrue.Counter, true)
+		}
+		if hasSite(ifFalse) {
+			text += counting(ifFalse.Counter, false)
+		}
+		restated := [...]string{facts.KnownFalse: "&&" + alwaysFalse, facts.KnownTrue: "||" + alwaysTrue}[left]
+		fn.text.insert(e.OpPos, text+")"+restated+")")
+	}
+	rejoin, rejoins := fn.planned.Sites[plan.Spot{Pos: e.OpPos, Which: plan.Rejoin}]
+	if rejoins {
+		fn.text.insert(e.Y.Pos(), "((")
+	}
 	right := fn.condition(e.Y)
+	if rejoins {
+		fn.text.insert(e.End(), ")"+counting(rejoin, e.Op == token.LOR)+")")
+	}
 
 	switch {
 	case left == decisive || right == decisive:
@@ -96,5 +121,5 @@ func (fn *function) shortCircuit(e *ast.BinaryExpr) verdict {
 	case left == right:
 		return left
 	}
-	return unknown
+	return facts.Unknown
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/plan"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -14,6 +15,7 @@ type fileState struct {
 	*packageState
 	text        *text
 	file        *table.File
+	planned     *plan.Plan
 	usesBarrier bool
 	temporaries int
 }
@@ -62,14 +64,15 @@ func (f *fileState) function(name string, whole ast.Node, body *ast.BlockStmt, i
 	fn := &function{
 		fileState: f, body: body, isClosure: isClosure, helperInlines: helperInlines, labels: map[string]*label{},
 		table: &table.Function{
-			Name: name, Lines: branch.LineRange{First: line, Last: f.text.line(body.Rbrace)}, Column: column, Entry: f.sites.unit.NewCounter(),
+			Name: name, Lines: branch.LineRange{First: line, Last: f.text.line(body.Rbrace)}, Column: column,
 		},
 	}
 	f.file.Functions = append(f.file.Functions, fn.table)
-	entry := fn.table.Entry.Flow()
-	f.file.MarkLine(line, entry)
-	f.text.insert(body.Lbrace+1, fn.site(fn.table.Entry))
-	fn.statements(body.List, entry, body.Rbrace)
+	entry := f.outcomeAt(plan.Spot{Pos: body.Lbrace, Which: plan.Entry})
+	fn.table.Entry, fn.table.Calls = entry.Counter, entry.Sum
+	f.file.MarkLine(line, entry.Flow())
+	f.text.insert(body.Lbrace+1, fn.siteOf(entry))
+	fn.statements(body.List, entry.Flow(), body.Rbrace)
 	fn.dropUnusedLabels()
 }
 
@@ -88,12 +91,42 @@ func (fn *function) site(c table.Counter) string {
 	return text
 }
 
-// decide records a decision, and gives each outcome a counter.
+// siteOf returns the statements that count an outcome, which are none if it is derived.
+func (fn *function) siteOf(o *table.Outcome) string {
+	if !hasSite(o) {
+		return ""
+	}
+	return fn.site(o.Counter)
+}
+
+func hasSite(o *table.Outcome) bool { return o.Sum == nil }
+
+// point adds the site that the plan has between statements at pos, if any.
+func (fn *function) point(pos token.Pos) {
+	if counter, ok := fn.planned.Sites[plan.Spot{Pos: pos, Which: plan.Point}]; ok {
+		fn.text.insert(pos, ";"+fn.site(counter))
+	}
+}
+
+// outcomeAt follows the plan, and gives a counter to whatever that does not mention.
+func (f *fileState) outcomeAt(spot plan.Spot) *table.Outcome {
+	if flow := f.planned.Derived[spot]; flow != nil {
+		return &table.Outcome{Sum: flow}
+	}
+	counter, ok := f.planned.Sites[spot]
+	if !ok {
+		counter = f.sites.unit.NewCounter()
+	}
+	return &table.Outcome{Counter: counter}
+}
+
+// decide records a decision.
 func (fn *function) decide(pos token.Pos, kind branch.Kind, text string, names ...string) []*table.Outcome {
 	line, column := fn.text.position(pos)
 	d := &table.Decision{Line: line, Column: column, Kind: kind, Text: text}
-	for _, name := range names {
-		d.Outcomes = append(d.Outcomes, &table.Outcome{Name: name, Counter: fn.sites.unit.NewCounter()})
+	for i, name := range names {
+		d.Outcomes = append(d.Outcomes, fn.outcomeAt(plan.Spot{Pos: pos, Which: i}))
+		d.Outcomes[i].Name = name
 	}
 	fn.table.Decisions = append(fn.table.Decisions, d)
 	return d.Outcomes

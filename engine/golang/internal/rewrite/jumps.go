@@ -24,9 +24,10 @@ type target struct {
 	// done is the label that a break must go to instead, if any.
 	done string
 	// fallen is the flow of the present clause's fallthrough, and fallenFlag the
-	// variable by which that tells the next clause not to count.
+	// variable by which that tells the next clause not to count, if siteAhead.
 	fallen     *table.Flow
 	fallenFlag string
+	siteAhead  bool
 }
 
 func (fn *function) label(name string) *label {
@@ -62,13 +63,15 @@ func (fn *function) jump(s *ast.BranchStmt, flow *table.Flow) {
 	case s.Tok == token.CONTINUE:
 		t.head.Add(flow)
 	case s.Tok == token.FALLTHROUGH:
+		t.fallen = table.NewJunction()
+		if t.fallen.Add(flow); !t.siteAhead {
+			break
+		}
 		if t.fallenFlag == "" {
 			t.fallenFlag = fn.temporary()
 			// At the function's top, where no goto can jump over it.
 			fn.text.insert(fn.body.Lbrace+1, t.fallenFlag+":="+alwaysFalse+";")
 		}
-		t.fallen = table.NewJunction()
-		t.fallen.Add(flow)
 		fn.text.insert(s.Pos(), t.fallenFlag+"="+alwaysTrue+";")
 	default:
 		t.breaks = append(t.breaks, flow)

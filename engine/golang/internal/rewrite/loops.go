@@ -17,6 +17,7 @@ func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label)
 	loop := fn.enter(named)
 	loop.head = table.NewJunction()
 	loop.head.Add(flow)
+	fn.point(s.Body.Lbrace + 1)
 	loop.head.Add(fn.statements(s.Body.List, loop.head, s.Body.Rbrace))
 	return fn.leave()
 }
@@ -24,10 +25,10 @@ func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label)
 func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 	fn.expressions(s.Key)
 	fn.expressions(s.Value)
-	if !fn.facts.skipsOperand(s) {
+	if !fn.facts.SkipsOperand(s) {
 		fn.expressions(s.X)
 	}
-	if fn.helperInlines && fn.facts.mayRangeOverFunc(s) {
+	if fn.helperInlines && fn.facts.MayRangeOverFunc(s) {
 		fn.helperInlines = false
 		defer func() { fn.helperInlines = true }()
 	}
@@ -40,14 +41,17 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label) *table.Flow {
 	loop := fn.enter(named)
 	loop.head = table.NewJunction() // the decision absorbs it
-	loop.done = fn.temporary()
-	fn.arm(outcomes[0], body.Lbrace, body.List, body.Rbrace)
-	after := ";" + fn.site(outcomes[1].Counter)
-	if len(loop.breaks) > 0 {
-		after += loop.done + ":;"
+	if hasSite(outcomes[1]) {
+		loop.done = fn.temporary()
 	}
-	fn.text.insert(body.End(), after)
-	return table.Join(outcomes[1].Counter.Flow(), fn.leave())
+	fn.arm(outcomes[0], body.Lbrace, body.List, body.Rbrace)
+	if hasSite(outcomes[1]) {
+		fn.text.insert(body.End(), ";"+fn.siteOf(outcomes[1]))
+		if len(loop.breaks) > 0 {
+			fn.text.insert(body.End(), loop.done+":;")
+		}
+	}
+	return table.Join(outcomes[1].Flow(), fn.leave())
 }
 
 // temporary returns a new name for a label or a variable.

@@ -1,5 +1,5 @@
-// Package rewrite puts a site on every outcome and function entry of a Go package.
-// It works on source text, and knows nothing of the go command or of machine code.
+// Package rewrite puts sites in a Go package: on every outcome and function entry, or
+// where package plan says. It works on source text, and knows nothing of the go command or of machine code.
 //
 // Text is only ever added within a line, so every line keeps its number. What is
 // added is Go 1.0, and nil is the only predeclared name in it.
@@ -19,6 +19,8 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/facts"
+	"github.com/branchd/branchd/engine/golang/internal/plan"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -34,6 +36,13 @@ type Package struct {
 	NoInlining bool
 	// Sanitized says that it checks memory accesses, as under -race.
 	Sanitized bool
+
+	// Tree asks for sites only where counts cannot be derived from others.
+	Tree bool
+	// Weights, which may be nil, gives what an earlier profile saw in a file.
+	Weights func(name string) Weights
+	// Calm gives another package's Result.Calm, or nil. Tree needs it.
+	Calm func(importPath string) map[string]facts.Risk
 }
 
 // A File is one of a package's source files.
@@ -57,12 +66,16 @@ type Result struct {
 	// Symbol is the linker's name for the counters. It begins with CountersVar.
 	Symbol string
 	Unit   *table.Unit
+	// Exits has the exit counters of each file, by its FramePath.
+	Exits map[string][]plan.Exit
+	// Calm has the exported functions that cannot block.
+	Calm map[string]facts.Risk
 }
 
 // Instrument rewrites a package. A file that it cannot handle is listed in the
 // unit as skipped; it is for the compiler to say whether that file is wrong.
 func Instrument(p Package) *Result {
-	result := &Result{Sources: make([][]byte, len(p.Files)), Symbol: countersSymbol(p.Symbol), Unit: &table.Unit{}}
+	result := &Result{Sources: make([][]byte, len(p.Files)), Symbol: countersSymbol(p.Symbol), Unit: &table.Unit{}, Exits: map[string][]plan.Exit{}}
 	fset := token.NewFileSet()
 	trees := make([]*ast.File, len(p.Files))
 	var parsed []*ast.File
@@ -79,9 +92,13 @@ func Instrument(p Package) *Result {
 		return result
 	}
 	shared := &packageState{
-		facts: check(fset, p, parsed),
+		facts: facts.Check(fset, p.Symbol, p.Importer, parsed),
 		sites: sites{unit: result.Unit, noInlining: p.NoInlining, sanitized: p.Sanitized},
 		names: newNames(p.Symbol),
+	}
+	if p.Tree {
+		shared.facts.LookForHazards(parsed, p.Calm)
+		result.Calm = shared.facts.Calm()
 	}
 	for i, file := range p.Files {
 		if trees[i] == nil {
@@ -91,7 +108,17 @@ func Instrument(p Package) *Result {
 			shared.names.passOver(trees[i])
 			continue
 		}
-		result.Sources[i] = shared.instrument(file, trees[i], fset.File(trees[i].FileStart))
+		tokens, before, planned := fset.File(trees[i].FileStart), result.Unit.Counters, &plan.Plan{}
+		if p.Tree && file.Original == nil { // cgo adds functions that the user did not write
+			planned = shared.plan(file, trees[i], tokens, p.Weights)
+		}
+		if len(planned.Exits) > 0 {
+			result.Exits[file.FramePath] = planned.Exits
+		}
+		f := shared.rewrite(file, trees[i], tokens, planned)
+		if result.Unit.Counters > before {
+			result.Unit.Files, result.Sources[i] = append(result.Unit.Files, f.file), f.source(file, trees[i])
+		}
 	}
 	result.Support = shared.sites.support(parsed[0].Name.Name, result.Symbol)
 	return result
@@ -99,21 +126,20 @@ func Instrument(p Package) *Result {
 
 // packageState is what the files of a package share.
 type packageState struct {
-	facts facts
+	facts *facts.Facts
 	sites sites
 	names *names
 }
 
-func (p *packageState) instrument(file File, tree *ast.File, tokens *token.File) []byte {
+func (p *packageState) rewrite(file File, tree *ast.File, tokens *token.File, planned *plan.Plan) *fileState {
 	text := newText(file, tokens)
 	hash := sha256.Sum256(text.original)
-	f := &fileState{packageState: p, text: text, file: &table.File{Name: file.Name, Path: file.FramePath, Hash: hex.EncodeToString(hash[:])}}
-	before := p.sites.unit.Counters
+	f := &fileState{packageState: p, text: text, planned: planned, file: &table.File{Name: file.Name, Path: file.FramePath, Hash: hex.EncodeToString(hash[:])}}
 	f.declarations(tree)
-	if p.sites.unit.Counters == before {
-		return nil
-	}
-	p.sites.unit.Files = append(p.sites.unit.Files, f.file)
+	return f
+}
+
+func (f *fileState) source(file File, tree *ast.File) []byte {
 	if f.usesBarrier {
 		f.text.insert(tree.Name.End(), ";"+barrierImport)
 	}

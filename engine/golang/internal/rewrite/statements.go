@@ -34,11 +34,15 @@ func (fn *function) statements(list []ast.Stmt, flow *table.Flow, end token.Pos)
 					guards = append(guards, guard{outcome, fn.text.line(s.End()) + 1})
 				}
 			}
+			fn.point(s.End())
 			continue
 		case *ast.LabeledStmt:
 			closeGuards(s.Pos())
 		}
 		flow = fn.statement(s, flow, nil)
+		if _, empty := s.(*ast.EmptyStmt); !empty {
+			fn.point(s.End())
+		}
 	}
 	closeGuards(end)
 	return flow
@@ -81,7 +85,7 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 	case *ast.ReturnStmt:
 		return nil
 	case *ast.ExprStmt:
-		if fn.facts.neverReturns(s.X) {
+		if fn.facts.NeverReturns(s.X) {
 			return nil
 		}
 	}
@@ -91,9 +95,9 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 // arm rewrites the statements that an outcome leads to. They lie between the
 // tokens at open and end, and the site goes just after the first of those.
 func (fn *function) arm(o *table.Outcome, open token.Pos, list []ast.Stmt, end token.Pos) *table.Flow {
-	fn.text.insert(open+1, fn.site(o.Counter))
+	fn.text.insert(open+1, fn.siteOf(o))
 	o.Enclose(fn.text.line(open)+1, fn.text.line(end)-1)
-	return fn.statements(list, o.Counter.Flow(), end)
+	return fn.statements(list, o.Flow(), end)
 }
 
 // ifStatement also returns the outcomes that all of the onward flow has taken.
@@ -105,10 +109,12 @@ func (fn *function) ifStatement(s *ast.IfStmt, flow *table.Flow) (*table.Flow, [
 	yes, no := outcomes[0], outcomes[1]
 	afterYes := fn.arm(yes, s.Body.Lbrace, s.Body.List, s.Body.Rbrace)
 
-	afterNo, sole := no.Counter.Flow(), []*table.Outcome(nil)
+	afterNo, sole := no.Flow(), []*table.Outcome(nil)
 	switch other := s.Else.(type) {
 	case nil:
-		fn.text.insert(s.End(), "else{"+fn.site(no.Counter)+"}")
+		if hasSite(no) {
+			fn.text.insert(s.End(), "else{"+fn.siteOf(no)+"}")
+		}
 	case *ast.BlockStmt:
 		afterNo = fn.arm(no, other.Lbrace, other.List, other.Rbrace)
 	case *ast.IfStmt:
@@ -117,7 +123,7 @@ func (fn *function) ifStatement(s *ast.IfStmt, flow *table.Flow) (*table.Flow, [
 			first++
 		}
 		no.Enclose(first, fn.text.line(other.End())-1)
-		fn.text.insert(other.If, "{"+fn.site(no.Counter))
+		fn.text.insert(other.If, "{"+fn.siteOf(no))
 		afterNo, sole = fn.ifStatement(other, afterNo)
 		fn.text.insert(other.End(), "}")
 	}

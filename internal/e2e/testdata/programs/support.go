@@ -2,8 +2,8 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
+	"strconv"
 )
 
 const always, never = true, false
@@ -17,6 +17,53 @@ var (
 func roll(sides int) int {
 	state = state*6364136223846793005 + 1442695040888963407
 	return int(state>>33) % sides
+}
+
+// Nothing can be known of a call through a variable.
+var unknown = roll
+
+// These panic now and then.
+var (
+	flag   bool
+	digits = []int{1, 0, 2, 0, 3, 0, 4}
+	boxes  = []any{0, 1, 0, 2, 0, 3, "", []int{}}
+	keyed  = map[any]int{1: 1, 2: 2}
+	maps   = []map[int]int{{}, {}, {}, {}, {}, nil}
+	cells  = []*link{nil, {1, nil}, {0, &link{}}, {1, &link{n: 1}}, {0, &link{n: 1}}, {1, &link{}}, {0, &link{}}, {1, &link{}}}
+)
+
+type link struct {
+	n    int
+	next *link
+}
+
+func cell() *link { return cells[roll(len(cells))] }
+
+func (l *link) get() int {
+	if l.n > 0 {
+		return l.next.n
+	}
+	return 1
+}
+
+//go:noinline
+func digit(i int) int {
+	if digits[i] > 3 {
+		panic("large")
+	}
+	return digits[i]
+}
+
+func nested(i int) int {
+	if i > 0 {
+		return digit(i)
+	}
+	return 0
+}
+
+func rescued() (n int) {
+	defer func() { recover() }()
+	return nested(roll(8))
 }
 
 func risky() bool {
@@ -88,5 +135,15 @@ func main() {
 			}()
 		}
 	}
-	json.NewEncoder(os.Stdout).Encode(map[string]any{"Sum": sum, "Counts": &counts, "Lines": &lines, "Calls": &calls})
+	list := func(numbers []uint64) (text []byte) {
+		for _, n := range numbers {
+			text = append(strconv.AppendUint(text, n, 10), ',')
+		}
+		return append(append([]byte("["), text...), "0]"...)
+	}
+	text := append(strconv.AppendUint([]byte(`{"Sum":`), sum, 10), `,"Counts":[`...)
+	for i := range counts {
+		text = append(append(text, list(counts[i][:])...), ',')
+	}
+	os.Stdout.WriteString(string(text) + `[]],"Lines":` + string(list(lines[:])) + `,"Calls":` + string(list(calls[:])) + "}")
 }

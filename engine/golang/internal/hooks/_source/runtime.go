@@ -21,7 +21,7 @@ type branchdTableHead struct {
 	magic                              [8]byte
 	version, size                      uint32
 	self, counters, countersSize, text uintptr
-	sites, pages, units, _             uint32
+	sites, pages, units, exits         uint32
 }
 
 type branchdRegionHead struct {
@@ -32,7 +32,7 @@ type branchdRegionHead struct {
 	slabs                 uint32
 	sharing, everShared   atomic.Uint32
 	switchFailed          uint32
-	goroutines            atomic.Uint64
+	goroutines, strays    atomic.Uint64
 }
 
 const (
@@ -123,7 +123,7 @@ func branchdCheckFork() {
 	}
 }
 
-// branchdAddInFlight runs for each goroutine that is not a reused one.
+// branchdAddInFlight widens the bound of derived counts. It runs for each goroutine that is not a reused one.
 func branchdAddInFlight() {
 	if branchd.region == 0 {
 		branchd.earlyGoroutines++ // matters only while there is one thread
@@ -134,8 +134,11 @@ func branchdAddInFlight() {
 
 func branchdUseSlab(i uintptr) bool {
 	slab := branchd.region + branchdPage + i*branchd.slabSize
-	return branchdSyscall(branchdSysMprotect, slab, branchd.slabSize, _PROT_READ|_PROT_WRITE, 0) == 0 &&
-		branchdSyscall(branchdSysArchPrctl, branchdArchSetGS, slab-branchd.counters, 0, 0) == 0
+	return branchdOpenSlab(slab) && branchdSyscall(branchdSysArchPrctl, branchdArchSetGS, slab-branchd.counters, 0, 0) == 0
+}
+
+func branchdOpenSlab(slab uintptr) bool {
+	return branchdSyscall(branchdSysMprotect, slab, branchd.slabSize, _PROT_READ|_PROT_WRITE, 0) == 0
 }
 
 func branchdStart() {
@@ -161,7 +164,8 @@ func branchdStart() {
 		return
 	}
 	region := branchdMapRegion(uintptr(fd), size)
-	if region == 0 || !branchdWatchForks() {
+	// Exit counters are in slab 0.
+	if region == 0 || !branchdWatchForks() || table.exits != 0 && !branchdOpenSlab(region+branchdPage) {
 		closefd(int32(fd))
 		return
 	}
