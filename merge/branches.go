@@ -103,7 +103,9 @@ func (s *branchSet) add(b branch.Branches) {
 	for _, j := range b.Jumps {
 		if total := s.jumps.put(jumpKey{spotOf(j.At), j.Observed.Evidence}, j); total != nil {
 			addObservations(&total.Observed, j.Observed)
-			total.Leads = cmp.Or(total.Leads, j.Leads)
+			if total.Leads == [2]branch.Step{} && len(total.Implies[0])+len(total.Implies[1]) == 0 {
+				total.Leads, total.Implies = j.Leads, j.Implies
+			}
 		}
 	}
 	for _, c := range b.Calls {

@@ -12,8 +12,9 @@ import (
 // Files of the same name and hash add up, with the weakest evidence and the longest
 // watched time among them. The caller sets Start, Duration, Whole and Target.
 //
-// Equal jumps add up. One whose Leads tell a decision's outcomes apart gives its
-// observations to that decision, and leaves the list of jumps. No count changes by that.
+// Equal jumps add up. Those whose Leads and Implies account for a whole decision give
+// it their observations, and leave the list of jumps. No count changes by that. The
+// jumps that remain keep their Leads, but no Implies.
 //
 // Join takes ownership of its arguments.
 func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {

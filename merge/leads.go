@@ -21,43 +21,137 @@ func joinBranches(p *branch.Profile, places *placer) {
 	p.Samples.Branches = b
 }
 
-// A link ties a jump to a decision.
+// A link says that an outcome follows each time that a jump goes one way.
 type link struct {
-	decision *branch.Decision
-	// outcomes has the indexes of those that taken and not taken stand for.
-	outcomes [2]int
+	// side is 0 for taken, and 1 for not taken.
+	jump, side, outcome int
+	// implied is set if the jump is another decision's, which has its mispredictions.
+	implied bool
 }
 
-// joinJumps returns the jumps that it could not give to a decision.
+// A joint is a decision, and the links of one kind of evidence that lead to it.
+type joint struct {
+	decision *branch.Decision
+	links    []link
+}
+
+// joinJumps returns the jumps that decisions do not account for.
 func joinJumps(jumps []branch.Jump, files []branch.File) (left []branch.Jump) {
-	index := decisionIndex{files: files, byFile: map[string]map[branch.Step]*branch.Decision{}}
-	links := make([]link, len(jumps))
-	probed := map[*branch.Decision]int{}
-	for i, j := range jumps {
-		if links[i] = index.link(j); j.Observed.Evidence == branch.Probe {
-			probed[links[i].decision]++
+	joints := slices.DeleteFunc(findJoints(jumps, files), func(j joint) bool { return !j.complete(jumps) })
+	joined := make([][2]bool, len(jumps))
+	for i := range joints {
+		joints[i].infer(jumps)
+		for _, l := range joints[i].links {
+			joined[l.jump][l.side] = joined[l.jump][l.side] || !l.implied
 		}
 	}
+	// A jump stays, with its mispredictions, if some of them are of a way that settles nothing.
+	stays := make([]bool, len(jumps))
 	for i, j := range jumps {
-		d := links[i].decision
-		// Branch records sample all copies of a jump alike. Probes watch each for a time
-		// of its own, so the sum of several would weigh them wrongly.
-		if d == nil || j.Observed.Evidence == branch.Probe && probed[d] > 1 {
+		stays[i] = joined[i] == [2]bool{}
+		for side, n := range j.Observed.Mispredicts[:min(len(j.Observed.Mispredicts), 2)] {
+			stays[i] = stays[i] || n > 0 && !joined[i][side]
+		}
+		if j.Implies = [2][]branch.Step{}; stays[i] {
 			left = append(left, j)
-			continue
 		}
-		spread := func(sides []uint64) (counts []uint64) {
-			if len(sides) == 2 {
-				counts = make([]uint64, len(d.Outcomes))
-				counts[links[i].outcomes[0]], counts[links[i].outcomes[1]] = sides[0], sides[1]
-			}
-			return counts
-		}
-		o := j.Observed
-		o.Counts, o.Mispredicts = spread(o.Counts), spread(o.Mispredicts)
-		observe(d, o)
+	}
+	for _, j := range joints {
+		observe(j.decision, j.observations(jumps, stays))
 	}
 	return left
+}
+
+func findJoints(jumps []branch.Jump, files []branch.File) []joint {
+	type key struct {
+		decision *branch.Decision
+		evidence branch.Evidence
+	}
+	var joints keyed[key, joint]
+	index := decisionIndex{files: files, byFile: map[string]map[branch.Step]*branch.Decision{}}
+	for i, j := range jumps {
+		if len(j.Observed.Counts) != 2 {
+			continue
+		}
+		for side := range j.Leads {
+			for n, step := range append([]branch.Step{j.Leads[side]}, j.Implies[side]...) {
+				d, outcome := index.find(step)
+				if d == nil {
+					continue
+				}
+				l := link{jump: i, side: side, outcome: outcome, implied: n > 0}
+				if earlier := joints.put(key{d, j.Observed.Evidence}, joint{d, []link{l}}); earlier != nil {
+					earlier.links = append(earlier.links, l)
+				}
+			}
+		}
+	}
+	return joints.items
+}
+
+// inferable reports whether the other way of each of a two-way decision's jumps must be
+// its other outcome. That is not so where a further jump leads there, as in `if a && b`.
+func (j *joint) inferable(jumps []branch.Jump) bool {
+	return len(j.decision.Outcomes) == 2 && !slices.ContainsFunc(j.links, func(l link) bool {
+		return l.implied || l.outcome != j.links[0].outcome || jumps[l.jump].Leads[1-l.side] != branch.Step{}
+	})
+}
+
+func (j *joint) infer(jumps []branch.Jump) {
+	if j.inferable(jumps) {
+		for _, l := range j.links {
+			j.links = append(j.links, link{jump: l.jump, side: 1 - l.side, outcome: 1 - l.outcome})
+		}
+	}
+}
+
+// complete reports whether the links stand for the whole decision. If they stood for a
+// part, such as the cases that a switch tests before its jump table, they would skew its bias.
+func (j *joint) complete(jumps []branch.Jump) bool {
+	// Branch records sample all jumps alike. Probes watch each for a time of its own,
+	// so the counts of two do not compare.
+	if one := j.links[0].jump; jumps[one].Observed.Evidence != branch.LBR && slices.ContainsFunc(j.links, func(l link) bool { return l.jump != one }) {
+		return false
+	}
+	if j.inferable(jumps) {
+		return true
+	}
+	linked := make([]bool, len(j.decision.Outcomes))
+	for _, l := range j.links {
+		linked[l.outcome] = true
+	}
+	var all, unlinked float64
+	for i, o := range j.decision.Outcomes {
+		if all += float64(o.Count); !linked[i] {
+			unlinked += float64(o.Count)
+		}
+	}
+	// The jump to a rare outcome may never have been recorded.
+	const negligible = 0.001
+	return !slices.Contains(linked, false) || all > 0 && unlinked <= negligible*all && j.decision.Evidence != branch.Partial
+}
+
+func (j *joint) observations(jumps []branch.Jump, stays []bool) branch.Observations {
+	outcomes := len(j.decision.Outcomes)
+	total := branch.Observations{Evidence: jumps[j.links[0].jump].Observed.Evidence, Counts: make([]uint64, outcomes)}
+	var pooled weighed
+	for _, l := range j.links {
+		o := &jumps[l.jump].Observed
+		n := o.Counts[l.side]
+		total.Counts[l.outcome] = addCounts(total.Counts[l.outcome], n)
+		if n > 0 {
+			part := weighed{float64(n), o.Effective * float64(n) / weigh(o).weight}
+			pooled = weighed{pooled.weight + part.weight, pooledTrials(pooled, part)}
+		}
+		if len(o.Mispredicts) == 2 && !l.implied && !stays[l.jump] {
+			if total.Mispredicts == nil {
+				total.Mispredicts = make([]uint64, outcomes)
+			}
+			total.Mispredicts[l.outcome] = addCounts(total.Mispredicts[l.outcome], o.Mispredicts[l.side])
+		}
+	}
+	total.Effective = pooled.trials
+	return total
 }
 
 // A decisionIndex finds the decisions that steps name. It indexes a file when first asked.
@@ -97,42 +191,4 @@ func (x *decisionIndex) decisionsOf(name string) map[branch.Step]*branch.Decisio
 		}
 	}
 	return decisions
-}
-
-// link returns the zero link unless the jump alone settles a decision.
-func (x *decisionIndex) link(j branch.Jump) link {
-	var l link
-	unknown := -1
-	for side, step := range j.Leads {
-		if step == (branch.Step{}) {
-			unknown = side
-			continue
-		}
-		d, outcome := x.find(step)
-		if d == nil || l.decision != nil && l.decision != d {
-			return link{}
-		}
-		l.decision, l.outcomes[side] = d, outcome
-	}
-	if l.decision == nil || len(j.Observed.Counts) != 2 {
-		return link{}
-	}
-	outcomes := l.decision.Outcomes
-	if unknown >= 0 {
-		if len(outcomes) != 2 {
-			return link{}
-		}
-		l.outcomes[unknown] = 1 - l.outcomes[1-unknown]
-	}
-	if l.outcomes[0] == l.outcomes[1] {
-		return link{}
-	}
-	// A many-way decision is a chain of jumps or a table. One jump speaks for it only if
-	// the counters show that it went no third way.
-	for i, o := range outcomes {
-		if i != l.outcomes[0] && i != l.outcomes[1] && (o.Count > 0 || l.decision.Evidence != branch.Exact) {
-			return link{}
-		}
-	}
-	return l
 }
