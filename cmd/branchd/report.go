@@ -104,7 +104,7 @@ func (f *reportFlags) write(out, stderr io.Writer, paths []string) error {
 	var err error
 	switch p := sum.Profile(); f.format {
 	case "json":
-		err = report.JSON(out, p)
+		err = report.JSON(out, p, report.Options{})
 	case "lcov":
 		warnings, err = report.Lcov(out, p, f.source)
 	default:

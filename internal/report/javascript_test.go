@@ -39,7 +39,7 @@ func TestIgnoredCodeIsLeftOutOfCoverage(t *testing.T) {
 	if !strings.Contains(counts, "if c == nil") || !strings.Contains(never, "[case 2]") || strings.Contains(never, "Refund") || strings.Contains(never, "c == nil") {
 		t.Errorf("text:\n%s", &text)
 	}
-	must(t, JSON(&json, p))
+	must(t, JSON(&json, p, Options{}))
 	if got := json.String(); strings.Count(got, `"ignored":true`) != 4 || !strings.Contains(got, `"outcomes":{"total":10,"seen":9,"unseen":1}`) {
 		t.Errorf("JSON:\n%s", got)
 	}

@@ -98,7 +98,7 @@ type jsonOutcome struct {
 
 // JSON writes the report for programs. Each file, function and decision takes one
 // line, so that it streams, and so that grep and diff work on it.
-func JSON(w io.Writer, p *branch.Profile) error {
+func JSON(w io.Writer, p *branch.Profile, o Options) error {
 	if err := NeedIntact(p); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type parsedJSON struct {
 func asJSON(t *testing.T, p *branch.Profile) (out string, parsed parsedJSON) {
 	t.Helper()
 	var b bytes.Buffer
-	must(t, JSON(&b, p))
+	must(t, JSON(&b, p, Options{}))
 	must(t, json.Unmarshal(b.Bytes(), &parsed))
 	return b.String(), parsed
 }
@@ -54,7 +54,7 @@ func TestAlteredProfileGivesOnlyText(t *testing.T) {
 	p := shop(shopSamples())
 	p.Altered = "merged by pprof"
 	_, lcovErr := Lcov(io.Discard, p, "")
-	for _, err := range []error{JSON(io.Discard, p), lcovErr} {
+	for _, err := range []error{JSON(io.Discard, p, Options{}), lcovErr} {
 		if err == nil || !strings.Contains(err.Error(), p.Altered) {
 			t.Errorf("got %v", err)
 		}
