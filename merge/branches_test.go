@@ -102,7 +102,7 @@ func TestJumpsJoinDecisions(t *testing.T) {
 		want  string
 	}{
 		{"inverted", []branch.Jump{jump(30, 70, no, yes)}, "if lbr [70 30] [0 3] 50"},
-		{"one lead", []branch.Jump{jump(30, 70, none, no)}, "if lbr [30 70] [3 0] 50"},
+		{"one lead", []branch.Jump{jump(30, 70, none, no)}, "jump"},
 		{"copies of either sense", []branch.Jump{jump(30, 70, no, yes), jump(70, 30, yes, no)}, "if lbr [140 60] [7 3] 100"},
 		{"no leads", []branch.Jump{jump(30, 70, none, none)}, "jump"},
 		{"one outcome both ways", []branch.Jump{jump(30, 70, no, no)}, "jump"},

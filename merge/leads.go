@@ -39,9 +39,8 @@ type joint struct {
 func joinJumps(jumps []branch.Jump, files []branch.File) (left []branch.Jump) {
 	joints := slices.DeleteFunc(findJoints(jumps, files), func(j joint) bool { return !j.complete(jumps) })
 	joined := make([][2]bool, len(jumps))
-	for i := range joints {
-		joints[i].infer(jumps)
-		for _, l := range joints[i].links {
+	for _, j := range joints {
+		for _, l := range j.links {
 			joined[l.jump][l.side] = joined[l.jump][l.side] || !l.implied
 		}
 	}
@@ -89,22 +88,6 @@ func findJoints(jumps []branch.Jump, files []branch.File) []joint {
 	return joints.items
 }
 
-// inferable reports whether the other way of each of a two-way decision's jumps must be
-// its other outcome. That is not so where a further jump leads there, as in `if a && b`.
-func (j *joint) inferable(jumps []branch.Jump) bool {
-	return len(j.decision.Outcomes) == 2 && !slices.ContainsFunc(j.links, func(l link) bool {
-		return l.implied || l.outcome != j.links[0].outcome || jumps[l.jump].Leads[1-l.side] != branch.Step{}
-	})
-}
-
-func (j *joint) infer(jumps []branch.Jump) {
-	if j.inferable(jumps) {
-		for _, l := range j.links {
-			j.links = append(j.links, link{jump: l.jump, side: 1 - l.side, outcome: 1 - l.outcome})
-		}
-	}
-}
-
 // complete reports whether the links stand for the whole decision. If they stood for a
 // part, such as the cases that a switch tests before its jump table, they would skew its bias.
 func (j *joint) complete(jumps []branch.Jump) bool {
@@ -112,9 +95,6 @@ func (j *joint) complete(jumps []branch.Jump) bool {
 	// so the counts of two do not compare.
 	if one := j.links[0].jump; jumps[one].Observed.Evidence != branch.LBR && slices.ContainsFunc(j.links, func(l link) bool { return l.jump != one }) {
 		return false
-	}
-	if j.inferable(jumps) {
-		return true
 	}
 	linked := make([]bool, len(j.decision.Outcomes))
 	for _, l := range j.links {
