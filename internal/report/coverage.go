@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -12,7 +11,8 @@ import (
 // A tally sorts lines, functions or outcomes by whether they ran.
 type tally struct {
 	seen, unseen int
-	// unknown is the number of zeros whose evidence shows no absence.
+	// unknown is the number of counts that show neither: zeros that are not exact, and
+	// counts within their bound.
 	unknown int
 }
 
@@ -53,61 +53,21 @@ func fileCoverage(file *branch.File, whole bool) (c coverage) {
 	for i := range file.Functions {
 		f := &file.Functions[i]
 		if !f.TopLevel {
-			c.functions.note(functionSeen(f, whole), f.Evidence == branch.Exact)
+			entry := entryOf(file, f, whole)
+			c.functions.note(entry.ran(), entry.missed())
 		}
-		for _, d := range f.Decisions {
+		for j, d := range f.Decisions {
 			for _, o := range d.Outcomes {
-				c.outcomes.note(o.Count > 0, watchedThroughout(d.Evidence))
+				count := countOf(file, &f.Decisions[j], o)
+				c.outcomes.note(count.ran(), count.missed())
 			}
 		}
 	}
-	exact := allExact(file)
-	for _, l := range lineCounts(file) {
-		c.lines.note(l.Count > 0, exact)
+	lines := lineCounts(settled(file))
+	for i, doubt := range lineDoubts(file, lines) {
+		c.lines.note(lines[i].Count > 0, doubt == lineDoubt{})
 	}
 	return c
-}
-
-// functionSeen knows that a call which began before the window is not among Calls.
-func functionSeen(f *branch.Function, whole bool) bool {
-	return f.Calls > 0 || !whole && f.CPU > 0 ||
-		slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return decided(&d) > 0 })
-}
-
-// watchedThroughout reports whether a zero counts against coverage. A derived one
-// does, since leaving it out would overstate what the tests reach.
-func watchedThroughout(e branch.Evidence) bool { return e == branch.Exact || e == branch.Derived }
-
-// evidenceOf returns one outcome's. Of a derived decision only "unused" is a difference.
-func evidenceOf(d *branch.Decision, o branch.Outcome) branch.Evidence {
-	if d.Evidence == branch.Derived && o.Name != "unused" {
-		return branch.Exact
-	}
-	return d.Evidence
-}
-
-// allExact stands in for the evidence of a file's lines, which have none of their own.
-// No line depends on a derived outcome.
-func allExact(file *branch.File) bool {
-	for _, f := range file.Functions {
-		if !f.TopLevel && f.Evidence != branch.Exact {
-			return false
-		}
-		for _, d := range f.Decisions {
-			if !watchedThroughout(d.Evidence) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// decided returns how often a decision went any way.
-func decided(d *branch.Decision) (n uint64) {
-	for _, o := range d.Outcomes {
-		n += min(o.Count, math.MaxUint64-n)
-	}
-	return n
 }
 
 // lineCounts returns the lines that coverage is measured on, in ascending order: those

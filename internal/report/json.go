@@ -3,13 +3,10 @@ package report
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
-	"iter"
+	"slices"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -18,15 +15,16 @@ import (
 // docs/reports.md describes each.
 
 type jsonHead struct {
-	Version     int       `json:"version"`
-	Target      string    `json:"target,omitempty"`
-	Start       time.Time `json:"start,omitzero"`
-	Duration    int64     `json:"duration_ns"`
-	Whole       bool      `json:"whole"`
-	Event       string    `json:"event,omitempty"`
-	Samples     uint64    `json:"samples"`
-	LostSamples uint64    `json:"lost_samples"`
-	CPU         int64     `json:"cpu_ns"`
+	Version     int          `json:"version"`
+	Target      string       `json:"target,omitempty"`
+	Start       time.Time    `json:"start,omitzero"`
+	Duration    int64        `json:"duration_ns"`
+	Whole       bool         `json:"whole"`
+	Event       string       `json:"event,omitempty"`
+	Samples     uint64       `json:"samples"`
+	LostSamples uint64       `json:"lost_samples"`
+	CPU         int64        `json:"cpu_ns"`
+	Records     *jsonRecords `json:"branch_records,omitempty"`
 	Coverage    struct {
 		Lines     jsonTally `json:"lines"`
 		Functions jsonTally `json:"functions"`
@@ -51,6 +49,7 @@ type jsonFile struct {
 	Path    string `json:"path"`
 	Hash    string `json:"hash"`
 	Watched int64  `json:"watched_ns"`
+	Bound   uint64 `json:"bound,omitempty"`
 }
 
 type jsonPosition struct {
@@ -66,6 +65,9 @@ type jsonFunction struct {
 	Function string          `json:"function"`
 	Evidence branch.Evidence `json:"evidence"`
 	Calls    uint64          `json:"calls"`
+	Bound    uint64          `json:"bound,omitempty"`
+	Margin   uint64          `json:"margin,omitempty"`
+	Unseen   bool            `json:"unseen,omitempty"`
 	Ignored  bool            `json:"ignored,omitempty"`
 	CPU      int64           `json:"cpu_ns,omitempty"`
 	HotPath  []jsonStep      `json:"hot_path,omitempty"`
@@ -78,22 +80,34 @@ type jsonStep struct {
 	Outcome string      `json:"outcome"`
 }
 
-type jsonDecision struct {
+// A jsonDecisionName is how the list of decisions, and each answer, names a decision.
+type jsonDecisionName struct {
 	jsonPosition
-	Function string          `json:"function"`
-	Kind     branch.Kind     `json:"kind"`
-	Text     string          `json:"text,omitempty"`
+	Function string      `json:"function"`
+	Kind     branch.Kind `json:"kind"`
+	Text     string      `json:"text,omitempty"`
+	*jsonAddress
 	Evidence branch.Evidence `json:"evidence"`
-	Outcomes []jsonOutcome   `json:"outcomes"`
+	Bound    uint64          `json:"bound,omitempty"`
+	Margin   uint64          `json:"margin,omitempty"`
+}
+
+type jsonDecision struct {
+	jsonDecisionName
+	Outcomes []jsonOutcome  `json:"outcomes"`
+	Observed []jsonObserved `json:"observed,omitempty"`
 }
 
 type jsonOutcome struct {
-	Name    string   `json:"name"`
-	Count   uint64   `json:"count"`
-	Share   *float64 `json:"share,omitempty"`
-	CPU     int64    `json:"cpu_ns,omitempty"`
-	Each    float64  `json:"ns_per_execution,omitempty"`
-	Ignored bool     `json:"ignored,omitempty"`
+	Name     string    `json:"name"`
+	Count    uint64    `json:"count"`
+	Share    *float64  `json:"share,omitempty"`
+	Interval *interval `json:"interval,omitempty"`
+	Unseen   bool      `json:"unseen,omitempty"`
+	CPU      int64     `json:"cpu_ns,omitempty"`
+	Each     float64   `json:"ns_per_execution,omitempty"`
+	Ignored  bool      `json:"ignored,omitempty"`
+	LeadsTo  *jsonLead `json:"leads_to,omitempty"`
 }
 
 // JSON writes the report for programs. Each file, function and decision takes one
@@ -104,36 +118,34 @@ func JSON(w io.Writer, p *branch.Profile, o Options) error {
 	}
 	out := &jsonWriter{Writer: bufio.NewWriter(w)}
 	out.write(bytes.TrimSuffix(out.encode(headOf(p)), []byte("}")))
-	out.list("skipped", func(yield func(any) bool) {
-		for _, f := range p.Skipped {
-			if !yield(jsonSkipped{f.Name, f.Reason}) {
+	writeList(out, "skipped", slices.Values(p.Skipped), func(f branch.SkippedFile) jsonSkipped { return jsonSkipped{f.Name, f.Reason} })
+	writeList(out, "files", slices.Values(p.Files), func(f branch.File) jsonFile {
+		return jsonFile{f.Name, f.Path, f.Hash, int64(f.Watched), f.Bound}
+	})
+	writeList(out, "functions", func(yield func(locatedFunction) bool) {
+		for f := range eachFunction(p) {
+			if !f.TopLevel && !yield(f) {
 				return
 			}
 		}
-	})
-	out.list("files", func(yield func(any) bool) {
-		for _, f := range p.Files {
-			if !yield(jsonFile{f.Name, f.Path, f.Hash, int64(f.Watched)}) {
-				return
-			}
-		}
-	})
-	out.list("functions", func(yield func(any) bool) {
-		for at, f := range eachFunction(p) {
-			if !f.TopLevel && !yield(functionOf(at, f)) {
-				return
-			}
-		}
-	})
-	out.list("decisions", func(yield func(any) bool) {
-		for at, f := range eachFunction(p) {
-			for i := range f.Decisions {
-				if !yield(decisionOf(at, f, &f.Decisions[i])) {
+	}, func(f locatedFunction) jsonFunction { return functionOf(f, p.Whole) })
+	jumps := hottestJumps(p)
+	writeList(out, "decisions", func(yield func(located) bool) {
+		for i := range p.Files {
+			for d := range eachDecision(p, i) {
+				if !yield(d) {
 					return
 				}
 			}
 		}
-	})
+		slices.Values(jumps)(yield)
+	}, decisionOf)
+	writeList(out, "values", slices.Values(hottestSites(p)), siteOf)
+	writeList(out, "indirect_calls", slices.Values(hottestCalls(p)), callOf)
+	byAddress := jumpsByAddress(jumps)
+	writeList(out, "jump_paths", slices.Values(hottestPaths(p)), func(path branch.JumpPath) jsonPath { return pathOf(path, byAddress) })
+	writeList(out, "misses", slices.Values(hottestMisses(p)), missesOf)
+	out.answers(p, o.Base, jumps)
 	fmt.Fprint(out, "}\n")
 	if out.err != nil {
 		return out.err
@@ -156,87 +168,61 @@ func headOf(p *branch.Profile) jsonHead {
 		Event: p.Samples.Event, Samples: samples, LostSamples: p.Samples.Lost, CPU: int64(cpu),
 		Notes: append([]string{}, p.Notes...),
 	}
+	if b := p.Samples.Branches; b.Source != "" {
+		h.Records = &jsonRecords{b.Source, b.Records, b.Duplicates, b.Kernel, b.Unresolved, b.Impossible}
+	}
 	of := func(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen} }
 	c := totalCoverage(p)
 	h.Coverage.Lines, h.Coverage.Functions, h.Coverage.Outcomes = of(c.lines), of(c.functions), of(c.outcomes)
 	return h
 }
 
-func eachFunction(p *branch.Profile) iter.Seq2[jsonPosition, *branch.Function] {
-	return func(yield func(jsonPosition, *branch.Function) bool) {
-		for i, file := range p.Files {
-			at := jsonPosition{File: file.Name}
-			if hasVersions(p.Files, i) {
-				at.Hash = file.Hash
-			}
-			for j, f := range file.Functions {
-				if at.Line, at.Column = f.Lines.First, f.Column; !yield(at, &file.Functions[j]) {
-					return
-				}
-			}
-		}
+func positionOf(file *branch.File, versioned bool, line, column int) jsonPosition {
+	at := jsonPosition{File: file.Name, Line: line, Column: column}
+	if versioned {
+		at.Hash = file.Hash
 	}
+	return at
 }
 
-func functionOf(at jsonPosition, f *branch.Function) jsonFunction {
-	j := jsonFunction{jsonPosition: at, Function: f.Name, Evidence: f.Evidence, Calls: f.Calls, Ignored: f.Ignored, CPU: int64(f.CPU)}
+func functionOf(f locatedFunction, whole bool) jsonFunction {
+	j := jsonFunction{
+		jsonPosition: positionOf(f.file, f.versioned, f.Lines.First, f.Column), Function: f.Name, Evidence: f.Evidence,
+		Calls: f.Calls, Bound: callsOf(f.file, f.Function).bound, Margin: f.Margin, Unseen: entryOf(f.file, f.Function, whole).missed(),
+		Ignored: f.Ignored, CPU: int64(f.CPU),
+	}
 	for _, step := range f.HotPath {
 		j.HotPath = append(j.HotPath, jsonStep{step.Line, step.Column, step.Kind, step.Outcome})
 	}
 	return j
 }
 
-func decisionOf(at jsonPosition, f *branch.Function, d *branch.Decision) jsonDecision {
-	at.Line, at.Column = d.Line, d.Column
-	j := jsonDecision{at, f.Name, d.Kind, d.Text, d.Evidence, make([]jsonOutcome, len(d.Outcomes))}
-	total := decided(d)
-	for i, o := range d.Outcomes {
-		j.Outcomes[i] = jsonOutcome{Name: o.Name, Count: o.Count, CPU: int64(o.CPU), Each: timeEach(d, o), Ignored: o.Ignored}
-		if total > 0 {
-			j.Outcomes[i].Share = new(float64(o.Count) / float64(total))
-		}
+func nameOf(d located) jsonDecisionName {
+	j := jsonDecisionName{
+		jsonPosition: positionOf(d.file, d.versioned, d.Line, d.Column), Function: d.function, Kind: d.Kind, Text: d.Text,
+		Evidence: d.Evidence, Bound: d.count(branch.Outcome{}).bound, Margin: d.Margin,
+	}
+	if d.jump != nil {
+		at := instructionOf(d.jump.At)
+		j.Function, j.jsonAddress = at.Function, &at.jsonAddress
 	}
 	return j
 }
 
-// A jsonWriter leaves write errors to Flush, and keeps the first error of encoding.
-type jsonWriter struct {
-	*bufio.Writer
-	scratch bytes.Buffer
-	err     error
-}
-
-func (w *jsonWriter) list(name string, items iter.Seq[any]) {
-	fmt.Fprintf(w, ",\n%q:[", name)
-	separator := "\n"
-	for item := range items {
-		fmt.Fprint(w, separator)
-		w.write(w.encode(item))
-		separator = ",\n"
-	}
-	fmt.Fprint(w, "]")
-}
-
-// encode returns bytes that are valid until the next call.
-func (w *jsonWriter) encode(v any) []byte {
-	w.scratch.Reset()
-	encoder := json.NewEncoder(&w.scratch)
-	encoder.SetEscapeHTML(false) // conditions are full of < and &&
-	if err := encoder.Encode(v); err != nil && w.err == nil {
-		w.err = err
-	}
-	return bytes.TrimSpace(w.scratch.Bytes())
-}
-
-// write escapes what encoding/json lets through and a terminal would obey, such as U+009B.
-func (w *jsonWriter) write(encoded []byte) {
-	for _, r := range string(encoded) {
-		if unicode.IsPrint(r) {
-			_, _ = w.WriteRune(r)
-			continue
+func decisionOf(d located) jsonDecision {
+	j := jsonDecision{nameOf(d), make([]jsonOutcome, len(d.Outcomes)), observedOf(d.Decision)}
+	for i, o := range d.Outcomes {
+		count := d.count(o)
+		j.Outcomes[i] = jsonOutcome{
+			Name: o.Name, Count: o.Count, Interval: d.interval(o), Unseen: count.absent() && count.exact(),
+			CPU: int64(o.CPU), Each: timeEach(d, o), Ignored: o.Ignored,
 		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(w, `\u%04x`, unit)
+		if d.decided > 0 {
+			j.Outcomes[i].Share = new(d.share(o))
+		}
+		if d.jump != nil {
+			j.Outcomes[i].LeadsTo = leadOf(d.jump.Leads[i])
 		}
 	}
+	return j
 }

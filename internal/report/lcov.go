@@ -22,7 +22,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 		return nil, err
 	}
 	if len(p.Files) == 0 {
-		return nil, errors.New("the profile has no counts, so it gives no coverage: record it with `branchd run`, or attach to a program built by `branchd go build`")
+		return nil, errNoCounts
 	}
 	finder := sourceFinder{roots: []string{"."}, taken: map[string]bool{}}
 	if source != "" {
@@ -31,7 +31,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	out := lcovWriter{Writer: bufio.NewWriter(w)}
 	var lost []string
 	for i := range p.Files {
-		file := measured(&p.Files[i])
+		file := settled(measured(&p.Files[i]))
 		lines := lineCounts(file)
 		if len(lines) == 0 {
 			continue
@@ -62,6 +62,12 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if out.inexact > 0 {
 		warnings = append(warnings, fmt.Sprintf("counts in %s may be short, which lcov cannot mark; their zeros prove nothing and are left out, so its percentages are too high", plural(out.inexact, "file")))
 	}
+	if out.estimated > 0 {
+		warnings = append(warnings, fmt.Sprintf("the counts of hot functions in %s are estimates from bursts, which lcov cannot mark; their zeros prove nothing and are left out, so its percentages are too high", plural(out.estimated, "file")))
+	}
+	if out.bounded > 0 {
+		warnings = append(warnings, fmt.Sprintf("derived counts in %s may be off by %s either way, which lcov cannot mark; those that do not show that code ran are written as 0, so a 0 there does not show that it did not: for exact coverage, use --placement direct", plural(out.bounded, "file"), grouped(out.bound)))
+	}
 	if out.moved > 0 {
 		warnings = append(warnings, fmt.Sprintf("listed %s on a line nearby, since lcov 2 refuses a line that ran and decided nothing; --format json has the true positions", plural(out.moved, "untaken decision")))
 	}
@@ -76,18 +82,31 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 
 type lcovWriter struct {
 	*bufio.Writer
-	files, inexact int
+	files, inexact, estimated, bounded int
+	// bound is the largest of the files'.
+	bound uint64
 	// The numbers of decisions that were listed nearby, and left out; see branchLines.
 	moved, unplaced int
 }
 
 func (w *lcovWriter) file(path string, file *branch.File, lines []branch.LineCount) {
-	if !allExact(file) {
+	if holds(file, mayBeShort) {
 		w.inexact++
-		lines = slices.DeleteFunc(lines, func(l branch.LineCount) bool { return l.Count == 0 })
-		if len(lines) == 0 {
-			return
+	}
+	if holds(file, estimated) {
+		w.estimated++
+	}
+	if file.Bound > 0 {
+		w.bounded, w.bound = w.bounded+1, max(w.bound, file.Bound)
+	}
+	kept := lines[:0]
+	for i, doubt := range lineDoubts(file, lines) {
+		if lines[i].Count > 0 || !doubt.unwatched {
+			kept = append(kept, lines[i])
 		}
+	}
+	if lines = kept; len(lines) == 0 {
+		return
 	}
 	w.files++
 	fmt.Fprintf(w, "TN:\nSF:%s\n", path)
@@ -111,7 +130,7 @@ func (w *lcovWriter) functions(file *branch.File, lines []branch.LineCount) {
 	taken := map[string]bool{}
 	hit := 0
 	for _, f := range file.Functions {
-		if _, listed := lineFrom(lines, f.Lines.First); !listed || f.TopLevel || f.Calls == 0 && f.Evidence != branch.Exact {
+		if _, listed := lineFrom(lines, f.Lines.First); !listed || f.TopLevel || f.Calls == 0 && !watchedThroughout(f.Evidence) {
 			continue
 		}
 		// A comma would end the name, and lcov keys functions by name.

@@ -72,12 +72,8 @@ func Listings(p *branch.Profile, source string, builtIn fs.FS) iter.Seq[*Listing
 			c := fileCoverage(file, p.Whole)
 			of := func(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen} }
 			l.Head.Lines, l.Head.Functions, l.Head.Outcomes = of(c.lines), of(c.functions), of(c.outcomes)
-			evidence := branch.Partial
-			if allExact(file) {
-				evidence = branch.Exact
-			}
-			for _, line := range lineCounts(measured(file)) {
-				l.Lines = append(l.Lines, listingLine{line.Line, line.Count, evidence, 0, line.Count == 0 && evidence == branch.Exact})
+			for line, r := range lineReadings(measured(file)) {
+				l.Lines = append(l.Lines, listingLine{line, r.count, r.evidence, r.bound, r.missed()})
 			}
 			if !yield(l) {
 				return

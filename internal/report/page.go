@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -119,6 +120,16 @@ func (g *page) table(columns []column, rows [][]string) {
 		g.row(columns, widths, row, false)
 	}
 	g.gap = true
+}
+
+// withoutEmpty takes the title off each column that has no text, which then takes no room.
+func withoutEmpty(columns []column, rows [][]string) []column {
+	for i := range columns {
+		if !slices.ContainsFunc(rows, func(row []string) bool { return row[i] != "" }) {
+			columns[i].title = ""
+		}
+	}
+	return columns
 }
 
 const gutter = "  "

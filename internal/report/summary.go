@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -22,58 +21,103 @@ type SummaryOptions struct {
 	CountersExplained bool
 }
 
+// screenLines is the most lines that a summary takes.
+const screenLines = 30
+
+// A part is a table of the summary, and how many rows it gets.
+type part struct {
+	draw func(v *view, rows int)
+	rows int
+}
+
 // Summary writes the one screen that ends a recording.
 func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 	v := newView(p, newPage(o.Width, o.Color))
-	v.headline()
-	// Notes take their room from the tables.
-	notes := v.briefRemarks()
-	trial := view{page: newPage(o.Width, false)}
-	trial.notes(notes)
-	crowded := min(max(strings.Count(trial.out.String(), "\n")-1, 0), 6)
-	switch c := totalCoverage(p); {
+	c := totalCoverage(p)
+	decisions := func(v *view, n int) { v.biases("times", "Hottest decisions", v.hottest, n) }
+	jumps := func(v *view, n int) { v.biases("seen", "Hottest jumps", v.jumps, n) }
+	var parts []part
+	switch {
 	case len(p.Files) == 0:
-		v.hottestFunctions(8 - crowded/2)
-		v.hotPath(8 - (crowded+1)/2)
-		if !o.CountersExplained && p.Altered == "" {
+		parts = []part{{(*view).hottestFunctions, 8}, {(*view).hotPath, 8}, {jumps, 8}}
+	case !p.Whole:
+		parts = []part{{(*view).hottestFunctions, 4}, {(*view).hotPath, 7}, {decisions, 5}}
+	case v.samples >= 20: // fewer rank nothing
+		parts = []part{{(*view).hottestFunctions, 3}, {decisions, 3}}
+	default:
+		parts = []part{{decisions, 3}}
+	}
+	parts = append(parts, part{(*view).mispredicted, 4}, part{(*view).misses, 4}, part{(*view).values, 3})
+	notes := v.briefRemarks()
+	draw := func(v *view, parts []part) {
+		v.headline()
+		v.rung(false)
+		if len(p.Files) > 0 && p.Whole {
+			v.coverageBars(c)
+		}
+		for _, part := range parts {
+			part.draw(v, part.rows)
+		}
+		v.gap = true
+		if len(p.Files) > 0 && !p.Whole {
+			v.unseen(c)
+		} else if len(p.Files) == 0 && !o.CountersExplained && p.Altered == "" {
 			v.adviseCounters()
 		}
-	case p.Whole:
-		v.coverageBars(c)
-		// Fewer samples than this rank nothing.
-		if v.samples >= 20 {
-			v.hottestFunctions(3)
-		}
-		v.biases(3)
-	default:
-		v.hottestFunctions(4 - crowded/4)
-		v.hotPath(7 - (crowded+1)/2)
-		v.biases(5 - (crowded+2)/4)
-		v.unseen(c)
+		v.notes(notes)
+		v.next(o.Path)
 	}
-	v.notes(notes)
-	v.next(o.Path)
+	draw(v, v.squeeze(parts, screenLines-v.height(func(v *view) { draw(v, nil) })))
 	return v.writeTo(w)
 }
 
-// biases shows the hottest decisions, each with the way that it goes most.
-func (v *view) biases(n int) {
-	var rows [][]string
-	for _, d := range v.onePerLine(n) {
-		most := slices.MaxFunc(d.Outcomes, func(a, b branch.Outcome) int { return cmp.Compare(a.Count, b.Count) })
-		rows = append(rows, []string{
-			atLeast(abridged(d.decided), d.Evidence), condition(d.Decision),
-			bar(most.Count, d.decided, v.width/10), fmt.Sprintf("%4s %s", share(most, d), cutEnd(Escape(most.Name), 12)), v.at(d.file.Name, d.Line),
-		})
+// height returns the lines that a drawing takes.
+func (v *view) height(draw func(*view)) int {
+	trial := *v
+	trial.page = newPage(v.width, false)
+	draw(&trial)
+	return strings.Count(trial.out.String(), "\n")
+}
+
+// squeeze fits tables into so many lines. The longest gives way first. If they are too
+// many even so, the last are left to the full report.
+func (v *view) squeeze(parts []part, room int) (kept []part) {
+	const fewestRows, overhead = 2, 2 // a title, and an empty line
+	for _, p := range parts {
+		if p.rows = v.height(func(v *view) { p.draw(v, p.rows) }) - 1; p.rows > 0 {
+			kept, room = append(kept, p), room-p.rows-overhead
+		}
 	}
-	v.table([]column{{"times", figure, plain}, {"Hottest decisions", prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
+	for room < 0 && len(kept) > 1 {
+		longest := 0
+		for i, p := range kept {
+			if p.rows > kept[longest].rows {
+				longest = i
+			}
+		}
+		if last := len(kept) - 1; kept[longest].rows <= fewestRows {
+			kept, room = kept[:last], room+kept[last].rows+overhead
+		} else {
+			kept[longest].rows, room = kept[longest].rows-1, room+1
+		}
+	}
+	return kept
+}
+
+// biases shows the hottest decisions, each with the way that it goes most.
+func (v *view) biases(count, title string, hottest []located, n int) {
+	var rows [][]string
+	for _, d := range onePerLine(hottest, n) {
+		rows = append(rows, []string{d.spellTimes(), d.title(), bar(d.likeliest().Count, d.decided, v.width/10), d.bias(), v.where(d)})
+	}
+	v.table([]column{{count, figure, plain}, {title, prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
 }
 
 // onePerLine returns the n hottest decisions, but one of each line. Else one hot `if`
 // would fill the table with its operators.
-func (v *view) onePerLine(n int) []located {
+func onePerLine(hottest []located, n int) []located {
 	var chosen []located
-	for _, d := range v.hottest {
+	for _, d := range hottest {
 		if len(chosen) == n {
 			break
 		}

@@ -16,6 +16,8 @@ type TextOptions struct {
 	// Width is the terminal's, in columns. Zero means 100.
 	Width int
 	Color bool
+	// Base, unless nil, is an earlier profile to compare with.
+	Base *branch.Profile
 }
 
 // listed is the length of the text report's rankings. JSON has everything.
@@ -27,18 +29,32 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	v.headline()
 	v.gap = false
 	v.origin()
+	v.rung(true)
 	v.notes(v.remarks())
+	if o.Base != nil {
+		v.moved(o.Base, listed)
+	}
 	if p.Whole {
 		v.coverageBars(totalCoverage(p))
 	}
 	v.hottestFunctions(listed)
 	v.hotPath(listed)
 	v.functionPaths(listed / 4)
+	v.jumpPaths(listed / 4)
 	v.outcomes(listed)
+	v.jumpOutcomes(listed)
+	v.mispredicted(listed / 2)
+	v.misses(listed / 2)
+	v.indirectCalls(listed / 4)
+	v.values(listed)
+	v.more(len(v.sites) - listed)
+	a := answersOf(p, v.hottest, v.jumps)
+	v.balanced(a, listed/2)
+	v.oneWay(a, listed)
 	if len(p.Files) > 0 {
 		v.unseen(v.coverageByFile())
-		v.unseenFunctions(listed)
-		v.unseenOutcomes(listed)
+		v.unseenFunctions(a, listed)
+		v.unseenOutcomes(a, listed)
 	} else if p.Altered == "" {
 		v.gap = true
 		v.adviseCounters()
@@ -70,27 +86,6 @@ func (v *view) origin() {
 	}
 }
 
-// A locatedFunction knows its file.
-type locatedFunction struct {
-	*branch.Function
-	file *branch.File
-}
-
-// functions returns those with a positive weight, the heaviest first.
-func (v *view) functions(weight func(*branch.Function) int64) []locatedFunction {
-	var found []locatedFunction
-	for i := range v.p.Files {
-		file := &v.p.Files[i]
-		for j := range file.Functions {
-			if f := &file.Functions[j]; weight(f) > 0 {
-				found = append(found, locatedFunction{f, file})
-			}
-		}
-	}
-	slices.SortStableFunc(found, func(a, b locatedFunction) int { return cmp.Compare(weight(b.Function), weight(a.Function)) })
-	return found
-}
-
 // functionPaths shows the hot path inside the functions that spend most time themselves.
 func (v *view) functionPaths(n int) {
 	type start struct {
@@ -101,13 +96,18 @@ func (v *view) functionPaths(n int) {
 	for _, f := range sampledFunctions(v.p) {
 		self[start{f.first.File, f.first.StartLine}] += f.self
 	}
-	hot := v.functions(func(f *branch.Function) int64 { return int64(f.CPU) * int64(min(len(f.HotPath), 1)) })
+	var hot []locatedFunction
+	for f := range eachFunction(v.p) {
+		if f.CPU > 0 && len(f.HotPath) > 0 {
+			hot = append(hot, f)
+		}
+	}
 	slices.SortStableFunc(hot, func(a, b locatedFunction) int {
-		return cmp.Compare(self[start{b.file.Path, b.Lines.First}], self[start{a.file.Path, a.Lines.First}])
+		return cmp.Or(cmp.Compare(self[start{b.file.Path, b.Lines.First}], self[start{a.file.Path, a.Lines.First}]), cmp.Compare(b.CPU, a.CPU))
 	})
 	var rows [][]string
 	for _, f := range first(hot, n) {
-		rows = append(rows, []string{percent(f.CPU, v.cpu), atLeast(abridged(f.Calls), f.Evidence), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
+		rows = append(rows, []string{percent(f.CPU, v.cpu), callsOf(f.file, f.Function).spell(abridged), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
 		if f.TopLevel {
 			rows[len(rows)-1][1] = ""
 		}
@@ -119,7 +119,7 @@ func (v *view) functionPaths(n int) {
 		}
 		for _, step := range steps {
 			if d, o := findStep(f.Function, step); o != nil {
-				rows = append(rows, []string{percent(o.CPU, v.cpu), atLeast(abridged(o.Count), evidenceOf(d, *o)), describe(d, step), v.at(step.File, step.Line)})
+				rows = append(rows, []string{percent(o.CPU, v.cpu), countOf(f.file, d, *o).spell(abridged), describe(d, step), v.at(step.File, step.Line)})
 			}
 		}
 	}
@@ -144,16 +144,19 @@ func (v *view) outcomes(n int) {
 				cpu = formatDuration(o.CPU)
 			}
 			// A handful of samples would make it a figure of chance.
-			if ns := timeEach(d.Decision, o); ns > 0 && o.CPU >= 5*v.p.Samples.Period {
+			if ns := timeEach(d, o); ns > 0 && o.CPU >= 5*v.p.Samples.Period {
 				each = formatNanoseconds(ns)
 			}
 			if len(d.Outcomes) > 2 && len(o.Encloses) > 0 {
 				where = v.at(d.file.Name, o.Encloses[0].First) // "case 17" alone is hard to find
 			}
-			rows = append(rows, []string{"  " + o.Name, atLeast(grouped(o.Count), evidenceOf(d.Decision, o)), share(o, d), bar(o.Count, d.decided, v.width/12), cpu, each, where})
+			rows = append(rows, []string{"  " + o.Name, d.count(o).spell(grouped), d.spellShare(o), bar(o.Count, d.decided, v.width/12), cpu, each, where})
 		}
 		if more := len(d.Outcomes) - len(shown); more > 0 {
 			rows = append(rows, []string{fmt.Sprintf("  and %d rarer", more), "", "", "", "", "", ""})
+		}
+		for _, o := range d.Observed {
+			rows = append(rows, []string{"  " + spellObserved(d, o), "", "", "", "", "", ""})
 		}
 	}
 	cpuTitle, eachTitle := "CPU", "each"
@@ -166,9 +169,22 @@ func (v *view) outcomes(n int) {
 	}, rows)
 }
 
+// spellObserved says what sampled evidence saw of a decision.
+func spellObserved(d located, o branch.Observations) string {
+	text := fmt.Sprintf("(%s: %s seen", o.Evidence, abridged(totalOf(o.Counts)))
+	if rate := spellMispredictions(d.Decision); o.Evidence == branch.LBR && rate != "" {
+		text += ", " + rate + " mispredicted"
+	}
+	if o.Evidence == branch.Burst && d.Margin > 0 {
+		text += ", total ±" + abridged(d.Margin)
+	}
+	return text + ")"
+}
+
 // timeEach returns an outcome's nanoseconds per execution, or 0 if they are not known.
-func timeEach(d *branch.Decision, o branch.Outcome) float64 {
-	if o.Count == 0 || evidenceOf(d, o) != branch.Exact {
+func timeEach(d located, o branch.Outcome) float64 {
+	// A bound of a thousandth is lost in the rounding.
+	if r := d.count(o); !r.ran() || r.short || !watchedThroughout(r.evidence) || r.bound > r.count/1000 {
 		return 0
 	}
 	return float64(o.CPU) / float64(o.Count)
@@ -195,53 +211,6 @@ func (v *view) coverageByFile() (total coverage) {
 	}
 	v.table([]column{{"lines", figure, plain}, {"functions", figure, plain}, {"branches", figure, plain}, {title, place, plain}}, rows)
 	return total
-}
-
-// hasVersions reports whether another of the sorted files has the name of the i-th.
-func hasVersions(files []branch.File, i int) bool {
-	return i > 0 && files[i-1].Name == files[i].Name || i+1 < len(files) && files[i+1].Name == files[i].Name
-}
-
-func (v *view) unseenFunctions(n int) {
-	length := func(f *branch.Function) int64 {
-		if f.TopLevel || f.Ignored || f.Evidence != branch.Exact || functionSeen(f, v.p.Whole) {
-			return 0
-		}
-		return int64(f.Lines.Last - f.Lines.First + 1)
-	}
-	unseen := v.functions(length)
-	var rows [][]string
-	for _, f := range first(unseen, n) {
-		rows = append(rows, []string{grouped(int(length(f.Function))), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
-	}
-	v.table([]column{{"lines", figure, plain}, {absence(v.p) + ": functions", prose, plain}, {"", place, faint}}, rows)
-	v.more(len(unseen) - len(rows))
-}
-
-// unseenOutcomes leaves out decisions that were never decided: some other zero explains those.
-func (v *view) unseenOutcomes(n int) {
-	var rows [][]string
-	more := 0
-	for _, d := range v.hottest {
-		var names []string
-		for _, o := range d.Outcomes {
-			if o.Count == 0 && !o.Ignored && evidenceOf(d.Decision, o) == branch.Exact {
-				names = append(names, o.Name)
-			}
-		}
-		switch {
-		case len(names) == 0:
-			continue
-		case len(rows) == n:
-			more++
-			continue
-		case len(names) > 2:
-			names = []string{fmt.Sprintf("%d of %d outcomes", len(names), len(d.Outcomes))}
-		}
-		rows = append(rows, []string{"0 of " + abridged(d.decided), "[" + strings.Join(names, ", ") + "] " + condition(d.Decision), v.at(d.file.Name, d.Line)})
-	}
-	v.table([]column{{"times", word, plain}, {absence(v.p) + ": outcomes", prose, plain}, {"", place, faint}}, rows)
-	v.more(more)
 }
 
 // more ends a table that is cut short.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,17 +22,12 @@ type view struct {
 	byPath map[string]*branch.File
 	// hottest holds the decisions that were decided, most often first.
 	hottest []located
-}
-
-// A located decision knows where it is.
-type located struct {
-	*branch.Decision
-	file    *branch.File
-	decided uint64
+	jumps   []located
+	sites   []locatedSite
 }
 
 func newView(p *branch.Profile, g *page) *view {
-	v := &view{page: g, p: p, byPath: map[string]*branch.File{}}
+	v := &view{page: g, p: p, byPath: map[string]*branch.File{}, hottest: hottestDecisions(p), jumps: hottestJumps(p), sites: hottestSites(p)}
 	v.samples, v.cpu = sampled(p)
 	for i := range p.Files {
 		file := &p.Files[i]
@@ -44,20 +38,7 @@ func newView(p *branch.Profile, g *page) *view {
 		for !strings.HasPrefix(file.Name, v.root) {
 			v.root, _ = path.Split(v.root[:len(v.root)-1])
 		}
-		for _, f := range file.Functions {
-			for j := range f.Decisions {
-				if n := decided(&f.Decisions[j]); n > 0 {
-					v.hottest = append(v.hottest, located{&f.Decisions[j], file, n})
-				}
-			}
-		}
 	}
-	slices.SortFunc(v.hottest, func(a, b located) int {
-		if a.decided != b.decided {
-			return cmp.Compare(b.decided, a.decided)
-		}
-		return cmp.Or(cmp.Compare(a.file.Name, b.file.Name), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
 	return v
 }
 
@@ -142,22 +123,6 @@ func describe(d *branch.Decision, step branch.Step) string {
 	return "  [" + step.Outcome + "] " + condition(d)
 }
 
-// atLeast marks a count that may be short.
-func atLeast(count string, evidence branch.Evidence) string {
-	if evidence == branch.Exact {
-		return count
-	}
-	return "≥" + count
-}
-
-// share returns an outcome's part of its decision, marked if the counts may be short.
-func share(o branch.Outcome, d located) string {
-	if d.Evidence == branch.Exact {
-		return percent(o.Count, d.decided)
-	}
-	return fmt.Sprintf("~%.0f%%", 100*float64(o.Count)/float64(d.decided))
-}
-
 func (v *view) headline() {
 	facts := "ran for " + formatDuration(v.p.Duration)
 	if !v.p.Whole {
@@ -235,53 +200,14 @@ func (t tally) percent() string {
 // unseen says how much of the code a window did not see.
 func (v *view) unseen(c coverage) {
 	f, o := c.functions, c.outcomes
-	switch {
+	switch bound := largestBound(v.p); {
+	case bound > 0 && f.unknown+o.unknown > 0 && !v.holds(mayBeShort) && !v.holds(estimated):
+		v.paragraph(plain, fmt.Sprintf("%s, or too seldom to tell (±%s): %s of %s, %s of %s.", absence(v.p), grouped(bound),
+			grouped(f.total()-f.seen), plural(f.total(), "function"), grouped(o.total()-o.seen), plural(o.total(), "outcome")))
 	case f.unseen+o.unseen > 0:
 		v.paragraph(plain, fmt.Sprintf("%s: %s of %s, %s of %s.", absence(v.p),
 			grouped(f.unseen), plural(f.total(), "function"), grouped(o.unseen), plural(o.total(), "outcome")))
 	case f.unknown+o.unknown == 0:
 		v.paragraph(plain, "Every function and every outcome was seen.")
 	}
-}
-
-// decidesDerived reports whether a derived decision of the file was reached.
-func decidesDerived(file branch.File) bool {
-	return slices.ContainsFunc(file.Functions, func(f branch.Function) bool {
-		return slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return d.Evidence == branch.Derived && decided(&d) > 0 })
-	})
-}
-
-// remarks returns what the user should know about the figures, the gravest first.
-func (v *view) remarks() []string {
-	var notes []string
-	if v.p.Altered != "" {
-		notes = append(notes, "this file was "+v.p.Altered+", so its counts are left out: report on the original files instead")
-	}
-	for i := range v.p.Files {
-		if !allExact(&v.p.Files[i]) {
-			notes = append(notes, "counts marked ≥ may be short, so a zero among them proves nothing")
-			break
-		}
-	}
-	if slices.ContainsFunc(v.p.Files, decidesDerived) {
-		notes = append(notes, `a default's "unused" that is marked ≥ is derived: it misses the times when the rest of its pattern threw`)
-	}
-	notes = append(notes, v.p.Notes...)
-	if lost := v.p.Samples.Lost; lost > 0 {
-		notes = append(notes, fmt.Sprintf("%s of %s samples were lost, so CPU times are too low: try a lower -F", grouped(lost), grouped(lost+v.samples)))
-	}
-	if v.p.Samples.Event != "" && v.samples == 0 && !v.p.Whole {
-		notes = append(notes, "the target used too little CPU to sample: load it, or use a longer -d")
-	}
-	return notes
-}
-
-func (v *view) notes(notes []string) {
-	for _, note := range notes {
-		v.paragraph(warning, "Note: "+note)
-	}
-}
-
-func (v *view) adviseCounters() {
-	v.paragraph(plain, "No counters here. For branch counts, use `branchd go build` or `branchd exec`.")
 }

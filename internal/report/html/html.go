@@ -30,7 +30,7 @@ import (
 var top string
 
 // Write writes the page. It holds the source of each file that is found as it was profiled.
-func Write(w io.Writer, p *branch.Profile, source string) error {
+func Write(w io.Writer, p *branch.Profile, o report.Options) error {
 	if err := report.NeedIntact(p); err != nil {
 		return err
 	}
@@ -43,11 +43,11 @@ func Write(w io.Writer, p *branch.Profile, source string) error {
 	out.err = template.Must(template.New("").Parse(top)).Execute(out, map[string]string{
 		"Style": style, "StyleHash": policyHash(style), "ScriptHash": policyHash(script),
 	})
-	out.pack("report", func(w io.Writer) error { return report.JSON(w, p) })
+	out.pack("report", func(w io.Writer) error { return report.JSON(w, p, o) })
 	out.pack("outline", asJSON(report.OutlineOf(p)))
 	// A listing is unpacked only when its file is opened.
 	heads := []report.ListingHead{}
-	for listing := range report.Listings(p, source, demo.Source()) {
+	for listing := range report.Listings(p, o.Source, demo.Source()) {
 		if out.pack(fmt.Sprint("listing", len(heads)), asJSON(listing)); out.err != nil {
 			break
 		}
