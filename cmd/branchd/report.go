@@ -5,40 +5,44 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/atomicfile"
 	"github.com/branchd/branchd/internal/report"
-	"github.com/branchd/branchd/merge"
-	"github.com/branchd/branchd/pprofexport"
+	"github.com/branchd/branchd/internal/report/autofdo"
+	"github.com/branchd/branchd/internal/report/html"
 )
 
-var reportFormats = []string{"text", "json", "lcov"}
+var reportFormats = []string{"text", "json", "html", "lcov", "autofdo"}
 
 type reportFlags struct {
-	format, output, source string
+	format, output, source, binary string
+	base                           []string
+	failUnder                      leastCoverage
 }
 
 func newReportCommand() *cobra.Command {
 	var flags reportFlags
 	command := &cobra.Command{
-		Use:   "report [flags] FILE...",
-		Short: "Report on saved profiles as text, JSON or lcov",
-		Long: `Report on profiles that attach or run saved.
+		Use:   "report [flags] FILE|FOLDER...",
+		Short: "Report on saved profiles as text, JSON, HTML or lcov",
+		Long: `Report on profiles that attach, run, import or serve saved.
 
-Several files add up. Counts add up only where a source file's name and content
-both match; other versions of it are kept apart, and a note says so.`,
+Several files add up, and a folder stands for every *.pb.gz in it, at any depth.
+Counts add up only where a source file's name and content both match; other
+versions of it are kept apart, and a note says so.`,
 		Example: `  branchd report branchd.pb.gz
-  branchd report --format json monday.pb.gz tuesday.pb.gz
-  branchd report --format lcov -o lcov.info branchd.pb.gz
-  genhtml --branch-coverage -o coverage lcov.info`,
+  branchd report --format html -o report.html profiles/shop
+  branchd report --base monday.pb.gz tuesday.pb.gz
+  branchd report --format lcov -o lcov.info --fail-under 80 branchd.pb.gz
+  branchd report --format autofdo --binary server -o server.txt branchd.pb.gz`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"gz", "pb", "pprof", "prof", "pgo"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(command *cobra.Command, paths []string) error {
-			if err := flags.check(paths); err != nil {
+			if err := flags.check(paths, command.OutOrStdout()); err != nil {
 				return err
 			}
 			return flags.run(command, paths)
@@ -46,93 +50,116 @@ both match; other versions of it are kept apart, and a note says so.`,
 	}
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the report: "+strings.Join(reportFormats, ", "))
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE` instead of standard output")
-	command.Flags().StringVar(&flags.source, "source", "", "for lcov, also look for the source in `DIR`")
+	command.Flags().StringArrayVar(&flags.base, "base", nil, "show whose bias moved since this `FILE` or folder; may repeat")
+	command.Flags().Var(&flags.failUnder, "fail-under", "exit with status 1 if branch coverage is under `PERCENT`")
+	command.Flags().StringVar(&flags.source, "source", "", "for html and lcov, also look for the source in `DIR`")
+	command.Flags().StringVar(&flags.binary, "binary", "", "for autofdo, the binary's `NAME`, path or build id (default: the one with most records)")
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.MarkFlagDirname("source")
 	return command
 }
 
-func (f *reportFlags) check(paths []string) error {
-	if !slices.Contains(reportFormats, f.format) {
-		return usagef("unknown format %q: choose one of %s", f.format, strings.Join(reportFormats, ", "))
+// leastCoverage is a flag for a percentage, with or without its sign.
+type leastCoverage struct {
+	percent float64
+	set     bool
+}
+
+func (l *leastCoverage) Type() string { return "percent" }
+
+func (l *leastCoverage) String() string {
+	if !l.set {
+		return ""
 	}
-	if len(paths) == 0 {
+	return strconv.FormatFloat(l.percent, 'g', -1, 64)
+}
+
+func (l *leastCoverage) Set(text string) error {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	if err != nil || !(percent >= 0 && percent <= 100) {
+		return usagef("give a percentage from 0 to 100, such as 80")
+	}
+	*l = leastCoverage{percent, true}
+	return nil
+}
+
+func (f *reportFlags) check(paths []string, stdout io.Writer) error {
+	switch {
+	case !slices.Contains(reportFormats, f.format):
+		return usagef("unknown format %q: choose one of %s", f.format, strings.Join(reportFormats, ", "))
+	case len(paths) == 0:
 		return usagef("name a profile, as in: branchd report branchd.pb.gz")
+	case len(f.base) > 0 && (f.format == "lcov" || f.format == "autofdo"):
+		return usagef("%s has no place for a comparison: use --base with text, json or html", f.format)
+	case f.binary != "" && f.format != "autofdo":
+		return usagef("--binary chooses what --format autofdo writes: add that, or leave it out")
+	case f.format == "html" && f.output == "" && textOptionsFor(stdout).Width > 0:
+		return usagef("the page is for a browser, not a terminal: add -o report.html")
 	}
 	if info, err := os.Stat(f.source); f.source != "" && (err != nil || !info.IsDir()) {
 		return usagef("--source %q is not a folder", f.source)
-	}
-	output, _ := os.Stat(f.output)
-	for _, path := range paths {
-		if input, err := os.Stat(path); err == nil && input.Mode().IsRegular() && os.SameFile(input, output) {
-			return usagef("the report would replace the profile %q: choose another path with -o", path)
-		}
 	}
 	return nil
 }
 
 func (f *reportFlags) run(command *cobra.Command, paths []string) error {
-	if f.output == "" || f.output == "-" {
-		return f.write(command.OutOrStdout(), command.ErrOrStderr(), paths)
-	}
-	out, err := atomicfile.Create(f.output)
-	if err != nil {
-		return err
-	}
-	defer out.Discard()
-	if err := f.write(out, command.ErrOrStderr(), paths); err != nil {
-		return err
-	}
-	return out.Commit()
-}
-
-func (f *reportFlags) write(out, stderr io.Writer, paths []string) error {
-	var sum merge.Sum
-	var warnings []string
-	for _, path := range paths {
-		p, err := readProfile(path)
-		// Text can show an altered file's samples, unless that would hide the others' counts.
-		if err == nil && (f.format != "text" || len(paths) > 1) {
-			err = report.NeedIntact(p)
-		}
+	out, commit := command.OutOrStdout(), func() error { return nil }
+	reader := profileReader{stderr: command.ErrOrStderr()}
+	if f.output != "" && f.output != "-" {
+		reader.output, _ = os.Stat(f.output)
+		file, err := atomicfile.Create(f.output)
 		if err != nil {
-			return fmt.Errorf("%s: %w", report.Escape(path), err)
+			return err
 		}
-		sum.Add(p)
+		defer file.Discard()
+		out, commit = file, file.Commit
 	}
-	var err error
-	switch p := sum.Profile(); f.format {
-	case "json":
-		err = report.JSON(out, p, report.Options{})
-	case "lcov":
-		warnings, err = report.Lcov(out, p, f.source)
-	default:
-		err = report.Text(out, p, textOptionsFor(out))
+	// Text can show an altered file's samples.
+	p, err := reader.sum(paths, f.format == "text" && len(f.base) == 0)
+	if err != nil {
+		return err
 	}
-	for _, warning := range warnings {
-		fmt.Fprintln(stderr, "branchd:", warning)
+	options := report.Options{Source: f.source}
+	if len(f.base) > 0 {
+		if options.Base, err = reader.sum(f.base, false); err != nil {
+			return fmt.Errorf("--base: %w", err)
+		}
 	}
-	return err
+	if err := f.write(out, command.ErrOrStderr(), p, options); err != nil {
+		return err
+	}
+	// The report is kept even if the gate fails, since it says what is missing.
+	if err := commit(); err != nil || !f.failUnder.set {
+		return err
+	}
+	return report.NeedCoverage(p, f.failUnder.percent)
 }
 
-func readProfile(path string) (*branch.Profile, error) {
-	file, err := os.Open(path)
-	if os.IsNotExist(err) {
-		return nil, fmt.Errorf("%w: record a profile with `branchd attach` or `branchd run`", os.ErrNotExist)
+func (f *reportFlags) write(out, stderr io.Writer, p *branch.Profile, o report.Options) error {
+	switch f.format {
+	case "json":
+		return report.JSON(out, p, o)
+	case "html":
+		return html.Write(out, p, o)
+	case "autofdo":
+		return autofdo.Write(out, p, f.binary)
+	case "lcov":
+		warnings, err := report.Lcov(out, p, o.Source)
+		for _, warning := range warnings {
+			fmt.Fprintln(stderr, "branchd:", warning)
+		}
+		return err
+	default:
+		text := textOptionsFor(out)
+		text.Base = o.Base
+		return report.Text(out, p, text)
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return pprofexport.Read(file)
 }
 
 func textOptionsFor(out io.Writer) (o report.TextOptions) {
 	if file, ok := out.(*os.File); ok {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
-			o.Width, o.Color = width, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		}
+		o.Width, o.Color = terminalOf(file)
 	}
 	return o
 }

@@ -24,9 +24,12 @@ func TestReportCommand(t *testing.T) {
 	parsed.Sample = parsed.Sample[1:]
 	err = errors.Join(parsed.Write(&filtered), pprof.StartCPUProfile(&plain))
 	pprof.StopCPUProfile()
+	jumps, jumpsErr := os.ReadFile("../../pprofexport/testdata/version2.pb.gz")
 	t.Chdir(t.TempDir())
+	err = errors.Join(err, jumpsErr, os.MkdirAll("fleet/shop/host", 0o700), os.Mkdir("empty", 0o700), os.Symlink("fleet", "link"))
 	for name, content := range map[string][]byte{
 		"a.pb.gz": stored, "short.pb.gz": stored[:100], "filtered.pb.gz": filtered.Bytes(), "plain.pb.gz": plain.Bytes(), "kept": []byte("old"),
+		"jumps.pb.gz": jumps, "fleet/shop/1.pb.gz": stored, "fleet/shop/host/2.pb.gz": stored, "fleet/.unfinished.pb.gz": nil, "fleet/notes.txt": nil,
 	} {
 		err = errors.Join(err, os.WriteFile(name, content, 0o600))
 	}
@@ -50,10 +53,25 @@ func TestReportCommand(t *testing.T) {
 		{"--format lcov -o kept a.pb.gz", 1, "main.go is left out: source not found"},
 		{"a.pb.gz short.pb.gz", 1, "short.pb.gz: the profile is cut short"},
 		{"absent.pb.gz", 1, "does not exist"},
-		{".", 1, "is a directory"},
+		{"--format json fleet", 0, `{"name":"body","count":2000,`},
+		{"--format json link a.pb.gz", 0, `{"name":"body","count":3000,`},
+		{".", 1, "filtered.pb.gz: the profile was filtered"},
+		{"empty", 1, "holds no *.pb.gz"},
+		{"-o fleet/shop/1.pb.gz fleet", 2, "would replace the profile"},
+		{"--base fleet a.pb.gz", 0, "0 of 1 decision moved"},
+		{"--base a.pb.gz -o a.pb.gz fleet", 2, "would replace the profile"},
+		{"--base filtered.pb.gz a.pb.gz", 1, "--base: filtered.pb.gz: the profile was filtered"},
+		{"--base a.pb.gz --format lcov a.pb.gz", 2, "no place for a comparison"},
+		{"--fail-under 50% a.pb.gz", 0, "Coverage"},
+		{"--fail-under 50.1 --format json -o gated.json a.pb.gz", 1, "branch coverage is 50% (3 of 6 outcomes), under the 50.1%"},
+		{"--fail-under 0 plain.pb.gz", 1, "has no counts"},
+		{"--format html a.pb.gz", 0, "</html>"},
+		{"--format autofdo a.pb.gz", 1, "has no branch records"},
+		{"--format autofdo --binary libc.so.6 jumps.pb.gz", 0, "1\n100-1a0:100\n1\n1a0->300:51\n"},
+		{"--binary app a.pb.gz", 2, "--format autofdo"},
 		{"-o missing/out a.pb.gz", 1, "create its folder"},
 		{"", 2, "name a profile"},
-		{"--format xml a.pb.gz", 2, "text, json, lcov"},
+		{"--format xml a.pb.gz", 2, "text, json, html, lcov, autofdo"},
 		{"--source absent a.pb.gz", 2, "not a folder"},
 		{"-o ./a.pb.gz a.pb.gz", 2, "would replace the profile"},
 	} {
@@ -73,7 +91,7 @@ func TestReportCommand(t *testing.T) {
 			t.Errorf("report %s: status %d, want %d and %q in:\n%s", c.args, status, c.status, c.want, &out)
 		}
 	}
-	for name, want := range map[string]string{"out.json": `{"version":1,`, "kept": "old"} {
+	for name, want := range map[string]string{"out.json": `{"version":1,`, "gated.json": `{"version":1,`, "kept": "old"} {
 		if got, err := os.ReadFile(name); !bytes.HasPrefix(got, []byte(want)) {
 			t.Errorf("%s holds %q, %v", name, got, err)
 		}
