@@ -2,7 +2,7 @@
 'use strict';
 
 const native = require('./native.cjs');
-const { Rewriter } = require('./rewriter.cjs');
+const { Rewriter, digest } = require('./rewriter.cjs');
 
 /**
  * What the runtime will do with TypeScript and JSX in the code.
@@ -43,8 +43,8 @@ function preparer(settings, counters) {
    */
   function skip(path, reason) {
     if (foreign.test(path)) return;
-    const text = Buffer.from(`${path}\0${reason}`);
-    native.skip(rewriter.hash(text), text);
+    const text = `${path}\0${reason}`;
+    native.skip(Buffer.from(digest(text), 'hex'), Buffer.from(text));
   }
 
   /** @type {Prepare} */

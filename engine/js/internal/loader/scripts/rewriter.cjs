@@ -3,7 +3,7 @@
 'use strict';
 
 const { spawn } = require('node:child_process');
-const { createHash } = require('node:crypto');
+const { createHash, hash } = require('node:crypto');
 const { closeSync, fstatSync, openSync, readSync, statSync } = require('node:fs');
 const native = require('./native.cjs');
 
@@ -13,6 +13,8 @@ const { uptime } = process;
 /** How long a rewriter may take over one file, in seconds. */
 const patience = 30;
 const lengthsSize = 12;
+/** Most cache entries fit in this, and so take one read. */
+const scratch = Buffer.allocUnsafeSlow(64 << 10);
 
 /**
  * @typedef {object} Entry
@@ -36,13 +38,6 @@ class Rewriter {
     this.#settings = settings;
   }
 
-  /** @param {...(string | Buffer)} parts */
-  hash(...parts) {
-    const hash = createHash('sha256');
-    for (const part of parts) hash.update(part);
-    return hash.digest();
-  }
-
   /**
    * @param {string} path
    * @param {string} code
@@ -51,7 +46,7 @@ class Rewriter {
    * @returns {Entry}
    */
   rewrite(path, code, types, prefix) {
-    const key = this.hash(`${this.#settings.key}\0${path}\0${types}\0${prefix}\0`, code).toString('hex', 0, 20);
+    const key = digest(`${this.#settings.key}\0${path}\0${types}\0${prefix}\0${code}`).slice(0, 40);
     return this.#cached(key) ?? this.#ask(message(stringify({ key, path, types, prefix }), code));
   }
 
@@ -60,7 +55,8 @@ class Rewriter {
     let file;
     try {
       file = openSync(`${this.#settings.cache}/${key}`, 'r');
-      const entry = decode(read(file, fstatSync(file).size));
+      const size = readSync(file, scratch, 0, scratch.length, 0);
+      const entry = decode(size < scratch.length ? scratch.subarray(0, size) : read(file, fstatSync(file).size));
       return entry.depends.every(([path, stamp]) => stampOf(path) === stamp) ? entry : undefined;
     } catch {
       return undefined;
@@ -106,6 +102,14 @@ class Rewriter {
 }
 
 /**
+ * Gives a SHA-256 in hex. Node has the quicker function from 20.12 on.
+ * @param {string} text
+ */
+function digest(text) {
+  return hash ? hash('sha256', text, 'hex') : createHash('sha256').update(text).digest('hex');
+}
+
+/**
  * @param {string} header
  * @param {string} code
  */
@@ -128,7 +132,7 @@ function decode(data) {
   return {
     global: header.global,
     count: header.count,
-    table: data.subarray(tableStart, codeStart),
+    table: Buffer.from(data.subarray(tableStart, codeStart)), // a copy, since data may be the scratch
     code: codeStart < data.length ? data.toString('utf8', codeStart) : undefined,
     skipped: header.skipped ?? [],
     depends: header.depends ?? [],
@@ -169,4 +173,4 @@ function stampOf(path) {
   return stats ? `${stats.size} ${stats.ctimeNs}` : '';
 }
 
-module.exports = { Rewriter };
+module.exports = { Rewriter, digest };
