@@ -50,7 +50,8 @@ func (j *job) countOriginals(m *loadedMap) error {
 		return errNoOriginals
 	}
 	counted, err := rewriteCode(j.Code, rewrite.Options{
-		Dialect: dialect, Global: j.global(), Track: true, Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
+		Dialect: dialect, Global: j.global(), Track: true, NoCalls: j.onBun(),
+		Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
 	})
 	if err != nil {
 		return fmt.Errorf("in its compiled form, %w", err)

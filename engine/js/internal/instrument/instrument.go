@@ -45,7 +45,7 @@ type Request struct {
 type Result struct {
 	// Code is nil if the request's code is to run unchanged.
 	Code []byte
-	// Global names the array of counters in Code: "$b" and 12 hex digits, from a hash
+	// Global names the counters in Code: "$b" and 12 hex digits, from a hash
 	// of all that decides Code and Unit.
 	Global string
 	// Unit is nil if nothing is counted. That of a bundle has a File for each original.
@@ -137,6 +137,9 @@ func (j *job) run() error {
 func (j *job) skip(path string, reason error) {
 	j.result.Skipped = append(j.result.Skipped, branch.SkippedFile{Name: j.name(path), Reason: reason.Error()})
 }
+
+// onBun relies on Bun being the one runtime that takes all of TypeScript.
+func (j *job) onBun() bool { return j.Types == TypesAll }
 
 // global names the counters. No file may be read after it.
 func (j *job) global() string {

@@ -84,12 +84,12 @@ func dialectOf(path string, jsxInJS bool) (d syntax.Dialect, known bool) {
 }
 
 func (j *job) countPlain(f *plainFile) error {
-	dialect, _ := dialectOf(j.Path, j.Types == TypesAll)
+	dialect, _ := dialectOf(j.Path, j.onBun())
 	transpiled := len(f.before) == 0 && !j.Types.runs(f.content, dialect)
 	if transpiled {
 		j.dependOnConfig()
 	}
-	counted, err := rewriteCode(f.content, rewrite.Options{Dialect: dialect, Global: j.global(), Track: f.sourceMap != nil})
+	counted, err := rewriteCode(f.content, rewrite.Options{Dialect: dialect, Global: j.global(), Track: f.sourceMap != nil, NoCalls: j.onBun()})
 	if err != nil {
 		return err
 	}

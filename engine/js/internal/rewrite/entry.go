@@ -35,7 +35,7 @@ func Instrument(source []byte, o Options) (*Result, error) {
 		return nil, err
 	}
 	w := newWalker(source, o.Global)
-	w.keep = o.Keep
+	w.keep, w.noCalls = o.Keep, o.NoCalls
 	if o.Track {
 		w.moves = []move{}
 	}

@@ -21,9 +21,9 @@ func (w *walker) function(n *syntax.Node) {
 		entryAt = first.End
 	}
 
-	owner, outer, flow := w.owner, w.scope, w.flow
+	owner, outer, flow, calls := w.owner, w.scope, w.flow, w.calls
 	entry, kept := w.enter(n, first)
-	w.scope, w.flow = scope{}, entry
+	w.scope, w.flow, w.calls = scope{}, entry, !n.Has(syntax.Tries)
 	var d defaults
 	for parameter := parameters.First; parameter != nil; parameter = parameter.Next {
 		w.element(parameter, &d)
@@ -53,7 +53,7 @@ func (w *walker) function(n *syntax.Node) {
 		w.declareTemporaries(body.End)
 		w.insert(body.End, "}")
 	}
-	w.owner, w.scope, w.flow = owner, outer, flow
+	w.owner, w.scope, w.flow, w.calls = owner, outer, flow, calls
 }
 
 // enter makes a function the owner, if it is kept, and returns the flow of its entry.
@@ -120,9 +120,9 @@ func (w *walker) field(n *syntax.Node) {
 }
 
 func (w *walker) staticBlock(n *syntax.Node) {
-	outer, flow := w.scope, w.flow
-	w.scope = scope{variables: true, holdsValues: true}
+	outer, flow, calls := w.scope, w.flow, w.calls
+	w.scope, w.calls = scope{variables: true, holdsValues: true}, false
 	w.statement(n.First, flow)
 	w.declareTemporaries(n.End - 1)
-	w.scope, w.flow = outer, flow
+	w.scope, w.flow, w.calls = outer, flow, calls
 }

@@ -4,7 +4,8 @@
 //
 // No line break is added or removed, and nothing is declared outside a function
 // but a module's private variables. A site only reads the file's global: while that
-// is not an object it does nothing, so a function's text runs in any realm.
+// is not a function it does nothing, so a function's text runs in any realm. The
+// function adds one to the counter whose number it is given, and has them all as n.
 //
 // # Compiled files
 //
@@ -39,6 +40,8 @@ type Options struct {
 	Keep func(Point) bool
 	// Track records what Result.Moved needs.
 	Track bool
+	// NoCalls has every site count in place, which is quicker on Bun.
+	NoCalls bool
 }
 
 // Function is the Kind of a Point that is a function's entry.

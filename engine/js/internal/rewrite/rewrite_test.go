@@ -12,11 +12,11 @@ import (
 	"github.com/branchd/branchd/engine/js/internal/syntax"
 )
 
-var siteText = regexp.MustCompile(`(?:typeof [$g.]+=="object"&&)+[$g.]+\[(\d+)\]\+\+`)
+var siteText = regexp.MustCompile(`(?:typeof \$g=="object"&&)?typeof [$g.]+=="function"&&(?:[$g.]+\((\d+)\)|\+\+[$g.]+n\[(\d+)\])`)
 
 // brief writes each site as # and its counter, and drops the top level's.
 func brief(code []byte) string {
-	return strings.Replace(siteText.ReplaceAllString(string(code), "#$1"), ";var{}=(#0,0);", "", 1)
+	return strings.Replace(siteText.ReplaceAllString(string(code), "#$1$2"), ";var{}=(#0,0);", "", 1)
 }
 
 // In a function, the body alone is compared.
@@ -63,6 +63,25 @@ func TestFiles(t *testing.T) {
 		d := syntax.Dialect{TypeScript: strings.HasPrefix(test[0], "enum")}
 		if got := brief(instrument(t, test[0], d).Code); got != test[1] {
 			t.Errorf("%s\ngot  %s\nwant %s", test[0], got, test[1])
+		}
+	}
+}
+
+func TestSitesCallOnlyInFunctionsWithoutTry(t *testing.T) {
+	for source, want := range map[string]string{
+		"a?b:c":                                     "+++",
+		"()=>a?b:c":                                 "+ccc",
+		"(a=1)=>{try{}finally{a?b:c}}":              "+++++",
+		"()=>{try{()=>a}finally{}a?b:c}":            "++c++",
+		"()=>{()=>{try{}finally{}};a?b:c}":          "+c+cc",
+		"()=>{(class{static{try{}catch{}}});a?b:c}": "+c++cc",
+	} {
+		got := ""
+		for _, site := range siteText.FindAllSubmatch(instrument(t, source, syntax.Dialect{}).Code, -1) {
+			got += map[bool]string{true: "c", false: "+"}[site[1] != nil]
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
 }

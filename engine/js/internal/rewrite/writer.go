@@ -19,6 +19,8 @@ type writer struct {
 	statementStart int32
 	// withs is how many with statements lie around the code.
 	withs int
+	// calls says that sites count by a call. See site. noCalls overrules it for the whole file.
+	calls, noCalls bool
 	// moves lists each copy, if it is not nil.
 	moves []move
 }
@@ -69,6 +71,14 @@ const (
 )
 
 // site writes an expression that counts c. It binds as && does, and its value means nothing.
+//
+//	typeof G=="function"&&G(7)
+//	typeof G=="function"&&++G.n[7]
+//
+// The first is 18 bytes of V8's bytecode, and the second 30. V8 inlines by that size,
+// even where it then drops the site, so functions use the first. But a call can
+// overflow the stack, which must not cut short the code that recovers from an overflow.
+// So a function with a try uses the second, as does code outside functions, which is never inlined.
 func (w *writer) site(c table.Counter) {
 	if w.out == nil {
 		return
@@ -78,9 +88,16 @@ func (w *writer) site(c table.Counter) {
 		w.write("typeof ", w.global, realmName, `=="object"&&`)
 		counters = w.global + realmName + "." + w.global
 	}
-	w.write("typeof ", counters, `=="object"&&`, counters, "[")
-	w.number(int(c))
-	w.write("]++")
+	w.write("typeof ", counters, `=="function"&&`)
+	if w.calls && !w.noCalls {
+		w.write(counters, "(")
+		w.number(int(c))
+		w.write(")")
+	} else {
+		w.write("++", counters, ".n[")
+		w.number(int(c))
+		w.write("]")
+	}
 }
 
 // around writes a site between two texts.

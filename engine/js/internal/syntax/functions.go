@@ -59,7 +59,7 @@ func (p *parser) method(h head) *Node {
 
 func (p *parser) leave(m mark, outer scope, flags Flags) *Node {
 	n := p.finish(Function, m)
-	n.Flags = flags | flagIf(p.suspends, Suspends)
+	n.Flags = flags | flagIf(p.suspends, Suspends) | flagIf(p.tries, Tries)
 	p.scope = outer
 	return n
 }

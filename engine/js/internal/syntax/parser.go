@@ -63,7 +63,7 @@ type state struct {
 
 // scope describes the innermost function.
 type scope struct {
-	inFunction, async, generator, suspends bool
+	inFunction, async, generator, suspends, tries bool
 	// lastPin and lastExit are the ends of the latest tokens that make a node Pinned, or a Try that Leaves.
 	lastPin, lastExit int
 }

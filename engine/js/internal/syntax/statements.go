@@ -360,6 +360,7 @@ func (p *parser) switchStatement(m mark) {
 }
 
 func (p *parser) tryStatement(m mark) {
+	p.tries = true
 	p.next()
 	p.block()
 	leaves := flagIf(p.lastExit > m.start, Leaves)

@@ -168,6 +168,8 @@ const (
 	Suspends
 	Getter
 	Setter
+	// Tries marks a Function that has a try statement of its own.
+	Tries
 	// Unterminated marks a statement or Field whose semicolon is left out.
 	Unterminated
 	// Hoisted marks the declaration of a function.

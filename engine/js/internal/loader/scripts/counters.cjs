@@ -14,6 +14,21 @@ const { runInContext } = Script.prototype;
  * @property {WeakSet<object>} realms
  */
 
+/**
+ * Makes what a file's sites use. Package rewrite has their two forms. The engines
+ * inline the function, and stacks hide it by its name. This text also runs in vm contexts.
+ * @param {Float64Array} values
+ */
+function counting(values) {
+  /** @param {number} counter */
+  function _branchd_count(counter) {
+    values[counter]++;
+  }
+  _branchd_count.n = values;
+  return _branchd_count;
+}
+const countingText = String(counting);
+
 /** The counters of one thread. */
 class Counters {
   /** @type {Map<string, Unit>} */
@@ -51,12 +66,14 @@ class Counters {
   admit(unit, realm) {
     if (unit.realms.has(realm)) return;
     if (realm === globalThis) {
-      native.define([unit.global, unit.values]);
+      native.define([unit.global, counting(unit.values)]);
     } else if (isContext(realm)) {
       // A context's globals are looked up through Node's C++, which is many times slower than
       // counting. So there the counters are a lexical variable, and always on.
-      runInContext.call(new Script(`let ${unit.global}; (values) => { ${unit.global} = values; }`), realm)(unit.values);
-      Reflect.defineProperty(realm, unit.global, { value: unit.values, configurable: true }); // for sites inside `with`
+      // The function is made there, since V8 inlines none from another context.
+      const script = new Script(`let ${unit.global}; (values) => ${unit.global} = (${countingText})(values)`);
+      const value = runInContext.call(script, realm)(unit.values);
+      Reflect.defineProperty(realm, unit.global, { value, configurable: true }); // for sites inside `with`
     }
     unit.realms.add(realm);
   }

@@ -4,8 +4,8 @@
 /**
  * @typedef {object} Addon
  * @property {(runAddress: Buffer) => number | undefined} join Joins this thread to the process's shared memory.
- * @property {(pair: [name: string, values: Float64Array]) => void} define
- *   Defines a global that is the values while counters are on, and undefined while they are off.
+ * @property {(pair: [name: string, value: unknown]) => void} define
+ *   Defines a global that has the value while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
  *   Records a file's table, and gives this thread its counters.
  * @property {(id: Buffer, text: Buffer) => void} skip Records that a file has no counters: its name, a NUL, and why.

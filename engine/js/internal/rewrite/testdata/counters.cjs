@@ -2,7 +2,8 @@
 const { appendFileSync } = require("node:fs");
 
 const counters = new Float64Array(Number(process.env.COUNTERS));
-if (counters.length > 0) Object.defineProperty(globalThis, "$", { value: counters, configurable: true });
+const count = Object.assign((i) => void counters[i]++, { n: counters });
+if (counters.length > 0) Object.defineProperty(globalThis, "$", { value: count, configurable: true });
 
 const save = () => appendFileSync(process.env.COUNTS, `${JSON.stringify([...counters])}\n`);
 process.on("exit", save);
