@@ -3,14 +3,47 @@ package attach
 import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/cpuprofile"
+	"github.com/branchd/branchd/internal/probe"
 	"github.com/branchd/branchd/internal/process"
 )
 
-type probes struct{}
+// probes is a window's probing, or the reason why there is none. It is nil unless asked for.
+type probes struct {
+	session *probe.Session
+	whyNot  string
+}
 
 // startProbes is given a nil recorder if nothing can be sampled.
-func startProbes(*process.Process, *cpuprofile.Recorder, Options) *probes { return nil }
+func startProbes(p *process.Process, recorder *cpuprofile.Recorder, o Options) *probes {
+	if o.Probe == 0 {
+		return nil
+	}
+	if recorder == nil {
+		return &probes{whyNot: "they need CPU samples to find the hot jumps"}
+	}
+	session, err := probe.Start(p, o.Probe)
+	if err != nil {
+		return &probes{whyNot: err.Error()}
+	}
+	if err := recorder.Watch(cpuprofile.Options{Frequency: o.Frequency}, session.See); err != nil {
+		session.Finish(&branch.Samples{})
+		return &probes{whyNot: "sampling ended early: " + err.Error()}
+	}
+	return &probes{session: session}
+}
 
-func (*probes) halt() {}
+func (p *probes) halt() {
+	if p != nil && p.session != nil {
+		p.session.Halt()
+	}
+}
 
-func (*probes) addTo(*branch.Samples) {}
+func (p *probes) addTo(samples *branch.Samples) {
+	switch {
+	case p == nil:
+	case p.session == nil:
+		samples.Notes = append(samples.Notes, "no probes: "+p.whyNot)
+	default:
+		p.session.Finish(samples)
+	}
+}

@@ -1,0 +1,69 @@
+//go:build ignore
+
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// Runs each time the target meets a probed jump, and sends the flags that decide it
+// through a ring buffer. x86-64 only. Like stacks.c, it includes no header.
+
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#define SEC(name) __attribute__((section(name), used))
+#define MAP_NUMBER(name, value) int (*name)[value]
+
+enum { BPF_MAP_TYPE_RINGBUF = 27 };
+enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_AVAIL_DATA = 0, BPF_RINGBUF_HDR_SZ = 8 };
+
+struct pt_regs {
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+static u64 (*const bpf_ktime_get_ns)(void) = (void *)5;
+static u32 (*const bpf_get_smp_processor_id)(void) = (void *)8;
+static long (*const bpf_ringbuf_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
+static u64 (*const bpf_ringbuf_query)(void *ring, u64 what) = (void *)134;
+static u64 (*const bpf_get_attach_cookie)(void *ctx) = (void *)174;
+
+struct hit {
+	u64 time; // CLOCK_MONOTONIC, in nanoseconds
+	u32 cpu;
+	u16 site, flags;
+};
+
+// Puts the type in the object's BTF, for bpf2go.
+const struct hit *hit_type __attribute__((unused));
+
+// Emptied after each window.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_RINGBUF);
+	MAP_NUMBER(max_entries, 256 << 10);
+} hits SEC(".maps");
+
+// Holds something once the window has had its hits. A program cannot remove its own
+// probe, so this wakes the thread that can. Only the first entry causes a wakeup.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_RINGBUF);
+	MAP_NUMBER(max_entries, 4 << 10);
+} alarm SEC(".maps");
+
+// The cookie is the window's limit of hits, above 16 bits that number the site.
+SEC("uprobe.multi")
+int branchd_probe(struct pt_regs *ctx)
+{
+	u64 cookie = bpf_get_attach_cookie(ctx);
+	struct hit hit = {
+		.time = bpf_ktime_get_ns(),
+		.cpu = bpf_get_smp_processor_id(),
+		.site = cookie,
+		.flags = ctx->flags,
+	};
+	bpf_ringbuf_output(&hits, &hit, sizeof(hit), BPF_RB_NO_WAKEUP);
+	if (bpf_ringbuf_query(&hits, BPF_RB_AVAIL_DATA) >= (cookie >> 16) * (BPF_RINGBUF_HDR_SZ + sizeof(hit)) &&
+	    bpf_ringbuf_query(&alarm, BPF_RB_AVAIL_DATA) == 0)
+		bpf_ringbuf_output(&alarm, &cookie, sizeof(cookie), 0);
+	return 0;
+}
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
