@@ -73,7 +73,7 @@ func Listings(p *branch.Profile, source string, builtIn fs.FS) iter.Seq[*Listing
 			of := func(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen} }
 			l.Head.Lines, l.Head.Functions, l.Head.Outcomes = of(c.lines), of(c.functions), of(c.outcomes)
 			for line, r := range lineReadings(measured(file)) {
-				l.Lines = append(l.Lines, listingLine{line, r.count, r.evidence, r.bound, r.missed()})
+				l.Lines = append(l.Lines, listingLine{line, r.count, r.evidence, r.bound, r.absent()})
 			}
 			if !yield(l) {
 				return

@@ -160,7 +160,7 @@ func (b *browser) await(expression, want string) {
 
 func (b *browser) until(check func() (complaint string, ok bool)) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience / 4); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience / 2); ; time.Sleep(20 * time.Millisecond) {
 		complaint, ok := check()
 		if ok {
 			return

@@ -34,7 +34,7 @@ export function browse(searchLabel, choices) {
   const tables = new Map();
   const search = searchBox(searchLabel, () => update(), () => table().list.focus());
   const buttons = offered.map((other) =>
-    button('button', () => choose(other), other.title, h('small', grouped(other.items.length))));
+    button('button', () => choose(other), `${other.title} `, h('small', grouped(other.items.length))));
   const tally = set(h('span.end.faint'), { role: 'status' });
   const explanation = h('p.explanation');
   const detail = set(h('div.detail'), { role: 'region', 'aria-label': 'The selected row', tabindex: 0 });

@@ -2,7 +2,7 @@
 
 import { absence, decisionDetail, functionDetail, siteDetail } from './detail.js';
 import { clipped, fill, h, matcher, set } from './dom.js';
-import { count, evidenceTag, leaning, share, way } from './evidence.js';
+import { count, estimated, evidenceTag, leaning, share, times, way } from './evidence.js';
 import { abridged, duration, grouped, percent, plural, shortName } from './format.js';
 import { Highlighter } from './highlight.js';
 import { List } from './list.js';
@@ -10,7 +10,7 @@ import { offsetOf, rowsOf } from './rows.js';
 import { spread } from './values.js';
 
 /** @import { Child } from './dom.js' */
-/** @import { Decision, File, Model } from './model.js' */
+/** @import { File, Func, Model } from './model.js' */
 /** @import { Listing, Row } from './rows.js' */
 
 // How much of a line is shown. Generated code can have lines of megabytes.
@@ -57,7 +57,8 @@ export class Code {
     const { element } = this.list;
     element.classList.add('code');
     const digits = String(this.#rows.at(-1)?.line ?? 0).length;
-    element.style.setProperty('--gutter', `176px 58px ${file.bound ? 92 : 54}px ${this.#hottest.ns ? 58 : 0}px ${digits * 7 + 4}px 3px`);
+    const bias = file.decisions.some((decision) => estimated(decision.evidence)) ? 204 : 176;
+    element.style.setProperty('--gutter', `${bias}px 56px ${file.bound ? 76 : 52}px ${this.#hottest.ns ? 58 : 0}px ${digits * 7 + 4}px 3px`);
     element.addEventListener('keydown', (event) => this.#press(event));
   }
 
@@ -113,12 +114,20 @@ export class Code {
   #press(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key === 'n' || event.key === 'p') this.#seek(event.key === 'n' ? 1 : -1, (row) => row.decision);
-    // A stretch of lines that were not seen is one stop.
-    const continues = (/** @type {number} */ i) => {
-      while (--i >= 0 && !this.#rows[i].counted);
-      return this.#rows[i]?.counted?.unseen && !this.#rows[i + 1].func;
-    };
-    if (event.key === 'u') this.#seek(1, (row, i) => row.counted?.unseen && (row.func || !continues(i)));
+    if (event.key === 'u') this.#seek(1, (_, i) => this.#beginsUnseen(i));
+  }
+
+  /**
+   * Tells whether a row begins some code that was not seen. A stretch of such lines begins once.
+   * @param {number} index
+   */
+  #beginsUnseen(index) {
+    const { func, decision, counted } = this.#rows[index];
+    if ((func && missed(func)) || decision?.missed) return true;
+    if (!counted?.unseen) return false;
+    let before = index - 1;
+    while (before >= 0 && !this.#rows[before].counted) before--;
+    return !this.#rows[before]?.counted?.unseen;
   }
 
   /** @param {Row} row */
@@ -146,15 +155,15 @@ export class Code {
     const time = h('span.figure.time', ns > 0 && duration(ns));
     time.style.setProperty('--part', `${ns && (100 * ns) / this.#hottest.ns}%`);
     const under = this.#enclosed.findIndex((ranges) => ranges.some((first, i) => i % 2 === 0 && first <= line && line <= ranges[i + 1]));
-    const evidence = decision?.evidence ?? (counted?.evidence === 'exact' ? undefined : counted?.evidence);
     const gutter = h('div.gutter',
-      decision ? leaning(decision) : site ? spread(site) : clause ? clauseShare(clause) : h('span'),
-      evidence ? evidenceTag(evidence) : h('span'),
+      decision ? leaning(decision) : site ? spread(site) : clause ? clauseShare(clause) : row.func ? calls(row.func) : h('span'),
+      decision ? evidenceTag(decision.evidence) : h('span'),
       h(counted?.unseen ? 'span.figure.unseen-text' : decision ? 'span.figure' : 'span.figure.faint',
-        decision ? count(decision.total, decision) : site ? abridged(site.count) : counted && count(counted.count, counted)),
+        decision ? times(decision) : site ? abridged(site.count) : counted && count(counted.count, counted)),
       time, h('span.figure.number', !row.extra && String(line)), h(under < 0 ? 'span.stripe' : `span.stripe.${way(under)}`));
     const element = h('div', gutter, h('div.text', this.#text(row)));
-    element.classList.toggle('unseen', !!counted?.unseen);
+    // Within a bound, the line may have run after all: only its figure is marked.
+    element.classList.toggle('unseen', !!counted?.unseen && !counted.bound);
     element.classList.toggle('match', this.#found.has(index));
     return element;
   }
@@ -166,7 +175,7 @@ export class Code {
   #text(row) {
     const { text } = this.#listing;
     const thing = row.decision ?? row.site;
-    if (!text) return [row.func && !row.extra ? h('b', shortName(row.func.function)) : thing && `    ${thing.label}`];
+    if (!text) return [row.func ? h('b', shortName(row.func.function)) : `    ${thing?.label ?? '…'}`];
     const at = thing && offsetOf(text, row, thing.column, longest);
     token.lastIndex = at ?? 0;
     const word = at === undefined || row.site ? '' : (token.exec(text)?.[0] ?? '');
@@ -178,8 +187,16 @@ export class Code {
     const end = Math.min(row.end, row.start + longest);
     const cut = end < row.end && h('span.aside', ` … and ${plural(row.end - end, 'more character')}`);
     if (at === undefined || at + word.length > end) return [...this.#colors.slice(row.start, end), cut];
-    return [...this.#colors.slice(row.start, at), h('span.token', this.#colors.slice(at, at + word.length)), ...this.#colors.slice(at + word.length, end), cut];
+    return [...this.#colors.slice(row.start, at), h(row.decision?.missed ? 'span.token.lopsided' : 'span.token', this.#colors.slice(at, at + word.length)), ...this.#colors.slice(at + word.length, end), cut];
   }
+}
+
+/** @param {Func} func */
+const missed = ({ unseen, ignored }) => unseen && !ignored;
+
+/** @param {Func} func */
+function calls(func) {
+  return h(missed(func) ? 'span.unseen-text' : 'span.faint', `${count(func.calls, func)} ${func.calls === 1 ? 'call' : 'calls'}`);
 }
 
 /** @param {NonNullable<Row['clause']>} clause */

@@ -3,15 +3,15 @@
 import { browse, functionColumn, placeColumn } from './browse.js';
 import { decisionDetail } from './detail.js';
 import { clipped, h } from './dom.js';
-import { count, estimated, evidenceTag, leaning, mispredictions, share } from './evidence.js';
-import { duration, grouped, interval, percent, plural } from './format.js';
+import { estimated, evidenceTag, leaning, mispredictions, roughly, share, times } from './evidence.js';
+import { duration, grouped, interval, plural } from './format.js';
 
 /** @import { Decision, Model } from './model.js' */
 /** @import { Column } from './table.js' */
 
 export const questions = {
-  balanced: { title: 'Close to 50/50', explanation: 'Hot, and with no favorite. Unless they follow a pattern, the CPU mispredicts these.' },
-  oneWay: { title: 'Only one way', explanation: 'Conditions that were decided often, and always alike.' },
+  balanced: { title: 'Close to 50/50', explanation: 'Hot, with two outcomes at 40 to 60%. Without a pattern, a CPU cannot predict these.' },
+  oneWay: { title: 'Only one way', explanation: 'Every time that they were decided, these went the same way.' },
 };
 
 /**
@@ -19,20 +19,27 @@ export const questions = {
  * @param {Model} model
  */
 export function comparison({ report }) {
-  const base = report.answers?.base;
-  return base && `${plural(base.compared, 'decision')} compared with ${base.target ?? 'the base'}; ${grouped(base.unmatched)} had no match, and ${grouped(base.unsure)} too little evidence.`;
+  const base = report.answers.base;
+  return base && [
+    `${plural(base.compared, 'decision')} compared with ${base.target ?? 'the base'}.`,
+    base.unmatched && `${grouped(base.unmatched)} had no match there.`,
+    base.unsure && `${grouped(base.unsure)} had too little evidence.`,
+  ].filter(Boolean).join(' ');
 }
 
-/** @param {Decision} decision */
+/**
+ * The report does not give the base's evidence, so its share is never shown as exact.
+ * @param {Decision} decision
+ */
 export function movement(decision) {
   const { move } = decision;
-  return move && h('span.clip', h('span.faint', `${percent(move.base_share)} → `), h('b', share(decision, move.share)), h('span.faint', ` ${move.outcome}`));
+  return move && h('span.clip', h('span.faint', `${roughly(move.base_share)} → `), h('b', share(decision, move.share)), h('span.faint', ` ${move.outcome}`));
 }
 
 /** @type {Column<Decision>} */
 export const decisionColumn = { title: 'Decision', width: 'minmax(160px, 2.2fr)', cell: (d) => clipped('code', d.label), key: (d) => d.label };
 /** @type {Column<Decision>} */
-export const timesColumn = { title: 'Times', width: '84px', figure: true, cell: (d) => count(d.total, d), key: (d) => d.total };
+export const timesColumn = { title: 'Times', width: '92px', figure: true, cell: (d) => times(d), key: (d) => d.total };
 /** @type {Column<Decision>} */
 export const evidenceColumn = { title: 'Evidence', width: '62px', cell: (d) => evidenceTag(d.evidence), key: (d) => d.evidence };
 
@@ -45,7 +52,7 @@ export function decisionTable(model, items) {
   /** @type {(Column<Decision> | false)[]} */
   const columns = [
     decisionColumn,
-    { title: 'Bias', width: '220px', cell: leaning, key: (d) => d.top?.share ?? NaN },
+    { title: 'Bias', width: '240px', cell: leaning, key: (d) => d.top?.share ?? NaN },
     items === model.moved && { title: 'Moved', width: '160px', cell: movement, key: ({ move }) => (move ? -Math.abs(move.share - move.base_share) : NaN) },
     timesColumn,
     items.some((d) => d.cpu) && { title: 'CPU', width: '56px', figure: true, cell: (d) => d.cpu > 0 && duration(d.cpu), key: (d) => d.cpu },

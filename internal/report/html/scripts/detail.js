@@ -2,7 +2,7 @@
 
 import { facts, placeLink } from './browse.js';
 import { clipped, h } from './dom.js';
-import { count, estimated, evidenceTag, meanings, meter, observedOnly, outcomeCount, roughly, share, way } from './evidence.js';
+import { count, derivedDefault, estimated, evidenceTag, meanings, meter, observedOnly, outcomeCount, roughly, share, times, way } from './evidence.js';
 import { baseName, duration, grouped, interval, percent, plural, shortName } from './format.js';
 
 /** @import { Decision, Func, Model, ValueSite } from './model.js' */
@@ -22,11 +22,11 @@ export function inlining({ inlined_into: callers }) {
 }
 
 /** @param {Support} support */
-function explain({ evidence, bound }) {
-  if (evidence !== 'derived') return evidence !== 'exact' && h('p', meanings[evidence]);
-  return h('p', meanings.derived, bound
-    ? ` Each may be off by ${grouped(bound)} either way, for the calls in flight at the window's ends.`
-    : ' "unused" misses the times when the rest of its pattern threw.');
+function explain(support) {
+  const { evidence, bound } = support;
+  return evidence !== 'exact' && h('p', meanings[evidence],
+    !!bound && ` Each may be off by ${grouped(bound)} either way, for the calls in flight at the window's ends.`,
+    derivedDefault(support) && ' "unused" misses the times when the rest of its pattern threw.');
 }
 
 /**
@@ -51,7 +51,7 @@ export function decisionDetail({ outline, report }, decision) {
   if (listed.length > 6) listed.sort(([, a], [, b]) => b.count - a.count);
   const rows = listed.slice(0, mostOutcomes).map(([i, outcome]) => {
     const { cpu_ns: cpu = 0, ns_per_execution: each, leads_to: leads } = outcome;
-    const missed = decision.observed?.map((seen) => seen.outcomes[i]?.mispredicts).find((n) => n !== undefined);
+    const missed = decision.observed?.map((seen) => seen.mispredict_interval && (seen.outcomes[i]?.mispredicts ?? 0)).find((n) => n !== undefined);
     return [
       [h(`i.swatch.${way(i)}`), outcome.name],
       outcomeCount(decision, outcome),
@@ -69,15 +69,14 @@ export function decisionDetail({ outline, report }, decision) {
   const titles = ['Outcome', observedOnly(evidence) ? ' Observed' : ' Times', ' Share', '', estimated(evidence) ? ' 95% interval' : ' Range', ' Mispredicted', ' CPU', ' Each', 'Leads to', ''];
   return [
     h('div.title', clipped('code', decision.label), evidenceTag(evidence),
-      clipped('span.faint', `${count(total, decision, true)}${observedOnly(evidence) ? '' : total === 1 ? ' time' : ' times'} in ${shortName(decision.function) || 'unknown code'}`),
+      clipped('span.faint', `${times(decision, true)}${observedOnly(evidence) ? '' : total === 1 ? ' time' : ' times'} in ${shortName(decision.function) || 'unknown code'}`),
       placeLink(decision), decision.address && clipped('span.faint', instruction(decision))),
     facts(titles, rows),
-    outcomes.length > rows.length && h('p', `And ${grouped(outcomes.length - rows.length)} rarer.`),
-    move && h('p', `"${move.outcome}" moved from `, h('b', percent(move.base_share)), ` (${interval(...move.base_interval)}) in the base to `,
-      h('b', share(decision, move.share)), ` (${interval(...move.interval)}).`, move.source_changed && ' The file has changed between them.'),
-    explain(decision),
-    ...(decision.observed ?? []).map((seen) => observations(seen, decision)),
-    inlining(decision),
+    h('aside',
+      outcomes.length > rows.length && h('p', `${plural(outcomes.length - rows.length, 'rarer outcome')} not listed.`),
+      move && h('p', `"${move.outcome}" moved from `, h('b', roughly(move.base_share)), ` (${interval(...move.base_interval)}) in the base to `,
+        h('b', share(decision, move.share)), ` (${interval(...move.interval)}).`, move.source_changed && ' The file has changed between them.'),
+      explain(decision), decision.observed?.map((seen) => observations(seen, decision)), inlining(decision)),
   ];
 }
 
@@ -106,7 +105,7 @@ export function functionDetail({ report }, func) {
       h('span.faint', `${count(func.calls, func, true)} ${func.calls === 1 ? 'call' : 'calls'}`, !!cpu && ` · ${duration(cpu)} of CPU, ${percent(cpu, report.cpu_ns)} of all`),
       func.unseen && h('span.tag.absent', absence(report.whole, source?.watched))),
     facts(['Its hot path', ' CPU', '', ' Line'], steps),
-    explain(func),
+    h('aside', explain(func)),
   ];
 }
 

@@ -23,17 +23,35 @@ export const observedOnly = (evidence) => evidence === 'lbr' || evidence === 'pr
 export const estimated = (evidence) => evidence === 'burst' || observedOnly(evidence);
 
 /**
+ * A JavaScript default is derived with no bound: its "unused" may be short by any amount.
+ * @param {Support} support
+ */
+export const derivedDefault = ({ evidence, kind }) => evidence === 'derived' && kind === 'default';
+/** @param {Support} support */
+const exact = (support) => support.evidence === 'exact' || (support.evidence === 'derived' && !support.bound && !derivedDefault(support));
+
+/**
  * @param {number} n
  * @param {Support} support
  * @param {boolean} [inFull] With all its digits, or else its margin.
  */
 export function count(n, support, inFull) {
-  const { evidence, bound } = support;
-  const digits = inFull ? grouped(n) : abridged(n);
-  if (evidence === 'exact') return digits;
-  if (evidence === 'burst') return `~${abridged(n)}` + (inFull && support.margin ? ` ${margin(support.margin)}` : '');
-  if (observedOnly(evidence)) return `${digits} seen`;
-  return evidence === 'derived' && bound ? `${digits} ${margin(bound)}` : `≥${digits}`;
+  const { evidence, bound = 0, margin: chance = 0 } = support;
+  const digits = inFull ? grouped : abridged;
+  if (exact(support)) return digits(n);
+  if (observedOnly(evidence)) return `${digits(n)} seen`;
+  if (evidence === 'derived' && !derivedDefault(support)) return `${digits(n)} ${margin(bound)}`;
+  if (evidence === 'burst') return `~${abridged(n)}` + (bound + chance > 0 && (inFull || (bound > 0 && n <= bound)) ? ` ${margin(bound + chance)}` : '');
+  return (chance ? '≥~' : '≥') + digits(Math.max(n - bound - chance, 0));
+}
+
+/**
+ * Returns how often a decision went any way. Each outcome may be off by the bound.
+ * @param {Decision} decision
+ * @param {boolean} [inFull]
+ */
+export function times({ total, evidence, kind, bound = 0, margin, outcomes }, inFull) {
+  return count(total, { evidence, kind, bound: bound * outcomes.length, margin }, inFull);
 }
 
 /**
@@ -41,10 +59,10 @@ export function count(n, support, inFull) {
  * @param {Decision} decision
  * @param {Outcome} outcome
  */
-export function outcomeCount({ evidence, bound }, outcome) {
-  // Without a bound, the decision is a JavaScript default, and only its "unused" is a difference.
-  const counted = evidence === 'derived' && !bound && outcome.name !== 'unused';
-  return count(outcome.count, { evidence: counted ? 'exact' : evidence, bound }, true);
+export function outcomeCount(decision, outcome) {
+  if (derivedDefault(decision) && outcome.name !== 'unused') return grouped(outcome.count);
+  // The margin is that of the total, and so belongs to no one outcome.
+  return count(outcome.count, decision, decision.evidence !== 'burst');
 }
 
 /**
@@ -60,8 +78,8 @@ export function roughly(part) {
  * @param {Support} support
  * @param {number} part
  */
-export function share({ evidence }, part) {
-  return evidence === 'exact' ? percent(part) : roughly(part);
+export function share(support, part) {
+  return exact(support) ? percent(part) : roughly(part);
 }
 
 /**
@@ -84,8 +102,8 @@ export function covered({ total, seen, unseen }) {
 
 /** @param {string} evidence */
 export function evidenceTag(evidence) {
-  const kind = evidence === 'exact' ? '.exact' : evidence === 'derived' ? '' : '.doubt';
-  return set(h('span.tag' + kind, evidence), { title: meanings[evidence] });
+  const kind = evidence === 'exact' || evidence === 'derived' ? evidence : 'doubt';
+  return set(h(`span.tag.${kind}`, evidence), { title: meanings[evidence] });
 }
 
 /**
@@ -141,7 +159,7 @@ export function leaning(decision) {
   const { outcomes, top, total, evidence } = decision;
   const range = estimated(evidence) && total ? outcomes[0].interval : undefined;
   const bar = stacked(outcomes.map((outcome) => outcome.share ?? 0), range);
-  if (!total) return h('span.leaning.faint', bar, h('span.clip', outcomes.some((outcome) => outcome.unseen) ? 'not decided' : 'no evidence'));
+  if (!total) return h('span.leaning.faint', bar, h('span.clip', outcomes.some((outcome) => outcome.unseen) ? 'not decided' : 'none counted'));
   const label = estimated(evidence) && top.interval ? interval(...top.interval) : share(decision, top.share ?? 0);
   const title = outcomes.slice(0, 12).map((outcome) => outcomeShare(decision, outcome)).join('\n');
   return set(h('span.leaning', bar, h('span.clip', label, h('span.faint', ` ${top.name}`))), { title });

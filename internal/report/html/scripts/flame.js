@@ -2,7 +2,7 @@
 
 import { evidenceTag, outcomeCount, outcomeShare } from './evidence.js';
 import { button, clipped, fill, h, link, matcher, menu, searchBox, set } from './dom.js';
-import { duration, percent } from './format.js';
+import { duration, percent, unqualified } from './format.js';
 import { sourceAddress } from './route.js';
 import { grow, walk } from './tree.js';
 
@@ -11,6 +11,7 @@ import { grow, walk } from './tree.js';
 
 // In pixels. A shallow graph has room for taller rows.
 const [lowestRow, tallestRow] = [22, 32];
+const characterWidth = 7.2;
 // Narrower frames are left out until they are zoomed to, and so are the narrowest of too many.
 const narrowest = 2;
 const mostFrames = 3000;
@@ -69,8 +70,10 @@ export class FlameView {
 
   /** @param {URLSearchParams} state */
   show(state) {
-    this.#search.value = state.get('q') ?? this.#search.value;
-    this.#find();
+    const query = state.get('q');
+    this.#search.value = query ?? this.#search.value;
+    // A link may name a function that stands above all counted code.
+    if (!this.#find() && query && this.#trim.checked) this.#trim.click();
     this.#graph.focus({ preventScroll: true });
   }
 
@@ -90,6 +93,7 @@ export class FlameView {
     this.#find();
   }
 
+  /** Marks the frames that match the search, and returns their time. */
   #find() {
     const query = this.#search.value.trim();
     const matches = matcher(query);
@@ -103,6 +107,7 @@ export class FlameView {
     });
     fill(this.#found, query && (time ? `${percent(time, this.#root.total)} of the time` : 'No match'));
     this.#draw();
+    return time;
   }
 
   /** @param {Node} node */
@@ -143,8 +148,11 @@ export class FlameView {
     const { stop } = node;
     const zoom = this.#zoom;
     const share = percent(node.total, this.#root.total);
+    const room = (pixels - 10) / characterWidth;
+    const name = stop.outcome ? stop.name : unqualified(stop.name, room);
+    const spare = room - name.length - (stop.outcome ? stop.outcome.length + 2 : 0);
     const frame = h(`div.frame.${stop.outcome ? 'outcome' : stop.counted ? 'counted' : 'other'}`,
-      pixels > 28 && h('span.clip', stop.outcome && h('b', stop.outcome), stop.name), pixels > 130 && h('small', share));
+      room > 3 && h('span.clip', stop.outcome && h('b', stop.outcome), name), (spare > 5 || room > 40) && h('small', share));
     frame.classList.toggle('hot', node.hot);
     frame.classList.toggle('above', node.depth < zoom.depth);
     if (this.#matches) frame.classList.add(this.#matches.has(stop) ? 'match' : 'dim');

@@ -85,6 +85,18 @@ export function shortName(name) {
   return slash >= 0 && qualifier.includes('.', slash) ? name.slice(slash + 1) : name;
 }
 
+/**
+ * Drops qualifiers from the front of a function's name until it fits, or only its own name is left.
+ * @param {string} name
+ * @param {number} room In characters.
+ */
+export function unqualified(name, room) {
+  // A closure's number says nothing without the function that it is in.
+  const qualifier = /^(?:[\w$]+|\([^()]*\))(?:\.|::)(?!func\d|gowrap\d|\d)/;
+  while (name.length > room && qualifier.test(name)) name = name.replace(qualifier, '');
+  return name;
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf('/') + 1);

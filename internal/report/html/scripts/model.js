@@ -29,7 +29,7 @@ import { shortName } from './format.js';
 /** @typedef {json.Outcome} Outcome */
 /** @typedef {json.Func & Place} Func */
 /** @typedef {json.ValueSite & Place & {label: string}} ValueSite */
-/** @typedef {json.Decision & Place & {label: string, total: number, cpu: number, top: Outcome, move?: json.Move}} Decision */
+/** @typedef {json.Decision & Place & {label: string, total: number, cpu: number, top: Outcome, move?: json.Move, missed?: string[]}} Decision */
 
 /**
  * A function, or an outcome in one, as a frame of the flame graph.
@@ -120,8 +120,9 @@ export function connect(report, outline, heads) {
   /** @param {json.Named} entry */
   const decisionOf = (entry) => index.get(entry.binary ?? place(entry).source)?.get(key(entry));
   const named = (/** @type {json.Named[]} */ entries = []) => entries.map(decisionOf).filter((decision) => !!decision);
-  const answers = report.answers ?? {};
+  const { answers } = report;
   for (const move of answers.moved ?? []) Object.assign(decisionOf(move) ?? {}, { move });
+  for (const entry of answers.unseen_outcomes ?? []) Object.assign(decisionOf(entry) ?? {}, { missed: entry.outcomes });
 
   return {
     report, outline, files, values, stops,

@@ -2,7 +2,7 @@
 
 import { comparison, movement, questions } from './decisions.js';
 import { clipped, h, link, set } from './dom.js';
-import { count, covered, leaning, meter, mispredictions } from './evidence.js';
+import { covered, leaning, meter, mispredictions, times } from './evidence.js';
 import { abridged, baseName, duration, grouped, interval, percent, plural, shortName } from './format.js';
 import { address, sourceAddress } from './route.js';
 import { lengthOf, unseenWays } from './unseen.js';
@@ -24,16 +24,28 @@ export function overview(model) {
     report.branch_records && `branches from ${report.branch_records.source}`,
     outline.root && `counted files in ${outline.root.replace(/\/$/, '')}`,
   ];
-  const stacks = [timeCards(model), answerCards(model)].map((cards) => cards.filter(Boolean)).filter((cards) => cards.length);
+  // The rankings go under whichever side is shorter.
+  const sides = [timeCards(model), answerCards(model)].map((cards) => cards.filter((card) => !!card));
+  const height = (/** @type {HTMLElement[]} */ cards) => cards.reduce((rows, card) => rows + card.childElementCount + 2, 0);
+  for (const ranking of rankingCards(model)) if (ranking) sides[Number(height(sides[1]) < height(sides[0]))].push(ranking);
+  const stacks = sides.filter((cards) => cards.length);
   const element = set(h('section.overview', h('div.sheet',
-    h('div', h('h1', report.target ?? 'Profile'), h('p.faint', facts.filter(Boolean).join(' · '))),
-    tiles(model), remarks(outline.remarks ?? []), h('div.cards', stacks.map((cards) => h('div.stack', cards))))), { tabindex: -1 });
+    h('div', heading(report.target ?? 'Profile'), h('p.faint', facts.filter(Boolean).join(' · '))),
+    tiles(model), remarks(model), h('div.cards', stacks.map((cards) => h('div.stack', cards))))), { tabindex: -1 });
   return { element, show: () => element.focus({ preventScroll: true }) };
 }
 
-/** @param {string[]} all */
-function remarks(all) {
-  const notes = all.map((note) => h('p', h('b', 'Note: '), note));
+/** @param {string} target A program's name, and then its pid or its arguments. */
+function heading(target) {
+  const end = target.indexOf(' ') >>> 0;
+  return set(h('h1', target.slice(0, end), h('span', target.slice(end))), { title: target });
+}
+
+/** @param {Model} model */
+function remarks({ outline, files }) {
+  const lacking = files.filter((file) => file.source === 'missing' || file.source === 'changed').length;
+  const own = lacking ? [`the source of ${grouped(lacking)} of ${plural(files.length, 'file')} is missing or has changed: name the folder of the version that was profiled with --source`] : [];
+  const notes = [...(outline.remarks ?? []), ...own].map((note) => h('p', h('b', 'Note: '), note));
   const rest = notes.length > 4 ? notes.splice(3) : [];
   return notes.length > 0 && h('div.caution', notes, rest.length > 0 && h('details', h('summary', plural(rest.length, 'more note')), rest));
 }
@@ -82,7 +94,7 @@ function entry({ source, path, line, column }, what, figures, elsewhere = '#deci
  */
 function decisionEntry(decision, figure = leaning(decision)) {
   const elsewhere = address('machine', { q: decision.address });
-  return entry(decision, [clipped('code', decision.label)], [h('span.figure.faint', count(decision.total, decision)), h('span.finding', figure)], elsewhere);
+  return entry(decision, [clipped('code', decision.label)], [h('span.figure.faint', times(decision)), h('span.finding', figure)], elsewhere);
 }
 
 /**
@@ -103,10 +115,10 @@ function fewOf(decisions, most = listed) {
  * @param {unknown[]} items
  * @param {string} href
  */
-const all = (items, href) => link('a', href, `All ${grouped(items.length)} →`);
+const all = (items, href) => link('a', href, items.length > 1 ? `All ${grouped(items.length)} →` : 'Details →');
 
 /** @param {Model} model */
-function timeCards({ report, outline, stops, decisions, values }) {
+function timeCards({ report, outline, stops }) {
   /**
    * @param {Stop} stop
    * @param {number} time
@@ -118,12 +130,18 @@ function timeCards({ report, outline, stops, decisions, values }) {
     return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also,
       h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns)));
   };
-  const steady = values.filter((site) => site.steady).sort((a, b) => b.count - a.count);
   return [
     card('Hot path', 'The way that most time goes, from caller to callee.', link('a', '#flame', 'Flame graph →'),
       (outline.hot_path ?? []).map((step) => row(stops[step.stop], step.cpu_ns))),
     card('Hottest functions', 'By their own share of the CPU time.', undefined,
       (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', `${percent(f.cpu_ns, report.cpu_ns)} with callees`)))),
+  ];
+}
+
+/** @param {Model} model */
+function rankingCards({ decisions, values }) {
+  const steady = values.filter((site) => site.steady);
+  return [
     card('Hottest decisions', undefined, all(decisions, '#decisions'), fewOf(decisions).filter((d) => d.total).map((d) => decisionEntry(d))),
     card('Steady values', 'Sites that nearly always have the same value.', all(steady, '#values?only=steady'),
       steady.slice(0, listed).map((site) => entry(site, [clipped('code', site.label)], [h('span.figure.faint', abridged(site.count)), h('span.finding', spread(site))]))),
@@ -138,22 +156,23 @@ function answerCards(model) {
   const { functions, outcomes } = report.coverage;
   const sure = [functions, outcomes].every((tally) => tally.seen + tally.unseen === tally.total);
   const none = sure ? 'None.' : 'None that this evidence can show.';
-  const functionsFirst = unseenFunctions.slice(0, Math.max(3, listed + 1 - unseenOutcomes.length));
+  const tally = `${grouped(unseenFunctions.length)} of ${plural(functions.total, 'function')}, and outcomes of ${plural(unseenOutcomes.length, 'decision')} that did run.`;
   // Those that went only one way are in the card above.
   const shown = fewOf(oneWay);
-  const outcomesNext = fewOf(unseenOutcomes.filter((d) => !shown.includes(d)), listed + 1 - functionsFirst.length);
+  const outcomesNext = fewOf(unseenOutcomes.filter((d) => !shown.includes(d)), Math.max(3, listed + 1 - unseenFunctions.length));
+  const functionsFirst = unseenFunctions.slice(0, listed + 1 - outcomesNext.length);
   return [
-    report.answers?.base && card('Bias moved', comparison(model), all(moved, '#decisions?only=moved'), fewOf(moved).map((d) => decisionEntry(d, movement(d))), 'None by more than chance explains.'),
+    report.answers.base && card('Bias moved', comparison(model), all(moved, '#decisions?only=moved'), fewOf(moved).map((d) => decisionEntry(d, movement(d))), 'None by more than chance explains.'),
     decisions.length > 0 && card(questions.balanced.title, questions.balanced.explanation, all(balanced, '#decisions?only=balanced'), fewOf(balanced).map((d) => decisionEntry(d)), 'None.'),
     card('Mispredicted most', 'By hardware branch records, with the 95% interval of the rate.', link('a', '#decisions?sort=-Mispredicted', 'By rate →'),
       fewOf(mispredicted).map((d) => decisionEntry(d, h('span', interval(...(mispredictions(d)?.mispredict_interval ?? [0, 1])), h('span.faint', ' mispredicted'))))),
     files.length > 0 && card(questions.oneWay.title, questions.oneWay.explanation, all(oneWay, '#decisions?only=one-way'), shown.map((d) => decisionEntry(d)), none),
-    files.length > 0 && card(outline.absence, `${grouped(functions.unseen)} of ${plural(functions.total, 'function')} and ${grouped(outcomes.unseen)} of ${plural(outcomes.total, 'outcome')}.`,
+    files.length > 0 && card(outline.absence, unseenFunctions.length + unseenOutcomes.length > 0 ? tally : undefined,
       link('a', '#unseen', 'All →'), [
         ...functionsFirst.map((func) => entry(func, [clipped('code', shortName(func.function), func.function)],
           [h('span.finding', h('span.tag.absent', func.bound ? `0 ±${grouped(func.bound)} calls` : 'no calls'), h('span.faint', plural(lengthOf(func), 'line')))])),
         ...outcomesNext.map((d) => decisionEntry(d, clipped('span.tag.absent', `not ${unseenWays(d)}`))),
-      ], functions.unseen + outcomes.unseen ? 'All are listed above.' : none),
+      ], unseenOutcomes.length ? 'See the decisions that went only one way.' : none),
     !files.length && h('section.card', h('header', h('h2', 'No counters here')),
       h('p', 'For exact branch counts and the code that did not run, build with ', h('code', 'branchd go build'), ' or start with ', h('code', 'branchd exec'), '.')),
   ];

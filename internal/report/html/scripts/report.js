@@ -6,7 +6,7 @@
 /** @typedef {{file: string, hash?: string, line: number, column: number, function: string}} Position */
 /** @typedef {{function: string, file: string, line: number}} Frame */
 /** @typedef {Frame & {binary: string, address: string, inlined_into?: Frame[]}} Instruction */
-/** @typedef {{evidence: string, bound?: number, margin?: number}} Support */
+/** @typedef {{evidence: string, kind?: string, bound?: number, margin?: number}} Support */
 /** @typedef {{line: number, column: number, kind: string, outcome: string}} Step */
 
 /**
@@ -69,7 +69,7 @@
  * @property {IndirectCall[]} [indirect_calls]
  * @property {JumpPath[]} [jump_paths]
  * @property {(Instruction & {count: number})[]} [misses]
- * @property {Answers} [answers]
+ * @property {Answers} answers
  */
 
 /**

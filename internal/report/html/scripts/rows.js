@@ -50,6 +50,7 @@ export function rowsOf(file, listing) {
   };
 
   for (const func of file.funcs) rowAt(func.line).func ??= func;
+  if (!text) for (const line of Object.keys(listing.cpu_ns ?? {})) rowAt(Number(line));
   /** @type {Row[]} */
   const extras = [];
   const byColumn = (/** @type {{column: number}} */ a, /** @type {{column: number}} */ b) => a.column - b.column;

@@ -14,9 +14,9 @@ import { duration, grouped } from './format.js';
 export const lengthOf = (func) => func.last_line - func.line + 1;
 
 /** @param {Decision} decision */
-export function unseenWays({ outcomes }) {
-  const names = outcomes.filter((outcome) => outcome.unseen && !outcome.ignored).map((outcome) => outcome.name);
-  return names.length > 2 ? `${names.length} of ${outcomes.length} outcomes` : names.join(', ');
+export function unseenWays({ outcomes, missed = [], bound }) {
+  const names = missed.length > 2 ? `${missed.length} of ${outcomes.length} outcomes` : missed.join(', ');
+  return bound ? `${names} (0 ±${grouped(bound)})` : names;
 }
 
 /**
