@@ -92,7 +92,7 @@ type target struct {
 // add takes ownership of b.
 func (s *branchSet) add(b branch.Branches) {
 	if b.Source != "" {
-		s.sources.add(b.Source)
+		s.sources.add(strings.Split(b.Source, ", ")...)
 	}
 	h := &s.head
 	h.Records = addCounts(h.Records, b.Records)

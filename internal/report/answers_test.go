@@ -71,7 +71,7 @@ func TestUnseenInAnyProfile(t *testing.T) {
 	for _, p := range []*branch.Profile{version("aa", 0, 0, time.Hour), version("aa", 0, 0, time.Hour), other} {
 		sum.Add(p)
 	}
-	if out := strings.Join(strings.Fields(text(t, sum.Profile(), TextOptions{})), " "); !strings.Contains(out, "Not seen in 1m0s: functions watched 6 cart.Refund 2h0m0s") && !strings.Contains(out, "Not seen in 60s: functions watched 6 cart.Refund 2h0m0s") {
+	if out := strings.Join(strings.Fields(text(t, sum.Profile(), TextOptions{})), " "); !strings.Contains(out, "Not seen in 60s: functions watched 6 cart.Refund 2h0m0s") {
 		t.Errorf("got %s", out)
 	}
 

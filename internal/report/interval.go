@@ -15,7 +15,7 @@ const z95 = 1.959963984540054
 
 // wilson returns the score interval of a share that was found in so many independent trials.
 func wilson(share, trials, z float64) interval {
-	if !(trials > 0) {
+	if !(trials > 1e-9) {
 		return interval{0, 1}
 	}
 	spread := z * z / trials
@@ -25,10 +25,14 @@ func wilson(share, trials, z float64) interval {
 	return interval{max(min(centre-half, share), 0), min(max(centre+half, share), 1)}
 }
 
-// around spells a share with the farther end of its interval: "73±2%".
+// around spells a share with the farther end of its interval, as in "73±2%". A wide
+// interval is lopsided, and is spelled out instead: "9–99%".
 func (i interval) around(share float64) string {
 	shown := math.Round(100 * share)
-	return fmt.Sprintf("%.0f±%.0f%%", shown, max(math.Ceil(max(shown-100*i[0], 100*i[1]-shown)-1e-9), 1))
+	if reach := math.Ceil(max(shown-100*i[0], 100*i[1]-shown) - 1e-9); reach < 10 {
+		return fmt.Sprintf("%.0f±%.0f%%", shown, max(reach, 1))
+	}
+	return fmt.Sprintf("%.0f–%.0f%%", math.Floor(100*i[0]), math.Ceil(100*i[1]))
 }
 
 // String rounds outwards: "71.2–74.9%".

@@ -80,7 +80,7 @@ func (d located) bias() string {
 // spellTimes returns how often a decision was decided, or a jump observed.
 func (d located) spellTimes() string {
 	if d.jump != nil {
-		return abridged(d.decided)
+		return abridged(d.decided) + " seen"
 	}
 	return d.times().spell(abridged)
 }
@@ -91,7 +91,7 @@ func (v *view) jumpOutcomes(n int) {
 	for _, d := range first(v.jumps, n) {
 		most := d.likeliest()
 		rows = append(rows, []string{
-			grouped(d.decided), string(d.Evidence), d.title(), fmt.Sprintf("%#x", d.jump.At.Address), most.Name, d.interval(most).String(), v.where(d),
+			grouped(d.decided), string(d.Evidence), d.title(), fmt.Sprintf("%#x", d.jump.At.Address), most.Name, d.chance(most, z95).String(), v.where(d),
 		})
 	}
 	v.table([]column{

@@ -33,7 +33,7 @@ func (v *view) remarks() []string {
 		notes = append(notes, "counts marked ~ are estimates from bursts, and their zeros prove nothing")
 	}
 	if largestBound(v.p) > 0 {
-		notes = append(notes, "counts marked ± are derived, and may be off by the calls that were in flight")
+		notes = append(notes, "counts marked ± are derived, and may be off by the calls in flight")
 	}
 	if slices.ContainsFunc(v.hottest, func(d located) bool { return derivedDefault(d.Decision) }) {
 		notes = append(notes, `a default's "unused" that is marked ≥ is derived: it misses the times when the rest of its pattern threw`)

@@ -108,7 +108,7 @@ func (v *view) squeeze(parts []part, room int) (kept []part) {
 func (v *view) biases(count, title string, hottest []located, n int) {
 	var rows [][]string
 	for _, d := range onePerLine(hottest, n) {
-		rows = append(rows, []string{d.spellTimes(), d.title(), bar(d.likeliest().Count, d.decided, v.width/10), d.bias(), v.where(d)})
+		rows = append(rows, []string{strings.TrimSuffix(d.spellTimes(), " "+count), d.title(), bar(d.likeliest().Count, d.decided, v.width/10), d.bias(), v.where(d)})
 	}
 	v.table([]column{{count, figure, plain}, {title, prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
 }

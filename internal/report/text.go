@@ -81,6 +81,10 @@ func (v *view) origin() {
 	if len(facts) > 0 {
 		v.paragraph(faint, strings.Join(facts, ". ")+".")
 	}
+	// With a bound, each such count is marked.
+	if largestBound(v.p) == 0 && slices.ContainsFunc(v.hottest, func(d located) bool { return d.Evidence == branch.Derived && d.times().exact() }) {
+		v.paragraph(faint, "Some counts are derived from others. Nothing was in flight, so they are off by 0.")
+	}
 	if v.root != "" {
 		v.paragraph(faint, "Counted files are in "+strings.TrimSuffix(v.root, "/")+".")
 	}

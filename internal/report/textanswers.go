@@ -12,12 +12,8 @@ func (v *view) balanced(a *answers, n int) {
 	for _, d := range first(a.balanced, n) {
 		rows = append(rows, []string{d.spellTimes(), d.title(), d.bias(), spellMispredictions(d.Decision), v.where(d)})
 	}
-	count := "times"
-	if len(a.balanced) > 0 && a.balanced[0].jump != nil {
-		count = "seen"
-	}
 	v.table(withoutEmpty([]column{
-		{count, figure, plain}, {"Hot and close to 50/50", prose, plain}, {"bias", word, plain}, {"mispredicted", figure, accent}, {"", place, faint},
+		{"times", figure, plain}, {"Hot and close to 50/50", prose, plain}, {"bias", word, plain}, {"mispredicted", figure, accent}, {"", place, faint},
 	}, rows), rows)
 	v.more(len(a.balanced) - len(rows))
 }
