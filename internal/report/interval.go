@@ -26,13 +26,13 @@ func wilson(share, trials, z float64) interval {
 }
 
 // around spells a share with the farther end of its interval, as in "73±2%". A wide
-// interval is lopsided, and is spelled out instead: "9–99%".
+// interval is lopsided, and is spelled out instead: "~75% (9–99)".
 func (i interval) around(share float64) string {
 	shown := math.Round(100 * share)
 	if reach := math.Ceil(max(shown-100*i[0], 100*i[1]-shown) - 1e-9); reach < 10 {
 		return fmt.Sprintf("%.0f±%.0f%%", shown, max(reach, 1))
 	}
-	return fmt.Sprintf("%.0f–%.0f%%", math.Floor(100*i[0]), math.Ceil(100*i[1]))
+	return fmt.Sprintf("~%.0f%% (%.0f–%.0f)", shown, math.Floor(100*i[0]), math.Ceil(100*i[1]))
 }
 
 // String rounds outwards: "71.2–74.9%".

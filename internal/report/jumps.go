@@ -89,10 +89,11 @@ func (d located) spellTimes() string {
 func (v *view) jumpOutcomes(n int) {
 	var rows [][]string
 	for _, d := range first(v.jumps, n) {
-		most := d.likeliest()
-		rows = append(rows, []string{
-			grouped(d.decided), string(d.Evidence), d.title(), fmt.Sprintf("%#x", d.jump.At.Address), most.Name, d.chance(most, z95).String(), v.where(d),
-		})
+		most, address, where := d.likeliest(), fmt.Sprintf("%#x", d.jump.At.Address), v.where(d)
+		if where == address {
+			where = ""
+		}
+		rows = append(rows, []string{grouped(d.decided), string(d.Evidence), d.title(), address, most.Name, d.chance(most, z95).String(), where})
 	}
 	v.table([]column{
 		{"seen", figure, plain}, {"by", word, faint}, {"Hottest jumps", prose, plain}, {"", word, faint},
@@ -107,23 +108,20 @@ func (v *view) mispredicted(n int) {
 		located
 		marked uint64
 	}
-	var (
-		all   []ranked
-		total uint64
-	)
+	var all []ranked
 	for _, decisions := range [][]located{v.hottest, v.jumps} {
 		for _, d := range decisions {
 			if marked, _ := mispredictions(d.Decision); marked > 0 {
-				all, total = append(all, ranked{d, marked}), plus(total, marked)
+				all = append(all, ranked{d, marked})
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Compare(b.marked, a.marked) })
 	var rows [][]string
 	for _, d := range first(all, n) {
-		rows = append(rows, []string{percent(d.marked, total), d.title(), spellMispredictions(d.Decision), d.bias(), v.where(d.located)})
+		rows = append(rows, []string{abridged(d.marked), d.title(), spellMispredictions(d.Decision), d.bias(), v.where(d.located)})
 	}
-	v.table([]column{{"share", figure, plain}, {"Most mispredicted", prose, plain}, {"rate", figure, accent}, {"bias", word, plain}, {"", place, faint}}, rows)
+	v.table([]column{{"seen", figure, plain}, {"Most mispredicted", prose, plain}, {"rate", figure, accent}, {"bias", word, plain}, {"", place, faint}}, rows)
 }
 
 // hottestMisses returns the samples of mispredictions, most first.

@@ -79,26 +79,27 @@ func (v *view) height(draw func(*view)) int {
 	return strings.Count(trial.out.String(), "\n")
 }
 
-// squeeze fits tables into so many lines. The longest gives way first. If they are too
-// many even so, the last are left to the full report.
+// squeeze fits tables into so many lines. Each gives way in proportion to the rows that it
+// asked for. If they are too many even so, the last are left to the full report.
 func (v *view) squeeze(parts []part, room int) (kept []part) {
 	const fewestRows, overhead = 2, 2 // a title, and an empty line
+	var asked []int
 	for _, p := range parts {
-		if p.rows = v.height(func(v *view) { p.draw(v, p.rows) }) - 1; p.rows > 0 {
-			kept, room = append(kept, p), room-p.rows-overhead
+		if rows := v.height(func(v *view) { p.draw(v, p.rows) }) - 1; rows > 0 {
+			kept, asked, room = append(kept, part{p.draw, rows}), append(asked, p.rows), room-rows-overhead
 		}
 	}
 	for room < 0 && len(kept) > 1 {
-		longest := 0
+		fullest := -1
 		for i, p := range kept {
-			if p.rows > kept[longest].rows {
-				longest = i
+			if p.rows > fewestRows && (fullest < 0 || p.rows*asked[fullest] > kept[fullest].rows*asked[i]) {
+				fullest = i
 			}
 		}
-		if last := len(kept) - 1; kept[longest].rows <= fewestRows {
+		if last := len(kept) - 1; fullest < 0 {
 			kept, room = kept[:last], room+kept[last].rows+overhead
 		} else {
-			kept[longest].rows, room = kept[longest].rows-1, room+1
+			kept[fullest].rows, room = kept[fullest].rows-1, room+1
 		}
 	}
 	return kept
