@@ -68,7 +68,7 @@ func TestManyProfilesTakeTheMemoryOfAFew(t *testing.T) {
 		os.Exit(status)
 	}
 	if *manyProfiles == 0 {
-		t.Skip("takes a minute: give -profiles 1000")
+		t.Skip("takes minutes: give -profiles 1000")
 	}
 	folder, random, written := t.TempDir(), rand.New(rand.NewPCG(1, 2)), 0
 	peak := func(profiles int) (kilobytes int) {
