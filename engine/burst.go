@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -109,7 +110,8 @@ func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err erro
 			setWants(wants, b.functions[function], change.On || others[function])
 		}
 		setWants(wants, change.Witnesses, true)
-		if !change.On {
+		// A full lease may have begun since the window looked. Then nothing goes off, and its epoch stands.
+		if slices.Contains(wants, driver.WantOff) {
 			if err := c.ledger.NextEpoch(); err != nil {
 				return err
 			}

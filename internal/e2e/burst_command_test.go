@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"compress/gzip"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -49,7 +50,8 @@ func TestBurstsKilledAtRandomMoments(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for round := range 8 {
 		w := s.attachInBursts("20%")
-		s.awaitDark()
+		s.do("threads 1 20000000")
+		fmt.Fprintln(s.input, "threads 1 20000000") // so that bursts go on
 		time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
 		for deadline := time.Now().Add(100 * time.Millisecond); round%2 == 0 && time.Now().Before(deadline); {
 			if strings.Contains(readFile(t, "/proc/"+s.pid+"/stat"), ") t ") {
@@ -60,6 +62,7 @@ func TestBurstsKilledAtRandomMoments(t *testing.T) {
 		if w.wait(); strings.ContainsAny(s.threadStates(), "tT") {
 			t.Fatalf("after %d kills the threads are %s", round+1, s.threadStates())
 		}
+		s.expect("ok")
 		wantText(t, s.counters("status"), "on, held by nobody") // and fails on a torn site
 		if round%4 != 0 {                                       // or the next one starts from what is left
 			wantText(t, s.counters("off"), "are off")

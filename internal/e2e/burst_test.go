@@ -264,6 +264,24 @@ func TestAFullLeaseOrAPinOverridesBursts(t *testing.T) {
 	wantText(t, s.counters("status"), "are off")
 }
 
+func TestShortLeasesAmongBurstsAreExact(t *testing.T) {
+	s := newSpinner(t)
+	bursts, counters := s.burst(0.3), s.open()
+	s.do("spin 0")
+	s.awaitDark()
+	for i := range 60 {
+		full, err := counters.Lease()
+		check(t, err)
+		time.Sleep(time.Duration(i%4) * time.Millisecond)
+		if counts := endLease(t, full); functionIn(t, counts, "marked").Evidence == branch.Partial {
+			t.Fatalf("lease %d is partial: %q", i, counts.Notes)
+		}
+		time.Sleep(time.Duration(i%7) * time.Millisecond)
+	}
+	want := s.stop()
+	wantBurst(t, endLease(t, bursts), want)
+}
+
 func TestBurstsUnderAPinAreExact(t *testing.T) {
 	s := newSpinner(t)
 	s.counters("on")
