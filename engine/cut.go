@@ -13,6 +13,9 @@ type keepable interface{ Keep() driver.Reading }
 // left on. It returns the ended window, which is good only for Counts. After an error
 // nothing has changed: End the lease, and Counts says what the trouble was.
 func (l *Lease) Cut() (*Lease, error) {
+	if l.bursts != nil {
+		return nil, errors.New("bursts are planned and scaled for one window")
+	}
 	c, ended := l.counters, *l
 	err := c.inTurn(func() error {
 		epoch, epochErr := c.ledger.Epoch()

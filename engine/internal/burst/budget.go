@@ -17,8 +17,8 @@ type budget struct {
 	cores, cpu float64
 	wall       time.Duration
 	// These are what to expect: the cost of a pause, the threads that it stops, the
-	// part of a burst that goes to increments, and the pauses for each burst.
-	pause, threads, drag, pauses float64
+	// cost of a burst's increments, and the pauses for each burst.
+	pause, threads, increments, pauses float64
 }
 
 func newBudget(options Options, first driver.Instant) budget {
@@ -52,23 +52,23 @@ func (b *budget) payPause(instant driver.Instant) {
 
 func (b *budget) payBurst(drag, cpu float64) {
 	b.spent += drag * cpu
-	b.drag += (drag - b.drag) / 4
+	b.increments += (drag*cpu - b.increments) / 4
 }
 
 // burstLength is short, since many bursts see more phases than a few long ones. But
-// it must dwarf what the threads spend on its pauses.
+// it must dwarf what the threads spend on its pauses. It runs over by up to a scheduler tick.
 func (b *budget) burstLength() float64 {
-	return max(float64(3*time.Millisecond), 25*b.threads*b.options.Prices.Stop)
+	return max(float64(1500*time.Microsecond), 25*b.threads*b.options.Prices.Stop)
 }
 
 // cycleLength is the dark time that pays for a burst. What has been saved or overspent
 // so far is spread over the next several, to keep their weights alike.
 func (b *budget) cycleLength(cpu float64) float64 {
-	const spread, aim = 12, 0.9
+	const spread, aim = 8, 0.9
 	share := aim * b.options.Share
-	cost := b.pauses*b.pause + b.drag*b.burstLength()
+	cost := b.pauses*b.pause + b.increments
 	debt := b.spent - share*(cpu-b.start)
-	return max(max(cost+debt/spread, cost/2)/share, 2*b.burstLength())
+	return max(max(cost/(1-coldPart/2)+debt/spread, cost/2)/share, 2*b.burstLength())
 }
 
 // used is the share of the target's CPU time that the window has cost.

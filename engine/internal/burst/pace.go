@@ -1,6 +1,7 @@
 package burst
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -28,12 +29,10 @@ func (w *Window) chooseWitnesses() (witnesses []int) {
 		if f.nextWitness >= 0 {
 			witnesses = append(witnesses, f.counters[f.nextWitness])
 		}
-		if f.latest != nil {
-			drag = f.latest.drag
-		}
+		drag = max(drag, cmp.Or(f.latest, &f.before).drag)
 	}
 	switch w.budget.pauses = 2; {
-	case w.bursts > 0 && drag < controlAbove, w.bursts == 0 && w.budget.drag < controlAbove, len(witnesses) == 0:
+	case drag < controlAbove, len(witnesses) == 0:
 		return nil
 	case w.bursts < eagerControls:
 		w.budget.pauses++
