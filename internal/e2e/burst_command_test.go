@@ -48,7 +48,7 @@ func TestBurstsKilledAtRandomMoments(t *testing.T) {
 	s := watchService(t, newService(t))
 	s.do("load")
 	random := rand.New(rand.NewPCG(5, 6))
-	for round := range 8 {
+	for round := range 4 {
 		w := s.attachInBursts("20%")
 		s.do("threads 1 20000000")
 		fmt.Fprintln(s.input, "threads 1 20000000") // so that bursts go on

@@ -75,14 +75,17 @@ func (e estimate) effective(slack float64) float64 {
 		// One figure serves all outcomes. The evenest sets it, unless another varies more.
 		width := speedup * chance
 		if variance > 0 && width > 0 {
-			trials = min(trials, variance*math.Pow(normal*all/width, 2))
+			trials = min(trials, trialsFor(variance, width/all))
 		}
 		if variance > 0 {
 			width = math.Hypot(width, speedup*unseenBursts*lump*max(share, 1-share)) + slack
-			evenest = max(evenest, variance*math.Pow(normal*all/width, 2))
+			evenest = max(evenest, trialsFor(variance, width/all))
 		}
 	}
 	// However alike a burst's executions are, it is worth one trial.
 	fewest := all / max(speedup*lump+slack/unseenBursts, 1)
 	return min(max(min(trials, evenest), fewest, 1), observed)
 }
+
+// trialsFor is how many independent trials, each of some variance, give a 95% interval of twice that width.
+func trialsFor(variance, width float64) float64 { return variance * normal * normal / (width * width) }

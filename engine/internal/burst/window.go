@@ -85,7 +85,7 @@ func (w *Window) Run() {
 
 // nap is how long nothing can become due.
 func (w *Window) nap() time.Duration {
-	const longest = 20 * time.Millisecond
+	const longest = 50 * time.Millisecond
 	now, shortest := w.target.Elapsed(), time.Millisecond
 	if now-w.moved > time.Second {
 		shortest *= 5
