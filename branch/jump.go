@@ -42,7 +42,7 @@ type Jump struct {
 	//
 	// A zero Step is not the other outcome: that way settles nothing yet, as when it goes
 	// on to a switch's next comparison. For branch records, a decision is named either by
-	// all the ways that settle it in a function, in Leads or Implies, or by none.
+	// all the ways that settle it, in Leads or Implies, or by none.
 	Leads [2]Step
 	// Implies has the further outcomes that each way settles without another jump, as a
 	// false a settles `if a && b`. They get its Counts too, but not its Mispredicts.

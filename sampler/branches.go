@@ -19,7 +19,8 @@ type branchStream struct {
 
 	covered, missed int // threads
 	whyMissed       error
-	lost            uint64
+	// lost counts samples, of which noted have been in an earlier window's note.
+	lost, noted uint64
 }
 
 func (b *branchStream) close() {
@@ -161,8 +162,9 @@ func (s *Sampler) summarizeBranches() string {
 		b.lost, err = b.collector.Lost()
 		s.noteFailure(err)
 	}
-	if b.lost > 0 {
-		s.notes = append(s.notes, fmt.Sprintf("%d samples of %s were lost, and no CPU time with them: use a lower frequency", b.lost, b.rung.name))
+	if b.lost > b.noted {
+		s.notes = append(s.notes, fmt.Sprintf("%d samples of %s were lost, and no CPU time with them: use a lower frequency", b.lost-b.noted, b.rung.name))
+		b.noted = b.lost
 	}
 	if b.missed > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("%s was not used on %d threads: %v", b.rung.name, b.missed, b.whyMissed))

@@ -220,9 +220,7 @@ func (all *objects) read(o *object, use func(*symbol.File)) {
 
 // resolve names the places that were sampled in an object.
 func (all *objects) resolve(o *object) {
-	if o.code != nil {
-		o.code.Close() // which adds the entries of functions to the places
-	}
+	o.closeCode()
 	if len(o.places) == 0 {
 		return
 	}
@@ -287,7 +285,7 @@ func (all *objects) release(o *object) {
 		o.file.Close()
 		all.room++
 	}
-	o.file, o.symbols, o.code = nil, nil, nil
+	o.file, o.symbols = nil, nil
 }
 
 // resolveAll names every place, and returns notes on what it could not.

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/internal/jumps"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/symbol"
@@ -53,6 +54,19 @@ func (t *tracker) lookInto(m *mapping) {
 	})
 	if o.code == nil {
 		t.locate(m, m.Start) // so that a note says what is wrong with the file
+	}
+}
+
+// closeCode ends the counting of an object's branches, which adds the entries of
+// functions to its places. Its jumps are joined to their decisions now, as a test binary
+// is gone by the end of a run, and a process may be by the end of a window.
+func (o *object) closeCode() {
+	if o.code == nil {
+		return
+	}
+	observed := o.code.Close()
+	if o.code = nil; o.symbols.IsGo() && !o.overwritten() {
+		golang.JoinJumps(o.file, observed)
 	}
 }
 

@@ -32,7 +32,10 @@ type File struct {
 	jumps []*jump
 	// likeliest has the most frequent target of each indirect jump, by ELF address.
 	likeliest map[uint64]*edge
-	paths     []branch.JumpPath
+
+	// These are set once it is closed.
+	observed []branch.Jump
+	paths    []branch.JumpPath
 }
 
 // Open adds a file, which must stay readable until it is closed. It returns nil for one
@@ -46,12 +49,17 @@ func (t *Tally) Open(content io.ReaderAt, symbols *symbol.File, place func(proce
 	return f
 }
 
-// Close finds the file's hot paths, and lets go of it. It may be called again.
-func (f *File) Close() {
-	if f.symbols != nil {
-		f.findPaths()
+// Close finds the file's hot paths, and lets go of it. It returns the file's jumps, to
+// which the caller may add what they lead to before they are exported.
+func (f *File) Close() []branch.Jump {
+	f.findPaths()
+	for _, j := range f.jumps {
+		if j.all > 0 {
+			f.observed = append(f.observed, j.export())
+		}
 	}
-	*f = File{paths: f.paths}
+	*f = File{observed: f.observed, paths: f.paths}
+	return f.observed
 }
 
 // read gives up to n bytes at a place, and their ELF address.
@@ -89,7 +97,6 @@ func (t *Tally) jump(in Space, at end, instruction disasm.Instruction) *jump {
 	p := t.point(in, at)
 	if p.jump == nil {
 		p.jump = &jump{point: p, text: instruction.Text()}
-		t.jumps = append(t.jumps, p.jump)
 		at.file.jumps = append(at.file.jumps, p.jump)
 	}
 	return p.jump

@@ -12,19 +12,13 @@ import (
 func (t *Tally) Export(to *branch.Samples) {
 	result := t.result
 	result.Source = to.Branches.Source
-	for _, j := range t.jumps {
-		if j.all == 0 {
-			continue
-		}
-		observed := branch.Observations{Evidence: branch.LBR, Counts: []uint64{j.taken, j.all - j.taken}, Effective: j.effective()}
-		if t.predictions {
-			observed.Mispredicts = []uint64{j.mispredicts, 0} // what is not taken leaves no record
-		}
-		result.Jumps = append(result.Jumps, branch.Jump{At: j.Instruction, Text: j.text, Observed: observed})
-	}
 	result.Calls, result.Ranges = t.calls(), t.ranges()
 	for _, f := range t.files {
 		result.Paths = append(result.Paths, f.paths...)
+		result.Jumps = append(result.Jumps, f.observed...)
+	}
+	for i := 0; i < len(result.Jumps) && !t.predictions; i++ {
+		result.Jumps[i].Observed.Mispredicts = nil
 	}
 	for _, p := range t.missed {
 		result.Misses = append(result.Misses, branch.Misses{At: p.Instruction, Count: p.misses})
@@ -34,6 +28,13 @@ func (t *Tally) Export(to *branch.Samples) {
 	if t.overflow > 0 {
 		to.Notes = append(to.Notes, fmt.Sprintf("the last %d samples of branches were left out, as the others had covered too much distinct code: use a shorter window", t.overflow))
 	}
+}
+
+func (j *jump) export() branch.Jump {
+	return branch.Jump{At: j.Instruction, Text: j.text, Observed: branch.Observations{
+		Evidence: branch.LBR, Counts: []uint64{j.taken, j.all - j.taken}, Effective: j.effective(),
+		Mispredicts: []uint64{j.mispredicts, 0}, // what is not taken leaves no record
+	}}
 }
 
 func (t *Tally) calls() (calls []branch.IndirectCall) {

@@ -13,7 +13,7 @@ import (
 const maxPaths, maxPathBytes, maxSteps = 256, 16 << 20, 256
 
 func (f *File) findPaths() {
-	hottest := slices.DeleteFunc(f.jumps, func(j *jump) bool { return j.all == 0 })
+	hottest := slices.DeleteFunc(slices.Clone(f.jumps), func(j *jump) bool { return j.all == 0 })
 	slices.SortStableFunc(hottest, func(a, b *jump) int { return cmp.Compare(b.all, a.all) })
 	byAddress := make(map[uint64]*jump, len(hottest))
 	for _, j := range hottest {

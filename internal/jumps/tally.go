@@ -37,7 +37,6 @@ type Tally struct {
 	// These are in the order first seen, which makes the result repeatable.
 	edgeList []*edge
 	runList  []*run
-	jumps    []*jump
 	missed   []*point
 
 	room     int

@@ -1,0 +1,221 @@
+package leads
+
+import (
+	"slices"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/disasm"
+	"github.com/branchd/branchd/internal/symbol"
+)
+
+// Where only one outcome of two has a site, nothing marks the start of the other. It is
+// every other way out of the decision's head: the jumps that evaluate its condition.
+// Those are found by going back from the site for as long as jumps have the head's lines.
+
+// forks are the conditional jumps of a function but for the compiler's checks.
+type forks struct {
+	*graph
+	frames map[int][]symbol.Frame
+	// next is the fork that each instruction comes to first.
+	next []int
+	// into has the ways that come to each fork first.
+	into map[int][]way
+	// entered has the forks that a root comes to first.
+	entered map[int]bool
+}
+
+func (g *graph) labelHeads(p *program, l labels) {
+	var f *forks
+	inHeads := map[*decision][]int{}
+	for site := range g.code {
+		o := g.sites[site]
+		if o.decision == nil || o.hasAllSites() {
+			continue
+		}
+		if f == nil {
+			f = g.findForks(p)
+		}
+		found, head := f.head(site, o)
+		inHeads[o.decision] = append(inHeads[o.decision], head...)
+		if found == nil {
+			o.doubtful = true
+		}
+		for w, index := range found {
+			// Two copies in a row can be taken for one head.
+			if slices.ContainsFunc(l[w], func(other label) bool { return other.decision == o.decision }) {
+				o.doubtful = true
+			}
+			l[w] = append(l[w], label{outcome: outcome{o.decision, index}})
+		}
+	}
+	// The lines of a condition are not all known where its block is empty. The walk back
+	// then stops short, and leaves jumps of the first line behind.
+	for d, head := range inHeads {
+		if d.doubtful || d.Kind != "if" && d.Kind != "loop" {
+			continue
+		}
+		for jump := range f.frames {
+			d.doubtful = d.doubtful || f.depthIn(d, jump) >= 0 && !slices.Contains(head, jump)
+		}
+	}
+}
+
+func (g *graph) findForks(p *program) *forks {
+	f := &forks{graph: g, frames: map[int][]symbol.Frame{}, into: map[int][]way{}, entered: map[int]bool{}}
+	ends := g.ahead(func(i int) bool { return g.code[i].Kind == disasm.Conditional })
+	var jumps []int
+	var addresses []uint64
+	for i, in := range g.code {
+		failing := func(to int) bool { return to >= 0 && ends[to] == nowhere }
+		if in.Kind == disasm.Conditional && !failing(g.to[i][0]) && !failing(g.to[i][1]) {
+			jumps, addresses = append(jumps, i), append(addresses, in.Address)
+		}
+	}
+	for i, frames := range p.framesAt(addresses) {
+		f.frames[jumps[i]] = frames
+	}
+	f.next = g.ahead(f.isFork)
+	for _, jump := range jumps {
+		for side := range 2 {
+			to := f.after(way{jump, side})
+			f.into[to] = append(f.into[to], way{jump, side})
+		}
+	}
+	for _, root := range g.roots {
+		f.entered[f.next[root]] = true
+	}
+	return f
+}
+
+func (f *forks) isFork(i int) bool {
+	_, is := f.frames[i]
+	return is
+}
+
+// after gives the fork that a way comes to first.
+func (f *forks) after(w way) int {
+	if to := f.to[w.jump][w.side]; to >= 0 {
+		return f.next[to]
+	}
+	return elsewhere
+}
+
+// head gives the index of the outcome that each way out of a site's head leads to, and the
+// head's jumps; or nil if they are not certain.
+func (f *forks) head(site int, o outcome) (ways map[way]int, head []int) {
+	leading := f.waysTo(site)
+	if len(o.Outcomes) != 2 || o.Kind == "switch" || o.Kind == "select" || len(leading) == 0 || sharesLine(o.decision) {
+		return nil, nil
+	}
+	ways = map[way]int{}
+	for _, w := range leading {
+		if f.depthIn(o.decision, w.jump) < 0 {
+			return nil, nil
+		}
+		if ways[w] = o.index; !slices.Contains(head, w.jump) {
+			head = append(head, w.jump)
+		}
+	}
+	const largest = 64
+	entry, before := nowhere, []way(nil)
+	for i := 0; i < len(head); i++ {
+		isEntry := f.entered[head[i]]
+		for _, w := range f.into[head[i]] {
+			if f.depthIn(o.decision, w.jump) < 0 {
+				isEntry, before = true, append(before, w)
+			} else if !slices.Contains(head, w.jump) {
+				head = append(head, w.jump)
+			}
+		}
+		// The jumps of an inlined iterator need not be one to a trip.
+		if isEntry && entry != nowhere || len(head) > largest || o.Kind == "range" && f.depthIn(o.decision, head[i]) > 0 {
+			return nil, nil
+		}
+		if isEntry {
+			entry = head[i]
+		}
+	}
+	// An operator shares its line with the operands of others.
+	if entry == nowhere || len(head) > 1 && (o.Kind == "and" || o.Kind == "or") {
+		return nil, nil
+	}
+	for _, jump := range head {
+		for side := range 2 {
+			w := way{jump, side}
+			to := f.after(w)
+			if _, leads := ways[w]; leads || to != entry && slices.Contains(head, to) {
+				continue
+			}
+			// A way back to the entry starts the decision anew, unless it is a loop in an inlined call.
+			if to == entry && f.depthIn(o.decision, entry) > 0 || f.mayBeThreaded(o.decision, before, to) {
+				return nil, nil
+			}
+			ways[w] = 1 - o.index
+		}
+	}
+	return ways, head
+}
+
+// waysTo gives the ways that come to a site before any fork, or nil if a root does.
+func (f *forks) waysTo(site int) (ways []way) {
+	seen := map[int]bool{site: true}
+	for todo := []int{site}; len(todo) > 0; todo = todo[1:] {
+		if todo[0] == 0 || len(f.from[todo[0]]) == 0 {
+			return nil
+		}
+		for _, w := range f.from[todo[0]] {
+			if f.isFork(w.jump) {
+				ways = append(ways, w)
+			} else if !seen[w.jump] {
+				seen[w.jump], todo = true, append(todo, w.jump)
+			}
+		}
+	}
+	return ways
+}
+
+// mayBeThreaded reports whether a jump before the head goes where the outcome without a
+// site does, and is not that of a decision around this one. The compiler does that to
+// `ok := a && b; if ok`, so that a false a never comes to the head.
+func (f *forks) mayBeThreaded(d *decision, before []way, to int) bool {
+	return slices.ContainsFunc(before, func(w way) bool {
+		if f.after(way{w.jump, 1 - w.side}) != to {
+			return false
+		}
+		for i := range d.function.Decisions {
+			outer := &decision{Decision: &d.function.Decisions[i], file: d.file}
+			if outer.encloses(d.Line) && f.depthIn(outer, w.jump) >= 0 {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (d *decision) encloses(line int) bool {
+	return slices.ContainsFunc(d.Outcomes, func(o branch.Outcome) bool {
+		return slices.ContainsFunc(o.Encloses, func(r branch.LineRange) bool { return r.First <= line && line <= r.Last })
+	})
+}
+
+// depthIn gives how many inlined calls deep a jump lies in a decision's head, or -1.
+func (f *forks) depthIn(d *decision, jump int) int {
+	last := d.Line
+	if len(d.Outcomes) > 0 && len(d.Outcomes[0].Encloses) > 0 {
+		last = max(last, d.Outcomes[0].Encloses[0].First-1)
+	}
+	return slices.IndexFunc(f.frames[jump], func(frame symbol.Frame) bool {
+		return frame.File == d.file.Path && d.Line <= frame.Line && frame.Line <= last
+	})
+}
+
+// sharesLine reports whether two statements on a decision's line decide something.
+func sharesLine(d *decision) bool {
+	statements := 0
+	for _, other := range d.function.Decisions {
+		if other.Line == d.Line && other.Kind != "and" && other.Kind != "or" {
+			statements++
+		}
+	}
+	return statements > 1
+}

@@ -1,0 +1,169 @@
+package leads
+
+import (
+	"debug/elf"
+	"os"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/symbol"
+)
+
+// A program is a prepared binary.
+type program struct {
+	file    *os.File
+	symbols *symbol.File
+	table   *image.Table
+	// units are those of the table that have counters, in their order. Each is read on first need.
+	units   []image.Unit
+	read    map[int]bool
+	owners  map[int]outcome // by counter
+	callees map[uint64]callee
+	// sitesOf counts the sites of each counter. It is nil until needed.
+	sitesOf map[int]int
+}
+
+// A decision is one of the source, with what the join needs around it.
+type decision struct {
+	*branch.Decision
+	file     *branch.File
+	function *branch.Function
+	// counters are those that each count one of its outcomes.
+	counters []int
+	// doubtful is set once it has executions that no label accounts for, or that two do.
+	doubtful bool
+}
+
+// hasAllSites is false where a spanning tree has left some outcome's count to be derived.
+func (d *decision) hasAllSites() bool { return len(d.counters) == len(d.Outcomes) }
+
+type outcome struct {
+	*decision
+	index int
+}
+
+func (o outcome) step() branch.Step {
+	return branch.Step{File: o.file.Name, Line: o.Line, Column: o.Column, Kind: o.Kind, Outcome: o.Outcomes[o.index].Name}
+}
+
+// openProgram returns nil for a file that is not prepared, or is damaged.
+func openProgram(file *os.File) *program {
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	p := &program{file: file, read: map[int]bool{}, owners: map[int]outcome{}, callees: map[uint64]callee{}}
+	if p.symbols, err = symbol.Open(file, info.Size()); err != nil || !p.symbols.IsGo() || p.symbols.Machine() != elf.EM_X86_64 {
+		return nil
+	}
+	p.table, err = image.FindTable(file, func(offset int64) (image.Address, bool) {
+		address, loaded := p.symbols.AddressOf(process.FileOffset(offset))
+		return image.Address(address), loaded
+	})
+	if p.table == nil || err != nil {
+		return nil
+	}
+	p.units = slices.SortedStableFunc(slices.Values(p.table.Units), func(a, b image.Unit) int { return a.FirstCounter - b.FirstCounter })
+	return p
+}
+
+// ownerOf gives the outcome that a counter counts, if it counts one.
+func (p *program) ownerOf(counter int) (outcome, bool) {
+	// A unit without counters claims to start at 0, and so several may start at one place.
+	last := sort.Search(len(p.units), func(i int) bool { return p.units[i].FirstCounter > counter }) - 1
+	for i := last; i >= 0 && p.units[i].FirstCounter == p.units[last].FirstCounter && !p.read[i]; i-- {
+		p.read[i] = true
+		p.readUnit(p.units[i])
+	}
+	o, ok := p.owners[counter]
+	return o, ok
+}
+
+func (p *program) readUnit(unit image.Unit) {
+	var resolver table.Resolver
+	steps, err := table.Owners(unit.Encoded)
+	if err != nil || resolver.Add(unit.Encoded, nil) != nil {
+		return // reading the counts says so
+	}
+	outcomes := map[branch.Step]outcome{}
+	for i := range resolver.Counts.Files {
+		file := &resolver.Counts.Files[i]
+		for j := range file.Functions {
+			function := &file.Functions[j]
+			for k := range function.Decisions {
+				d := &decision{Decision: &function.Decisions[k], file: file, function: function}
+				for index := range d.Outcomes {
+					outcomes[outcome{d, index}.step()] = outcome{d, index}
+				}
+			}
+		}
+	}
+	for counter, step := range steps {
+		if o, ok := outcomes[step]; ok {
+			o.counters = append(o.counters, unit.FirstCounter+int(counter))
+			p.owners[unit.FirstCounter+int(counter)] = o
+		}
+	}
+}
+
+// isCopied reports whether a decision was inlined or instantiated in several places.
+func (p *program) isCopied(d *decision) bool {
+	if p.sitesOf == nil {
+		p.sitesOf = map[int]int{}
+		var code [image.SiteSize]byte
+		for _, site := range p.table.Sites {
+			offset, _ := p.symbols.OffsetOf(uint64(site))
+			n, _ := p.file.ReadAt(code[:], int64(offset)) // what is cut short is no site
+			if counter, ok := p.table.CounterOf(site, code[:n]); ok {
+				p.sitesOf[counter]++
+			}
+		}
+	}
+	return slices.ContainsFunc(d.counters, func(counter int) bool { return p.sitesOf[counter] > 1 })
+}
+
+// framesAt gives the frames at each ELF address, innermost first.
+func (p *program) framesAt(addresses []uint64) [][]symbol.Frame {
+	offsets := make([]process.FileOffset, len(addresses))
+	for i, address := range addresses {
+		offsets[i], _ = p.symbols.OffsetOf(address)
+	}
+	frames, _ := p.symbols.Resolve(offsets, nil) // what has no frames is not joined
+	return frames
+}
+
+// A callee says what becomes of a call.
+type callee int
+
+const (
+	returns callee = iota
+	// panics is a panic that the source asks for.
+	panics
+	// failsCheck is the panic of a check that the compiler put in, as of an index.
+	failsCheck
+)
+
+// learnCallees looks up the functions at those addresses that are new.
+func (p *program) learnCallees(addresses []uint64) {
+	addresses = slices.DeleteFunc(addresses, func(address uint64) bool {
+		_, known := p.callees[address]
+		return known
+	})
+	for i, frames := range p.framesAt(addresses) {
+		p.callees[addresses[i]] = returns
+		if len(frames) == 0 {
+			continue
+		}
+		switch name := frames[len(frames)-1].Function; {
+		case name == "runtime.gopanic":
+			p.callees[addresses[i]] = panics
+		case strings.HasPrefix(name, "runtime.panic"), strings.HasPrefix(name, "runtime.goPanic"):
+			p.callees[addresses[i]] = failsCheck
+		}
+	}
+}
