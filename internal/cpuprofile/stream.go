@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/branchd/branchd/branch"
@@ -17,7 +16,7 @@ import (
 )
 
 // maxKeptPlaces bounds the named places that a stream carries from window to window.
-const maxKeptPlaces = 1 << 13
+const maxKeptPlaces = 1 << 12
 
 // A Stream is a recording that is cut into back-to-back windows. Its events, its eBPF
 // program, its open files and the names found so far last from one to the next.
@@ -25,6 +24,7 @@ const maxKeptPlaces = 1 << 13
 type Stream struct {
 	sampler *sampler.Continuous
 	watcher *execWatcher
+	shares  shares
 	// exhausted is set once generated code can no longer be named.
 	exhausted bool
 }
@@ -43,13 +43,13 @@ func (w *execWatcher) Exec(pid int) {
 }
 
 // Follow is Attach for a recording that has no set end. p must stay open until Close.
-func Follow(p *process.Process, o Options) (*Stream, error) {
+func Follow(p *process.Process, o Options, library *symbol.Library) (*Stream, error) {
 	w := &execWatcher{tracker: newTracker(p), execed: make(chan struct{})}
 	err := w.reread(w.space(p.PID()))
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("not permitted to read the mappings of process %d: run as root, or with CAP_PERFMON and CAP_SYS_PTRACE", p.PID())
 	}
-	s := &Stream{watcher: w}
+	s := &Stream{watcher: w, shares: shares{library, map[*object]*symbol.Shared{}}}
 	if err == nil {
 		s.sampler, err = sampler.AttachContinuous(p, o.frequency(), w)
 	}
@@ -76,6 +76,9 @@ func (s *Stream) Cut() (symbolize func() branch.Samples) {
 		t := s.watcher.tracker
 		for _, space := range t.spaces {
 			if g := space.generated; g != nil {
+				if len(g.places) > 0 {
+					s.shares.lendBytecodeSizes(g)
+				}
 				result.Notes = append(result.Notes, g.nameSoFar()...)
 				s.exhausted = s.exhausted || g.names.Exhausted()
 			}
@@ -86,13 +89,14 @@ func (s *Stream) Cut() (symbolize func() branch.Samples) {
 		result.Notes = append(result.Notes, t.endAllGenerated()...)
 		t.spaces = spaces
 
-		result.Notes = append(result.Notes, t.objects.resolveSoFar()...)
+		result.Notes = append(result.Notes, s.shares.resolveAll(t.objects)...)
 		t.stacks.export(&result)
 		for _, l := range t.located {
 			l.fill()
 		}
 		t.tally.Export(&result)
 		t.beginWindow()
+		s.shares.release()
 		return result
 	}
 }
@@ -101,6 +105,7 @@ func (s *Stream) Cut() (symbolize func() branch.Samples) {
 func (s *Stream) Close() {
 	s.sampler.Close()
 	s.watcher.close()
+	s.shares.release()
 }
 
 // nameSoFar names the places in generated code, and goes on following it.
@@ -133,18 +138,6 @@ func (g *generated) nameSoFar() (notes []string) {
 	return notes
 }
 
-// resolveSoFar names the new places, keeps the files open, and returns notes on what it could not name.
-func (all *objects) resolveSoFar() []string {
-	for _, o := range append(all.files(), all.vdso) {
-		all.resolve(o)
-		o.code, o.lookedInto = nil, false
-	}
-	slices.Sort(all.notes)
-	notes := slices.Compact(all.notes)
-	all.notes = nil
-	return notes[:min(len(notes), maxNotes)]
-}
-
 // beginWindow forgets what was counted, and whatever would otherwise grow without end.
 func (t *tracker) beginWindow() {
 	t.objects.sweep(maps.Values(t.spaces))
@@ -166,12 +159,12 @@ func (t *tracker) beginWindow() {
 	}
 }
 
-// lasts reports whether a place's frames will hold for later samples too. A place that
-// has none because its file could not be read is tried again, so that each window has the note.
+// lasts reports whether a place's frames will hold for later samples too. One that has
+// none is tried again, so that each window has the note that says why.
 func (p *place) lasts() bool {
 	if p.generated != nil {
 		return p.spot.Code != nil && p.generated.space.generated == p.generated
 	}
 	m := p.mapping
-	return m != nil && m.object != nil && m.object.symbols != nil && (p.frames != nil || m.object.err == nil)
+	return m != nil && m.object != nil && m.object.symbols != nil && p.frames != nil
 }
