@@ -30,7 +30,7 @@ and a key of the YAML file. Flags override variables, and those the file.
 
 SIGHUP reloads the settings. SIGTERM restores every target and flushes every window.`,
 		Example: `  sudo branchd serve --exe server --output-dir profiles
-  branchd report profiles/server
+  sudo branchd report profiles/server
 
   sudo branchd serve --prepared --cgroup 'kubepods*' --push-url http://pyroscope:4040
 

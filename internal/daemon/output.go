@@ -9,9 +9,9 @@ import (
 
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/folder"
-	"github.com/branchd/branchd/internal/daemon/label"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/daemon/push"
+	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
 )
 
@@ -48,7 +48,7 @@ func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, 
 			refused, err = folder.Open(filepath.Join(s.StateDir, "refused"), s.Host, refusedSize, refusedAge)
 		}
 		if err == nil {
-			err = write(refused, watch.Profile{PID: part.PID, Start: part.Start, Labels: part.Labels, Data: part.Profile})
+			err = refused.Write(part.Labels[discover.ServiceLabel], part.PID, part.Start, part.Profile)
 			_ = refused.Prune() // it is tried again with the next
 		}
 		if err != nil {
@@ -115,26 +115,24 @@ func (o *output) run() {
 }
 
 func (o *output) store(p watch.Profile) {
-	o.complain("cannot spool a profile safely", o.pusher.Add(p.PID, p.Labels, p.Data))
+	unpacked, err := rewrite.Unpack(p.Data)
+	if err != nil {
+		o.complain("a profile is damaged", err)
+		o.metrics.Dropped.WithLabelValues("damaged").Inc()
+		return
+	}
+	o.complain("cannot spool a profile safely", o.pusher.Add(p.PID, p.Start, p.Labels, unpacked))
 	files := o.folder.Load()
 	if files == nil {
 		return
 	}
-	if err := write(files, p); err != nil {
+	if err := files.Write(p.Labels[discover.ServiceLabel], p.PID, p.Start, unpacked.WithLabels(p.Labels).Pack()); err != nil {
 		o.complain("profiles are dropped, as they cannot be written", err)
 		o.metrics.WriteFailures.Inc()
 		o.metrics.Dropped.WithLabelValues("disk").Inc()
 		return
 	}
 	o.metrics.FilesWritten.Inc()
-}
-
-func write(to *folder.Folder, p watch.Profile) error {
-	data, err := label.Apply(p.Data, p.Labels)
-	if err != nil {
-		return err
-	}
-	return to.Write(p.Labels[discover.ServiceLabel], p.PID, p.Start, data)
 }
 
 // complain logs an error, unless it is nil, at most once a minute. The metrics count each.

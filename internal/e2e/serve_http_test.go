@@ -214,7 +214,7 @@ scrape_configs:
   authorization: {credentials: %[1]s}
   metrics_path: /debug/pprof/profile
   params: {seconds: ["0.1"]}
-  http_sd_configs: [{url: "http://%[2]s/discovery", authorization: {credentials: %[1]s}}]
+  http_sd_configs: [{url: "http://%[2]s/discovery", authorization: {type: Bearer, credentials: %[1]s}}]
 `, daemonToken, d.address()))
 	free := httptest.NewServer(nil) // older releases do not say which port they got
 	free.Close()

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -227,11 +229,61 @@ func TestServeKeepsToItsBudget(t *testing.T) {
 	d.awaitTargets(true, s)
 	s.do("work 4")
 	slowly(t, "the slowdown", func() bool { return d.metric("branchd_slowdown") == 32 })
-	slowly(t, "its window to be stored", func() bool { return d.metric("branchd_files_written_total") == d.metric("branchd_windows_total") })
 	s.do("work 40")
-	time.Sleep(300 * time.Millisecond)
+	d.want("GET /debug/pprof/profile?seconds=0.1&pid="+s.pid, 200) // the frequency changes at a cut
 	d.stop()
 	files := d.files("selected")
 	wantMarked(t, sumOfFiles(t, files), 44)
 	wantText(t, strings.Join(storedProfile(t, files[len(files)-1]).Notes, " "), "over its CPU budget")
+}
+
+func TestServeSelectsAndLabelsAPod(t *testing.T) {
+	testenv.NeedRoot(t)
+	mounts := regexp.MustCompile(`(?m)^\S+ (\S+) cgroup2 rw`).FindStringSubmatch(readFile(t, "/proc/self/mounts"))
+	if mounts == nil {
+		testenv.Missing(t, "needs a writable cgroup2")
+	}
+	own, id := fmt.Sprint("branchd-test-", os.Getpid()), strings.Repeat("c0", 32)
+	group := mounts[1]
+	for _, name := range []string{own, "kubepods-pod2c48913c_b29f_11e7_9350_020968147796.slice", "cri-containerd-" + id + ".scope"} {
+		dir := filepath.Join(group, name)
+		check(t, os.Mkdir(dir, 0o755))
+		t.Cleanup(func() { os.Remove(dir) })
+		group = dir
+	}
+	join := func(s *service) *service {
+		check(t, os.WriteFile(filepath.Join(group, "cgroup.procs"), []byte(s.pid), 0))
+		return s
+	}
+	const account = "/var/run/secrets/kubernetes.io/serviceaccount"
+	script := `mount -t tmpfs tmpfs /var/run && mkdir -p ` + account + ` && printf shops >` + account + `/namespace && exec "$0"`
+	inPod := join(startService(t, withEnv(exec.Command("unshare", "--mount", "sh", "-c", script, smallService(t)), "HOSTNAME=cart-7d9", "OTEL_SERVICE_NAME=cart")))
+	join(startService(t, exec.Command("sh", "-c", "echo ready; read line"))) // not prepared
+	newSmallService(t)                                                       // not in the cgroup
+
+	d := newDaemon(t, "--cgroup", own, "--prepared")
+	d.awaitTargets(true, inPod)
+	got := d.targets()[0].Labels
+	delete(got, "unit") // that of the tests, in another hierarchy
+	want := map[string]string{
+		"service_name": "cart", "host": "here", "container": id, "pod": "cart-7d9", "namespace": "shops", "pod_uid": "2c48913c-b29f-11e7-9350-020968147796",
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got  %v\nwant %v", got, want)
+	}
+}
+
+func TestServeInBursts(t *testing.T) {
+	s := newSmallService(t)
+	d := newDaemon(t, "--pid", s.pid, "--burst=20%", "--window=300ms")
+	d.awaitTargets(true, s)
+	for d.metric("branchd_files_written_total") < 3 {
+		s.do("work 40000000")
+	}
+	d.stop()
+	wantText(t, s.counters("status"), "are off")
+	marked := markedIn(t, sumOfFiles(t, d.files("selected")))
+	if share := float64(marked.Outcomes[0].Count) / float64(marked.Outcomes[1].Count); marked.Evidence != "burst" || !(share > 0.33 && share < 0.34) {
+		t.Errorf("got %s %v", marked.Evidence, marked)
+	}
 }

@@ -49,9 +49,32 @@ func (c *Config) readFile(path string) error {
 	case errors.As(err, &fault):
 		return fmt.Errorf("%s:%d: %w", path, fault.line, fault.error)
 	case err != nil:
-		return fmt.Errorf("%s is not YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s is not YAML: %s%s", path, strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(string(data)))
 	}
 	return nil
+}
+
+// likelyCause names what is hard to see in a file that does not parse.
+func likelyCause(text string) string {
+	for i, line := range strings.Split(text, "\n") {
+		content := strings.TrimLeft(line, " ")
+		var cause string
+		switch {
+		case strings.HasPrefix(content, "#"):
+		case strings.HasPrefix(content, "\t"):
+			cause = "is indented with a tab: use spaces"
+		case strings.HasPrefix(content, "```"):
+			cause = "is a Markdown fence: remove it"
+		case strings.Contains(content, "\u00a0"):
+			cause = "has a no-break space: type a plain one"
+		case strings.Contains(content, " *") || strings.Contains(content, "[*"):
+			cause = "has a *: put a value that begins with * in quotes"
+		}
+		if cause != "" {
+			return fmt.Sprintf("; line %d %s", i+1, cause)
+		}
+	}
+	return ""
 }
 
 func (c *Config) parse(data []byte, dir string) error {
@@ -123,6 +146,8 @@ func (c *Config) take(e entry, known []string, dir string) error {
 	for _, node := range values {
 		if node = resolve(node); node.Kind != yaml.ScalarNode {
 			return faultAt(node.Line, "%s takes a single value here", e.key)
+		} else if isNull(node) {
+			return faultAt(node.Line, "%s has no value: give one, or remove the item", e.key)
 		}
 		value := strings.TrimSpace(node.Value)
 		if s.isPath && value != "" && value != "none" && !filepath.IsAbs(value) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/daemon/metrics"
+	"github.com/branchd/branchd/internal/daemon/rewrite"
 )
 
 const (
@@ -65,18 +66,17 @@ func signal(c chan struct{}) {
 	}
 }
 
-// Add spools a gzipped pprof profile, and never waits for the receiver.
-func (p *Pusher) Add(pid int, labels map[string]string, data []byte) (err error) {
+// Add spools a profile, and never waits for the receiver.
+func (p *Pusher) Add(pid int, start time.Time, labels map[string]string, whole rewrite.Profile) (err error) {
 	r := p.receiver.Load()
 	if r == nil {
 		return nil
 	}
-	parts, err := split(data)
+	parts, err := split(whole)
 	p.spool.settle()
 	for _, part := range parts {
-		start := p.stamp(time.Unix(0, part.TimeNanos))
-		part.TimeNanos = start.UnixNano()
-		if addErr := p.spool.add(Part{version, newID(), start, pid, labels, pack(part)}, r.SpoolSize); addErr != nil {
+		start := p.stamp(start)
+		if addErr := p.spool.add(Part{version, newID(), start, pid, labels, part.StartingAt(start).Pack()}, r.SpoolSize); addErr != nil {
 			err = addErr
 		}
 		signal(p.added)

@@ -4,11 +4,11 @@ package push
 
 import (
 	"bytes"
-	"compress/gzip"
 	"slices"
-	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/branchd/branchd/internal/daemon/rewrite"
 )
 
 // Pyroscope's defaults refuse a profile of over 16,000 samples or 4 MiB unpacked, and
@@ -19,54 +19,34 @@ const (
 )
 
 // split returns parts that add up to a profile, as far as Pyroscope would keep it. A profile with no samples has none.
-func split(data []byte) ([]*profile.Profile, error) {
-	p, err := profile.ParseData(data)
+func split(whole rewrite.Profile) (parts []rewrite.Profile, err error) {
+	// Each label multiplies the series, and this one is in the frame's name too.
+	whole = whole.Bare("kind")
+	switch samples := whole.Samples(); {
+	case samples == 0:
+		return nil, nil
+	case samples <= maxSamples && len(whole) <= maxBytes:
+		return []rewrite.Profile{whole}, nil
+	}
+	p, err := profile.ParseUncompressed(whole)
 	if err != nil {
 		return nil, err
 	}
-	p.Comments = nil // Pyroscope has no use for the table
-	for _, s := range p.Sample {
-		// Each label multiplies the series, and this one is in the frame's name too.
-		delete(s.Label, "kind")
-	}
-	for _, t := range p.SampleType {
-		t.Type = strings.ReplaceAll(t.Type, "-", "_")
-	}
-	samples := p.Sample
-	var parts []*profile.Profile
-	for chunk := range slices.Chunk(samples, maxSamples) {
+	each := len(p.Sample)/(len(whole)/maxBytes+1) + 1 // a guess that mostly fits
+	for chunk := range slices.Chunk(p.Sample, min(each, maxSamples)) {
 		parts = appendFitting(parts, p, chunk)
 	}
 	return parts, nil
 }
 
 // appendFitting halves the samples until they fit. One alone is left to the receiver to judge.
-func appendFitting(parts []*profile.Profile, whole *profile.Profile, samples []*profile.Sample) []*profile.Profile {
+func appendFitting(parts []rewrite.Profile, whole *profile.Profile, samples []*profile.Sample) []rewrite.Profile {
 	whole.Sample = samples
-	part := whole.Compact()
-	var size sizeWriter
-	_ = part.WriteUncompressed(&size) // this writer cannot fail
-	switch {
-	case len(part.Sample) == 0:
-		return parts
-	case size <= maxBytes || len(samples) == 1:
-		return append(parts, part)
+	var part bytes.Buffer
+	_ = whole.Compact().WriteUncompressed(&part) // a buffer takes all
+	if part.Len() <= maxBytes || len(samples) == 1 {
+		return append(parts, part.Bytes())
 	}
 	half := len(samples) / 2
 	return appendFitting(appendFitting(parts, whole, samples[:half]), whole, samples[half:])
-}
-
-type sizeWriter int
-
-func (s *sizeWriter) Write(b []byte) (int, error) {
-	*s += sizeWriter(len(b))
-	return len(b), nil
-}
-
-func pack(p *profile.Profile) []byte {
-	var data bytes.Buffer
-	zipped, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid, and a buffer takes all
-	_ = p.WriteUncompressed(zipped)
-	_ = zipped.Close()
-	return data.Bytes()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
+	"github.com/branchd/branchd/internal/symbol"
 )
 
 // Errors that callers tell apart.
@@ -39,6 +40,7 @@ type Fleet struct {
 	metrics *metrics.Metrics
 	log     *slog.Logger
 	deliver func(Profile)
+	library symbol.Library
 	// workers bounds the windows that are worked on at once, and so the memory.
 	workers chan struct{}
 	running sync.WaitGroup
@@ -98,7 +100,7 @@ func (f *Fleet) Select(selected []*discover.Selected) (gone []int) {
 		if s.selected == nil {
 			continue
 		}
-		if now := wanted[id]; now != nil && count < f.config.MaxTargets {
+		if now := wanted[id]; now != nil && now.Executable == s.executable && count < f.config.MaxTargets {
 			s.choose(now)
 			count++
 		} else {
@@ -113,7 +115,8 @@ func (f *Fleet) Select(selected []*discover.Selected) (gone []int) {
 		}
 		if count >= f.config.MaxTargets || f.budget.exhausted {
 			waiting++
-		} else if s, err := f.session(chosen.ID); err != nil {
+		} else if s, err := f.session(chosen.ID); err != nil || s.executable != chosen.Executable {
+			// It has ended, or run another program, since the scan. A session that nothing wants ends by itself.
 			gone = append(gone, chosen.PID)
 		} else {
 			s.choose(chosen)

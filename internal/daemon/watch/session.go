@@ -41,11 +41,11 @@ type session struct {
 
 // A plan is what the settings and the budget ask of a session.
 type plan struct {
-	config    *config.Config
-	selected  *discover.Selected
-	frequency int
-	length    time.Duration
-	slowdown  int
+	config   *config.Config
+	selected *discover.Selected
+	// wanted is the frequency of the settings, and frequency that within the budget.
+	wanted, frequency int
+	length            time.Duration
 }
 
 func (p plan) rolls() bool { return p.selected != nil && !p.config.ScrapeOnly }
@@ -61,7 +61,7 @@ func (s *session) wake() {
 func (s *session) choose(selected *discover.Selected) {
 	if old := s.selected; old != selected {
 		s.selected = selected
-		if old == nil || selected == nil || old.Executable != selected.Executable || !maps.Equal(old.Labels, selected.Labels) {
+		if old == nil || selected == nil || !maps.Equal(old.Labels, selected.Labels) {
 			s.wake()
 		}
 	}
@@ -148,12 +148,12 @@ func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window
 	f := s.fleet
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p = plan{config: f.config, selected: s.selected, frequency: requestFrequency, slowdown: 1 << f.budget.level}
+	p = plan{config: f.config, selected: s.selected, wanted: requestFrequency}
 	if s.selected != nil {
-		p.frequency = f.config.Frequency
+		p.wanted = f.config.Frequency
 	}
 	const longest = 30 * time.Minute // Pyroscope takes no profile that began an hour ago
-	p.frequency, p.length = max(p.frequency/p.slowdown, 1), min(f.config.Window*time.Duration(p.slowdown), longest)
+	p.frequency, p.length = max(p.wanted>>f.budget.level, 1), min(f.config.Window<<f.budget.level, longest)
 	joining, s.joining = s.joining, nil
 
 	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *window) bool { return !s.isDue(w, p, now) })
@@ -192,7 +192,7 @@ func (s *session) begin(p plan, joining []*window) {
 	}
 	s.checkCallers()
 	if p.rolls() && s.rolling == nil {
-		s.rolling = &window{start: s.sliceStart}
+		s.rolling = &window{start: s.sliceStart, length: p.length}
 		if !s.staggered {
 			// Processes that were found together would else be read, and paused, all at once.
 			s.staggered, s.rolling.extra = true, time.Duration(s.number%64)*p.length/1280

@@ -3,6 +3,7 @@ package watch
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -15,9 +16,9 @@ import (
 
 // tools are a session's sampler and counters. What cannot be had is tried again, less and less often.
 type tools struct {
-	stream    *cpuprofile.Stream // nil if there is none
-	frequency int
-	counting  *counting // nil if there is none
+	stream            *cpuprofile.Stream // nil if there is none
+	wanted, frequency int                // as in the plan that it was started by
+	counting          *counting          // nil if there is none
 
 	samplerErr, countersErr error
 	began, retryAt          time.Time
@@ -36,7 +37,7 @@ func (t *tools) execed() <-chan struct{} {
 func (t *tools) outdated(p plan) bool { return t.samplerOutdated(p) || t.countersOutdated(p) }
 
 func (t *tools) samplerOutdated(p plan) bool {
-	return t.stream != nil && (t.frequency != p.frequency || t.stream.Exhausted())
+	return t.stream != nil && (t.wanted != p.wanted || t.stream.Exhausted())
 }
 
 func (t *tools) countersOutdated(p plan) bool {
@@ -52,8 +53,10 @@ func (s *session) equip(p plan) {
 	due := !now.Before(s.retryAt)
 	if s.stream == nil && (due || s.samplerErr == nil) {
 		var err error
-		s.fleet.work(func() { s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency}) })
-		s.frequency = p.frequency
+		s.fleet.work(func() {
+			s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency}, &s.fleet.library)
+		})
+		s.wanted, s.frequency = p.wanted, p.frequency
 		s.note(&s.samplerErr, err, "cannot sample")
 	}
 	if p.config.NoCounters || s.unprepared {
@@ -78,7 +81,12 @@ func (s *session) equip(p plan) {
 
 // note keeps an error, and logs it unless it is the same as before.
 func (s *session) note(kept *error, err error, what string) {
-	if isTrouble(err) && (*kept == nil || (*kept).Error() != err.Error()) && s.process.Alive() {
+	// A process that is exiting fails in many ways, and has lost its executable by then.
+	exiting := func() bool {
+		_, err := s.process.Readlink("exe")
+		return err != nil && !errors.Is(err, os.ErrPermission)
+	}
+	if isTrouble(err) && (*kept == nil || (*kept).Error() != err.Error()) && !exiting() {
 		s.fleet.log.Warn(what, "pid", s.id.PID, "error", err)
 		s.fleet.metrics.TargetErrors.Inc()
 	}
@@ -113,7 +121,8 @@ func (t *tools) failure() error {
 // cut ends a slice for the sampler and the counters, and lets go of those that are not to
 // go on. The function that it returns does the slow work, and must be called.
 func (t *tools) cut(p plan, last bool) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
-	stream, endStream, endCounting := t.stream, last || t.samplerOutdated(p), last || t.countersOutdated(p)
+	// A change that only the budget wants waits for a cut: to force one would cost more.
+	stream, endStream, endCounting := t.stream, last || t.samplerOutdated(p) || t.frequency != p.frequency, last || t.countersOutdated(p)
 	var symbolize func() branch.Samples
 	if stream != nil {
 		symbolize = stream.Cut()

@@ -19,7 +19,8 @@ import (
 type window struct {
 	request *request // nil for a selected process's own window
 	start   time.Time
-	extra   time.Duration
+	// length is the most that a rolling window takes, so that a lower frequency comes in time.
+	length, extra time.Duration
 	// Most windows have one slice, and need no sum.
 	first *branch.Profile
 	sum   *merge.Sum
@@ -45,7 +46,7 @@ func (w *window) end(p plan) time.Time {
 	if w.request != nil {
 		return w.start.Add(w.request.length)
 	}
-	return w.start.Add(p.length + w.extra)
+	return w.start.Add(min(p.length, w.length) + w.extra)
 }
 
 func (w *window) wanted() bool {
@@ -85,6 +86,9 @@ func (s *session) endSlice(p plan, last bool) {
 	start, now := s.sliceStart, time.Now()
 	s.sliceStart = now
 	notes := s.problems()
+	if s.stream != nil && s.frequency < s.wanted {
+		notes = append(notes, "the daemon was over its CPU budget, and so sampled less often: raise --max-cpu")
+	}
 	read := s.cut(p, last)
 	s.checkCallers()
 	takers := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool { return !w.wanted() })
@@ -96,9 +100,6 @@ func (s *session) endSlice(p plan, last bool) {
 		}
 		slice := merge.Join(samples, counts)
 		slice.Start, slice.Duration, slice.Notes = start, now.Sub(start), append(slice.Notes, notes...)
-		if p.slowdown > 1 {
-			slice.Notes = append(slice.Notes, "the daemon was over its CPU budget, and so sampled less often: raise --max-cpu")
-		}
 		if err := share(slice, takers); err != nil {
 			s.fleet.log.Error("a part of a window is lost", "pid", s.id.PID, "error", err)
 			s.fleet.metrics.TargetErrors.Inc()

@@ -1,0 +1,5 @@
+// Package conformance holds the daemon's pushes to Pyroscope's own API types and to its
+// documented limits. It is a module of its own, so that branchd does not depend on them.
+//
+//	cd internal/daemon/conformance && sudo go test .
+package conformance
