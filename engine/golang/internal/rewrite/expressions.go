@@ -65,22 +65,11 @@ func (fn *function) condition(e ast.Expr) facts.Verdict {
 // Where the compiler would know the left operand's value, that is restated for
 // it, so that `debug && expensive()` stays dead code.
 func (fn *function) shortCircuit(e *ast.BinaryExpr) facts.Verdict {
-	kind, decisive := branch.Kind("and"), facts.KnownFalse
+	ifTrue, ifFalse := fn.decideShortCircuit(e)
+	decisive := facts.KnownFalse
 	if e.Op == token.LOR {
-		kind, decisive = "or", facts.KnownTrue
+		ifTrue, ifFalse, decisive = ifFalse, ifTrue, facts.KnownTrue
 	}
-	excerpt := table.ExcerptAround(fn.text.between(e.Pos(), e.End()), len(fn.text.between(e.Pos(), e.OpPos)))
-	outcomes := fn.decide(e.OpPos, kind, excerpt, "evaluated", "skipped")
-	ifTrue, ifFalse := outcomes[0], outcomes[1]
-	if e.Op == token.LOR {
-		ifTrue, ifFalse = ifFalse, ifTrue
-	}
-	last := fn.text.line(e.End())
-	if !fn.text.endsLine(e.End()) {
-		last--
-	}
-	outcomes[0].Enclose(fn.text.line(e.OpPos)+1, last)
-
 	// A comparison is untyped, and so combines with a named boolean type too.
 	untype := ""
 	if !fn.facts.IsPlainBool(e) {
@@ -122,4 +111,19 @@ func (fn *function) shortCircuit(e *ast.BinaryExpr) facts.Verdict {
 		return left
 	}
 	return facts.Unknown
+}
+
+func (fn *function) decideShortCircuit(e *ast.BinaryExpr) (evaluated, skipped *table.Outcome) {
+	kind := branch.Kind("and")
+	if e.Op == token.LOR {
+		kind = "or"
+	}
+	excerpt := table.ExcerptAround(fn.text.between(e.Pos(), e.End()), len(fn.text.between(e.Pos(), e.OpPos)))
+	outcomes := fn.decide(e.OpPos, kind, excerpt, "evaluated", "skipped")
+	last := fn.text.line(e.End())
+	if !fn.text.endsLine(e.End()) {
+		last--
+	}
+	outcomes[0].Enclose(fn.text.line(e.OpPos)+1, last)
+	return outcomes[0], outcomes[1]
 }

@@ -9,11 +9,11 @@ import (
 
 func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label) *table.Flow {
 	fn.expressions(s.Init)
-	fn.expressions(s.Cond)
-	fn.expressions(s.Post)
 	if s.Cond != nil {
-		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named)
+		closing := map[bool]string{true: "}"}[fn.lowerFor(s)]
+		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named, closing)
 	}
+	fn.expressions(s.Post)
 	loop := fn.enter(named)
 	loop.head = table.NewJunction()
 	loop.head.Add(flow)
@@ -32,20 +32,20 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 		fn.helperInlines = false
 		defer func() { fn.helperInlines = true }()
 	}
-	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named)
+	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named, "")
 }
 
 // countedLoop counts the loop's end just after it, and has each break jump over that site:
 //
 //	for ... { site; ... goto done ... }; site; done:
-func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label) *table.Flow {
+func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label, closing string) *table.Flow {
 	loop := fn.enter(named)
 	loop.head = table.NewJunction() // the decision absorbs it
 	if hasSite(outcomes[1]) {
 		loop.done = fn.temporary()
 	}
 	fn.arm(outcomes[0], body.Lbrace, body.List, body.Rbrace)
-	if hasSite(outcomes[1]) {
+	if fn.text.insert(body.End(), closing); hasSite(outcomes[1]) {
 		fn.text.insert(body.End(), ";"+fn.siteOf(outcomes[1]))
 		if len(loop.breaks) > 0 {
 			fn.text.insert(body.End(), loop.done+":;")

@@ -79,15 +79,15 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 	case *ast.BranchStmt:
 		fn.jump(s, flow)
 		return nil
+	case *ast.ReturnStmt:
+		if !fn.lowerReturn(s) {
+			fn.expressions(s)
+		}
+		return nil
 	}
 	fn.expressions(s)
-	switch s := s.(type) {
-	case *ast.ReturnStmt:
+	if s, ok := s.(*ast.ExprStmt); ok && fn.facts.NeverReturns(s.X) {
 		return nil
-	case *ast.ExprStmt:
-		if fn.facts.NeverReturns(s.X) {
-			return nil
-		}
 	}
 	return flow
 }
@@ -104,16 +104,29 @@ func (fn *function) arm(o *table.Outcome, open token.Pos, list []ast.Stmt, end t
 func (fn *function) ifStatement(s *ast.IfStmt, flow *table.Flow) (*table.Flow, []*table.Outcome) {
 	fn.file.MarkLine(fn.text.line(s.If), flow)
 	fn.expressions(s.Init)
-	fn.expressions(s.Cond)
+	lowered := fn.lowerIf(s)
 	outcomes := fn.decide(s.If, "if", fn.text.excerpt(s.Cond), "true", "false")
 	yes, no := outcomes[0], outcomes[1]
 	afterYes := fn.arm(yes, s.Body.Lbrace, s.Body.List, s.Body.Rbrace)
 
 	afterNo, sole := no.Flow(), []*table.Outcome(nil)
+	// A lowered if is a block, in which a label stands for the else. It must end as an if
+	// whose arms both leave does, with no label.
+	otherwise, closing := "else", ""
+	if lowered != "" {
+		otherwise, closing = ";"+lowered+":", "}"
+		if afterYes != nil && (s.Else != nil || hasSite(no)) {
+			end := fn.temporary()
+			otherwise, closing = ";goto "+end+otherwise, ";"+end+":}"
+		}
+		if s.Else != nil {
+			fn.text.replace(s.Body.End(), s.Else.Pos(), otherwise)
+		}
+	}
 	switch other := s.Else.(type) {
 	case nil:
-		if hasSite(no) {
-			fn.text.insert(s.End(), "else{"+fn.siteOf(no)+"}")
+		if hasSite(no) || lowered != "" {
+			fn.text.insert(s.End(), otherwise+"{"+fn.siteOf(no)+"}")
 		}
 	case *ast.BlockStmt:
 		afterNo = fn.arm(no, other.Lbrace, other.List, other.Rbrace)
@@ -127,6 +140,7 @@ func (fn *function) ifStatement(s *ast.IfStmt, flow *table.Flow) (*table.Flow, [
 		afterNo, sole = fn.ifStatement(other, afterNo)
 		fn.text.insert(other.End(), "}")
 	}
+	fn.text.insert(s.End(), closing)
 	switch {
 	case afterYes == nil && afterNo != nil:
 		return afterNo, append(sole, no)

@@ -112,6 +112,11 @@ func (t *text) between(start, end token.Pos) []byte {
 	return t.original[from:max(from, t.offset(end))]
 }
 
+func (t *text) onOneLine(start, end token.Pos) bool { return t.line(start) == t.line(end) }
+
+// isTranslated reports whether the compiler reads other text than the user wrote.
+func (t *text) isTranslated() bool { return t.paired != nil }
+
 func (t *text) excerpt(n ast.Node) string {
 	if n == nil {
 		return ""
