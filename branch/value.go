@@ -6,7 +6,7 @@ type ValueSite struct {
 	// Line and Column place its token, as for a [Decision].
 	Line, Column int
 	// Kind is "call", "assert" or "typeswitch", whose values are dynamic types, or
-	// "trips", whose values are a loop's iterations, such as "3" or "64-127".
+	// "trips", whose values are a loop's iterations, such as "3".
 	Kind Kind
 	// Text is the expression as written, on one line and shortened.
 	Text string

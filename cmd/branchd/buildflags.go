@@ -13,15 +13,18 @@ import (
 // buildFlags say how counters are built into Go code.
 type buildFlags struct {
 	placement, weights string
+	values             bool
 }
 
 func (f *buildFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.placement, "placement", "direct", "`WHERE` Go's counters go: direct, on every outcome, or tree, on as few as can be")
 	cmd.Flags().StringVar(&f.weights, "weights", "", "with --placement tree, spare the paths that are hot in this profile `FILE`")
+	cmd.Flags().BoolVar(&f.values, "values", false, "also record Go's dynamic types at interface calls and assertions, and loops' trip counts")
 	_ = cmd.RegisterFlagCompletionFunc("placement", cobra.FixedCompletions([]string{"direct", "tree"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *buildFlags) options() (o golang.Options, err error) {
+	o.Values = f.values
 	switch o.Tree = f.placement == "tree"; {
 	case !o.Tree && f.placement != "direct":
 		return o, usagef("--placement is %q: give direct or tree", f.placement)

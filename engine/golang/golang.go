@@ -22,10 +22,12 @@ type Options struct {
 	Tree bool
 	// Weights, if not nil, is an earlier profile from which Tree learns what is hot.
 	Weights *branch.Profile
+	// Values adds value sites: dynamic types, and loops' trips.
+	Values bool
 }
 
 func (o Options) forBuild(chosen pattern.Set) (options build.Options, err error) {
-	options = build.Options{Set: chosen, Tree: o.Tree}
+	options = build.Options{Set: chosen, Tree: o.Tree, Values: o.Values}
 	if o.Tree && o.Weights != nil {
 		if options.Weights, err = build.SaveWeights(o.Weights.Files); err != nil {
 			err = fmt.Errorf("the profile given for weights cannot be used: %w", err)

@@ -20,7 +20,7 @@ var selfCheckSource []byte
 
 const (
 	selfCheckOutput = "400000\n"
-	selfCheckCounts = "and exact 1200000 1200000; range exact 4 1; loop exact 2400000 4; if exact 400000 2000000; "
+	selfCheckCounts = "and 1200000 1200000; if 0 1; range 4 1; loop 2400000 4; if 400000 2000000; "
 )
 
 // selfCheck builds and runs a program with known counts.
@@ -30,7 +30,7 @@ func selfCheck(goPath string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	flag, err := build.Options{Probe: true}.Flag()
+	flag, err := build.Options{Probe: true, Tree: true, Values: true}.Flag()
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func describe(text *strings.Builder, counts branch.Counts) {
 	for _, file := range counts.Files {
 		for _, function := range file.Functions {
 			for _, d := range function.Decisions {
-				fmt.Fprintf(text, "%s %s %d %d; ", d.Kind, d.Evidence, d.Outcomes[0].Count, d.Outcomes[1].Count)
+				fmt.Fprintf(text, "%s %d %d; ", d.Kind, d.Outcomes[0].Count, d.Outcomes[1].Count)
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func wantCounts(t *testing.T, report jsonReport, name, source string) {
 		}
 		got[d.Line] = append(got[d.Line], d.String())
 		atToken := slices.ContainsFunc(tokensOf[d.Kind], func(token string) bool { return strings.HasPrefix(lines[d.Line-1][d.Column-1:], token) })
-		if !atToken || d.Evidence != "exact" && (d.Evidence != "derived" || d.Kind != "default") {
+		if !atToken || d.Evidence != "exact" && (d.Evidence != "derived" || d.Kind != "default" && d.Bound == 0) {
 			t.Errorf("%s:%d:%d: %s is not at its token, or is %s", name, d.Line, d.Column, d.Kind, d.Evidence)
 		}
 	}
@@ -52,6 +52,8 @@ func wantCounts(t *testing.T, report jsonReport, name, source string) {
 // A build is a way to run the go command.
 type build struct {
 	env, flags []string
+	// tree asks for treeAndValues.
+	tree bool
 }
 
 // checkCase builds a case plain and prepared, and compares what they do and what is counted.
@@ -63,7 +65,7 @@ func (b build) checkCase(t *testing.T, file string) {
 	name := filepath.Base(file)
 	dir := newModule(t, map[string]string{name: source})
 	succeed(t, withEnv(command(dir, "go", "build", "-o", "plain", "."), b.env...))
-	succeed(t, withEnv(command(dir, branchd, slices.Concat([]string{"go", "build"}, b.flags, []string{"-o", "counted", "."})...), b.env...))
+	succeed(t, withEnv(command(dir, branchd, slices.Concat([]string{"go"}, map[bool][]string{true: treeAndValues}[b.tree], []string{"build"}, b.flags, []string{"-o", "counted", "."})...), b.env...))
 
 	plain := run(t, command(dir, "./plain"))
 	if off := run(t, command(dir, "./counted")); off != plain {
@@ -72,7 +74,11 @@ func (b build) checkCase(t *testing.T, file string) {
 	if on := run(t, command(dir, branchd, "run", "--", "./counted")); on.stdout != plain.stdout || on.status != plain.status {
 		t.Errorf("with counters on it gives %v, and plain %v", on, plain)
 	}
-	wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), name, source)
+	report := readReport(t, filepath.Join(dir, "branchd.pb.gz"))
+	wantCounts(t, report, name, source)
+	if derived := slices.ContainsFunc(report.Decisions, func(d decision) bool { return d.Evidence == "derived" }); derived != b.tree && (derived || name == "panics.go") {
+		t.Errorf("some decision is derived: %v", derived)
+	}
 }
 
 func goCases(t *testing.T) []string {
@@ -86,22 +92,24 @@ func goCases(t *testing.T) []string {
 func TestGoCases(t *testing.T) {
 	for _, file := range goCases(t) {
 		t.Run(filepath.Base(file), func(t *testing.T) { build{}.checkCase(t, file) })
+		t.Run("tree/"+filepath.Base(file), func(t *testing.T) { build{tree: true}.checkCase(t, file) })
 	}
 }
 
 func TestBuildFlags(t *testing.T) {
 	testenv.NeedProgram(t, "gcc")
-	builds := map[string][]string{
-		"race":          {"-race"},
-		"pie, trimmed":  {"-buildmode=pie", "-trimpath", "-ldflags=-s -w"},
-		"external link": {"-ldflags=-linkmode=external -s"},
-		"external pie":  {"-buildmode=pie", "-trimpath", "-ldflags=-linkmode=external"},
-		"no inlining":   {"-gcflags=-l"},
-		"debug":         {"-gcflags=all=-N -l"},
+	builds := map[string]build{
+		"race":              {flags: []string{"-race"}, tree: true},
+		"pie, trimmed":      {flags: []string{"-buildmode=pie", "-trimpath", "-ldflags=-s -w"}, tree: true},
+		"external link":     {flags: []string{"-ldflags=-linkmode=external -s"}},
+		"external pie":      {flags: []string{"-buildmode=pie", "-trimpath", "-ldflags=-linkmode=external"}, tree: true},
+		"no inlining":       {flags: []string{"-gcflags=-l"}},
+		"no inlining, tree": {flags: []string{"-gcflags=-l"}, tree: true},
+		"debug":             {flags: []string{"-gcflags=all=-N -l"}},
 	}
 	for _, name := range slices.Sorted(maps.Keys(builds)) {
-		for _, file := range []string{"corners.go", "flow.go", "cgo.go"} {
-			t.Run(name+"/"+file, func(t *testing.T) { build{flags: builds[name]}.checkCase(t, "testdata/cases/go/"+file) })
+		for _, file := range []string{"corners.go", "panics.go", "cgo.go"} {
+			t.Run(name+"/"+file, func(t *testing.T) { builds[name].checkCase(t, "testdata/cases/go/"+file) })
 		}
 	}
 }
@@ -119,7 +127,7 @@ func main() { println(lib.Both(true, true), lib.Both(false, true), lib.Max(2, 1)
 `
 	for _, flag := range []string{"-gcflags=", "-gcflags=-l", "-gcflags=-N", "-race"} {
 		dir := newModule(t, map[string]string{"lib/lib.go": lib, "main.go": main})
-		succeed(t, command(dir, branchd, "run", "--", "go", "run", flag, "."))
+		succeed(t, command(dir, branchd, "run", treeAndValues[0], treeAndValues[1], "--", "go", "run", flag, "."))
 		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "lib.go", lib)
 	}
 }
@@ -135,12 +143,12 @@ func needNewestGo(t *testing.T) []string {
 func TestNewestGo(t *testing.T) {
 	env := needNewestGo(t)
 	for _, file := range goCases(t) {
-		t.Run(filepath.Base(file), func(t *testing.T) { build{env: env}.checkCase(t, file) })
+		t.Run(filepath.Base(file), func(t *testing.T) { build{env: env, tree: true}.checkCase(t, file) })
 	}
 	t.Run("generic methods", func(t *testing.T) {
 		source := readFile(t, "testdata/programs/methods.go.txt")
 		dir := newModule(t, map[string]string{"methods.go": source, "go.mod": "module example.com/case\n\ngo 1.27\n"})
-		succeed(t, withEnv(command(dir, branchd, "run", "--", "go", "run", "."), env...))
+		succeed(t, withEnv(command(dir, branchd, "run", treeAndValues[0], treeAndValues[1], "--", "go", "run", "."), env...))
 		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "methods.go", source)
 	})
 }

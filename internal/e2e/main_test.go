@@ -160,6 +160,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 type decision struct {
 	File, Function, Kind, Evidence string
 	Line, Column                   int
+	Bound                          uint64
 	Outcomes                       []struct {
 		Name  string
 		Count uint64
@@ -180,6 +181,15 @@ type jsonReport struct {
 	Functions []struct {
 		Function string
 		Calls    uint64
+	}
+	Values []struct {
+		File   string
+		Line   int
+		Count  uint64
+		Values []struct {
+			Value string
+			Share float64
+		}
 	}
 	Notes []string
 }

@@ -58,7 +58,7 @@ func TestRandomGoProgramsAgreeWithTheirTwins(t *testing.T) {
 			dir := newModule(t, map[string]string{"random.go": source, "support.go": support, "twin/random.go": program.twin, "twin/support.go": support})
 			var want selfCounts
 			check(t, json.Unmarshal([]byte(succeed(t, command(dir, "go", "run", "./twin"))), &want))
-			placements := [][]string{{"--placement=direct"}, {"--placement=tree"}}
+			placements := [][]string{{"--placement=direct"}, treeAndValues}
 			if *randomWeights { // each set of weights builds the library anew
 				placements = append(placements, []string{"--placement=tree", "--weights=branchd.pb.gz"})
 			}

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/binary"
 	"reflect"
+	"slices"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -19,6 +20,9 @@ type decoder struct {
 	sums     []amount // of the present file
 	evidence branch.Evidence
 	links    *links // nil unless they are wanted
+
+	// fillValues is given a site's index in the unit. It may be nil.
+	fillValues func(index int, site *branch.ValueSite)
 
 	inFlight uint64
 	// underivable says that a difference of counters means nothing, and withheld that one was met.
@@ -153,8 +157,23 @@ func (d *decoder) function() branch.Function {
 		f.Calls, f.Evidence = entry.count(), d.evidenceOf(entry.derived)
 		d.links.use(entry.term)
 	}
+	if d.version > 2 {
+		f.Values = list(d, 5, func() branch.ValueSite { return d.valueSite(f.Lines.First) })
+		// One that recorded nothing may just not have been switched on.
+		if f.Values = slices.DeleteFunc(f.Values, func(s branch.ValueSite) bool { return s.Other == 0 && s.Values == nil }); len(f.Values) == 0 {
+			f.Values = nil
+		}
+	}
 	f.Decisions = list(d, 5, func() branch.Decision { return d.decision(f.Lines.First) })
 	return f
+}
+
+func (d *decoder) valueSite(baseLine int) branch.ValueSite {
+	site := branch.ValueSite{Line: baseLine + d.number(), Column: d.number(), Kind: branch.Kind(d.word()), Text: d.text()}
+	if index := d.number(); d.fillValues != nil {
+		d.fillValues(index, &site)
+	}
+	return site
 }
 
 func (d *decoder) entry() (entry amount, topLevel bool) {

@@ -14,7 +14,7 @@ import (
 //
 // Version 2 moved a file's sums before its functions, gave each outcome a term and
 // one to subtract in place of a counter, and added a decision's Derived. Version 3 added
-// derived sums, and a term for a function's entry.
+// derived sums, a term for a function's entry, and value sites.
 const version = 3
 
 // Encode returns the unit as a version byte and a DEFLATE stream of varints and
@@ -22,6 +22,7 @@ const version = 3
 func (u *Unit) Encode() []byte {
 	e := encoder{words: map[string]int{}}
 	e.number(u.Counters)
+	e.number(u.ValueSites)
 	e.number(len(u.Files))
 	for _, file := range u.Files {
 		e.file(file)
@@ -111,6 +112,14 @@ func (e *encoder) function(f *Function) {
 	e.number(f.Column)
 	if e.flag(f.TopLevel); !f.TopLevel {
 		e.number(e.sums.term(cmp.Or(f.Calls, f.Entry.Flow())))
+	}
+	e.number(len(f.Values))
+	for _, site := range f.Values {
+		e.number(site.Line - f.Lines.First)
+		e.number(site.Column)
+		e.word(string(site.Kind))
+		e.text(site.Text)
+		e.number(site.Index)
 	}
 	e.number(len(f.Decisions))
 	for _, d := range f.Decisions {

@@ -31,9 +31,12 @@ type Resolver struct {
 	InFlight uint64
 	// Skewed says that the counters moved while they were read.
 	Skewed bool
+	// Values, if set, fills in what a value site recorded. Sites are numbered through all the units.
+	Values func(index int, site *branch.ValueSite)
 	Counts branch.Counts
 
 	links             *links
+	valueSites        int
 	unpacked, decoded int
 	inflate           io.ReadCloser
 	buffer            bytes.Buffer
@@ -57,6 +60,12 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	d.counters = d.number()
 	if values != nil && d.counters > len(values) {
 		return errDamaged
+	}
+	if first := r.valueSites; r.Values != nil {
+		d.fillValues = func(index int, site *branch.ValueSite) { r.Values(first+index, site) }
+	}
+	if d.version > 2 {
+		r.valueSites += d.number()
 	}
 	files := list(&d, 5, d.file)
 	skipped := list(&d, 2, func() branch.SkippedFile { return branch.SkippedFile{Name: d.text(), Reason: d.text()} })

@@ -22,8 +22,10 @@ type Counter int
 // A Unit is the code that shares one array of counters, such as a Go package.
 type Unit struct {
 	Counters int
-	Files    []*File
-	Skipped  []branch.SkippedFile
+	// ValueSites is the number of those in its files.
+	ValueSites int
+	Files      []*File
+	Skipped    []branch.SkippedFile
 }
 
 // NewCounter reserves the next counter.
@@ -45,6 +47,7 @@ func (f *File) Sorted() []*Function {
 	slices.SortStableFunc(f.Functions, func(a, b *Function) int { return cmp.Or(a.Lines.First-b.Lines.First, a.Column-b.Column) })
 	for _, function := range f.Functions {
 		slices.SortFunc(function.Decisions, func(a, b *Decision) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+		slices.SortFunc(function.Values, func(a, b ValueSite) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	}
 	return f.Functions
 }
@@ -72,6 +75,16 @@ type Function struct {
 	// Calls, if set, takes the place of Entry.
 	Calls     *Flow
 	Decisions []*Decision
+	Values    []ValueSite
+}
+
+// ValueSite mirrors branch.ValueSite.
+type ValueSite struct {
+	Line, Column int
+	Kind         branch.Kind
+	Text         string
+	// Index numbers it within its unit.
+	Index int
 }
 
 // Decision mirrors branch.Decision.

@@ -29,6 +29,8 @@ type Options struct {
 	// Tree asks for tree placement, and Weights is the file of weights that it follows, if any.
 	Tree    bool   `json:",omitempty"`
 	Weights string `json:",omitempty"`
+	// Values asks for value sites.
+	Values bool `json:",omitempty"`
 	// Probe marks the build of the self-check, which must not start another.
 	Probe bool `json:",omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/version"
 	"maps"
 	"os"
 	"path/filepath"
@@ -131,7 +132,7 @@ func (c *compilation) withCounters(options Options) error {
 		Symbol: c.flags.value("p"), Importer: newImporter(config),
 		NoInlining: slices.ContainsFunc([]string{"l", "N"}, c.flags.has),
 		Sanitized:  slices.ContainsFunc([]string{"race", "msan", "asan"}, c.flags.has),
-		Tree:       options.Tree, Calm: config.calm(),
+		Tree:       options.Tree, Calm: config.calm(), Values: options.Values,
 	}
 	if options.Weights != "" {
 		if pkg.Weights, err = readWeights(options.Weights, c.files); err != nil {
@@ -147,6 +148,7 @@ func (c *compilation) withCounters(options Options) error {
 	}
 	result := rewrite.Instrument(pkg)
 	description := image.Package{Symbol: result.Symbol, Counters: result.Unit.Counters, Unit: result.Unit.Encode()}
+	description.ValuesSymbol, description.ValueSites = result.ValuesSymbol, result.Unit.ValueSites
 	describeExits(&description, result)
 	var added map[string][]byte
 	var coverage []byte
@@ -156,6 +158,9 @@ func (c *compilation) withCounters(options Options) error {
 	compiler, err := c.commandLine(result.Sources, added, coverage)
 	if err != nil {
 		return err
+	}
+	if language := c.flags.value("lang"); description.ValueSites > 0 && language != "" && version.Compare(language, "go1.18") < 0 {
+		compiler.args = slices.Insert(compiler.args, len(c.flags.args), "-lang=go1.18") // it only adds to the language
 	}
 	output, err := compiler.command().CombinedOutput()
 	if err != nil {

@@ -171,12 +171,20 @@ func (e *evaluator) assignment(target ast.Expr) {
 }
 
 func (e *evaluator) through(pointer ast.Expr) {
-	name, _ := ast.Unparen(pointer).(*ast.Ident)
-	if v, ok := e.info.Uses[name].(*types.Var); ok && v.Pkg() == e.pkg && v.Parent() != e.pkg.Scope() && !e.changing[v] {
+	if v := e.constantLocal(pointer); v != nil {
 		e.Checked = append(e.Checked, v)
 	} else {
 		e.Hazard |= NilPointer
 	}
+}
+
+// constantLocal returns the variable that e is, if that is local and never changes.
+func (f *Facts) constantLocal(e ast.Expr) *types.Var {
+	name, _ := ast.Unparen(e).(*ast.Ident)
+	if v, ok := f.info.Uses[name].(*types.Var); ok && v.Pkg() == f.pkg && v.Parent() != f.pkg.Scope() && !f.changing[v] {
+		return v
+	}
+	return nil
 }
 
 func (e *evaluator) selector(s *ast.SelectorExpr) {

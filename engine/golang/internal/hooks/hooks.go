@@ -23,7 +23,7 @@ func atTop(header, call string) edit { return edit{header + " {", header + " { "
 // edits is keyed by import path, then by file name.
 var edits = map[string]map[string][]edit{
 	"runtime": {
-		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()")},
+		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()"), atTop("\ntype mOS struct", "branchdValueTables uintptr")},
 		"proc.go":     {atTop("\nfunc exitsyscall()", "branchdCheckFork()"), atTop("\nfunc allgadd(gp *g)", "branchdAddInFlight()")},
 		"panic.go":    {atTop("\nfunc gopanic(e any)", "branchdPanic(e)")},
 	},

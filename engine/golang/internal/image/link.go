@@ -21,6 +21,9 @@ type Package struct {
 	Unit []byte
 	// Sites is the number in its code, those inlined from other packages included.
 	Sites int
+	// ValuesSymbol names the variable that its ValueSites need, if it has any. Its last counter is then a spare one.
+	ValuesSymbol string `json:",omitempty"`
+	ValueSites   int    `json:",omitempty"`
 	// Exits and Calm are of tree placement. Calm is for the packages that import this one.
 	Exits []FileExits         `json:",omitempty"`
 	Calm  map[string][2]uint8 `json:",omitempty"`
@@ -52,6 +55,7 @@ func NewPlan(packages []Package) *Plan {
 			}
 		}
 	}
+	p.sites++                   // the one that switches values
 	p.room += p.sites * (4 + 4) // at worst each has a page to itself
 	// Derived from the content, so that no program can hold it as a constant.
 	p.marker = [16]byte(hash.Sum(nil))
@@ -66,9 +70,12 @@ func (p *Plan) Counters() (n int) {
 	return n
 }
 
+const nosplit, rodata, noPointers = 4, 8, 16 // from textflag.h
+
+func assemblyName(symbol string) string { return strings.ReplaceAll(symbol, ".", "·") }
+
 // Assembly returns the source of an object to link in, as part of package runtime.
 func (p *Plan) Assembly() []byte {
-	const nosplit, rodata = 4, 8 // from textflag.h
 	var s bytes.Buffer
 	fmt.Fprintf(&s, "DATA ·branchdTableData+0(SB)/8, $%q\nGLOBL ·branchdTableData(SB), %d, $%d\n", tableMagic, rodata, p.room)
 	fmt.Fprintf(&s, "TEXT ·branchdTable<ABIInternal>(SB), %d, $0-0\nLEAQ ·branchdTableData(SB), AX\nRET\n", nosplit)
@@ -78,11 +85,29 @@ func (p *Plan) Assembly() []byte {
 	s.WriteString("LEAQ ·branchdTableData(SB), AX\n")
 	for _, pkg := range p.packages {
 		if pkg.Counters > 0 {
-			fmt.Fprintf(&s, "LEAQ %s(SB), AX\n", strings.ReplaceAll(pkg.Symbol, ".", "·"))
+			fmt.Fprintf(&s, "LEAQ %s(SB), AX\n", assemblyName(pkg.Symbol))
 		}
 	}
 	s.WriteString("RET\n")
+	p.valuesAssembly(&s)
 	return s.Bytes()
+}
+
+// valuesAssembly tells each package the number of its first value site, and the address of
+// the byte that says whether they are on. That is the third of a site which never runs.
+func (p *Plan) valuesAssembly(s *bytes.Buffer) {
+	first := 0
+	for _, pkg := range p.packages {
+		if pkg.ValueSites == 0 {
+			continue
+		}
+		if first == 0 {
+			fmt.Fprintf(s, "TEXT ·branchdValueSwitch(SB), %d, $0-0\nADDQ $2, %s+%d(SB)\nRET\n", nosplit, assemblyName(pkg.Symbol), 8*(pkg.Counters-1))
+		}
+		fmt.Fprintf(s, "DATA %[1]s+0(SB)/8, $·branchdValueSwitch+2(SB)\nDATA %[1]s+8(SB)/8, $%[2]d\nGLOBL %[1]s(SB), %[3]d, $16\n", assemblyName(pkg.ValuesSymbol), first, noPointers)
+		first += pkg.ValueSites
+	}
+	fmt.Fprintf(s, "DATA ·branchdValueSites+0(SB)/8, $%d\nGLOBL ·branchdValueSites(SB), %d, $8\n", first, noPointers)
 }
 
 // Finish switches every site in the linked program off, and writes its table.

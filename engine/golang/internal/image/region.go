@@ -17,7 +17,7 @@ const (
 )
 
 // RegionHead follows the ledger in the region's first page. After that page come
-// the slabs and then, under `branchd run`, a copy of the table.
+// the slabs and then, under `branchd run`, a copy of the table. Last come any values.
 type RegionHead struct {
 	Magic   [8]byte
 	Version uint32
@@ -35,6 +35,10 @@ type RegionHead struct {
 	// Goroutines is the most that the process has had at once, and Strays the number of
 	// panics whose line the runtime cannot be sure of. Both are 0 in an early program.
 	Goroutines, Strays uint64
+	// TypeNames is the offset at which values begin. They have tables for ValueSites sites
+	// and ValueThreads threads, and WithoutValues is the number of threads that ever got none.
+	TypeNames                               uint64
+	ValueSites, ValueThreads, WithoutValues uint32
 }
 
 // InFlightSince bounds the error of counts that are derived from two readings. Outside
@@ -55,6 +59,8 @@ func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
 	case head.Version != regionVersion:
 		return head, newerError(head.Version)
 	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxCounters || head.SlabSize*uint64(head.Slabs) > maxSlabsSize:
+		return head, ErrDamaged
+	case head.TypeNames > 1<<32 || head.TypeNames%PageSize != 0 || head.ValueSites > maxSites || int64(head.ValueThreads)*head.ValueTablesSize() > maxValuesSize:
 		return head, ErrDamaged
 	}
 	return head, nil

@@ -131,7 +131,7 @@ func (t *target) Peek() (driver.Instant, error) {
 
 func (t *target) instant(r *reading) driver.Instant {
 	return driver.Instant{
-		Values: r.values[:t.table.CounterCount], Doubts: driver.Doubts{InFlight: r.head.Goroutines, Skewed: r.skewed},
+		Values: r.values[:t.table.CounterCount], Doubts: driver.Doubts{InFlight: r.head.InFlightSince(image.RegionHead{}), Skewed: r.skewed},
 		Crowded: r.head.EverShared, Sharing: r.head.Sharing,
 	}
 }

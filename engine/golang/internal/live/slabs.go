@@ -21,6 +21,7 @@ type slabs struct {
 // A reading is every counter's sum over the threads.
 type reading struct {
 	values []uint64
+	tables valueTables
 	head   image.RegionHead
 	// skewed says that they moved while they were read.
 	skewed bool
@@ -47,6 +48,9 @@ func (s *slabs) read(r *reading) (err error) {
 			words = words[len(sums):]
 		}
 	})
+	if err == nil {
+		r.tables, err = s.readValues()
+	}
 	if err == nil {
 		r.head, err = image.ReadRegionHead(s.file)
 	}
@@ -75,7 +79,7 @@ func (s *slabs) readRunning(r *reading) error {
 // counts resolves the difference of two readings. It uses up the second.
 func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 	doubts := driver.Doubts{
-		InFlight: from.head.Goroutines + to.head.Goroutines,
+		InFlight: to.head.InFlightSince(from.head),
 		Skewed:   from.skewed || to.skewed,
 		Switched: !whole,
 		Crowded:  from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
@@ -88,6 +92,12 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 		to.values[i] -= before
 	}
 	resolver := s.newResolver(doubts)
+	if s.head.ValueSites > 0 {
+		if resolver.Values = s.valuesBetween(from.tables, to.tables); to.head.WithoutValues > 0 {
+			resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
+				"values are those of the first %d threads only: count less code with --include or --exclude", s.head.ValueThreads))
+		}
+	}
 	for _, unit := range s.table.Units {
 		if err := resolver.Add(unit.Encoded, to.values[unit.FirstCounter:]); err != nil {
 			return branch.Counts{}, err

@@ -121,6 +121,9 @@ func (t *target) programEnded() bool { return t.readMemory(make([]byte, 1), t.he
 
 func (t *target) Reset() {
 	_ = region.Clear(t.file, image.PageSize, t.head.SlabsEnd()) // counts are differences, so stale ones do no harm
+	if start, end := t.head.ValueTables(); start < end {
+		_ = region.Clear(t.file, start, end)
+	}
 }
 
 func (t *target) Close() {

@@ -70,6 +70,8 @@ func (fn *function) ifStatement(s *ast.IfStmt, p *point) *point {
 	otherwise, cost := []ast.Stmt(nil), addedSite
 	if block, ok := s.Else.(*ast.BlockStmt); ok {
 		otherwise, cost = block.List, plainSite
+	} else if s.Else != nil || fn.appeal(s.Body.List) < 1 { // no arm has to jump over it
+		cost = plainSite
 	}
 	weights := fn.weights(s.If, shares(yes.weight+no.weight, yes.weight*fn.appeal(s.Body.List), no.weight*fn.appeal(otherwise))...)
 	proofs := commonProofs(yes.proofs, no.proofs)

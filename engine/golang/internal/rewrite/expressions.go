@@ -3,6 +3,7 @@ package rewrite
 import (
 	"go/ast"
 	"go/token"
+	"sync"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/facts"
@@ -10,13 +11,17 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
-// expressions rewrites the closures and short circuits under a node that holds no
+// expressions rewrites the closures, short circuits and value sites under a node that holds no
 // other decisions.
 func (fn *function) expressions(root ast.Node) {
 	if root == nil {
 		return
 	}
+	lastEffect := sync.OnceValue(func() token.Pos { return fn.facts.LastEffect(root) })
 	ast.Inspect(root, func(n ast.Node) bool {
+		if fn.recordsValues() && !fn.table.TopLevel {
+			fn.typeSite(n, lastEffect)
+		}
 		switch n := n.(type) {
 		case *ast.GenDecl:
 			return n.Tok == token.VAR

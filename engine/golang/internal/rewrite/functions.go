@@ -31,6 +31,7 @@ type function struct {
 	helperInlines bool
 	labels        map[string]*label
 	targets       []*target // the statements that a break could leave, innermost last
+	yields        *bool     // rangesOverFunc's answer, once it is known
 }
 
 func (f *fileState) declarations(tree *ast.File) {

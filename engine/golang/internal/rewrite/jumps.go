@@ -23,6 +23,9 @@ type target struct {
 	head *table.Flow
 	// done is the label that a break must go to instead, if any.
 	done string
+	// record is the statement that records a loop's trips, if any, and body the loop's.
+	record string
+	body   *ast.BlockStmt
 	// fallen is the flow of the present clause's fallthrough, and fallenFlag the
 	// variable by which that tells the next clause not to count, if siteAhead.
 	fallen     *table.Flow
@@ -56,6 +59,7 @@ func (fn *function) jump(s *ast.BranchStmt, flow *table.Flow) {
 		named = fn.label(s.Label.Name)
 	}
 	t := fn.targetOf(s, named)
+	fn.recordTrips(s, t)
 	switch {
 	case s.Tok == token.GOTO && named != nil:
 		named.flow.Add(flow)

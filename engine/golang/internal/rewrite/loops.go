@@ -11,7 +11,7 @@ func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label)
 	fn.expressions(s.Init)
 	if s.Cond != nil {
 		closing := map[bool]string{true: "}"}[fn.lowerFor(s)]
-		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named, closing)
+		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named, closing, fn.countTrips(s.For, s.Cond, s.Body))
 	}
 	fn.expressions(s.Post)
 	loop := fn.enter(named)
@@ -32,15 +32,18 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 		fn.helperInlines = false
 		defer func() { fn.helperInlines = true }()
 	}
-	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named, "")
+	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named, "", fn.countTrips(s.For, s.X, s.Body))
 }
 
 // countedLoop counts the loop's end just after it, and has each break jump over that site:
 //
 //	for ... { site; ... goto done ... }; site; done:
-func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label, closing string) *table.Flow {
+//
+// closing goes just after the body, and record after all that.
+func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label, closing, record string) *table.Flow {
 	loop := fn.enter(named)
 	loop.head = table.NewJunction() // the decision absorbs it
+	loop.record, loop.body = record, body
 	if hasSite(outcomes[1]) {
 		loop.done = fn.temporary()
 	}
@@ -50,6 +53,9 @@ func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, 
 		if len(loop.breaks) > 0 {
 			fn.text.insert(body.End(), loop.done+":;")
 		}
+	}
+	if record != "" {
+		fn.text.insert(body.End(), ";"+record)
 	}
 	return table.Join(outcomes[1].Flow(), fn.leave())
 }

@@ -1,8 +1,8 @@
 // Package rewrite puts sites in a Go package: on every outcome and function entry, or
 // where package plan says. It works on source text, and knows nothing of the go command or of machine code.
 //
-// Text is only ever added within a line, so every line keeps its number. What is
-// added is Go 1.0, and nil is the only predeclared name in it.
+// Text is only ever added within a line, so every line keeps its number. Value
+// sites aside, what is added is Go 1.0. Nil is the only predeclared name in it.
 package rewrite
 
 import (
@@ -39,6 +39,8 @@ type Package struct {
 
 	// Tree asks for sites only where counts cannot be derived from others.
 	Tree bool
+	// Values asks for value sites.
+	Values bool
 	// Weights, which may be nil, gives what an earlier profile saw in a file.
 	Weights func(name string) Weights
 	// Calm gives another package's Result.Calm, or nil. Tree needs it.
@@ -65,7 +67,9 @@ type Result struct {
 	Support []byte
 	// Symbol is the linker's name for the counters. It begins with CountersVar.
 	Symbol string
-	Unit   *table.Unit
+	// ValuesSymbol is that of the variable that the link step defines for its value sites.
+	ValuesSymbol string
+	Unit         *table.Unit
 	// Exits has the exit counters of each file, by its FramePath.
 	Exits map[string][]plan.Exit
 	// Calm has the exported functions that cannot block.
@@ -95,9 +99,13 @@ func Instrument(p Package) *Result {
 		facts: facts.Check(fset, p.Symbol, p.Importer, parsed),
 		sites: sites{unit: result.Unit, noInlining: p.NoInlining, sanitized: p.Sanitized},
 		names: newNames(p.Symbol),
+		// Parts of syscall run where the stack must not grow.
+		values: p.Values && p.Symbol != "syscall",
+	}
+	if p.Tree || p.Values {
+		shared.facts.LookForHazards(parsed, p.Calm)
 	}
 	if p.Tree {
-		shared.facts.LookForHazards(parsed, p.Calm)
 		result.Calm = shared.facts.Calm()
 	}
 	for i, file := range p.Files {
@@ -120,15 +128,21 @@ func Instrument(p Package) *Result {
 			result.Unit.Files, result.Sources[i] = append(result.Unit.Files, f.file), f.source(file, trees[i])
 		}
 	}
+	if result.Unit.ValueSites > 0 {
+		result.Unit.NewCounter() // the last is for the site that switches values
+		result.ValuesSymbol = strings.Replace(result.Symbol, CountersVar, "_branchd_values", 1)
+		fmt.Fprintf(&shared.sites.helpers, valueHelpers, result.ValuesSymbol, CountersVar)
+	}
 	result.Support = shared.sites.support(parsed[0].Name.Name, result.Symbol)
 	return result
 }
 
 // packageState is what the files of a package share.
 type packageState struct {
-	facts *facts.Facts
-	sites sites
-	names *names
+	facts  *facts.Facts
+	sites  sites
+	names  *names
+	values bool
 }
 
 func (p *packageState) rewrite(file File, tree *ast.File, tokens *token.File, planned *plan.Plan) *fileState {

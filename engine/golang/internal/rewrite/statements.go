@@ -80,7 +80,7 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 		fn.jump(s, flow)
 		return nil
 	case *ast.ReturnStmt:
-		if !fn.lowerReturn(s) {
+		if fn.recordTrips(s, nil); !fn.lowerReturn(s) {
 			fn.expressions(s)
 		}
 		return nil

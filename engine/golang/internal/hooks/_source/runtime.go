@@ -25,14 +25,17 @@ type branchdTableHead struct {
 }
 
 type branchdRegionHead struct {
-	ledger                [64]byte
-	magic                 [8]byte
-	version, pid          uint32
-	self, table, slabSize uintptr
-	slabs                 uint32
-	sharing, everShared   atomic.Uint32
-	switchFailed          uint32
-	goroutines, strays    atomic.Uint64
+	ledger                   [64]byte
+	magic                    [8]byte
+	version, pid             uint32
+	self, table, slabSize    uintptr
+	slabs                    uint32
+	sharing, everShared      atomic.Uint32
+	switchFailed             uint32
+	goroutines, strays       atomic.Uint64
+	typeNames                uintptr
+	valueSites, valueThreads uint32
+	withoutValues            atomic.Uint32
 }
 
 const (
@@ -80,6 +83,7 @@ func branchdEnterThread() {
 	for i := uintptr(1); i < branchd.slabs; i++ {
 		if owner := &branchd.owners[i]; owner.Load() == 0 && owner.CompareAndSwap(0, self) {
 			if branchdUseSlab(i) {
+				branchdUseValueTables(i)
 				return
 			}
 			owner.Store(0)
@@ -90,6 +94,7 @@ func branchdEnterThread() {
 	head.sharing.Add(1)
 	head.everShared.Add(1)
 	branchdUseSlab(0)
+	branchdUseValueTables(0)
 }
 
 // branchdLeaveThread runs in unminit, after the last Go code. The slab keeps its
@@ -134,11 +139,11 @@ func branchdAddInFlight() {
 
 func branchdUseSlab(i uintptr) bool {
 	slab := branchd.region + branchdPage + i*branchd.slabSize
-	return branchdOpenSlab(slab) && branchdSyscall(branchdSysArchPrctl, branchdArchSetGS, slab-branchd.counters, 0, 0) == 0
+	return branchdOpen(slab, branchd.slabSize) && branchdSyscall(branchdSysArchPrctl, branchdArchSetGS, slab-branchd.counters, 0, 0) == 0
 }
 
-func branchdOpenSlab(slab uintptr) bool {
-	return branchdSyscall(branchdSysMprotect, slab, branchd.slabSize, _PROT_READ|_PROT_WRITE, 0) == 0
+func branchdOpen(address, size uintptr) bool {
+	return branchdSyscall(branchdSysMprotect, address, size, _PROT_READ|_PROT_WRITE, 0) == 0
 }
 
 func branchdStart() {
@@ -159,13 +164,20 @@ func branchdStart() {
 	branchd.slabs = min((room-spare)/branchd.slabSize, branchdMaxSlabs)
 	size := branchdPage + branchd.slabs*branchd.slabSize
 
-	fd := branchdCreateRegion(size + uintptr(table.size))
+	whole := size + uintptr(table.size)
+	valuesAt, limit := alignUp(whole, branchdPage), branchdLimit(branchdRlimitFsize)
+	valuesSize := branchdPlanValues(min(limit-min(valuesAt, limit), branchdMemoryCap))
+	if valuesSize > 0 {
+		whole = valuesAt + valuesSize
+	}
+
+	fd := branchdCreateRegion(whole)
 	if fd < 0 {
 		return
 	}
-	region := branchdMapRegion(uintptr(fd), size)
+	region := branchdMapRegion(uintptr(fd), whole)
 	// Exit counters are in slab 0.
-	if region == 0 || !branchdWatchForks() || table.exits != 0 && !branchdOpenSlab(region+branchdPage) {
+	if region == 0 || !branchdWatchForks() || table.exits != 0 && !branchdOpen(region+branchdPage, branchd.slabSize) {
 		closefd(int32(fd))
 		return
 	}
@@ -173,6 +185,10 @@ func branchdStart() {
 	head.pid = uint32(getpid())
 	head.self, head.table = region, uintptr(unsafe.Pointer(table))
 	head.slabSize, head.slabs = branchd.slabSize, uint32(branchd.slabs)
+	if valuesSize > 0 && branchdOpen(region+valuesAt, branchdNamesSize) {
+		branchdValues.names = region + valuesAt
+		head.typeNames, head.valueSites, head.valueThreads = valuesAt, uint32(branchdValueSites), uint32(branchdValues.threads)
+	}
 	head.goroutines.Store(branchd.earlyGoroutines)
 	head.version = 1
 	copy(head.magic[:], "branchdR")

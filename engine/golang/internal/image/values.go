@@ -1,0 +1,79 @@
+package image
+
+import "strings"
+
+// Under --values, the region goes on after the copy of the table: first TypeNames
+// entries that name types, and then each thread's ValueTable for every value site.
+//
+// A table has a few seats, and a hash of the value picks the first to try. A value that
+// finds none counts only in Total, as "other", and takes a vote from the latest value to
+// be seated, whose own hits earn it votes. When "other" has overtaken those, the weakest
+// seat is cleared and refilled. Clearing all of them would lose too much of an earlier phase.
+
+// A ValueTable is one thread's record of one value site.
+type ValueTable struct {
+	Total uint64
+	_     uint64 // votes, and the seat that they are for
+	Seats [7]Seat
+}
+
+// A Seat counts one value. The top 16 bits of both words number the seat's turn, which
+// tells a refilled seat from its earlier self, and shows a read that came in between.
+type Seat struct {
+	key, count uint64
+}
+
+// Sizes in the region.
+const (
+	ValueTableSize = 128
+	TypeNames      = 8192
+	TypeNameSize   = 128
+	maxValuesSize  = 256 << 20
+)
+
+const keyMask = 1<<48 - 1
+
+// NilType is the key of a nil interface. That of a type is its address, and that of a
+// number of trips is one more.
+const NilType = 1
+
+// NewValueTable reads a table's words.
+func NewValueTable(words []uint64) (t ValueTable) {
+	t.Total = words[0]
+	for i := range t.Seats {
+		t.Seats[i] = Seat{words[2+2*i], words[3+2*i]}
+	}
+	return t
+}
+
+// Since returns the seat's key, and how often it was counted after an earlier reading.
+// The true count is no lower.
+func (s Seat) Since(before Seat) (key, count uint64) {
+	switch {
+	case s.key&keyMask == 0 || s.key&^keyMask != s.count&^keyMask:
+		return 0, 0
+	case s.key == before.key && s.count&^keyMask == before.count&^keyMask:
+		return s.key & keyMask, s.count - min(before.count, s.count)
+	}
+	return s.key & keyMask, s.count & keyMask
+}
+
+// TypeName reads the text of a name's entry, which follows the word of its key.
+func TypeName(text []byte) string {
+	name, _, whole := strings.Cut(string(text), "\x00")
+	if !whole {
+		name = strings.ToValidUTF8(name, "") + "…"
+	}
+	return name
+}
+
+// ValueTablesSize is that of one thread's tables.
+func (h RegionHead) ValueTablesSize() int64 {
+	return (int64(h.ValueSites)*ValueTableSize + PageSize - 1) &^ (PageSize - 1)
+}
+
+// ValueTables returns the offsets between which the threads' tables lie.
+func (h RegionHead) ValueTables() (start, end int64) {
+	start = int64(h.TypeNames) + TypeNames*TypeNameSize
+	return start, start + int64(h.ValueThreads)*h.ValueTablesSize()
+}
