@@ -27,13 +27,16 @@ func (b *bench) buildWorkloads(name string, command ...string) string {
 
 func (b *bench) plainWorkloads() string { return b.buildWorkloads("plain", "go", "build") }
 
-func (b *bench) preparedWorkloads() string {
-	command := []string{b.branchd, "go"}
+// goBuild returns the command that builds with counters, given branchd's flags.
+func (b *bench) goBuild(flags ...string) []string {
+	command := append([]string{b.branchd, "go"}, flags...)
 	for _, pattern := range counted {
 		command = append(command, "--include", pattern)
 	}
-	return b.buildWorkloads("prepared", append(command, "build")...)
+	return append(command, "build")
 }
+
+func (b *bench) preparedWorkloads() string { return b.buildWorkloads("direct", b.goBuild()...) }
 
 func (b *bench) coveredWorkloads(mode string) string {
 	return b.buildWorkloads(mode, "go", "build", "-cover", "-covermode", mode, "-coverpkg", strings.Join(counted, ","))
