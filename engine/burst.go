@@ -69,7 +69,7 @@ func (b *burstLease) begin() (err error) {
 		err = c.ledger.BeginBursts(len(b.functions))
 	}
 	if err == nil {
-		first, err = b.SwitchSome(allWanted(b.counters))
+		first, err = b.SwitchSome(allFunctions(b.functions, b.counters))
 	}
 	if err != nil {
 		_ = c.ledger.EndBursts()

@@ -25,15 +25,13 @@ func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, u
 	if err != nil {
 		return instant, false, err
 	}
-	wants := allWanted(counters)
+	wants := slices.Repeat([]driver.Want{driver.WantOn}, counters)
 	if !pinned && !leased {
 		bursts, err := c.ledger.OthersBurst()
 		if err != nil {
 			return instant, false, err
 		}
-		if unwanted = !bursts; unwanted {
-			wants = slices.Repeat([]driver.Want{driver.WantOff}, counters)
-		}
+		unwanted, wants = !bursts, slices.Repeat([]driver.Want{driver.WantOff}, counters)
 		others, err := c.ledger.WantedByOthers(len(functions))
 		if err != nil {
 			return instant, false, err
@@ -50,8 +48,13 @@ func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, u
 	return instant, unwanted, err
 }
 
-func allWanted(counters int) []driver.Want {
-	return slices.Repeat([]driver.Want{driver.WantOn}, counters)
+// allFunctions leaves out the site that switches values, whose cost no share could hold.
+func allFunctions(functions [][]int, counters int) []driver.Want {
+	wants := make([]driver.Want, counters)
+	for _, own := range functions {
+		setWants(wants, own, true)
+	}
+	return wants
 }
 
 func setWants(wants []driver.Want, counters []int, on bool) {

@@ -106,7 +106,7 @@ func registerShare(cmd *cobra.Command, value *float64, name, usage string) {
 func onePID(_ *cobra.Command, args []string) error {
 	for _, arg := range args {
 		if strings.HasSuffix(arg, "%") {
-			return usagef("%q is not a pid: join a share to its flag, as in --burst=%s", arg, arg)
+			return usagef("%q is not a pid: join a share to its flag, as in --burst=%[1]s or --probe=%[1]s", arg)
 		}
 	}
 	if len(args) != 1 {

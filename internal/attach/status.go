@@ -15,6 +15,8 @@ func DescribeState(s engine.Status) string {
 		state = "partly on"
 	}
 	switch {
+	case !s.On && s.Leased:
+		return "off between bursts, and leased by an attachment"
 	case !s.On:
 		return "off"
 	case s.Pinned && s.Leased:
