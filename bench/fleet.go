@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -19,8 +20,9 @@ import (
 )
 
 var (
-	soak    = flag.Duration("soak", 10*time.Minute, "how long the daemon watches 50 targets that start and die; 0 for not at all")
-	scaling = flag.Duration("scaling", 30*time.Second, "how long the daemon is measured with each number of targets; 0 for not at all")
+	soak      = flag.Duration("soak", 10*time.Minute, "how long the daemon watches 50 targets that start and die; 0 for not at all")
+	libraries = flag.Bool("fleet-libraries", false, "give counters to the libraries of the daemon's targets too, not only to their own code")
+	scaling   = flag.Duration("scaling", 30*time.Second, "how long the daemon is measured with each number of targets; 0 for not at all")
 )
 
 const (
@@ -40,11 +42,22 @@ type member struct {
 func (b *bench) fleet() {
 	// The daemon selects by executable, and only this section runs these copies.
 	must(0, os.Mkdir(b.path("fleet"), 0o755))
-	output(exec.Command("cp", b.preparedWorkloads(), runtimePath("node-26"), b.path("fleet")))
+	output(exec.Command("cp", runtimePath("node-26"), b.path("fleet")))
+	if *libraries {
+		output(exec.Command("cp", b.preparedWorkloads(), b.path("fleet")))
+	} else {
+		b.buildWorkloads("fleet/prepared", b.branchd, "go", "build")
+	}
 	output(exec.Command("gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.path("fleet/sort"), "native/fleet.c"))
 	members := make([]*member, fleetSize)
 	for i := range members {
 		members[i] = b.startMember(i)
+	}
+	for _, m := range members[:2] {
+		var report struct{ Decisions []struct{} }
+		output(exec.Command(b.branchd, "attach", m.pid, "-d", "10ms", "-o", b.path("out.pb.gz")))
+		must(0, json.Unmarshal([]byte(output(exec.Command(b.branchd, "report", "--format", "json", b.path("out.pb.gz")))), &report))
+		fmt.Printf("%s: %d decisions\n", m.name, len(report.Decisions))
 	}
 	if *scaling > 0 {
 		b.fleetScaling(members)
@@ -60,10 +73,14 @@ func (b *bench) startMember(i int) *member {
 	case 0:
 		m.cmd, m.workloads = exec.Command(b.path("fleet/prepared"), output(exec.Command("go", "env", "GOROOT"))), []string{"parser", "goldmark", "json"}
 	case 1:
-		m.cmd, m.workloads = b.withOwnCache(b.branchd, "exec", "--include", "**/node_modules/acorn/**", "--include", "**/node_modules/markdown-it/**",
-			"--", b.path("fleet/node"), "javascript/workloads.cjs", modules(), modules()), []string{"acorn", "markdown-it"}
+		words := []string{b.branchd, "exec"}
+		if *libraries {
+			words = append(words, "--include", "**/node_modules/acorn/**", "--include", "**/node_modules/markdown-it/**")
+		}
+		m.cmd = b.withOwnCache(append(words, "--", b.path("fleet/node"), "javascript/workloads.cjs", modules(), modules())...)
+		m.workloads = []string{"acorn", "markdown-it"}
 	}
-	m.variant = &variant{input: must(m.cmd.StdinPipe()), answers: bufio.NewReader(must(m.cmd.StdoutPipe()))}
+	m.variant = &variant{name: []string{"Go", "Node", "C"}[i%3], input: must(m.cmd.StdinPipe()), answers: bufio.NewReader(must(m.cmd.StdoutPipe()))}
 	m.pid = strconv.Itoa(b.start(m.cmd).Process.Pid)
 	m.slice(m.workloads[0], 1, 1)
 	return m
@@ -84,7 +101,7 @@ func (b *bench) fleetScaling(members []*member) {
 	const window = 15 * time.Second
 	fmt.Printf("\n| Targets, in windows of %v | CPU | For each target | Resident | Descriptors |\n|---|---|---|---|---|\n", window)
 	for _, n := range []int{5, 15, 30, 50} {
-		args := []string{"--window", window.String()}
+		args := []string{"--window", window.String(), "--max-cpu=100%"} // a budget that binds would hide the cost
 		for _, m := range members[:n] {
 			args = append(args, "--pid", m.pid)
 		}

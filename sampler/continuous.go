@@ -9,8 +9,9 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// slowPoll is how often the rings of a Continuous are read. They hold a second of samples.
-const slowPoll = 250 * time.Millisecond
+// The rings of a Continuous hold a second of samples. They are read at the first of these
+// intervals, or at the second while they are empty.
+const busyPoll, idlePoll = 250 * time.Millisecond, 500 * time.Millisecond
 
 // A Continuous is sampling that is cut into windows, with nothing lost between them.
 // Many of them together wake branchd no more often than one does.
@@ -31,11 +32,13 @@ func AttachContinuous(p *process.Process, frequency int, handler Handler) (*Cont
 	c := &Continuous{sampler: s}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timer = time.AfterFunc(untilNextPoll(), c.poll)
+	c.timer = time.AfterFunc(untilNext(busyPoll), c.poll)
 	return c, nil
 }
 
-func untilNextPoll() time.Duration { return slowPoll - time.Duration(time.Now().UnixNano())%slowPoll }
+func untilNext(interval time.Duration) time.Duration {
+	return interval - time.Duration(time.Now().UnixNano())%interval
+}
 
 func (c *Continuous) poll() {
 	c.mu.Lock()
@@ -45,12 +48,17 @@ func (c *Continuous) poll() {
 	}
 	c.sampler.coverStragglers()
 	const mostQueued = 1 << 14 // past that the rings fill, and count what they lose
-	if !c.held {
-		c.sampler.deliver(false)
-	} else if len(c.sampler.queue) < mostQueued {
+	if len(c.sampler.queue) < mostQueued {
 		c.sampler.read()
 	}
-	c.timer.Reset(untilNextPoll())
+	if len(c.sampler.queue) == 0 && !c.sampler.blind {
+		c.timer.Reset(untilNext(idlePoll))
+		return
+	}
+	if !c.held {
+		c.sampler.deliver(false)
+	}
+	c.timer.Reset(untilNext(busyPoll))
 }
 
 // Cut ends a window: it hands the handler what is queued, and then calls it no more

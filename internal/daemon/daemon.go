@@ -60,7 +60,7 @@ type daemon struct {
 func Run(ctx context.Context, settings *Settings, hangups <-chan os.Signal, load func() (*Settings, error), log *slog.Logger) error {
 	if os.Getenv("GOGC") == "" {
 		// Most of the heap is indexes that last, and for which the default would keep as much again free.
-		debug.SetGCPercent(60)
+		debug.SetGCPercent(40)
 	}
 	d := &daemon{settings: settings, log: log, metrics: metrics.New()}
 	lock, err := lockState(settings.StateDir)

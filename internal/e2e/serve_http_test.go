@@ -75,7 +75,7 @@ func TestServeRequests(t *testing.T) {
 	d.want("GET "+profile+s.pid, 429, "--max-requests")
 	s.do("work 40")
 	brief.do("work 4")
-	brief.cmd.Process.Kill()
+	check(t, brief.cmd.Process.Kill())
 	_, body := untilExit()
 	wantMarked(t, reportOf(t, body), 4)
 	wantText(t, strings.Join(reportOf(t, body).Notes, " "), "the process exited after")
@@ -190,7 +190,7 @@ func TestServeOverTLSToPprof(t *testing.T) {
 	wait := begin(t, pprof("seconds=200&pid="+s.pid))
 	d.awaitCounters(s, "are on")
 	s.do("work 400")
-	s.cmd.Process.Kill()
+	check(t, s.cmd.Process.Kill())
 	end := wait()
 	if !regexp.MustCompile(`\b300 .*\[if false\] example.com/case/main.go:16:2`).MatchString(end.stdout) {
 		t.Errorf("pprof lacks the count: %v", end)

@@ -88,7 +88,7 @@ func TestServeJavaScript(t *testing.T) {
 			s.do("work 40000000")
 			d.awaitMore("branchd_files_written_total", 1)
 		}
-		s.cmd.Process.Kill()
+		check(t, s.cmd.Process.Kill())
 		d.awaitTargets(true)
 		d.stop()
 		files := d.files("service")
@@ -128,7 +128,7 @@ func TestServeFollowsStartsExecsAndExits(t *testing.T) {
 	slowly(t, "the third to wait", func() bool { return d.metric("branchd_targets_waiting") == 1 })
 	first.do("work 4")
 	late.do("work 40")
-	first.cmd.Process.Kill()
+	check(t, first.cmd.Process.Kill())
 	d.awaitTargets(true, late, third)
 
 	third.do("work 400")
@@ -137,7 +137,7 @@ func TestServeFollowsStartsExecsAndExits(t *testing.T) {
 	slowly(t, "the new counters", func() bool { return strings.Contains(third.counters("status"), "are on") })
 	third.do("work 4000")
 	third.do("exec " + other)
-	late.cmd.Process.Kill()
+	check(t, late.cmd.Process.Kill())
 	d.awaitTargets(true)
 	eventually(t, "every descriptor to be closed", func() bool { return descriptors() <= idle })
 	d.stop()
