@@ -1,6 +1,7 @@
 // Package cpuprofile records where a process spends its CPU time: it joins the
 // sampler's addresses to the files that were mapped at that moment, and those to
-// symbols; or to the code that a JIT had there. It knows nothing of counters.
+// symbols; or to the code that a JIT had there. It passes branch records on to package
+// jumps. Of counters it knows only that the Go engine can tell which decisions jumps belong to.
 package cpuprofile
 
 import (

@@ -77,7 +77,7 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 			handler.Map(1, m)
 		}
 		for n := 0; n*h.period < len(run.trace); n++ {
-			stack := slices.Clone(run.trace[n*h.period:min(n*h.period+h.depth, len(run.trace))])
+			stack := slices.Clone(run.trace[n*h.period : min(n*h.period+h.depth, len(run.trace))])
 			slices.Reverse(stack)
 			if h.flawed && n%5 == 0 {
 				stack = slices.Insert(stack, 0, stack[0])
@@ -157,7 +157,7 @@ func (run stepped) wantEachExecutionOnce(t *testing.T) (joined int, unjoined []s
 			t.Errorf("%s: the records show %v, and the counters %v", name, got, counts)
 		}
 	})
-t.Logf("%d records; %d decisions joined, and not %q", len(run.trace), joined, unjoined)
+	t.Logf("%d records; %d decisions joined, and not %q", len(run.trace), joined, unjoined)
 	return joined, unjoined
 }
 
@@ -244,9 +244,10 @@ func TestBranchRecordsAgreeWithCounters(t *testing.T) {
 		t.Errorf("with tree placement, %d decisions are joined, and these are not: %q", joined, unjoined)
 	}
 	run.wantBiasInTheProfile(t, joined)
+	stepRandomPrograms(t)
 }
 
-func TestRandomProgramsJumpsAreJoinedRightly(t *testing.T) {
+func stepRandomPrograms(t *testing.T) {
 	support := strings.Replace(readFile(t, "testdata/programs/support.go"), "func main() {",
 		"func main() { await(); for range 6 { for _, f := range functions { f() } }; finish() }\nfunc unstepped() {", 1)
 	for seed := range *steppedSeeds {
