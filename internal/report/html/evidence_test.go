@@ -26,20 +26,20 @@ func testEstimates(t *testing.T, b *browser) {
 	b.await("document.querySelectorAll('.table .bias.estimate .whisker').length", "5")
 	b.noAbsence()
 	b.press("4")
-	b.sees(".code .row", "burst ~1.80M 1.3s 8 if", "~918k 7.5s 9 sum")
+	b.sees(".code .row", "burst ~1.80M 7.5s 1.3s 8 if", "~918k 7.5s 9 sum")
 
 	b.open(page(t, shop(withEvidence(cart(t, "cart.js"), branch.Partial)), report.Options{}), "")
 	b.sees(".sheet", "Branches seen ≥69%", "Note:", "~51% true")
 	b.noAbsence()
 	b.press("4")
-	b.sees(".code .row", "~100% false partial ≥40.0k 3", "≥0 4 return")
+	b.sees(".code .row", "~100% false partial ≥40.0k 8.8s 3", "≥0 4 return")
 }
 
 func testDerived(t *testing.T, b *browser) {
 	file := withEvidence(cart(t, "cart.js"), branch.Derived)
 	file.Bound = 3
 	b.open(page(t, shop(file), report.Options{}), "#source?file=cart.js&line=16")
-	b.sees(".code .row", "~78% case 1 derived 918k ±9 16 switch", "0 ±3 20 return 0")
+	b.sees(".code .row", "~78% case 1 derived 918k ±9 7.5s 16 switch", "0 ±3 20 return 0")
 	b.sees(".detail", "case 1 718,000 ±3", "case 2 0 ±3", "may be off by 3 either way")
 
 	// Of a JavaScript default, only "unused" is a difference.

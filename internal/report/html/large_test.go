@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -74,49 +75,70 @@ func large(t testing.TB, decisions int) *branch.Profile {
 // TestSpeed asserts only that each step did its work. It prints the times in docs/html.md.
 func TestSpeed(t *testing.T) {
 	if *measure == 0 {
-		t.Log("to measure, run with -measure 100000")
-		return
+		t.Skip("to measure, run with -measure 100000")
 	}
 	p := large(t, *measure)
-	b := startBrowser(t)
-	const rounds = 5
-	// Each action is timed in the page, until the frame after the one that shows its result.
+	before := ownCPU(t)
+	written := page(t, p, report.Options{})
+	t.Logf("%d decisions in %d files: %.1f MB, written with %.1f s of CPU", *measure, len(p.Files), float64(len(written))/1e6, (ownCPU(t) - before).Seconds())
+
+	const rounds = 3
 	steps := []struct{ name, action, selector, want string }{
-		{"open the flame graph", "location.hash = '#flame'", ".frame", "visit0_"},
+		{"open", "", ".tiles", "Decisions"},
+		{"open the flame graph", "location.hash = '#flame'", ".frame.hot", "visit0_"},
 		{"zoom", "document.querySelectorAll('.frame')[6].click()", ".frame.above", "All samples"},
 		{"open the decisions", "location.hash = '#decisions'", ".table .window", "exact"},
 		{"sort by bias", "document.querySelectorAll('.table .header button')[1].click()", "[aria-sort]", "Bias"},
 		{"sort by place", "[...document.querySelectorAll('.table .header button')].at(-1).click()", "[aria-sort]", "Place"},
-		{"search", "(box => { box.value = 'token7 scope'; box.dispatchEvent(new Event('input')) })(document.querySelector('section:not([hidden]) input'))", "[role=status]", " of "},
+		{"search", "const box = document.querySelector('section:not([hidden]) input'); box.value = 'token7 scope'; box.dispatchEvent(new Event('input'))", "[role=status]", " of "},
 		{"scroll", "document.querySelector('.table').scrollTop += 20000", ".table .window", "token7"},
 		{"open the largest file", "location.hash = '#source?file=app/part0/file0.js'", ".code .window", "if ("},
 	}
-	times := map[string][]float64{}
-	note := func(name, milliseconds string) {
-		n, err := strconv.ParseFloat(milliseconds, 64)
-		must(t, err)
-		times[name] = append(times[name], n)
-	}
+	// A step lasts until the frame after the one that shows its result.
 	const drawn = "for (let i = 0; i < 2; i += document.querySelector('main').ariaBusy === 'false') await new Promise(requestAnimationFrame);"
-	var written []byte
+	cpu, elapsed := make([][]time.Duration, len(steps)), make([][]time.Duration, len(steps))
+	b := startBrowser(t)
+	b.call("Performance.enable", object{"timeDomain": "threadTicks"}, nil)
 	for range rounds {
-		start := time.Now()
-		written = page(t, p, report.Options{})
-		note("write", fmt.Sprint(time.Since(start).Milliseconds()))
-		b.open(written, "")
-		note("open", b.eval("(async () => {"+drawn+" return performance.now() })()"))
-		for _, step := range steps {
-			note(step.name, b.eval("(async () => { const start = performance.now(); "+step.action+"; "+drawn+" return performance.now() - start })()"))
+		for i, step := range steps {
+			start, before := time.Now(), b.busy()
+			if step.action == "" {
+				b.open(written, "")
+				before = 0 // each page counts anew
+			}
+			b.eval("(async () => { " + step.action + "; " + drawn + " })()")
+			cpu[i], elapsed[i] = append(cpu[i], b.busy()-before), append(elapsed[i], time.Since(start))
 			b.sees(step.selector, step.want)
 		}
 	}
-	t.Logf("%d decisions in %d files: %.1f MB", *measure, len(p.Files), float64(len(written))/1e6)
-	names := []string{"write", "open"}
-	for _, step := range steps {
-		names = append(names, step.name)
+	for i, step := range steps {
+		slices.Sort(cpu[i])
+		slices.Sort(elapsed[i])
+		t.Logf("%-22s %4d ms of the main thread (%d to %d), %d ms elapsed", step.name,
+			cpu[i][rounds/2].Milliseconds(), cpu[i][0].Milliseconds(), cpu[i][rounds-1].Milliseconds(), elapsed[i][rounds/2].Milliseconds())
 	}
-	for _, name := range names {
-		slices.Sort(times[name])
-		t.Logf("%-22s %5.0f ms (%.0f to %.0f)", name, times[name][rounds/2], times[name][0], times[name][rounds-1])
+}
+
+func ownCPU(t *testing.T) time.Duration {
+	var usage syscall.Rusage
+	must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// busy returns the CPU time of the page's main thread: parsing, scripts, style and layout.
+func (b *browser) busy() time.Duration {
+	var reply struct {
+		Metrics []struct {
+			Name  string
+			Value float64
+		}
 	}
+	b.call("Performance.getMetrics", object{}, &reply)
+	for _, metric := range reply.Metrics {
+		if metric.Name == "TaskDuration" {
+			return time.Duration(metric.Value * float64(time.Second))
+		}
+	}
+	b.t.Fatal("Chromium reports no TaskDuration")
+	return 0
 }

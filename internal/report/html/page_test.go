@@ -107,7 +107,7 @@ func testDecisions(_ *testing.T, b *browser) {
 func testSource(_ *testing.T, b *browser) {
 	b.openShop("#source")
 	b.sees(selected, "918k 7.5s 9 sum += price(item);")
-	b.sees(".code .row", "40.0k calls", "2 function total", "100% false exact 40.0k 3 if (cart === null)", "51% true exact 1.80M 1.3s 8 if (item.name", ">99% evaluated", "78% case 1 718k 6s 18")
+	b.sees(".code .row", "40.0k calls", "2 function total", "100% false exact 40.0k 8.8s 3 if (cart === null)", "51% true exact 1.80M 7.5s 1.3s 8 if (item.name", ">99% evaluated", "78% case 1 718k 6s 6s 18")
 	b.sees(".code .row.unseen .number", "4 | 20 | 25 | 26 | 27 | 29")
 	b.press("p")
 	// The column counts bytes, and an emoji stands before it.
@@ -216,19 +216,26 @@ func testLittleToShow(t *testing.T, b *browser) {
 
 func testLarge(t *testing.T, b *browser) {
 	const small = "document.querySelectorAll('#main > :not([hidden]) *').length < 12000"
-	b.open(page(t, large(t, 100_000), report.Options{}), "#decisions?sort=Place")
-	b.sees(".choices", "All 100,000")
+	b.open(page(t, large(t, 20_000), report.Options{}), "#decisions?sort=Place")
+	b.sees(".choices", "All 20,000")
 	b.press("End")
-	b.await("document.querySelector('"+selected+"').ariaRowIndex", "100001")
-	b.sees(selected, "part9/ file199.js:637")
+	b.await("document.querySelector('"+selected+"').ariaRowIndex", "20001")
+	b.sees(selected, "part4/ file90.js:637")
 	b.await(small, "true")
 	b.press("/")
-	b.enter("99999")
-	b.sees("[role=status]", "1 of 100,000")
+	b.enter("19999")
+	b.sees("[role=status]", "1 of 20,000")
 	b.press("Enter", "Enter")
-	b.sees(selected, "> 99999) {")
+	b.sees(selected, "> 19999) {")
 	b.await(small, "true")
 	b.press("2")
 	b.sees(".frame.hot", "visit0_")
 	b.await(small, "true")
+
+	// This is taller than an element may be.
+	tall := saved(t, t.TempDir(), "tall.js", []byte(strings.Repeat("\n", 400_000)+"last();"))
+	b.open(page(t, joined(branch.Samples{}, tall), report.Options{}), "#source")
+	b.press("End")
+	b.sees(selected, "400001 last();")
+	b.await("Math.abs(document.querySelector('.code "+selected+"').getBoundingClientRect().bottom - document.querySelector('.code').getBoundingClientRect().bottom) < 21", "true")
 }

@@ -44,7 +44,12 @@ export class Code {
     this.#colors = new Highlighter(listing.text, file.name);
     this.#hottest = Object.entries(listing.cpu_ns ?? {}).reduce((most, [line, ns]) => (ns > most.ns ? { line: Number(line), ns } : most), { line: 0, ns: 0 });
 
-    const header = h('div.row.header', set(h('div.gutter', h('span', 'Bias'), h('span', 'Evidence'), h('span.figure', 'Times'), h('span.figure.time', this.#hottest.ns > 0 && 'CPU')), { role: 'columnheader' }));
+    const timed = this.#hottest.ns > 0;
+    const titles = h('div.gutter', h('span', 'Bias'), h('span', 'Evidence'), h('span.figure', 'Times'), timed && [
+      set(h('span.figure', 'CPU under'), { title: "Time in a function, or in the code that a decision's outcomes enclose" }),
+      set(h('span.figure.time', 'CPU here'), { title: 'Time on the line, callees included' }),
+    ]);
+    const header = h('div.row.header', set(titles, { role: 'columnheader' }));
     this.list = new List({
       label: file.name, rowHeight: 21, header: set(header, { role: 'row' }),
       render: (i) => this.#render(i),
@@ -58,7 +63,7 @@ export class Code {
     element.classList.add('code');
     const digits = String(this.#rows.at(-1)?.line ?? 0).length;
     const bias = file.decisions.some((decision) => estimated(decision.evidence)) ? 204 : 176;
-    element.style.setProperty('--gutter', `${bias}px 56px ${file.bound ? 76 : 52}px ${this.#hottest.ns ? 58 : 0}px ${digits * 7 + 4}px 3px`);
+    element.style.setProperty('--gutter', `${bias}px 56px ${file.bound ? 76 : 52}px ${timed ? '62px 64px' : ''} ${digits * 7 + 4}px 3px`);
     element.addEventListener('keydown', (event) => this.#press(event));
   }
 
@@ -141,7 +146,7 @@ export class Code {
     const plain = () => [h('div.title', h('b', `Line ${line}`), about.filter(Boolean).join(' · ')), h('p', 'Press ', h('kbd', 'n'), ' for the next decision, or ', h('kbd', 'u'), ' for the next code not seen.')];
     fill(this.detail, shown ? decisionDetail(this.#model, shown) : site ? siteDetail(site) : func ? functionDetail(this.#model, func) : plain());
     const enclosed = (shown && this.#listing.encloses[this.#file.decisions.indexOf(shown)]) ?? [];
-    if (enclosed.length || this.#enclosed.length) {
+    if (enclosed !== this.#enclosed && enclosed.length + this.#enclosed.length > 0) {
       this.#enclosed = enclosed;
       this.list.refresh();
     }
@@ -154,13 +159,15 @@ export class Code {
     const ns = row.extra ? 0 : (this.#listing.cpu_ns?.[line] ?? 0);
     const time = h('span.figure.time', ns > 0 && duration(ns));
     time.style.setProperty('--part', `${ns && (100 * ns) / this.#hottest.ns}%`);
+    const within = decision ? decision.cpu : (clause?.outcome ?? row.func)?.cpu_ns;
     const under = this.#enclosed.findIndex((ranges) => ranges.some((first, i) => i % 2 === 0 && first <= line && line <= ranges[i + 1]));
     const gutter = h('div.gutter',
       decision ? leaning(decision) : site ? spread(site) : clause ? clauseShare(clause) : row.func ? calls(row.func) : h('span'),
       decision ? evidenceTag(decision.evidence) : h('span'),
       h(counted?.unseen ? 'span.figure.unseen-text' : decision ? 'span.figure' : 'span.figure.faint',
         decision ? times(decision) : site ? abridged(site.count) : counted && count(counted.count, counted)),
-      time, h('span.figure.number', !row.extra && String(line)), h(under < 0 ? 'span.stripe' : `span.stripe.${way(under)}`));
+      this.#hottest.ns > 0 && [h('span.figure', !!within && duration(within)), time],
+      h('span.figure.number', !row.extra && String(line)), h(under < 0 ? 'span.stripe' : `span.stripe.${way(under)}`));
     const element = h('div', gutter, h('div.text', this.#text(row)));
     // Within a bound, the line may have run after all: only its figure is marked.
     element.classList.toggle('unseen', !!counted?.unseen && !counted.bound);

@@ -4,7 +4,7 @@ import { evidenceTag, outcomeCount, outcomeShare } from './evidence.js';
 import { button, clipped, fill, h, link, matcher, menu, searchBox, set } from './dom.js';
 import { duration, percent, unqualified } from './format.js';
 import { sourceAddress } from './route.js';
-import { grow, walk } from './tree.js';
+import { grow, walk, withoutGuards } from './tree.js';
 
 /** @import { Model, Stop } from './model.js' */
 /** @import { Node } from './tree.js' */
@@ -34,6 +34,8 @@ export class FlameView {
   /** @type {Set<Stop> | undefined} */
   #matches;
   #rowHeight = lowestRow;
+  /** The width that it was last drawn for. */
+  #width = 0;
   #root;
   #zoom;
   #selected;
@@ -51,7 +53,7 @@ export class FlameView {
     });
     if (counted && depth > comfortableDepth) {
       this.#outcomes.selectedIndex = 1;
-      this.#root = this.#grow();
+      this.#root = withoutGuards(this.#root);
     }
     this.#zoom = this.#selected = this.#root;
 
@@ -65,7 +67,7 @@ export class FlameView {
     this.#graph.addEventListener('click', (event) => this.#zoomTo(this.#nodeAt(event) ?? this.#zoom));
     this.#graph.addEventListener('mouseover', (event) => this.#describe(this.#nodeAt(event) ?? this.#selected));
     this.#graph.addEventListener('mouseleave', () => this.#describe(this.#selected));
-    new ResizeObserver(() => this.#graph.clientWidth && this.#draw()).observe(this.#scroller);
+    new ResizeObserver(() => this.#graph.clientWidth && this.#graph.clientWidth !== this.#width && this.#draw()).observe(this.#scroller);
   }
 
   /** @param {URLSearchParams} state */
@@ -120,7 +122,8 @@ export class FlameView {
 
   #draw() {
     const zoom = this.#zoom;
-    const pixel = zoom.total / (this.#graph.clientWidth || innerWidth);
+    this.#width = this.#graph.clientWidth;
+    const pixel = zoom.total / (this.#width || innerWidth);
     /** @type {Node[]} */
     let nodes = [];
     walk(zoom, (node) => node.total >= narrowest * pixel && !!nodes.push(node));

@@ -35,7 +35,8 @@ export class List {
     this.element.style.setProperty('--row', `${options.rowHeight}px`);
     this.element.addEventListener('scroll', () => this.#draw());
     this.element.addEventListener('keydown', (event) => this.#press(event));
-    this.#window.addEventListener('click', (event) => this.#point(event, (index) => this.select(index)));
+    // The click that ends a drag over some text must leave that selected.
+    this.#window.addEventListener('click', (event) => getSelection()?.type === 'Range' || this.#point(event, (index) => this.select(index)));
     this.#window.addEventListener('dblclick', (event) => this.#point(event, options.onOpen));
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }

@@ -38,11 +38,14 @@ export class Node {
    */
   child(stop) {
     if (this.children[0]?.stop === stop) return this.children[0];
-    let child = this.#byStop?.get(stop);
+    // Most nodes have one child, and need neither a map nor an array with room to grow.
+    if (!this.children.length) return (this.children = [new Node(stop, this)])[0];
+    this.#byStop ??= new Map();
+    let child = this.#byStop.get(stop);
     if (!child) {
       child = new Node(stop, this);
-      // Most nodes have one child, and need no map.
-      if (this.children.push(child) > 1) (this.#byStop ??= new Map()).set(stop, child);
+      this.#byStop.set(stop, child);
+      this.children.push(child);
     }
     return child;
   }
@@ -96,7 +99,7 @@ export function grow(preorder, stops, shape) {
     node.self += preorder[i + 2];
     path[depth] = { node, counted: before.counted || !!stop.counted };
   }
-  return layOut(shape.outcomes === 'telling' ? withoutGuards(addUp(root)) : root);
+  return shape.outcomes === 'telling' ? withoutGuards(addUp(root)) : layOut(root);
 }
 
 /** @param {Node} root */
@@ -115,7 +118,7 @@ function addUp(root) {
  * Copies a tree without the outcomes that nearly all of the time above them passes through.
  * @param {Node} root
  */
-function withoutGuards(root) {
+export function withoutGuards(root) {
   const copies = [new Node(root.stop)];
   walk(root, (node) => {
     if (!node.parent) return;
@@ -124,14 +127,14 @@ function withoutGuards(root) {
     const parent = copies[node.depth - 1];
     (copies[node.depth] = guard ? parent : parent.child(node.stop)).self += node.self;
   });
-  return copies[0];
+  return layOut(copies[0]);
 }
 
 /** @param {Node} root */
 function layOut(root) {
+  const last = (/** @type {Node} */ child) => Number(child.stop === outside);
   walk(addUp(root), (node) => {
-    const last = (/** @type {Node} */ child) => Number(child.stop === outside);
-    node.children = node.children.filter((child) => child.total > 0).sort((a, b) => last(a) - last(b) || b.total - a.total);
+    if (node.children.length > 1) node.children.sort((a, b) => last(a) - last(b) || b.total - a.total);
     let left = node.left;
     for (const child of node.children) {
       child.left = left;
