@@ -101,7 +101,7 @@ export function browse(searchLabel, choices) {
  */
 export function placeLink({ source, path, line, column }) {
   const base = baseName(path);
-  const parts = [clipped('span', path.slice(0, path.length - base.length), path), h('span.clip', base + (line ? `:${line}` : ''))];
+  const parts = [base !== path && clipped('span', path.slice(0, path.length - base.length), path), h('span.clip', base + (line ? `:${line}` : ''))];
   return source ? link('a.place', sourceAddress(source, line, column), parts) : h('span.place.faint', parts);
 }
 
