@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -78,6 +79,8 @@ func importRecording(name, path string, options perfimport.Options) error {
 	if info, err := input.Stat(); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		outliveOneInterrupt()
 	}
+	// Most of the heap lives to the end, so collecting it often gains little.
+	debug.SetGCPercent(200)
 	profile, err := perfimport.Import(input, options)
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %s", name, report.Escape(err.Error()))
