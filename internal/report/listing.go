@@ -10,6 +10,7 @@ import (
 	"iter"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"syscall"
@@ -160,6 +161,9 @@ func (r *sourceReader) read(file *branch.File) (text, state string) {
 	found, err := r.find(file)
 	var content []byte
 	if err == nil {
+		// A checkout can hold a link that is named as source is, to a file that is not.
+		target, _ := filepath.EvalSymlinks(found)
+		plain = plain && named(target)
 		content, err = readProven(found, file.Hash)
 	} else if own, _ := fs.ReadFile(r.builtIn, path.Base(file.Name)); own != nil && hashes(own, file.Hash) {
 		content, err = own, nil

@@ -43,6 +43,10 @@ func TestOnlyProvenSourceIsEmbedded(t *testing.T) {
 		{name: "a shell script", file: "bin/tool", content: "#!/bin/sh\n", want: "refused"},
 		{name: "a guessed secret", file: "pin.txt", want: "refused"},
 		{name: "a guessed secret, named as source", file: "pin.txt", want: "refused", alter: func(_ *testing.T, f *branch.File) { f.Name = "a.go" }},
+		{name: "a guessed secret, behind a link", file: "a.go", want: "refused", alter: func(t *testing.T, f *branch.File) {
+			must(t, os.Rename(f.Path, f.Path+".pin"))
+			must(t, os.Symlink(f.Path+".pin", f.Path))
+		}},
 		{name: "a wrong guess", file: "pin.txt", want: "refused", alter: func(_ *testing.T, f *branch.File) { f.Hash = "00" }},
 		{name: "no such secret", file: "pin.txt", want: "refused", alter: func(t *testing.T, f *branch.File) { must(t, os.Remove(f.Path)) }},
 		{name: "another hash", file: "a.go", want: "changed", alter: func(_ *testing.T, f *branch.File) { f.Hash = "00" }},
