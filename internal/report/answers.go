@@ -84,7 +84,7 @@ func balanced(hottest []located) (found []located) {
 }
 
 func (a *answers) absent(d located, o branch.Outcome) bool {
-	return d.count(o).absent() && !(d.versioned && a.ranElsewhere[d.nameOf(o)])
+	return d.count(o).absent() && (!d.versioned || !a.ranElsewhere[d.nameOf(o)])
 }
 
 // unseen returns the names of a decision's outcomes that were not seen.

@@ -218,3 +218,23 @@ func TestWilsonIntervals(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestHostileMachineCodeAndValuesAreEscaped(t *testing.T) {
+	const evil = "\x1b[2J\n\u009b\xff"
+	samples, file := shopRecords(), bursts(shopFile(t))
+	b := &samples.Branches
+	b.Source, b.Misses = evil, []branch.Misses{{At: b.Jumps[1].At, Count: 1}}
+	for i := range b.Jumps {
+		j := &b.Jumps[i]
+		j.Text, j.At.Location.Mapping.File = evil, evil
+		for k := range j.At.Location.Frames {
+			j.At.Location.Frames[k].Function, j.At.Location.Frames[k].File = evil, evil
+		}
+	}
+	b.Jumps[1].Observed.Evidence, b.Jumps[2].Observed.Effective = evil, math.SmallestNonzeroFloat64
+	b.Jumps[3].Observed.Counts = []uint64{math.MaxUint64, math.MaxUint64}
+	file.Functions[0].Values[1].Values[0].Name = evil
+	p := shop(samples, file)
+	out, _ := asJSON(t, p)
+	checkPrintable(t, out+summary(t, p, SummaryOptions{})+text(t, p, TextOptions{Base: p}))
+}
