@@ -12,7 +12,7 @@ typedef unsigned long long u64;
 #define SEC(name) __attribute__((section(name), used))
 #define MAP_NUMBER(name, value) int (*name)[value]
 
-enum { BPF_MAP_TYPE_RINGBUF = 27 };
+enum { BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_RINGBUF = 27, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_AVAIL_DATA = 0, BPF_RINGBUF_HDR_SZ = 8 };
 
 struct pt_regs {
@@ -20,6 +20,7 @@ struct pt_regs {
 	u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
+static void *(*const bpf_map_lookup_elem)(void *map, const void *key) = (void *)1;
 static u64 (*const bpf_ktime_get_ns)(void) = (void *)5;
 static u32 (*const bpf_get_smp_processor_id)(void) = (void *)8;
 static long (*const bpf_ringbuf_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
@@ -48,6 +49,14 @@ struct {
 	MAP_NUMBER(max_entries, 4 << 10);
 } alarm SEC(".maps");
 
+// Where the target was last hit. It is read through a mapping, with no system call.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_NUMBER(map_flags, BPF_F_MMAPABLE);
+	u32 *key, *value;
+} last_cpu SEC(".maps");
+
 // The cookie is the window's limit of hits, above 16 bits that number the site.
 SEC("uprobe.multi")
 int branchd_probe(struct pt_regs *ctx)
@@ -59,6 +68,9 @@ int branchd_probe(struct pt_regs *ctx)
 		.site = cookie,
 		.flags = ctx->flags,
 	};
+	u32 key = 0, *cpu = bpf_map_lookup_elem(&last_cpu, &key);
+	if (cpu)
+		*cpu = hit.cpu;
 	bpf_ringbuf_output(&hits, &hit, sizeof(hit), BPF_RB_NO_WAKEUP);
 	if (bpf_ringbuf_query(&hits, BPF_RB_AVAIL_DATA) >= (cookie >> 16) * (BPF_RINGBUF_HDR_SZ + sizeof(hit)) &&
 	    bpf_ringbuf_query(&alarm, BPF_RB_AVAIL_DATA) == 0)

@@ -32,6 +32,7 @@ type Prober struct {
 	objects     probeObjects
 	hits, alarm *ringbuf.Reader
 	raw         ringbuf.Record
+	lastCPU     []byte // that map, mapped
 }
 
 // LoadProber loads the program. The error wraps os.ErrPermission if rights are
@@ -64,6 +65,9 @@ func (p *Prober) load() (err error) {
 	}
 	if err := p.checkFilter(); err != nil {
 		return err
+	}
+	if p.lastCPU, err = unix.Mmap(p.objects.LastCpu.FD(), 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		return os.NewSyscallError("mmap", err)
 	}
 	if p.hits, err = ringbuf.NewReader(p.objects.Hits); err != nil {
 		return err
@@ -128,6 +132,9 @@ func (p *Prober) Close() {
 		if reader != nil {
 			reader.Close()
 		}
+	}
+	if p.lastCPU != nil {
+		_ = unix.Munmap(p.lastCPU) // it is a whole mapping
 	}
 	p.objects.Close()
 }

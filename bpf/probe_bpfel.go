@@ -27,6 +27,7 @@ type probeHit struct {
 const (
 	probeMapAlarm         = "alarm"
 	probeMapHits          = "hits"
+	probeMapLastCpu       = "last_cpu"
 	probeProgBranchdProbe = "branchd_probe"
 	probeVarHitType       = "hit_type"
 )
@@ -80,8 +81,9 @@ type probeProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeMapSpecs struct {
-	Alarm *ebpf.MapSpec `ebpf:"alarm"`
-	Hits  *ebpf.MapSpec `ebpf:"hits"`
+	Alarm   *ebpf.MapSpec `ebpf:"alarm"`
+	Hits    *ebpf.MapSpec `ebpf:"hits"`
+	LastCpu *ebpf.MapSpec `ebpf:"last_cpu"`
 }
 
 // probeVariableSpecs contains global variables before they are loaded into the kernel.
@@ -111,14 +113,16 @@ func (o *probeObjects) Close() error {
 //
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeMaps struct {
-	Alarm *ebpf.Map `ebpf:"alarm"`
-	Hits  *ebpf.Map `ebpf:"hits"`
+	Alarm   *ebpf.Map `ebpf:"alarm"`
+	Hits    *ebpf.Map `ebpf:"hits"`
+	LastCpu *ebpf.Map `ebpf:"last_cpu"`
 }
 
 func (m *probeMaps) Close() error {
 	return _ProbeClose(
 		m.Alarm,
 		m.Hits,
+		m.LastCpu,
 	)
 }
 

@@ -41,7 +41,10 @@ type Window struct {
 	Limit  int
 	// CPU, unless negative, is where to do the work. Changing a running thread's code from
 	// another CPU interrupts it twice for each probe, which costs more than taking its place.
-	CPU int
+	// Follow says that one thread does the process's work. If the scheduler moves it away
+	// meanwhile, the probes are taken out from where it went.
+	CPU    int
+	Follow bool
 
 	// The rest is the result. These times are CLOCK_MONOTONIC, in nanoseconds, and may be
 	// read while the window is open: before the first probe went in, after the last did,
@@ -82,7 +85,12 @@ type span struct {
 	link   *linkAttr
 	alarm  unix.PollFd
 	length unix.Timespec
-	now    unix.Timespec
+	// blocked has every signal, as one would end the wait early.
+	blocked uint64
+	now     unix.Timespec
+	// lastCPU is nil unless the thread is to follow the target. moved is room for that.
+	lastCPU *atomic.Uint32
+	moved   [1024 / 64]uint64
 	// timer sends SIGCONT: over and over while the window is open, and once more in case
 	// branchd is suspended just before it closes the link.
 	timer           int32
@@ -102,6 +110,7 @@ func (p *Prober) Open(w *Window) error {
 		link:    p.linkAttr("/proc/self/fd/"+strconv.Itoa(int(w.File.Fd())), w.PID, w.Offsets, w.Limit),
 		alarm:   unix.PollFd{Fd: int32(p.objects.Alarm.FD()), Events: unix.POLLIN},
 		length:  unix.NsecToTimespec(int64(w.Length)),
+		blocked: ^uint64(0),
 		repeat:  unix.ItimerSpec{Value: overdue, Interval: overdue},
 		oneMore: unix.ItimerSpec{Value: unix.NsecToTimespec(int64(grace))},
 	}
@@ -111,7 +120,11 @@ func (p *Prober) Open(w *Window) error {
 	}
 	defer func() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(s.timer), 0, 0) }()
 
-	restore := w.takeThread()
+	pinned, restore := w.takeThread()
+	if pinned && w.Follow {
+		s.lastCPU = (*atomic.Uint32)(unsafe.Pointer(&p.lastCPU[0]))
+		s.lastCPU.Store(uint32(w.CPU))
+	}
 	before := threadTime()
 	errno := s.hold()
 	w.Switching = threadTime() - before
@@ -134,8 +147,8 @@ func (s *span) hold() unix.Errno {
 	link, _, errno := unix.RawSyscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(s.link)), unsafe.Sizeof(*s.link))
 	s.stamp(&s.window.Armed)
 	if errno == 0 {
-		// A signal only ends the window early.
-		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&s.alarm)), 1, uintptr(unsafe.Pointer(&s.length)), 0, 0, 0)
+		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&s.alarm)), 1, uintptr(unsafe.Pointer(&s.length)), uintptr(unsafe.Pointer(&s.blocked)), 8, 0)
+		s.follow()
 	}
 	s.stamp(&s.window.Disarming)
 	_, _, _ = unix.RawSyscall6(unix.SYS_TIMER_SETTIME, uintptr(s.timer), 0, uintptr(unsafe.Pointer(&s.oneMore)), 0, 0, 0)
@@ -147,6 +160,18 @@ func (s *span) hold() unix.Errno {
 
 //go:nosplit
 //go:norace
+func (s *span) follow() {
+	if s.lastCPU == nil {
+		return
+	}
+	if cpu := s.lastCPU.Load(); int(cpu) != s.window.CPU && cpu/64 < uint32(len(s.moved)) {
+		s.moved[cpu/64] = 1 << (cpu % 64)
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(s.moved), uintptr(unsafe.Pointer(&s.moved)))
+	}
+}
+
+//go:nosplit
+//go:norace
 func (s *span) stamp(at *atomic.Uint64) {
 	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&s.now)), 0)
 	at.Store(uint64(s.now.Sec)*1e9 + uint64(s.now.Nsec))
@@ -154,7 +179,7 @@ func (s *span) stamp(at *atomic.Uint64) {
 
 // takeThread gives the calling goroutine a thread with priority, on the window's CPU,
 // and returns the undoing of that.
-func (w *Window) takeThread() (restore func()) {
+func (w *Window) takeThread() (pinned bool, restore func()) {
 	runtime.LockOSThread()
 	policy, err := unix.SchedGetAttr(0, 0)
 	if err == nil {
@@ -162,15 +187,15 @@ func (w *Window) takeThread() (restore func()) {
 	}
 	// Without priority, the target's CPU is the last place to wait for a turn.
 	if w.Prioritized = err == nil; !w.Prioritized {
-		return runtime.UnlockOSThread
+		return false, runtime.UnlockOSThread
 	}
 	var allowed, only unix.CPUSet
-	pinned := w.CPU >= 0 && unix.SchedGetaffinity(0, &allowed) == nil && allowed.IsSet(w.CPU)
+	pinned = w.CPU >= 0 && unix.SchedGetaffinity(0, &allowed) == nil && allowed.IsSet(w.CPU)
 	if pinned {
 		only.Set(w.CPU)
 		pinned = unix.SchedSetaffinity(0, &only) == nil
 	}
-	return func() {
+	return pinned, func() {
 		if pinned {
 			_ = unix.SchedSetaffinity(0, &allowed) // the kernel widens it if those CPUs are gone
 		}

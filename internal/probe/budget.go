@@ -12,16 +12,18 @@ import (
 const (
 	// windowLength is the longest that a window is meant to last. It is under an RCU grace
 	// period: after one of those, the kernel would make removal wait for another.
-	windowLength = 1500 * time.Microsecond
+	windowLength = 2 * time.Millisecond
 	// baseHits ends a window sooner. With many more, there would be too few windows to tell
 	// how they differ; with many fewer, switching would take most of the budget.
-	baseHits = 900
+	baseHits = 1300
 	// baseRate is the windows in a second, past which they get more hits instead.
 	baseRate = 25
 	// spendable leaves a part of the share for what is not measured: the caches that a
 	// window disturbs, and the rest of branchd's work for it.
 	spendable = 0.8
 
+	// sitesHit is among how many probes a window's hits are best divided.
+	sitesHit                 = 32
 	minSites, maxWindowSites = 16, 128
 	// slowestHit is more than a hit costs on any machine, and stands in until one is timed.
 	slowestHit = 10 * time.Microsecond
@@ -37,14 +39,17 @@ type budget struct {
 	busy          float64
 	credit, spent time.Duration
 
+	// parallel says that the last window found threads running side by side.
+	parallel bool
 	// hit is the least that one costs, and usual the recent mean cost of a window.
 	hit, usual time.Duration
-	// sites is how many probes a window can afford.
-	sites int
+	// affordable is how many probes a window can pay for, and yield the recent share of
+	// them that were hit.
+	affordable, yield float64
 }
 
 func newBudget(share float64, cpu time.Duration, now time.Time) *budget {
-	return &budget{share: share * spendable, cpu: cpu, looked: now, hit: slowestHit, usual: time.Millisecond, sites: 3 * minSites}
+	return &budget{share: share * spendable, cpu: cpu, looked: now, hit: slowestHit, usual: time.Millisecond, affordable: 3 * minSites, yield: 0.5}
 }
 
 // cpuTime reads the CPU time of all the threads of a process.
@@ -74,6 +79,7 @@ func (b *budget) wait() time.Duration {
 func (b *budget) reserve(w *window) {
 	perWindow := b.share * b.busy / baseRate * float64(time.Second)
 	w.Limit = min(max(int(perWindow/2/float64(b.hit)), baseHits), bpf.MaxHits)
+	w.Follow = b.busy < 1.5 && !b.parallel
 	w.Length, w.busy, w.reserved = windowLength, b.busy, b.usual
 	b.credit -= w.reserved
 }
@@ -92,13 +98,15 @@ func (b *budget) settle(w *window) {
 	for _, gap := range gaps {
 		hits += min(gap, coldHit)
 	}
-	if w.Overflowed {
-		hits = max(hits, time.Duration(float64(w.length())*max(float64(cpus), w.busy)))
-	}
 	// Switching takes the place of one running thread, and keeps interrupting the others.
 	running := max(w.busy, 1)
-	if cpus == 0 {
+	if b.parallel = w.parallel(); b.parallel {
+		running = max(w.busy, float64(cpus))
+	} else if cpus == 0 {
 		running = max(w.busy, 0.25) // it may well have been asleep
+	}
+	if w.Overflowed {
+		hits = max(hits, time.Duration(float64(w.length())*running))
 	}
 	switching := time.Duration(float64(w.Switching) * running)
 
@@ -106,8 +114,18 @@ func (b *budget) settle(w *window) {
 	b.credit += w.reserved - cost
 	b.spent += cost
 	b.usual += (min(cost, 2*b.usual) - b.usual) / 8
-	// A program in phases runs only a few of its hot jumps in any one window, so a window
-	// should hold many: as many as cost about the same to switch as its hits do.
-	affordable := float64(len(w.sites)) * float64(time.Duration(w.Limit)*b.hit*3/2) / float64(max(w.Switching, 1)) / max(w.busy, 1)
-	b.sites += (int(min(max(affordable, minSites), maxWindowSites)) - b.sites) / 4
+	// Switching may cost about as much as the hits do.
+	affordable := float64(len(w.sites)) * float64(time.Duration(w.Limit)*b.hit) / float64(max(w.Switching, 1)) / max(running, 1)
+	b.affordable += (min(affordable, maxWindowSites) - b.affordable) / 4
+	if cpus > 0 {
+		hit := map[int]bool{}
+		for _, h := range w.Hits {
+			hit[h.Site] = true
+		}
+		b.yield += (float64(len(hit))/float64(len(w.sites)) - b.yield) / 8
+	}
 }
+
+// sites is how many probes the next window should have. A program in phases runs only a
+// few of its hot jumps in any one window, so there it takes many for some to be hit.
+func (b *budget) sites() int { return int(max(min(sitesHit/b.yield, b.affordable), minSites)) }

@@ -56,8 +56,9 @@ type site struct {
 	next [2]*site
 	// samples fell in the code that leads up to it.
 	samples int
-	// tries is the number of windows that it was chosen for.
-	tries int
+	// tries is the number of windows that it was chosen for, and misses those in which it
+	// had no hit though its function ran.
+	tries, misses int
 	// ways is the number of times that it is another's next.
 	ways int
 	// heat is the weighted hits that a window is expected to give. inflow and outflow are

@@ -15,6 +15,8 @@ const (
 	focusSize = 200
 	// minHeat keeps jumps that hardly ever run out of the focus.
 	minHeat = 0.25
+	// minPromise keeps those that never run out of the windows.
+	minPromise = 0.01
 	// guessWeight is the number of windows that a guess of a site's heat counts for.
 	guessWeight = 10
 	// probeHits is roughly what it costs to put one probe in and take it out, in hits.
@@ -48,7 +50,8 @@ func (p *planner) rank() {
 	for _, s := range sites {
 		fn := s.function
 		sampled := (float64(s.samples) + float64(fn.samples)/float64(len(fn.sites))) / float64(p.catalog.samples) * baseHits
-		s.heat = (s.all + guessWeight*max(sampled, s.inflow, s.outflow)) / float64(s.tries+guessWeight)
+		guess := max(sampled, s.inflow, s.outflow) / float64(1+s.misses*s.misses)
+		s.heat = (s.all + guessWeight*guess) / float64(s.tries+guessWeight)
 	}
 	ranked := slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return s.function.file.err != nil })
 	slices.SortFunc(ranked, func(a, b *site) int { return cmp.Compare(b.heat, a.heat) })
@@ -76,7 +79,7 @@ func (s *site) promise() float64 { return s.heat / float64(s.tries+1) }
 func (s *site) worth() float64 {
 	const widest = 0.04 * 0.04
 	variance := min(s.doubt(), widest)
-	return s.importance * s.importance * variance * math.Sqrt(variance) / float64(s.tries+1) / (float64(s.hits)/float64(s.tries+1) + probeHits)
+	return math.Pow(s.importance, 3) * variance * math.Sqrt(variance) / float64(s.tries+1) / (float64(s.hits)/float64(s.tries+1) + probeHits)
 }
 
 // choose gives up to n sites, all in one file.
@@ -100,7 +103,7 @@ func (p *planner) choose(n int) []*site {
 		}
 		take(s)
 	}
-	for i, room := 0, len(chosen)+n/8; i < len(p.fringe) && len(chosen) < room; i++ {
+	for i, room := 0, len(chosen)+n/8; i < len(p.fringe) && len(chosen) < room && p.fringe[i].promise() >= minPromise; i++ {
 		take(p.fringe[i])
 	}
 	return chosen

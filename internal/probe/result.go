@@ -112,6 +112,8 @@ func (e *exporter) mapping(fn *function) *branch.Mapping {
 
 func (s *Session) notes(observed int) (notes []string) {
 	switch {
+	case s.err != nil && observed > 0:
+		notes = append(notes, "probes ended early: "+s.err.Error())
 	case s.err != nil:
 		return []string{"no probes: " + s.err.Error()}
 	case observed > 0:

@@ -179,7 +179,7 @@ func (s *Session) open() {
 	if idle {
 		return
 	}
-	sites := s.fit(s.choose(s.budget.sites))
+	sites := s.fit(s.choose(s.budget.sites()))
 	select {
 	case <-s.halted:
 		return

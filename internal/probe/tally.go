@@ -52,7 +52,10 @@ func (t *tally) doubt() float64 {
 		return 0.25
 	}
 	k, n := t.windows(), float64(t.hits)
-	return t.spread() + 0.01/(k*k) + 1/(n*n)
+	// Until several windows have shown the spread, that of coin flips stands in for it.
+	const several = 8
+	flips := t.share() * (1 - t.share()) / n
+	return (k*t.spread()+several*1.5*flips)/(k+several) + 0.004/(k*k) + 1/(n*n)
 }
 
 // effective is the number of coin flips whose share would be as uncertain as this one.

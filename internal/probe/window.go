@@ -65,8 +65,15 @@ func (w *window) count(hitCost time.Duration) {
 			s.taken, s.yes = s.taken+1, s.yes+weight
 		}
 	}
+	ran := map[*function]uint64{}
 	for i, s := range w.sites {
-		s.add(found[i])
+		ran[s.function] += found[i].hits
+	}
+	const enough = 20 // hits, for a function's hot sites all to have had one
+	for i, s := range w.sites {
+		if s.add(found[i]); found[i].hits == 0 && ran[s.function] >= enough {
+			s.misses++
+		}
 	}
 }
 
@@ -80,7 +87,10 @@ func (w *window) weights(hitCost time.Duration) map[int]float64 {
 	advance := func(cpu int, to uint64) {
 		from, to := max(last[cpu], start), min(max(to, start), end)
 		last[cpu] = max(from, to)
-		own[cpu] += unseen + max(0, time.Duration(last[cpu]-from)-hitCost*3/2)
+		own[cpu] += unseen
+		if gap := time.Duration(last[cpu] - from); gap > 2*hitCost {
+			own[cpu] += gap - hitCost
+		}
 	}
 	for _, hit := range w.Hits {
 		advance(hit.CPU, hit.Time)
@@ -106,6 +116,19 @@ func (w *window) gaps() (gaps []time.Duration, cpus int) {
 		last[hit.CPU] = hit.Time
 	}
 	return gaps, len(last)
+}
+
+// parallel reports whether hits came from several CPUs at once, and not from one thread
+// that moved.
+func (w *window) parallel() bool {
+	const mostMoves = 4
+	changes := 0
+	for i := 1; i < len(w.Hits); i++ {
+		if w.Hits[i].CPU != w.Hits[i-1].CPU {
+			changes++
+		}
+	}
+	return changes > mostMoves
 }
 
 // length is the longest that the window can have held up a thread: the time that it was
