@@ -33,10 +33,7 @@ func (b *bench) probe() {
 		}
 	}
 	each("accuracy", probeShare+" | Hottest 100 jumps within 2 points | Worst error | Intervals that cover the truth | Their median half-width | branchd's note", (*bench).probeAccuracy)
-	each("cost", probeShare+" | Threads | Slowdown | A/A | Longest stall | The same, unprobed", func(b *bench, p knownProgram) {
-		b.do(section{run: func(b *bench) { b.probeCost(p, 1) }})
-		b.probeCost(p, 2)
-	})
+	each("cost", probeShare+" | Slowdown, each against its own pace | A/A | Slowdown, plain sums | A/A | Longest stall | The same, unprobed", (*bench).probeCost)
 }
 
 // stepsFor gives the number of steps that take about so long.
@@ -47,8 +44,8 @@ func stepsFor(v *variant, threads int, d time.Duration) int {
 	return int(trial * d / took)
 }
 
-func (v *variant) ask(question string) (numbers []float64) {
-	fmt.Fprintln(v.input, question, 0, 0)
+func (v *variant) ask(question string, steps int) (numbers []float64) {
+	fmt.Fprintln(v.input, question, 0, steps)
 	for word := range strings.FieldsSeq(must(v.answers.ReadString('\n'))) {
 		numbers = append(numbers, must(strconv.ParseFloat(word, 64)))
 	}
@@ -75,7 +72,7 @@ func (b *bench) probeAccuracy(p knownProgram) {
 		v.slice("steps", 1, steps)
 	}
 	must(0, attach.Wait())
-	counts := v.ask("truth")
+	counts := v.ask("truth", 0)
 	var report probeReport
 	must(0, json.Unmarshal([]byte(output(exec.Command(b.branchd, "report", "--format", "json", b.path("out.pb.gz")))), &report))
 
@@ -116,8 +113,10 @@ func (b *bench) probeAccuracy(p knownProgram) {
 }
 
 // probeCost compares sums of wall time: a median would miss windows, which are rare, and
-// CPU time would miss those in which branchd takes a thread's place.
-func (b *bench) probeCost(p knownProgram, threads int) {
+// CPU time would miss those in which branchd takes a thread's place. Processes and moments
+// differ in speed by more than the share, so each slice is also set against its own median pace.
+func (b *bench) probeCost(p knownProgram) {
+	const threads = 1
 	var variants []*variant
 	for _, name := range []string{"plain", "A/A", "probed"} {
 		variants = append(variants, b.startVariant(name, exec.Command(p.path)))
@@ -127,14 +126,15 @@ func (b *bench) probeCost(p knownProgram, threads int) {
 	_, want := plain.slice("steps", threads, steps)
 	attach := b.start(exec.Command(b.branchd, "attach", probed.pid, probeShare, "-d", "1h", "-o", b.path("out.pb.gz")))
 	probed.slice("steps", threads, 5*steps) // until windows have begun
-	sums := make([]float64, len(variants))
+	var sums, steady [3]float64
 	for _, v := range variants {
 		v.slice("steps", threads, steps)
-		v.ask("stall")
+		v.ask("stall", 0)
 	}
 	for start := time.Now(); time.Since(start) < *probeWindow; {
 		for _, i := range rand.Perm(len(variants)) {
 			took, checksum := variants[i].slice("steps", threads, steps)
+			steady[i] += variants[i].ask("steady", steps)[0]
 			if sums[i] += float64(took); checksum != want {
 				panic(variants[i].name + " gives another result")
 			}
@@ -142,6 +142,7 @@ func (b *bench) probeCost(p knownProgram, threads int) {
 	}
 	must(0, attach.Process.Signal(os.Interrupt))
 	must(0, attach.Wait())
-	fmt.Printf("| %s | %d | %+.1f%% | %+.1f%% | %.1f ms | %.1f ms |\n", p.name, threads,
-		100*(sums[2]/sums[0]-1), 100*(sums[1]/sums[0]-1), probed.ask("stall")[0]/1e6, plain.ask("stall")[0]/1e6)
+	paced := func(i int) float64 { return 100 * (sums[i]/steady[i]/(sums[0]/steady[0]) - 1) }
+	fmt.Printf("| %s | %+.1f%% | %+.1f%% | %+.1f%% | %+.1f%% | %.1f ms | %.1f ms |\n", p.name, paced(2), paced(1),
+		100*(sums[2]/sums[0]-1), 100*(sums[1]/sums[0]-1), probed.ask("stall", 0)[0]/1e6, plain.ask("stall", 0)[0]/1e6)
 }

@@ -15,6 +15,7 @@ import (
 // For each line "NAME THREADS STEPS" on its input, a program prints the nanoseconds of
 // wall time that this took and a checksum. NAME is "steps". With "truth" it prints its
 // counts instead, and with "stall" the longest that 256 steps took since it was last asked.
+// "steady" gives what the first thread's last steps would have taken at their median pace.
 
 const (
 	knownFunctions = 20

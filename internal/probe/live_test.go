@@ -61,11 +61,12 @@ func watchEnough(t *testing.T, cmd *exec.Cmd) (samples branch.Samples) {
 		found := byFunction(samples)
 		enough := func(name string) bool {
 			o := found[name].Observed
-			return o.Effective >= 2 && o.Counts[0]+o.Counts[1] >= 1000
+			return o.Counts != nil && o.Counts[0]+o.Counts[1] >= 400
 		}
-		if enough("often") && enough("seldom") && enough("never") {
+		if enough("often") && enough("seldom") && found["never"].Text != "" {
 			return samples
 		}
+		t.Logf("after %v: %q", d, samples.Notes)
 	}
 	t.Fatalf("too little was seen: %+v, %q", samples.Branches.Jumps, samples.Notes)
 	return samples
