@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -58,10 +57,7 @@ type daemon struct {
 // Run serves until ctx is done, and then restores every target and flushes every window.
 // At each signal on hangups it calls load for new settings.
 func Run(ctx context.Context, settings *Settings, hangups <-chan os.Signal, load func() (*Settings, error), log *slog.Logger) error {
-	if os.Getenv("GOGC") == "" {
-		// Most of the heap is indexes that last, and for which the default would keep as much again free.
-		debug.SetGCPercent(40)
-	}
+	go tuneCollector(ctx)
 	d := &daemon{settings: settings, log: log, metrics: metrics.New()}
 	lock, err := lockState(settings.StateDir)
 	if err != nil {

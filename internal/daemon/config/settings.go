@@ -31,7 +31,7 @@ var Settings = []Setting{
 		set: func(c *Config, s string) error { return appendTo(&c.rule.Cgroups, s, glob) }},
 	{Name: "prepared", Usage: "select processes that have counters", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.rule.Prepared }, truth)},
-	{Name: "scan-interval", Default: "2s", Usage: "look for new processes at this `INTERVAL`",
+	{Name: "scan-interval", Default: "5s", Usage: "look for new processes at this `INTERVAL`",
 		set: into(func(c *Config) *time.Duration { return &c.ScanInterval }, length(10*time.Millisecond, time.Hour))},
 	{Name: "max-targets", Default: "200", Usage: "profile at most `N` selected processes",
 		set: into(func(c *Config) *int { return &c.MaxTargets }, whole(1, 100_000))},

@@ -57,13 +57,11 @@ func (b *budget) review(now time.Time, spent time.Duration, limit float64, windo
 }
 
 func (f *Fleet) govern() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
 	for {
 		select {
 		case <-f.stop:
 			return
-		case now := <-ticker.C:
+		case now := <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second))): // when samplers wake anyway
 			f.review(now)
 		}
 	}
