@@ -14,11 +14,16 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
+// renewalRest is the least time between two switches that get Node a new log of its code.
+// Each costs the target its optimised code, and the new log may be full at once.
+const renewalRest = 10 * time.Minute
+
 // tools are a session's sampler and counters. What cannot be had is tried again, less and less often.
 type tools struct {
 	stream            *cpuprofile.Stream // nil if there is none
 	wanted, frequency int                // as in the plan that it was started by
-	counting          *counting          // nil if there is none
+	streamBegan       time.Time
+	counting          *counting // nil if there is none
 
 	samplerErr, countersErr error
 	began, retryAt          time.Time
@@ -37,11 +42,11 @@ func (t *tools) execed() <-chan struct{} {
 func (t *tools) outdated(p plan) bool { return t.samplerOutdated(p) || t.countersOutdated(p) }
 
 func (t *tools) samplerOutdated(p plan) bool {
-	return t.stream != nil && (t.wanted != p.wanted || t.stream.Exhausted())
+	return t.stream != nil && t.wanted != p.wanted
 }
 
 func (t *tools) countersOutdated(p plan) bool {
-	return t.counting != nil && (p.config.NoCounters || t.counting.burst != p.config.Burst || t.stream != nil && t.stream.Exhausted())
+	return t.counting != nil && (p.config.NoCounters || t.counting.burst != p.config.Burst)
 }
 
 // equip gets what is missing.
@@ -56,7 +61,7 @@ func (s *session) equip(p plan) {
 		s.fleet.work(func() {
 			s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency}, &s.fleet.library)
 		})
-		s.wanted, s.frequency = p.wanted, p.frequency
+		s.wanted, s.frequency, s.streamBegan = p.wanted, p.frequency, now
 		s.note(&s.samplerErr, err, "cannot sample")
 	}
 	if p.config.NoCounters || s.unprepared {
@@ -121,8 +126,11 @@ func (t *tools) failure() error {
 // cut ends a slice for the sampler and the counters, and lets go of those that are not to
 // go on. The function that it returns does the slow work, and must be called.
 func (t *tools) cut(p plan, last bool) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
-	// A change that only the budget wants waits for a cut: to force one would cost more.
-	stream, endStream, endCounting := t.stream, last || t.samplerOutdated(p) || t.frequency != p.frequency, last || t.countersOutdated(p)
+	// New names, and a change that only the budget wants, wait for a cut: to force one would cost more.
+	stream := t.stream
+	renew := stream != nil && stream.Exhausted() && time.Since(t.streamBegan) >= renewalRest
+	endStream := last || renew || t.samplerOutdated(p) || t.frequency != p.frequency
+	endCounting := last || renew || t.countersOutdated(p)
 	var symbolize func() branch.Samples
 	if stream != nil {
 		symbolize = stream.Cut()
