@@ -154,7 +154,7 @@ func (s *stacks) add(in *space, sample sampler.Sample, cpu time.Duration) {
 // skips the caller. Go's tables say where on the stack its address is.
 func (s *stacks) callers(leaf *place, sample sampler.Sample) []process.Address {
 	walked := sample.Stack[1:]
-	if m := leaf.mapping; !leaf.sized && m != nil && m.object != nil {
+	if m := leaf.mapping; len(sample.Top) > 0 && !leaf.sized && m != nil && m.object != nil {
 		leaf.sized = true
 		s.objects.read(m.object, func(file *symbol.File) {
 			if size, ok := file.FrameSize(m.OffsetOf(leaf.address)); ok {

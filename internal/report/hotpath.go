@@ -26,8 +26,9 @@ type hotStop struct {
 	rival time.Duration
 }
 
+// A route is a stack's stops, root first, by their numbers in a router.
 type route struct {
-	stops []stop
+	stops []int32
 	cpu   time.Duration
 }
 
@@ -35,9 +36,10 @@ type route struct {
 // widest tower of the flame graph. Where there are counters it keeps to the counted
 // code and what that calls, since that is the code that the user can change.
 func hotPath(p *branch.Profile) []hotStop {
-	var routes []route
+	all := router{p: p, numbers: map[stop]int32{}, visits: map[*branch.Location][]visit{}}
+	routes := make([]route, 0, len(p.Samples.Stacks))
 	for _, stack := range p.Samples.Stacks {
-		if stops := stopsOf(p, stack); len(stops) > 0 {
+		if stops := all.stopsOf(stack); len(stops) > 0 {
 			routes = append(routes, route{stops, stack.CPU})
 		}
 	}
@@ -45,58 +47,103 @@ func hotPath(p *branch.Profile) []hotStop {
 	for depth := 0; ; depth++ {
 		var (
 			next   hotStop
+			number int32
 			ending time.Duration
-			ways   = map[stop]time.Duration{}
+			ways   = map[int32]time.Duration{}
 		)
 		for _, r := range routes {
 			if depth == len(r.stops) {
 				ending += r.cpu
 				continue
 			}
-			s := r.stops[depth]
-			if ways[s] += r.cpu; ways[s] > next.cpu {
-				next = hotStop{stop: s, cpu: ways[s]}
+			n := r.stops[depth]
+			if ways[n] += r.cpu; ways[n] > next.cpu {
+				number, next.cpu = n, ways[n]
 			}
 		}
 		// Past a tenth of where it began, a path is one trickle among many.
 		if next.cpu <= ending || depth > 0 && next.cpu < path[0].cpu/10 {
 			return path
 		}
-		for s, cpu := range ways {
-			if s.isOutcome() && s != next.stop && s.step.Line == next.step.Line && s.step.Column == next.step.Column {
+		next.stop = all.stops[number]
+		for n, cpu := range ways {
+			if s := all.stops[n]; s.isOutcome() && n != number && s.step.Line == next.step.Line && s.step.Column == next.step.Column {
 				next.rival += cpu
 			}
 		}
 		path = append(path, next)
-		routes = slices.DeleteFunc(routes, func(r route) bool { return depth == len(r.stops) || r.stops[depth] != next.stop })
+		routes = slices.DeleteFunc(routes, func(r route) bool { return depth == len(r.stops) || r.stops[depth] != number })
 	}
 }
 
+// A router numbers the stops, since stacks share their locations and are many.
+type router struct {
+	p       *branch.Profile
+	stops   []stop
+	numbers map[stop]int32
+	visits  map[*branch.Location][]visit
+	// entered has, by a function's number, its latest place in some route.
+	entered []int
+	route   []int32
+}
+
+// A visit is one frame: the stop of its function, and then those of its outcomes.
+type visit struct {
+	stops []int32
+	// function is the same whether or not the frame is counted.
+	function int32
+	counted  bool
+}
+
+func (r *router) number(s stop) int32 {
+	n, known := r.numbers[s]
+	if !known {
+		n = int32(len(r.stops))
+		r.numbers[s], r.stops, r.entered = n, append(r.stops, s), append(r.entered, 0)
+	}
+	return n
+}
+
+// visitsAt returns a location's frames outermost first.
+func (r *router) visitsAt(location *branch.Location) []visit {
+	visits := r.visits[location]
+	if visits != nil {
+		return visits
+	}
+	for _, frame := range slices.Backward(frames(location)) {
+		steps, counted := r.p.Enclosing[frame]
+		frame.Line = 0
+		v := visit{function: r.number(stop{function: frame}), counted: counted}
+		v.stops = append(v.stops, r.number(stop{function: frame, counted: counted}))
+		for _, step := range steps {
+			v.stops = append(v.stops, r.number(stop{frame, step, counted}))
+		}
+		visits = append(visits, v)
+	}
+	r.visits[location] = visits
+	return visits
+}
+
 // stopsOf returns a stack root first. Recursion is cut out, so that its levels add up.
-func stopsOf(p *branch.Profile, stack branch.Stack) []stop {
-	var stops []stop
-	entered := map[branch.Frame]int{}
+func (r *router) stopsOf(stack branch.Stack) []int32 {
+	stops := r.route[:0]
 	for _, location := range slices.Backward(stack.Locations) {
-		for _, frame := range slices.Backward(frames(location)) {
-			steps, counted := p.Enclosing[frame]
-			if len(stops) == 0 && !counted && len(p.Enclosing) > 0 {
+		for _, v := range r.visitsAt(location) {
+			if len(stops) == 0 && !v.counted && len(r.p.Enclosing) > 0 {
 				continue
 			}
-			frame.Line = 0
-			if at, again := entered[frame]; again {
-				for _, s := range stops[at:] {
-					delete(entered, s.function)
+			// The place may be left from another route, or from a part that was cut.
+			if at := r.entered[v.function]; at < len(stops) {
+				if s := &r.stops[stops[at]]; !s.isOutcome() && s.function == r.stops[v.function].function {
+					stops = stops[:at]
 				}
-				stops = stops[:at]
 			}
-			entered[frame] = len(stops)
-			stops = append(stops, stop{function: frame, counted: counted})
-			for _, step := range steps {
-				stops = append(stops, stop{frame, step, counted})
-			}
+			r.entered[v.function] = len(stops)
+			stops = append(stops, v.stops...)
 		}
 	}
-	return stops
+	r.route = stops
+	return slices.Clone(stops)
 }
 
 // abridgePath keeps the n stops that say most: its ends, the last in counted code, those
