@@ -75,31 +75,31 @@ func (b *bench) service() {
 	must(0, attach.Wait())
 	tree := build("service-tree", "--placement=tree", "--weights="+weights)
 
-	servers := []server{
-		b.startService("plain", b.path("service")), b.startService("A/A", b.path("service")),
-		b.startService("direct off", direct), b.startService("direct on", direct),
-		b.startService("weights off", tree), b.startService("weights on", tree),
-	}
+	names := []string{"plain", "A/A", "direct off", "direct on", "weights off", "weights on"}
+	programs := []string{b.path("service"), b.path("service"), direct, direct, tree, tree}
 	request := noteRequest("runtime/HACKING.md")
-	for _, s := range servers {
-		if s.load(request, slice); strings.HasSuffix(s.name, " on") {
-			output(exec.Command(b.branchd, "counters", "on", s.pid))
-		}
-	}
-	ratios, latencies := make([][]float64, len(servers)), make([][]time.Duration, len(servers))
+	ratios, latencies := make([][]float64, len(names)), make([][]time.Duration, len(names))
+	// Two processes of one program differ by several percent, so each round has new ones.
 	for range *pairs {
-		served := make([]float64, len(servers))
-		for _, i := range rand.Perm(len(servers)) {
-			some := servers[i].load(request, slice)
-			served[i], latencies[i] = float64(len(some)), append(latencies[i], some...)
+		served := make([]float64, len(names))
+		for _, i := range rand.Perm(len(names)) {
+			b.do(section{run: func(b *bench) {
+				s := b.startService(names[i], programs[i])
+				if strings.HasSuffix(s.name, " on") {
+					output(exec.Command(b.branchd, "counters", "on", s.pid))
+				}
+				s.load(request, slice/2) // to warm up
+				some := s.load(request, slice)
+				served[i], latencies[i] = float64(len(some)), append(latencies[i], some...)
+			}})
 		}
 		for i := range served {
 			ratios[i] = append(ratios[i], served[i]/served[0])
 		}
 	}
 	fmt.Println("\n| HTTP service | Requests a second | Of plain's | Median | p99 |\n|---|---|---|---|---|")
-	for i, s := range servers {
-		fmt.Printf("| %s | %.0f | %.3f | %v | %v |\n", s.name, float64(len(latencies[i]))/(float64(*pairs)*slice.Seconds()), quantile(ratios[i], 0.5),
+	for i, name := range names {
+		fmt.Printf("| %s | %.0f | %.3f | %v | %v |\n", name, float64(len(latencies[i]))/(float64(*pairs)*slice.Seconds()), quantile(ratios[i], 0.5),
 			quantile(latencies[i], 0.5).Round(time.Microsecond), quantile(latencies[i], 0.99).Round(time.Microsecond))
 	}
 }

@@ -111,7 +111,7 @@ func explainBPF(err error) (cause, remedy string) {
 	case runtime.GOARCH != "amd64":
 		return "unsupported on " + runtime.GOARCH, "eBPF sampling, and finding the caller of a frameless Go function, need amd64"
 	case errors.Is(err, os.ErrPermission):
-		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON"
+		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON, and for another user's process CAP_SYS_PTRACE"
 	case errors.Is(err, errors.ErrUnsupported):
 		return "unsupported (" + reason + ")", "use Linux 5.8 or later, built with CONFIG_BPF_EVENTS"
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -145,9 +146,21 @@ func TestTargetInOtherNamespacesWithItsBinaryStrippedAndDeleted(t *testing.T) {
 	wantText(t, succeed(t, command("", "go", "tool", "pprof", "-top", "-sample_index=path", w.profile)), "main.work", "[range body] example.com/case/main.go:")
 }
 
-// The sample was built by the first release from testdata/programs/sample.go.
-func TestBinaryOfFormat1(t *testing.T) {
-	packed, err := gzip.NewReader(strings.NewReader(readFile(t, "testdata/binaries/format1.gz")))
+// The samples were built from testdata/programs/sample.go, the second with treeAndValues.
+func TestBinaryOfFormat1(t *testing.T) { checkSample(t, "format1.gz") }
+
+func TestBinaryOfFormat3(t *testing.T) {
+	report := checkSample(t, "format3.gz")
+	if len(report.Values) != 1 || report.Values[0].Values[0].Value != "40" {
+		t.Errorf("got the values %+v, want a loop of 40 trips", report.Values)
+	}
+	if !slices.ContainsFunc(report.Decisions, func(d decision) bool { return d.Evidence == "derived" && d.Bound > 0 }) {
+		t.Errorf("nothing is derived in %+v", report.Decisions)
+	}
+}
+
+func checkSample(t *testing.T, name string) jsonReport {
+	packed, err := gzip.NewReader(strings.NewReader(readFile(t, "testdata/binaries/"+name)))
 	check(t, err)
 	program, err := io.ReadAll(packed)
 	check(t, err)
@@ -162,5 +175,7 @@ func TestBinaryOfFormat1(t *testing.T) {
 	s := startService(t, command(dir, "./sample"))
 	w := s.attach()
 	s.do("")
-	wantMarked(t, w.interrupt(), 40)
+	report := w.interrupt()
+	wantMarked(t, report, 40)
+	return report
 }

@@ -95,7 +95,7 @@ func explain(err error) error {
 	case runtime.GOARCH != "amd64":
 		return errors.New("they need amd64")
 	case errors.Is(err, os.ErrPermission):
-		return errors.New("eBPF is not permitted: run with sudo, or grant CAP_BPF and CAP_PERFMON")
+		return errors.New("eBPF is not permitted: run with sudo, or grant CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE")
 	case errors.Is(err, errors.ErrUnsupported):
 		return errors.New("the kernel cannot put eBPF on one process's uprobes: use Linux 6.10 or later, built with CONFIG_UPROBE_EVENTS")
 	}

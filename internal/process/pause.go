@@ -161,7 +161,7 @@ func (s *pause) refusal(tid int, cause error) error {
 }
 
 // PtraceRemedy says how to get the right to pause a process and open its memory.
-const PtraceRemedy = "run with sudo, or give branchd CAP_SYS_PTRACE"
+const PtraceRemedy = "run with sudo, or give branchd CAP_SYS_PTRACE and CAP_DAC_OVERRIDE"
 
 func (s *pause) stop(deadline time.Time) error {
 	for _, tid := range s.running {

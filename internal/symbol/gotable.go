@@ -79,20 +79,42 @@ func (t *goTable) find(address elfAddress) (fn goFunc, pc uint64, ok bool) {
 
 // value looks pc up in a pc-value table. It is -1 where the table says nothing.
 func (t *goTable) value(table, pc uint64) int32 {
+	value, _ := t.valueSince(table, pc)
+	return value
+}
+
+// valueSince also gives the pc from which the value holds.
+func (t *goTable) valueSince(table, pc uint64) (int32, uint64) {
 	if table == 0 {
-		return -1
+		return -1, 0
 	}
 	value, end := int32(-1), uint64(0)
 	for c := t.values.at(table); ; {
 		zigzag := uint32(c.uleb())
 		if c.failed || zigzag == 0 && end > 0 {
-			return -1
+			return -1, 0
 		}
 		value += int32(-(zigzag & 1) ^ zigzag>>1)
+		start := end
 		if end += c.uleb() * t.quantum; pc < end {
-			return value
+			return value, start
 		}
 	}
+}
+
+// strayedFrom returns the pc that speaks for one which has an inlined function's file and
+// line, but is not marked as inlined. The compiler leaves a little such code, and Go's
+// runtime gives it to the wrong function.
+func (t *goTable) strayedFrom(fn goFunc, pc uint64) uint64 {
+	index, start := t.valueSince(fn.inlineTable, pc)
+	if index >= 0 || start == 0 {
+		return pc
+	}
+	_, sameLine := t.valueSince(fn.lineTable, pc)
+	if _, sameFile := t.valueSince(fn.fileTable, pc); sameLine < start && sameFile < start {
+		return start - 1
+	}
+	return pc
 }
 
 // A goCall mirrors runtime.inlinedCall.
@@ -124,6 +146,9 @@ func (t *goTable) frames(address elfAddress) []Frame {
 		return nil
 	}
 	var frames []Frame
+	if fn.hasInlineTree {
+		pc = t.strayedFrom(fn, pc)
+	}
 	for fn.hasInlineTree && len(frames) < maxInlineDepth {
 		index := t.value(fn.inlineTable, pc)
 		if index < 0 {

@@ -103,7 +103,7 @@ func checkAgainstRuntime(t *testing.T, program string) {
 	shape := regexp.MustCompile(`\[.*\]`) // runtime.Frame shortens it; profiles do not
 	// An old runtime gives only the innermost frame.
 	expands := strings.Contains(strings.Join(want, ""), "\t")
-	inlined, wrappers := 0, 0
+	inlined, wrappers, strays := 0, 0, 0
 	for i, frames := range resolved {
 		var got []string
 		for j, f := range frames {
@@ -114,6 +114,12 @@ func checkAgainstRuntime(t *testing.T, program string) {
 				got = append(got, fmt.Sprintf("%s %s:%d %d", shape.ReplaceAllString(f.Function, "[...]"), f.File, f.Line, f.StartLine))
 			}
 		}
+		// The runtime puts some inlined code in its caller, at the inlined line.
+		if last := len(frames) - 1; last > 0 && want[i] != got[0] &&
+			want[i] == fmt.Sprintf("%s %s:%d %d", shape.ReplaceAllString(frames[last].Function, "[...]"), frames[0].File, frames[0].Line, frames[last].StartLine) {
+			strays++
+			continue
+		}
 		if text := strings.Join(got, "\t"); len(got) == 0 || text != want[i] && (expands || got[0] != want[i]) {
 			t.Fatalf("at %#x:\n got %s\nwant %s", offsets[i], text, want[i])
 		}
@@ -121,8 +127,8 @@ func checkAgainstRuntime(t *testing.T, program string) {
 			inlined++
 		}
 	}
-	if len(offsets) < 3000 || inlined < 300 || wrappers == 0 || wrappers > len(offsets)/10 {
-		t.Errorf("%d addresses, %d inlined, %d in wrappers", len(offsets), inlined, wrappers)
+	if len(offsets) < 3000 || inlined < 300 || wrappers == 0 || wrappers > len(offsets)/10 || strays > len(offsets)/100 {
+		t.Errorf("%d addresses, %d inlined, %d in wrappers, %d strays", len(offsets), inlined, wrappers, strays)
 	}
 }
 
