@@ -79,10 +79,11 @@ func (fn *function) lowerShortCircuit(e *ast.BinaryExpr, value bool, jump string
 	if counter, ok := fn.planned.Sites[plan.Spot{Pos: e.OpPos, Which: plan.Rejoin}]; ok {
 		rejoin = fn.site(counter)
 	}
-	skip, tail := fn.siteOf(skipped)+jump, ""
+	skip, tail := jump, ""
 	if value != decisive {
-		skip, tail = fn.siteOf(skipped)+"goto "+next, next+":;"
+		skip, tail = "goto "+next, next+":;"
 	}
+	skip = fn.siteOf(skipped) + skip
 	if hasSite(skipped) && fn.shortCircuitIn(e.X) != nil { // several jumps share the site
 		aside := fn.temporary()
 		skip, tail = "goto "+aside, "goto "+next+";"+aside+":"+skip+";"+next+":;"
