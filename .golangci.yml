@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [measure]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/testenv"
 )
 
 // These kernels refuse what Linux does in arch/x86/events: amd/brs.c, amd/lbr.c and core.c.
@@ -226,7 +227,7 @@ func TestInjectedRecordsComeThroughTheKernel(t *testing.T) {
 	defer self.Close()
 	collector, err := loadCollector(bpf.LoadBranches, self, 1)
 	if err != nil && (os.Geteuid() != 0 || runtime.GOARCH != "amd64") {
-		t.Skip("needs eBPF: ", err)
+		testenv.Missing(t, "needs eBPF: "+err.Error())
 	}
 	if err != nil {
 		t.Fatal(err)

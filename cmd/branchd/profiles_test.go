@@ -19,7 +19,7 @@ import (
 	"github.com/branchd/branchd/pprofexport"
 )
 
-var manyProfiles = flag.Int("profiles", 0, "measure the memory of a report on so many profiles")
+var manyProfiles = flag.Int("profiles", 30, "measure the memory of a report on so many profiles")
 
 // fleetWindow returns a window of a service with 5,000 decisions and 500 jumps. Its 1,000
 // samples fall on 2,000 stacks, at any address within a line and of any load address.
@@ -66,9 +66,6 @@ func TestManyProfilesTakeTheMemoryOfAFew(t *testing.T) {
 		text, _ := os.ReadFile("/proc/self/status")
 		fmt.Print(string(text))
 		os.Exit(status)
-	}
-	if *manyProfiles == 0 {
-		t.Skip("takes minutes: give -profiles 1000")
 	}
 	folder, random, written := t.TempDir(), rand.New(rand.NewPCG(1, 2)), 0
 	peak := func(profiles int) (kilobytes int) {

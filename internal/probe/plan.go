@@ -79,7 +79,7 @@ func (s *site) promise() float64 { return s.heat / float64(s.tries+1) }
 func (s *site) worth() float64 {
 	const widest = 0.04 * 0.04
 	variance := min(s.doubt(), widest)
-	return math.Pow(s.importance, 3) * variance * math.Sqrt(variance) / float64(s.tries+1) / (float64(s.hits)/float64(s.tries+1) + probeHits)
+	return s.importance * s.importance * s.importance * variance * math.Sqrt(variance) / float64(s.tries+1) / (float64(s.hits)/float64(s.tries+1) + probeHits)
 }
 
 // choose gives up to n sites, all in one file.

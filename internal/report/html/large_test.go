@@ -15,7 +15,7 @@ import (
 	"github.com/branchd/branchd/internal/report"
 )
 
-var measure = flag.Int("measure", 0, "time the report of this many decisions")
+var measure = flag.Int("measure", 5000, "time the report of this many decisions")
 
 // large makes up a program with its source. A tenth of the decisions are in one file, and
 // the rest in files of 200. There is a stack of 20 frames for every five decisions.
@@ -74,9 +74,6 @@ func large(t testing.TB, decisions int) *branch.Profile {
 
 // TestSpeed asserts only that each step did its work. It prints the times in docs/html.md.
 func TestSpeed(t *testing.T) {
-	if *measure == 0 {
-		t.Skip("to measure, run with -measure 100000")
-	}
 	p := large(t, *measure)
 	before := ownCPU(t)
 	written := page(t, p, report.Options{})

@@ -12,7 +12,7 @@ import (
 func (fn *function) evaluate(p *point, within span, nodes ...ast.Node) *point {
 	e := fn.Facts.Evaluate(nodes...)
 	for _, closure := range e.Closures {
-		fn.file.function(closure, closure.Body)
+		fn.function(closure, closure.Body)
 	}
 	hazard, proofs := e.Hazard, p.proofs
 	for _, pointer := range e.Checked {

@@ -87,7 +87,7 @@ func (fn *function) unplanned(n ast.Node) {
 	e := fn.Facts.Evaluate(n)
 	fn.claimAround(placement.Exit, facts.Opaque, n, e.Closures)
 	for _, closure := range e.Closures {
-		fn.file.function(closure, closure.Body)
+		fn.function(closure, closure.Body)
 	}
 	for _, s := range e.ShortCircuits {
 		fn.unplanned(s.X)
