@@ -58,6 +58,7 @@ func TestFiles(t *testing.T) {
 		{"a&&b", "($v=>($v?#1:#2,$v))(a)&&b"},
 		{"a//\u2028?b:c", "a//\u2028?(#1,b):(#2,c);"},
 		{"a=/[/]&&/;b<!--c?d:e", "a=/[/]&&/;b<!--c?d:e"},
+		{"await /a||b/g;export{}", "await /a||b/g;export{}"},
 		{"enum A{b=c?1:2};type T=U extends V?1:2", "enum A{b=c?1:2};type T=U extends V?1:2"},
 	} {
 		d := syntax.Dialect{TypeScript: strings.HasPrefix(test[0], "enum")}
@@ -90,6 +91,8 @@ func TestModuleSyntax(t *testing.T) {
 	for source, want := range map[string]bool{
 		"import 'a'": true, "export {}": true, "import.meta.url": true, "await a": true, "for await(a of b);": true,
 		"import('a')": false, "var await; await(1)": false, "async()=>await a": false,
+		"await /a/.test(b)": true, "await /=/": true, "await ++a": true, "await of": true,
+		"await / 2": false, "await /= 2": false, "await++": false, "for(await of a);": false,
 	} {
 		if got := instrument(t, source, syntax.Dialect{}).Module; got != want {
 			t.Errorf("%s: got %v", source, got)
@@ -108,6 +111,7 @@ func TestRefusals(t *testing.T) {
 		{"a ?? b || c", "cannot be mixed"},
 		{"for (async of a);", "cannot assign to async"},
 		{"new a?.b()", "unexpected token"},
+		{"await /a||b/g", "column 7: this reads differently in a script and in a module"},
 		{"(a.b?.().c)()", "cannot count"},
 		{"a ||= eval('var b')", "cannot count"},
 		{"a" + strings.Repeat("?.b", 201), "too long to count"},

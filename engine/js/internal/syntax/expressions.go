@@ -319,10 +319,12 @@ func (p *parser) awaits() bool {
 	switch ahead.token {
 	case '(', '[', '`', '+', '-':
 		return true // and if it is a name after all, the same decisions follow
-	case '/', otherAssign, increment:
+	}
+	if ahead.token == '/' || ahead.token == otherAssign || ahead.token == increment || p.spells(ahead, "of") {
+		p.doubtfulAwait = ahead.start
 		return false
 	}
-	if !p.startsExpression(ahead) || p.spells(ahead, "of") {
+	if !p.startsExpression(ahead) {
 		return false
 	}
 	p.module = !ahead.newline

@@ -9,15 +9,32 @@ import (
 
 // Parse parses a source. Its error is an *Error, unless the source is too large.
 func Parse(source []byte, d Dialect) (*Tree, error) {
-	p := parser{source: source, dialect: d}
-	return p.program()
+	tree, _, err := parse(parser{source: source, dialect: d})
+	return tree, err
 }
 
 // ParseWithComments also returns the comments, in text order.
 func ParseWithComments(source []byte, d Dialect) (*Tree, []Span, error) {
-	p := parser{source: source, dialect: d, keepComments: true}
-	tree, err := p.program()
-	return tree, p.comments, err
+	return parse(parser{source: source, dialect: d, keepComments: true})
+}
+
+// parse reads the source again as a module if it took an await for a name that may be the
+// operator. In `await /a||b/g` the wrong reading would put a site in a regular expression.
+func parse(first parser) (*Tree, []Span, error) {
+	second := first
+	tree, err := first.program()
+	if first.doubtfulAwait == 0 {
+		return tree, first.comments, err
+	}
+	second.module = true
+	module, moduleErr := second.program()
+	switch {
+	case moduleErr != nil:
+		return tree, first.comments, err
+	case err != nil || tree.Module:
+		return module, second.comments, nil
+	}
+	return nil, nil, ErrorAt(first.source, first.doubtfulAwait, "this reads differently in a script and in a module: put what is awaited in parentheses")
 }
 
 // ErrorAt returns an Error for a byte offset.
@@ -49,6 +66,8 @@ type parser struct {
 	secondReading map[int]bool
 	// reread is how many bytes have been gone back over.
 	reread int
+	// doubtfulAwait is the offset of what follows the latest await that was guessed to be a name, or 0.
+	doubtfulAwait int
 	// overLimit is a failure that no other reading can mend.
 	overLimit failure
 }
