@@ -195,6 +195,7 @@ func describe(p *branch.Profile) string {
 // wantLines checks a profile in which the burner spent 400 ms or more, some of that in V8's other threads.
 func (b *burner) wantLines(p *branch.Profile) {
 	b.Helper()
+	b.wantNoCountingFrame(p)
 	frame := func(function, file, text, mark string) branch.Frame {
 		return branch.Frame{Function: function, File: filepath.Join(b.dir, file), Line: lineOf(text, mark), StartLine: lineOf(text, function)}
 	}
@@ -216,6 +217,21 @@ func (b *burner) wantLines(p *branch.Profile) {
 		}
 	}
 	b.Errorf("choose has no counts; notes %q", p.Notes)
+}
+
+// wantNoCountingFrame looks for the function that burn's sites call, which takes much of the time
+// where it is not inlined. It is also known by its file, as stacks hide it by name alone.
+func (b *burner) wantNoCountingFrame(p *branch.Profile) {
+	b.Helper()
+	for _, stack := range p.Samples.Stacks {
+		frames := framesOf(stack)
+		for i, frame := range frames {
+			fromBurn := i+1 < len(frames) && frames[i+1].Function == "burn"
+			if strings.Contains(frame.Function, "_branchd_count") || fromBurn && filepath.Base(frame.File) == "counters.cjs" {
+				b.Fatalf("a stack shows the counting function: %v", frames[:min(len(frames), i+2)])
+			}
+		}
+	}
 }
 
 func (b *burner) wantName(p *branch.Profile, want branch.Frame) {
