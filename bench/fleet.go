@@ -44,7 +44,7 @@ func (b *bench) fleet() {
 	must(0, os.Mkdir(b.path("fleet"), 0o755))
 	output(exec.Command("cp", runtimePath("node-26"), b.path("fleet")))
 	if *libraries {
-		output(exec.Command("cp", b.preparedWorkloads(), b.path("fleet")))
+		output(exec.Command("cp", b.preparedWorkloads(), b.path("fleet/prepared")))
 	} else {
 		b.buildWorkloads("fleet/prepared", b.branchd, "go", "build")
 	}
