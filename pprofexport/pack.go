@@ -2,11 +2,13 @@ package pprofexport
 
 import (
 	"cmp"
-	"compress/zlib"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -86,17 +88,24 @@ const (
 	stepOutcome = 5
 )
 
+// packers are kept, as each takes about a megabyte.
+var packers = sync.Pool{New: func() any {
+	w, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // the level is valid
+	return w
+}}
+
 // packTable returns the comment that holds all of p but its stacks. It also holds the
 // totals of the samples, by which Read can tell that another tool has changed them.
 func packTable(p *branch.Profile, totals values) (pieces, error) {
 	var comment pieces
 	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, versionFor(p), countDecisions(p.Files))
 	text := base64.NewEncoder(base64.StdEncoding, &comment)
-	zipped, err := zlib.NewWriterLevel(text, zlib.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
+	zipped := packers.Get().(*zlib.Writer)
+	defer packers.Put(zipped)
+	zipped.Reset(text)
+	defer zipped.Reset(nil) // so that the pool does not keep the comment
 	var e encoder
+	var err error
 	flush := func() {
 		if err == nil {
 			_, err = zipped.Write(e.buf)

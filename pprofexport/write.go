@@ -2,7 +2,6 @@ package pprofexport
 
 import (
 	"cmp"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"slices"
@@ -10,19 +9,29 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/branchd/branchd/branch"
 )
 
 // Write writes p as gzipped pprof. It streams, and needs little memory beside p.
 func Write(w io.Writer, p *branch.Profile) error {
-	if p.Altered != "" {
-		return fmt.Errorf("the profile was %s, and cannot be stored as branchd's own", p.Altered)
-	}
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
-	s := newStream(zipped)
+	if err := WriteUncompressed(zipped, p); err != nil {
+		return err
+	}
+	return zipped.Close()
+}
+
+// WriteUncompressed is Write without gzip.
+func WriteUncompressed(w io.Writer, p *branch.Profile) error {
+	if p.Altered != "" {
+		return fmt.Errorf("the profile was %s, and cannot be stored as branchd's own", p.Altered)
+	}
+	s := newStream(w)
 	writeHead(s, p)
 	mappingIDs := writeMappings(s, &p.Samples)
 	writeStacks(s, p, mappingIDs)
@@ -39,7 +48,7 @@ func Write(w io.Writer, p *branch.Profile) error {
 	}
 	s.comment(table)
 	s.flush()
-	return cmp.Or(s.err, zipped.Close())
+	return s.err
 }
 
 func writeHead(s *stream, p *branch.Profile) {

@@ -296,6 +296,10 @@ func loadCollector(load func(bpf.Target, int) (*bpf.Collector, error), p *proces
 func freeDescriptors() int {
 	limit := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // else the usual limit stands
+	most := int(min(limit.Cur, 1<<30))
+	if dir, err := os.Stat("/proc/self/fd"); err == nil && dir.Size() > 0 { // since Linux 6.2, their number
+		return most - int(dir.Size())
+	}
 	open, _ := os.ReadDir("/proc/self/fd")
-	return int(min(limit.Cur, 1<<30)) - len(open)
+	return most - len(open)
 }

@@ -18,6 +18,8 @@ import (
 const (
 	// maxBacklog bounds the bytes of the profiles that wait for a slow disk.
 	maxBacklog = 32 << 20
+	// packFrom is the backlog from which they wait packed, so that more of them fit.
+	packFrom = 4 << 20
 	// pushPatience is how long a daemon that is stopping goes on pushing.
 	pushPatience = 5 * time.Second
 	// These bound the profiles that the receiver refused.
@@ -32,15 +34,23 @@ type output struct {
 	folder  atomic.Pointer[folder.Folder] // nil if no files are written
 	pusher  *push.Pusher
 
-	queue   chan watch.Profile
+	queue   chan queued
 	backlog atomic.Int64
 	done    chan struct{}
 	// complained has the time of the last warning of each kind.
 	complained map[string]time.Time
 }
 
+// A queued profile has either its Data, or those packed.
+type queued struct {
+	watch.Profile
+	packed []byte
+}
+
+func (q queued) size() int64 { return int64(len(q.Data) + len(q.packed)) }
+
 func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, err error) {
-	o = &output{metrics: m, log: log, queue: make(chan watch.Profile, 4096), done: make(chan struct{}), complained: map[string]time.Time{}}
+	o = &output{metrics: m, log: log, queue: make(chan queued, 4096), done: make(chan struct{}), complained: map[string]time.Time{}}
 	var refused *folder.Folder
 	o.pusher, err = push.Start(filepath.Join(s.StateDir, "spool"), m, log, func(part push.Part) {
 		var err error
@@ -80,8 +90,12 @@ func (o *output) configure(s *Settings) (err error) {
 }
 
 // add never blocks.
-func (o *output) add(p watch.Profile) {
-	size := int64(len(p.Data))
+func (o *output) add(profile watch.Profile) {
+	p := queued{Profile: profile}
+	if o.backlog.Load()+p.size() > packFrom {
+		p.Data, p.packed = nil, p.Data.Pack()
+	}
+	size := p.size()
 	if waiting := o.backlog.Add(size); waiting <= maxBacklog || waiting == size {
 		select {
 		case o.queue <- p:
@@ -109,24 +123,26 @@ func (o *output) run() {
 				return
 			}
 			o.store(p)
-			o.backlog.Add(-int64(len(p.Data)))
+			o.backlog.Add(-p.size())
 		}
 	}
 }
 
-func (o *output) store(p watch.Profile) {
-	unpacked, err := rewrite.Unpack(p.Data)
-	if err != nil {
-		o.complain("a profile is damaged", err)
-		o.metrics.Dropped.WithLabelValues("damaged").Inc()
-		return
+func (o *output) store(p queued) {
+	if p.packed != nil {
+		var err error
+		if p.Data, err = rewrite.Unpack(p.packed); err != nil {
+			o.complain("a profile is damaged", err)
+			o.metrics.Dropped.WithLabelValues("damaged").Inc()
+			return
+		}
 	}
-	o.complain("cannot spool a profile safely", o.pusher.Add(p.PID, p.Start, p.Labels, unpacked))
+	o.complain("cannot spool a profile safely", o.pusher.Add(p.PID, p.Start, p.Labels, p.Data))
 	files := o.folder.Load()
 	if files == nil {
 		return
 	}
-	if err := files.Write(p.Labels[discover.ServiceLabel], p.PID, p.Start, unpacked.WithLabels(p.Labels).Pack()); err != nil {
+	if err := files.Write(p.Labels[discover.ServiceLabel], p.PID, p.Start, p.Data.WithLabels(p.Labels).Pack()); err != nil {
 		o.complain("profiles are dropped, as they cannot be written", err)
 		o.metrics.WriteFailures.Inc()
 		o.metrics.Dropped.WithLabelValues("disk").Inc()

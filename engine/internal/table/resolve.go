@@ -2,11 +2,12 @@ package table
 
 import (
 	"bytes"
-	"compress/flate"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/klauspost/compress/flate"
 
 	"github.com/branchd/branchd/branch"
 )

@@ -10,7 +10,6 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -81,11 +80,7 @@ func (s *Server) profile(w http.ResponseWriter, r *http.Request, caller discover
 		if err != nil {
 			return fmt.Errorf("cannot profile process %d: %w", p.PID(), err)
 		}
-		unpacked, err := rewrite.Unpack(profile.Data)
-		if err != nil {
-			return refusal{http.StatusInternalServerError, err}
-		}
-		data := unpacked.WithLabels(profile.Labels).Pack()
+		data := profile.Data.WithLabels(profile.Labels).Pack()
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", `attachment; filename="branchd.pb.gz"`)
 		w.Header().Set("Content-Length", strconv.Itoa(len(data)))

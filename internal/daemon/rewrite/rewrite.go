@@ -1,10 +1,9 @@
-// Package rewrite changes a gzipped pprof profile field by field. That is several times
+// Package rewrite changes a pprof profile field by field. That is several times
 // cheaper than building it in memory again.
 package rewrite
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -28,7 +28,7 @@ const (
 // A Profile is unpacked pprof, as branchd writes it. It is never changed.
 type Profile []byte
 
-// Unpack takes a gzipped profile of branchd's own.
+// Unpack undoes Pack.
 func Unpack(packed []byte) (Profile, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {

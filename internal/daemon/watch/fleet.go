@@ -15,6 +15,7 @@ import (
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
+	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/symbol"
 )
 
@@ -30,8 +31,8 @@ type Profile struct {
 	PID    int
 	Start  time.Time
 	Labels map[string]string
-	// Data is gzipped pprof, without the labels.
-	Data []byte
+	// Data is without the labels.
+	Data rewrite.Profile
 }
 
 // A Fleet is all the processes that the daemon has hold of. It is safe for concurrent use.

@@ -37,6 +37,8 @@ type session struct {
 	rolling              *window
 	sliceStart           time.Time
 	announced, staggered bool
+	// lastSize is that of the latest profile, and a guess at the next.
+	lastSize int
 }
 
 // A plan is what the settings and the budget ask of a session.

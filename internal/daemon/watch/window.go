@@ -168,7 +168,8 @@ func (s *session) encode(w *window, early string) (Profile, error) {
 	if early != "" && w.request != nil {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s after %v", early, p.Duration.Round(time.Millisecond)))
 	}
-	var data bytes.Buffer
-	err := pprofexport.Write(&data, p)
+	data := bytes.NewBuffer(make([]byte, 0, s.lastSize+s.lastSize/8))
+	err := pprofexport.WriteUncompressed(data, p)
+	s.lastSize = data.Len()
 	return Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Data: data.Bytes()}, err
 }
