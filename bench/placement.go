@@ -39,16 +39,37 @@ func (b *bench) workloadsBy(r recipe) string {
 	return b.buildWorkloads(r.name, b.goBuild(r.flags...)...)
 }
 
+// placement compares builds that differ by less than two processes of one build may.
+// So it pools the pairs of several sets of processes.
 func (b *bench) placement() {
-	plain := b.startGo("plain", b.plainWorkloads())
+	const sets = 3
+	names := []string{"A/A"}
+	for _, r := range b.recipes() {
+		names = append(names, r.name+" off", r.name+" on")
+	}
+	for _, threads := range []int{1, 2} {
+		printTable(fmt.Sprintf("Placement, %d thread(s)", threads), names, goWorkloads, func(workload string) [][]float64 {
+			pooled := make([][]float64, len(names))
+			for range sets {
+				b.do(section{run: func(b *bench) {
+					for i, ratios := range inPairs(b.startGo("plain", b.plainWorkloads()), b.placedVariants(), workload, threads) {
+						pooled[i] = append(pooled[i], ratios...)
+					}
+				}})
+			}
+			return pooled
+		})
+	}
+}
+
+func (b *bench) placedVariants() []*variant {
 	variants := []*variant{b.startGo("A/A", b.plainWorkloads())}
 	for _, r := range b.recipes() {
 		on := b.startGo(r.name+" on", b.workloadsBy(r))
 		output(exec.Command(b.branchd, "counters", "on", on.pid))
 		variants = append(variants, b.startGo(r.name+" off", b.workloadsBy(r)), on)
 	}
-	printRatios("Placement, 1 thread", plain, variants, goWorkloads, 1)
-	printRatios("Placement, 2 threads", plain, variants, goWorkloads, 2)
+	return variants
 }
 
 // savings counts, so it needs no quiet.
