@@ -28,8 +28,11 @@ func (b *bench) footprint() {
 	lint := exec.Command(b.path("golangci-lint"), "run", "--no-config", "--default=all", "./...")
 	lint.Dir, lint.Env = "..", append(lint.Environ(), "GOLANGCI_LINT_CACHE="+b.path("lint"))
 	pid := strconv.Itoa(b.start(lint).Process.Pid)
-	for cpuTime(pid) < time.Second { // it begins by waiting for the go command
-		time.Sleep(100 * time.Millisecond)
+	// It begins by waiting for the go command.
+	for deadline := time.Now().Add(3 * time.Minute); cpuTime(pid) < time.Second; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			panic("golangci-lint does no work: see that it runs in the repository")
+		}
 	}
 	b.measureAttach("golangci-lint", lint.Path, pid)
 }
