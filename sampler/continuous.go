@@ -3,22 +3,16 @@ package sampler
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 )
-
-// The rings of a Continuous hold a second of samples. They are read at the first of these
-// intervals, or at the second while they are empty.
-const busyPoll, idlePoll = 250 * time.Millisecond, 500 * time.Millisecond
 
 // A Continuous is sampling that is cut into windows, with nothing lost between them.
 // Many of them together wake branchd no more often than one does.
 type Continuous struct {
 	mu      sync.Mutex // guards the rest, and the calls of the handler
 	sampler *Sampler   // nil once closed
-	timer   *time.Timer
 	held    bool
 	lost    uint64 // up to the last cut
 }
@@ -30,35 +24,35 @@ func AttachContinuous(p *process.Process, frequency int, handler Handler) (*Cont
 		return nil, err
 	}
 	c := &Continuous{sampler: s}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.timer = time.AfterFunc(untilNext(busyPoll), c.poll)
+	polling.add(c)
 	return c, nil
 }
 
-func untilNext(interval time.Duration) time.Duration {
-	return interval - time.Duration(time.Now().UnixNano())%interval
-}
-
-func (c *Continuous) poll() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sampler == nil {
-		return
+// poll reads the rings, and reports whether the process is busy. It never waits, so that a
+// slow handler cannot cost another process its samples.
+func (c *Continuous) poll() (busy bool) {
+	if !c.mu.TryLock() {
+		return true
 	}
-	c.sampler.coverStragglers()
+	s := c.sampler
+	if s == nil {
+		c.mu.Unlock()
+		return false
+	}
+	s.coverStragglers()
 	const mostQueued = 1 << 14 // past that the rings fill, and count what they lose
-	if len(c.sampler.queue) < mostQueued {
-		c.sampler.read()
+	if len(s.queue) < mostQueued {
+		s.read()
 	}
-	if len(c.sampler.queue) == 0 && !c.sampler.blind {
-		c.timer.Reset(untilNext(idlePoll))
-		return
+	if busy = len(s.queue) > 0 || s.blind; !busy || c.held {
+		c.mu.Unlock()
+		return busy
 	}
-	if !c.held {
-		c.sampler.deliver(false)
-	}
-	c.timer.Reset(untilNext(busyPoll))
+	go func() {
+		defer c.mu.Unlock()
+		s.deliver(false)
+	}()
+	return true
 }
 
 // Cut ends a window: it hands the handler what is queued, and then calls it no more
@@ -91,7 +85,7 @@ func (c *Continuous) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sampler != nil {
-		c.timer.Stop()
+		polling.remove(c)
 		c.sampler.release()
 		c.sampler = nil
 	}

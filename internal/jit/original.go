@@ -19,9 +19,9 @@ type origin struct {
 
 // origins is a compiled file's source map.
 type origins struct {
-	segments []sourcemap.Segment
-	files    []string // "" for a source that is not a file
-	lines    []textLine
+	*parsedMap
+	files []string // "" for a source that is not a file
+	lines []textLine
 }
 
 // A textLine is a line of the compiled file, measured in UTF-16 units.
@@ -35,18 +35,17 @@ func (p *Process) readOrigins(file string, text []byte) *origins {
 	}
 	var data []byte
 	if link.Inline() {
-		data, _ = link.Data() // damage shows in Parse
+		data, _ = link.Data() // damage shows in parseMap
 	} else {
 		file = resolve(file, link.URL)
 		data, _ = p.readSource(file)
 	}
-	m, err := sourcemap.Parse(data)
-	if err != nil {
+	o := &origins{parsedMap: parseMap(data)}
+	if o.parsedMap == nil {
 		return nil
 	}
-	o := &origins{segments: m.Segments}
-	for _, source := range m.Sources {
-		o.files = append(o.files, resolve(file, source.URL))
+	for _, source := range o.urls {
+		o.files = append(o.files, resolve(file, source))
 	}
 	for len(text) > 0 {
 		line, units := firstLine(text)

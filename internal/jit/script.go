@@ -111,6 +111,10 @@ func (s *script) keepsLinesOf(text []byte) bool {
 // takes the CR of a CRLF for part of the line.
 func firstLine(text []byte) (line []byte, units int) {
 	for at := 0; at < len(text); {
+		if c := text[at]; '\r' < c && c < utf8.RuneSelf {
+			at, units = at+1, units+1
+			continue
+		}
 		r, size := utf8.DecodeRune(text[at:])
 		at += size
 		if r == '\n' || r == '\u2028' || r == '\u2029' || r == '\r' && (at == len(text) || text[at] != '\n') {
