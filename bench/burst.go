@@ -48,13 +48,14 @@ func (b *bench) burstWith(flags ...string) {
 
 // burstWorkload returns the ratios to plain, and how the estimates compare with a full count of the same work.
 func (b *bench) burstWorkload(prepared, workload string, threads int) (ratios [][]float64, finding string) {
-	plain, on, bursts := b.startGo("plain", b.plainWorkloads()), b.startGo("on", prepared), b.startGo("--burst", prepared)
-	all := []*variant{b.startGo("A/A", b.plainWorkloads()), b.startGo("off", prepared), on, bursts, plain}
+	plain, off, on, bursts := b.startGo("plain", b.plainWorkloads()), b.startGo("off", prepared), b.startGo("on", prepared), b.startGo("--burst", prepared)
+	all := []*variant{b.startGo("A/A", b.plainWorkloads()), off, on, bursts, plain}
 	timed := timer(plain, workload, threads)
 	for _, v := range all {
 		timed(v) // to warm up
 	}
-	// Both sample as seldom as they can, which leaves the cost of counters.
+	// All three are sampled, as seldom as can be, so that they differ by their counters alone.
+	b.start(exec.Command(b.branchd, "attach", off.pid, "-d", "1h", "-F", "1", "--no-counters", "-o", os.DevNull))
 	endFull, endBursts := b.beginWindow(on, "-F", "1"), b.beginWindow(bursts, "-F", "1", "--burst")
 	totals := make([]time.Duration, len(all))
 	for totals[len(all)-1].Seconds() < *burstSeconds {

@@ -25,7 +25,7 @@ func newBudget(options Options, first driver.Instant) budget {
 	b := budget{options: options, start: float64(first.CPU), cpu: float64(first.CPU), cores: 1, pauses: 2}
 	b.payPause(first)
 	// The first pause writes every page, and is no guide to the rest.
-	b.pause = min(b.pause, float64(time.Millisecond))
+	b.pause = min(b.pause, float64(2*time.Millisecond))
 	return b
 }
 
@@ -37,9 +37,15 @@ func (b *budget) observe(wall time.Duration, cpu float64) {
 	}
 }
 
-// payPause charges the work that the target could have done, and what its threads spent on stopping.
+// lostIn is the work that the target could have done in a pause. Pauses come when it has just
+// used CPU time, so one that is mostly idle is at work then.
+func (b *budget) lostIn(instant driver.Instant) float64 {
+	return float64(instant.Held) * max(b.cores, 1)
+}
+
+// payPause charges the work lost in and after a pause, and what the threads spent on stopping.
 func (b *budget) payPause(instant driver.Instant) {
-	cost := float64(instant.Held)*b.cores + float64(instant.Threads)*b.options.Prices.Stop
+	cost := b.lostIn(instant)*(1+b.options.Prices.Cold) + float64(instant.Threads)*b.options.Prices.Stop
 	if b.spent += cost; instant.Threads == 0 {
 		return
 	}

@@ -13,12 +13,15 @@ type Prices struct {
 	Increment, Chained float64
 	// Stop is what each thread spends to stop for a pause and to go on.
 	Stop float64
+	// Cold is no time but a ratio: the work that cold caches take after a pause, to that lost in it.
+	Cold float64
 }
 
 // MeasurePrices times increments on this machine, once, in about a millisecond.
 var MeasurePrices = sync.OnceValue(func() Prices {
 	const stop = 10_000 // an idle thread's is 4 to 10 µs: it wakes, stops, and sleeps again
-	return Prices{Increment: timeIncrements(independent), Chained: timeIncrements(chained), Stop: stop}
+	const cold = 1      // measured on goldmark; a tight loop loses next to nothing
+	return Prices{Increment: timeIncrements(independent), Chained: timeIncrements(chained), Stop: stop, Cold: cold}
 })
 
 var scratch [8]uint64

@@ -85,14 +85,14 @@ func (w *Window) Run() {
 
 // nap is how long nothing can become due.
 func (w *Window) nap() time.Duration {
-	const longest = 50 * time.Millisecond
+	const longest, haste = 50 * time.Millisecond, 1.25 // the target may speed up
 	now, shortest := w.target.Elapsed(), time.Millisecond
 	if now-w.moved > time.Second {
 		shortest *= 5
 	}
 	nap := min(longest, w.cold.due-now)
 	if due, waiting := w.due(); waiting {
-		nap = min(nap, time.Duration((due-w.cpu)/(2*max(w.budget.cores, 1))))
+		nap = min(nap, time.Duration((due-w.cpu)/(haste*max(w.budget.cores, 1))))
 	}
 	return max(nap, shortest)
 }
@@ -279,10 +279,11 @@ func (w *Window) collect(closing driver.Instant, sample bool) {
 	w.budget.payBurst(drag, s.cpu)
 }
 
-// working is the phase's CPU time without what threads spent on the pauses, and how far that may be off.
+// working is the phase's CPU time without what threads spent on the pauses and on cold caches, and how far that may be off.
 func (w *Window) working(closing driver.Instant) (cpu, unsure float64) {
 	cpu = max(w.cpu-w.since, 1)
-	unsure = min(float64(closing.Threads)*w.options.Prices.Stop, cpu) / 2
+	cold := min(2*w.options.Prices.Cold*w.budget.lostIn(w.opening), cpu/3)
+	unsure = min(float64(closing.Threads)*w.options.Prices.Stop+cold, cpu) / 2
 	return cpu - unsure, unsure
 }
 
