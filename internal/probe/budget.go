@@ -18,9 +18,9 @@ const (
 	baseHits = 1300
 	// baseRate is the windows in a second, past which they get more hits instead.
 	baseRate = 25
-	// spendable leaves a part of the share for what is not measured: the caches that a
-	// window disturbs, and the rest of branchd's work for it.
-	spendable = 0.8
+	// spendable leaves the rest of the share for what is not timed: the caches that a window
+	// disturbs, and branchd's other work. In bench, those cost about as much again as what is.
+	spendable = 0.4
 
 	// sitesHit is among how many probes a window's hits are best divided.
 	sitesHit                 = 32
