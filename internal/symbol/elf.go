@@ -1,13 +1,14 @@
 package symbol
 
 import (
-	"compress/zlib"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/branchd/branchd/internal/process"
 )
