@@ -37,9 +37,10 @@ func (v *variant) slice(workload string, threads, rounds int) (cpu time.Duration
 // timer returns a function that times one slice of a workload. Every slice must give plain's results.
 func timer(plain *variant, workload string, threads int) func(*variant) float64 {
 	const sliceLength = 60 * time.Millisecond
+	// Only ever with the same threads: another number would leave plain's pools laid out unlike the others'.
 	plain.slice(workload, threads, 3)
-	once, _ := plain.slice(workload, 1, 1)
-	rounds := max(1, int(sliceLength/once))
+	thrice, _ := plain.slice(workload, threads, 3)
+	rounds := max(1, int(sliceLength*3*time.Duration(threads)/thrice))
 	_, want := plain.slice(workload, threads, rounds)
 	return func(v *variant) float64 {
 		cpu, checksum := v.slice(workload, threads, rounds)
