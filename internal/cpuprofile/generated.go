@@ -187,23 +187,8 @@ func (t *tracker) endGenerated(s *space) {
 		return
 	}
 	s.generated = nil
-	caughtUp := false
-	for p, then := range g.places {
-		spot := p.spot
-		if spot.Code == nil {
-			if !caughtUp {
-				g.names.CatchUp()
-				caughtUp = true
-			}
-			spot = g.names.FindLate(p.address, then)
-		}
-		frames := g.names.Frames(spot)
-		if len(frames) == 0 {
-			frames = []branch.Frame{{Function: jit.Unnamed}}
-		}
-		for _, frame := range frames {
-			p.frames = append(p.frames, symbol.Frame{Frame: frame})
-		}
+	g.namePlaces()
+	for p := range g.places {
 		delete(t.stacks.byKey, p.placeKey)
 		p.generated, p.spot = nil, jit.Spot{} // which would keep the index alive
 	}
@@ -229,4 +214,29 @@ func (t *tracker) endAllGenerated() []string {
 		t.notes = append(t.notes, "JIT code has no names: start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)")
 	}
 	return t.notes
+}
+
+// namePlaces gives frames to the places that have none.
+func (g *generated) namePlaces() {
+	caughtUp := false
+	for p, then := range g.places {
+		if p.frames != nil {
+			continue
+		}
+		spot := p.spot
+		if spot.Code == nil {
+			if !caughtUp {
+				g.names.CatchUp()
+				caughtUp = true
+			}
+			spot = g.names.FindLate(p.address, then)
+		}
+		frames := g.names.Frames(spot)
+		if len(frames) == 0 {
+			frames = []branch.Frame{{Function: jit.Unnamed}}
+		}
+		for _, frame := range frames {
+			p.frames = append(p.frames, symbol.Frame{Frame: frame})
+		}
+	}
 }

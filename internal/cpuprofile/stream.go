@@ -113,27 +113,7 @@ func (g *generated) nameSoFar() (notes []string) {
 	if notes = g.names.Notes(); !g.names.HasNames() && len(notes) == 0 {
 		g.tracker.unnamed += g.unnamed
 	}
-	caughtUp := false
-	for p, then := range g.places {
-		if p.frames != nil {
-			continue
-		}
-		spot := p.spot
-		if spot.Code == nil {
-			if !caughtUp {
-				g.names.CatchUp()
-				caughtUp = true
-			}
-			spot = g.names.FindLate(p.address, then)
-		}
-		frames := g.names.Frames(spot)
-		if len(frames) == 0 {
-			frames = []branch.Frame{{Function: jit.Unnamed}}
-		}
-		for _, frame := range frames {
-			p.frames = append(p.frames, symbol.Frame{Frame: frame})
-		}
-	}
+	g.namePlaces()
 	g.places, g.unnamed = map[*place]jit.Time{}, 0
 	return notes
 }
