@@ -20,7 +20,7 @@ const (
 	baseRate = 25
 	// spendable leaves the rest of the share for what is not timed: the caches that a window
 	// disturbs, and branchd's other work. In bench, those cost about as much again as what is.
-	spendable = 0.4
+	spendable = 0.45
 
 	// sitesHit is among how many probes a window's hits are best divided.
 	sitesHit                 = 32
