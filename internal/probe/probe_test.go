@@ -158,8 +158,8 @@ func TestBudgetHolds(t *testing.T) {
 				lost += time.Duration(c.cpus) * (time.Duration(c.hits)*time.Microsecond + w.Switching)
 			}
 		}
-		if got := lost.Seconds() / cpu.Seconds(); got > share || got < share/2 {
-			t.Errorf("%s: the windows cost %.2f%%, of 2%%", c.name, 100*got)
+		if got := lost.Seconds() / cpu.Seconds(); got > share*spendable*1.25 || got < share*spendable*0.8 {
+			t.Errorf("%s: the windows cost %.2f%%, of the %.2f%% that they may", c.name, 100*got, 100*share*spendable)
 		}
 	}
 }
