@@ -103,7 +103,7 @@ func increments(pid string) (total uint64) {
 
 // build times builds of the workloads from an empty cache, the library included.
 func (b *bench) build() {
-	const rounds = 5
+	const rounds = 3
 	commands := [][]string{{"go", "build"}, {"go", "build"}}
 	names := []string{"plain", "A/A"}
 	for _, r := range b.recipes()[:3] {
