@@ -32,6 +32,7 @@ func (l *Lease) Cut() (*Lease, error) {
 		if !ok {
 			return errors.New("the counters were not read")
 		}
+		c.forgetValues()
 		l.from, l.start, l.notes = reading.Keep(), l.start.Add(ended.watched), nil
 		return nil
 	})

@@ -60,6 +60,7 @@ func (l *Lease) begin() error {
 		}
 	}
 	if state != driver.Off {
+		c.forgetValues()
 		if l.from, err = c.driver.Read(true); err != nil {
 			return err
 		}
@@ -67,6 +68,15 @@ func (l *Lease) begin() error {
 	l.start = time.Now()
 	l.epoch, err = c.ledger.Epoch()
 	return err
+}
+
+// forgetValues starts a window with empty value tables, unless someone else's window needs them.
+func (c *Counters) forgetValues() {
+	if d, ok := c.driver.(interface{ ForgetValues() }); ok {
+		if shared, err := c.ledger.LeasedByOthers(); err == nil && !shared {
+			d.ForgetValues()
+		}
+	}
 }
 
 // End ends the window, and switches the counters off unless someone else wants

@@ -82,8 +82,9 @@ func TestValuesFindTheTopValueAndItsShare(t *testing.T) {
 	s := newInFlight(t)
 	s.do("values 1000") // off, so not recorded
 	for round := range 3 {
-		if round == 1 { // the tables are not cleared between the next two
+		if round == 1 { // the counters stay on between the next two
 			s.counters("on")
+			s.do("crowd 3000000")
 		}
 		w := s.attach()
 		s.do(fmt.Sprint("values ", each))
@@ -94,6 +95,22 @@ func TestValuesFindTheTopValueAndItsShare(t *testing.T) {
 			wantValues(t, w.interrupt(), 4*each)
 		}
 	}
+}
+
+func TestValuesOfTheDaemonsEarlierWindowsKeepNoSeat(t *testing.T) {
+	const each = 100_000
+	s := newInFlight(t)
+	d := newDaemon(t, "--pid", s.pid, "--window=1s")
+	d.awaitTargets(true, s)
+	s.do("crowd 3000000")
+	d.awaitMore("branchd_windows_total", 2)
+	s.do(fmt.Sprint("values ", each))
+	d.stop()
+	files := d.files("inflight")
+	for len(files) > 0 && !strings.Contains(fmt.Sprint(sumOfFiles(t, files[:1]).Values), "main.of[") {
+		files = files[1:]
+	}
+	wantValues(t, sumOfFiles(t, files), 4*each)
 }
 
 var wantedValue = regexp.MustCompile(`// (\S+) (\d+)$`)
@@ -113,7 +130,7 @@ func wantValues(t *testing.T, report jsonReport, total uint64) {
 			}
 		}
 	}
-	if found != 4 {
-		t.Errorf("found %d of 4 sites; notes: %q", found, report.Notes)
+	if found != 6 {
+		t.Errorf("found %d of 6 sites; notes: %q", found, report.Notes)
 	}
 }

@@ -39,6 +39,8 @@ type RegionHead struct {
 	// and ValueThreads threads, and WithoutValues is the number of threads that ever got none.
 	TypeNames                               uint64
 	ValueSites, ValueThreads, WithoutValues uint32
+	// TablesPerSite is 0 in an early program, which has one. ValueEpoch is written by NextValueEpoch.
+	TablesPerSite, ValueEpoch uint32
 }
 
 // InFlightSince bounds the error of counts that are derived from two readings. Outside
@@ -60,7 +62,8 @@ func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
 		return head, newerError(head.Version)
 	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxCounters || head.SlabSize*uint64(head.Slabs) > maxSlabsSize:
 		return head, ErrDamaged
-	case head.TypeNames > 1<<32 || head.TypeNames%PageSize != 0 || head.ValueSites > maxSites || int64(head.ValueThreads)*head.ValueTablesSize() > maxValuesSize:
+	case head.TypeNames > 1<<32 || head.TypeNames%PageSize != 0 || head.ValueSites > maxSites || head.TablesPerSite > maxTablesPerSite ||
+		int64(head.ValueThreads)*head.ValueTablesSize() > maxValuesSize:
 		return head, ErrDamaged
 	}
 	return head, nil

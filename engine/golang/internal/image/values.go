@@ -1,19 +1,29 @@
 package image
 
-import "strings"
+import (
+	"encoding/binary"
+	"os"
+	"strings"
+	"unsafe"
+
+	"github.com/branchd/branchd/engine/internal/ledger"
+)
 
 // Under --values, the region goes on after the copy of the table: first TypeNames
-// entries that name types, and then each thread's ValueTable for every value site.
+// entries that name types, and then each thread's ValueTables for every value site.
 //
-// A table has a few seats, and a hash of the value picks the first to try. A value that
-// finds none counts only in Total, as "other", and takes a vote from the latest value to
-// be seated, whose own hits earn it votes. When "other" has overtaken those, the weakest
-// seat is cleared and refilled. Clearing all of them would lose too much of an earlier phase.
+// A hash of the value picks one of the site's tables, and the first seat to try. A value
+// that finds none counts only in Total, as "other". One such value at a time is the candidate:
+// it gains 8 votes when it comes again, and loses 1 to any other. At 64 votes a seat is cleared
+// for it. That is a weak one, and if possible one that was not busy meanwhile, or two values that
+// become frequent together would unseat each other. So rare values unseat nobody.
+//
+// All the seats are cleared when the region's ValueEpoch changes.
 
-// A ValueTable is one thread's record of one value site.
+// A ValueTable is one thread's record of some of a site's values.
 type ValueTable struct {
 	Total uint64
-	_     uint64 // votes, and the seat that they are for
+	_     uint64 // the candidate, its votes, the busy seats and the epoch
 	Seats [7]Seat
 }
 
@@ -25,10 +35,11 @@ type Seat struct {
 
 // Sizes in the region.
 const (
-	ValueTableSize = 128
-	TypeNames      = 8192
-	TypeNameSize   = 128
-	maxValuesSize  = 256 << 20
+	ValueTableSize   = 128
+	TypeNames        = 8192
+	TypeNameSize     = 128
+	maxValuesSize    = 256 << 20
+	maxTablesPerSite = 16
 )
 
 const keyMask = 1<<48 - 1
@@ -67,13 +78,26 @@ func TypeName(text []byte) string {
 	return name
 }
 
+// ValueSiteSize is that of one thread's tables for one site.
+func (h RegionHead) ValueSiteSize() int64 { return int64(max(h.TablesPerSite, 1)) * ValueTableSize }
+
 // ValueTablesSize is that of one thread's tables.
 func (h RegionHead) ValueTablesSize() int64 {
-	return (int64(h.ValueSites)*ValueTableSize + PageSize - 1) &^ (PageSize - 1)
+	return (int64(h.ValueSites)*h.ValueSiteSize() + PageSize - 1) &^ (PageSize - 1)
 }
 
 // ValueTables returns the offsets between which the threads' tables lie.
 func (h RegionHead) ValueTables() (start, end int64) {
 	start = int64(h.TypeNames) + TypeNames*TypeNameSize
 	return start, start + int64(h.ValueThreads)*h.ValueTablesSize()
+}
+
+// NextValueEpoch has each thread clear the seats of a table when it next uses it.
+func NextValueEpoch(region *os.File) error {
+	head, err := ReadRegionHead(region)
+	if err != nil {
+		return err
+	}
+	_, err = region.WriteAt(binary.LittleEndian.AppendUint32(nil, head.ValueEpoch+1), ledger.Size+int64(unsafe.Offsetof(head.ValueEpoch)))
+	return err
 }

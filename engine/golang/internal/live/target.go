@@ -119,6 +119,13 @@ func (t *target) noteExec(counts *branch.Counts) {
 
 func (t *target) programEnded() bool { return t.readMemory(make([]byte, 1), t.head.Table) != nil }
 
+// ForgetValues frees the seats that earlier windows filled.
+func (t *target) ForgetValues() {
+	if t.head.ValueSites > 0 {
+		_ = image.NextValueEpoch(t.file) // counts stay lower bounds without it
+	}
+}
+
 func (t *target) Reset() {
 	_ = region.Clear(t.file, image.PageSize, t.head.SlabsEnd()) // counts are differences, so stale ones do no harm
 	if start, end := t.head.ValueTables(); start < end {

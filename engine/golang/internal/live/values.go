@@ -42,7 +42,7 @@ func (s *slabs) valuesBetween(from, to valueTables) func(index int, site *branch
 	start, _ := s.head.ValueTables()
 	sites := map[int]*siteValues{}
 	for offset, table := range to {
-		index, before := int((offset-start)%s.head.ValueTablesSize()/image.ValueTableSize), from[offset]
+		index, before := int((offset-start)%s.head.ValueTablesSize()/s.head.ValueSiteSize()), from[offset]
 		if sites[index] == nil {
 			sites[index] = &siteValues{counts: map[uint64]uint64{}}
 		}

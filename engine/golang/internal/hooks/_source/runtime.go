@@ -25,17 +25,18 @@ type branchdTableHead struct {
 }
 
 type branchdRegionHead struct {
-	ledger                   [64]byte
-	magic                    [8]byte
-	version, pid             uint32
-	self, table, slabSize    uintptr
-	slabs                    uint32
-	sharing, everShared      atomic.Uint32
-	switchFailed             uint32
-	goroutines, strays       atomic.Uint64
-	typeNames                uintptr
-	valueSites, valueThreads uint32
-	withoutValues            atomic.Uint32
+	ledger                    [64]byte
+	magic                     [8]byte
+	version, pid              uint32
+	self, table, slabSize     uintptr
+	slabs                     uint32
+	sharing, everShared       atomic.Uint32
+	switchFailed              uint32
+	goroutines, strays        atomic.Uint64
+	typeNames                 uintptr
+	valueSites, valueThreads  uint32
+	withoutValues             atomic.Uint32
+	tablesPerSite, valueEpoch uint32
 }
 
 const (
@@ -188,6 +189,7 @@ func branchdStart() {
 	if valuesSize > 0 && branchdOpen(region+valuesAt, branchdNamesSize) {
 		branchdValues.names = region + valuesAt
 		head.typeNames, head.valueSites, head.valueThreads = valuesAt, uint32(branchdValueSites), uint32(branchdValues.threads)
+		head.tablesPerSite = branchdTablesPerSite
 	}
 	head.goroutines.Store(branchd.earlyGoroutines)
 	head.version = 1

@@ -11,7 +11,9 @@ import (
 
 type branchdValueTable struct {
 	total       uint64
-	votes, last uint32
+	candidate   uint32
+	votes, busy uint8
+	epoch       uint16
 	seats       [branchdSeats]struct{ key, count uint64 }
 }
 
@@ -21,11 +23,12 @@ type branchdTypeName struct {
 }
 
 const (
-	branchdSeats     = 7
-	branchdKeyMask   = 1<<48 - 1
-	branchdNilKey    = 1
-	branchdTypeNames = 8192
-	branchdNamesSize = branchdTypeNames * unsafe.Sizeof(branchdTypeName{})
+	branchdTablesPerSite = 2
+	branchdSeats         = 7
+	branchdKeyMask       = 1<<48 - 1
+	branchdNilKey        = 1
+	branchdTypeNames     = 8192
+	branchdNamesSize     = branchdTypeNames * unsafe.Sizeof(branchdTypeName{})
 )
 
 // branchdValueSites is defined by the link step.
@@ -41,7 +44,7 @@ func branchdPlanValues(limit uintptr) uintptr {
 	if branchdValueSites == 0 || limit < branchdNamesSize {
 		return 0
 	}
-	branchdValues.tablesSize = alignUp(branchdValueSites*unsafe.Sizeof(branchdValueTable{}), branchdPage)
+	branchdValues.tablesSize = alignUp(branchdValueSites*branchdTablesPerSite*unsafe.Sizeof(branchdValueTable{}), branchdPage)
 	branchdValues.threads = min((limit-branchdNamesSize)/branchdValues.tablesSize, branchd.slabs)
 	return branchdNamesSize + branchdValues.threads*branchdValues.tablesSize
 }
@@ -72,45 +75,86 @@ func _branchd_recordType(site uint64, x any) (none struct{}) {
 	return
 }
 
-// _branchd_record reports whether the key has just taken a seat. It calls nothing, and
-// the runtime is never preempted between calls, so it stays on its thread.
+// _branchd_record reports whether the key has just taken a seat. The runtime is preempted
+// only at a stack check, and all that it calls is nosplit, so it stays on its thread.
 func _branchd_record(site, key uint64) bool {
 	tables := getg().m.branchdValueTables
 	if tables == 0 || branchd.region == 0 {
 		return false
 	}
-	t := (*branchdValueTable)(unsafe.Pointer(tables + uintptr(site)*unsafe.Sizeof(branchdValueTable{})))
+	hash := key * 0x9e3779b97f4a7c15 >> 32
+	place := hash * branchdTablesPerSite
+	t := (*branchdValueTable)(unsafe.Pointer(tables + uintptr(site*branchdTablesPerSite+place>>32)*unsafe.Sizeof(branchdValueTable{})))
+	if epoch := uint16((*branchdRegionHead)(unsafe.Pointer(branchd.region)).valueEpoch); t.epoch != epoch {
+		for at := range uint64(branchdSeats) {
+			t.seat(at, 0, 0)
+		}
+		t.epoch = epoch
+	}
 	t.total++
-	at := uint32((key * 0x9e3779b97f4a7c15 >> 32) * branchdSeats >> 32)
-	weakest := at
+	at := uint64(uint32(place)) * branchdSeats >> 32
 	for range branchdSeats {
-		seat := &t.seats[at]
-		if seat.key&branchdKeyMask == key {
-			if seat.count++; at == t.last {
-				t.votes = min(t.votes+8, 64)
-			}
+		switch seat := &t.seats[at]; seat.key & branchdKeyMask {
+		case key:
+			seat.count++
+			t.busy |= 1 << (at & 7)
 			return false
-		}
-		if seat.count&branchdKeyMask < t.seats[weakest].count&branchdKeyMask {
-			weakest = at
-		}
-		if seat.key == 0 {
-			weakest, t.votes = at, 0
-			break
+		case 0:
+			t.seat(at, key, 1)
+			return true
 		}
 		if at++; at == branchdSeats {
 			at = 0
 		}
 	}
-	if t.votes > 0 {
+	const perHit, enough = 8, 64
+	switch {
+	case t.candidate == uint32(hash):
+		t.votes += perHit
+	case t.votes > 0:
 		t.votes--
+	default:
+		t.candidate, t.votes, t.busy = uint32(hash), perHit, 0
+	}
+	if t.votes < enough {
 		return false
 	}
-	seat := &t.seats[weakest]
-	turn := seat.key&^branchdKeyMask + branchdKeyMask + 1
-	seat.key, seat.count = turn|key, turn|1
-	t.votes, t.last = 8, weakest
+	t.seat(t.victim(), key, 1)
+	t.candidate, t.votes = 0, 0
 	return true
+}
+
+//go:nosplit
+func (t *branchdValueTable) seat(at, key, count uint64) {
+	seat := &t.seats[at]
+	turn := seat.key&^branchdKeyMask + branchdKeyMask + 1
+	seat.key, seat.count = turn|key, turn|count
+}
+
+// victim is the weakest seat that is not busy, if that is among the four weakest, or else the weakest of all.
+//
+//go:nosplit
+func (t *branchdValueTable) victim() uint64 {
+	var spared uint8
+	for range 4 {
+		at := t.weakest(spared)
+		if t.busy>>at&1 == 0 {
+			return at
+		}
+		spared |= 1 << at
+	}
+	return t.weakest(0)
+}
+
+//go:nosplit
+func (t *branchdValueTable) weakest(spared uint8) (found uint64) {
+	least := ^uint64(0)
+	for at := range uint64(branchdSeats) {
+		if count := t.seats[at].count & branchdKeyMask; spared>>at&1 == 0 && count < least {
+			found, least = at, count
+		}
+	}
+	return found
 }
 
 // _branchd_name copies a type's name to the region, where it outlives the program.

@@ -36,6 +36,29 @@ func find(limit, wanted int) int {
 	return -1
 }
 
+// Two values become frequent together, when the table is full.
+func rivals(n int) (sum int) {
+	for i := range n { // 2 44
+		sum += i
+	}
+	return sum
+}
+
+// One value keeps coming back, between 25 that each have their time.
+func drifting(n int) (sum int) {
+	for i := range n { // 1 25
+		sum += i
+	}
+	return sum
+}
+
+// crowd gives every seat of a site a count that no later window reaches.
+func crowd(n int) {
+	for i := range n {
+		drifting(30 + i%30)
+	}
+}
+
 func streams(state uint64, n int) {
 	roll := func(sides int) int {
 		state = state*6364136223846793005 + 1442695040888963407
@@ -60,6 +83,19 @@ func streams(state uint64, n int) {
 			early(nil)
 		} else {
 			early(other)
+		}
+		switch {
+		case i < n/5:
+			rivals(10 + roll(100))
+		case roll(100) < 55:
+			rivals(2)
+		default:
+			rivals(3)
+		}
+		if i/(n/200)%4 == 0 {
+			drifting(1)
+		} else {
+			drifting(2 + i*25/n)
 		}
 		// The first half fills the table with other values.
 		switch {
