@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/burst"
@@ -34,7 +37,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	}
 	b := &burstLease{Selective: selective, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
 	b.window = burst.NewWindow(b, functions, burst.Options{
-		Share: share, Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		Share: share, Cores: runtime.NumCPU(), Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	if err := c.inTurn(b.begin); err != nil {
 		return nil, err
@@ -99,7 +102,9 @@ func (b *burstLease) Others() (all, bursts bool, err error) {
 }
 
 func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err error) {
-	c := b.holder
+	c, began, used := b.holder, time.Now(), ownCPU()
+	// A daemon's CPU time holds its other work too.
+	defer func() { instant.Aside = max(min(ownCPU()-used, time.Since(began))-instant.Held, 0) }()
 	err = c.inTurn(func() error {
 		others, err := c.wantedByOthers(b.functions)
 		if err != nil {
@@ -127,6 +132,12 @@ func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err erro
 		return nil
 	})
 	return instant, err
+}
+
+func ownCPU() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // this clock always exists
+	return time.Duration(used.Nano())
 }
 
 func (b *burstLease) trespassed() bool {

@@ -43,9 +43,20 @@ func (b *budget) lostIn(instant driver.Instant) float64 {
 	return float64(instant.Held) * max(b.cores, 1)
 }
 
-// payPause charges the work lost in and after a pause, and what the threads spent on stopping.
+// displaced is the part of branchd's own CPU time that comes out of the target's. It rises
+// from none to all as the target takes up the last core.
+func (b *budget) displaced() float64 {
+	if b.options.Cores == 0 {
+		return 0
+	}
+	const ramp = 0.5
+	return min(max(b.cores-float64(b.options.Cores-1)-(1-ramp)/2, 0)/ramp, 1)
+}
+
+// payPause charges the work lost in and around a pause, and what the threads spent on stopping.
 func (b *budget) payPause(instant driver.Instant) {
 	cost := b.lostIn(instant)*(1+b.options.Prices.Cold) + float64(instant.Threads)*b.options.Prices.Stop
+	cost += b.displaced() * float64(instant.Aside)
 	if b.spent += cost; instant.Threads == 0 {
 		return
 	}

@@ -16,3 +16,12 @@ func TestPriceOfAPause(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnTimeCostsOnlyATargetThatFillsTheCores(t *testing.T) {
+	for cores, want := range map[float64]time.Duration{1: 0, 3: 0, 3.5: 2 * time.Millisecond, 3.9: 4 * time.Millisecond} {
+		b := budget{options: Options{Cores: 4}, cores: cores}
+		if b.payPause(driver.Instant{Aside: 4 * time.Millisecond}); time.Duration(b.spent) != want {
+			t.Errorf("on %v cores of 4 it costs %v, not %v", cores, time.Duration(b.spent), want)
+		}
+	}
+}

@@ -49,7 +49,9 @@ type Change struct {
 // Options shape a window.
 type Options struct {
 	// Share is how much of the target's CPU time increments and pauses may cost. 0.01 is 1%.
-	Share  float64
+	Share float64
+	// Cores is how many branchd and the target have between them, or 0 if they never compete.
+	Cores  int
 	Prices Prices
 	Random *rand.Rand
 }

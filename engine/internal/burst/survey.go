@@ -40,9 +40,9 @@ func newSurvey(functions [][]int, first driver.Instant) survey {
 func (w *Window) takeSurvey(free bool) error {
 	s, began := &w.cold, w.target.Elapsed()
 	defer func() {
-		// Often at first, when everything is on. Later for at most 0.5% of a core, however large the program.
+		// Often at first, when everything is on. Later for at most 0.2% of a core, however large the program.
 		ended := w.target.Elapsed()
-		s.due = ended + min(ended/4, max(100*time.Millisecond, 200*(ended-began)))
+		s.due = ended + min(ended/3, max(500*time.Millisecond, 500*(ended-began)))
 	}()
 	cpu := w.cpu - float64(s.now.CPU)
 	if cpu < float64(time.Millisecond) {

@@ -83,9 +83,10 @@ func (w *Window) Run() {
 	}
 }
 
-// nap is how long nothing can become due.
+// nap is how long nothing can become due. Waking can take most of a millisecond, in Go's
+// scheduler and the kernel's, and a target that fills every core pays for that.
 func (w *Window) nap() time.Duration {
-	const longest, haste = 50 * time.Millisecond, 1.25 // the target may speed up
+	const longest, haste = 250 * time.Millisecond, 1.25 // the target may speed up
 	now, shortest := w.target.Elapsed(), time.Millisecond
 	if now-w.moved > time.Second {
 		shortest *= 5

@@ -52,6 +52,8 @@ type Instant struct {
 	// Held is how long the pause held its Threads.
 	Held    time.Duration
 	Threads int
+	// Aside is the CPU time that branchd took for the switch, beside the pause.
+	Aside time.Duration
 }
 
 // Doubts are the reasons why counts may not be exact.
