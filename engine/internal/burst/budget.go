@@ -16,6 +16,7 @@ type budget struct {
 	// cores is how many the target has lately kept busy, up to the wall and CPU time given.
 	cores, cpu float64
 	wall       time.Duration
+	speed      speed
 	// These are what to expect: the cost of a pause, the threads that it stops, the
 	// cost of a burst's increments, and the pauses for each burst.
 	pause, threads, increments, pauses float64
@@ -24,6 +25,7 @@ type budget struct {
 func newBudget(options Options, first driver.Instant) budget {
 	b := budget{options: options, start: float64(first.CPU), cpu: float64(first.CPU), cores: 1, pauses: 2}
 	b.payPause(first)
+	b.speed = speed{top: b.mostCores(), cpu: b.cpu}
 	// The first pause writes every page, and is no guide to the rest.
 	b.pause = min(b.pause, float64(2*time.Millisecond))
 	return b
@@ -35,13 +37,23 @@ func (b *budget) observe(wall time.Duration, cpu float64) {
 		b.cores = (b.cores + (cpu-b.cpu)/float64(wall-b.wall)) / 2
 		b.wall, b.cpu = wall, cpu
 	}
+	b.speed.observe(wall, cpu, b.mostCores())
 }
 
-// lostIn is the work that the target could have done in a pause. Pauses come when it has just
-// used CPU time, so one that is mostly idle is at work then.
-func (b *budget) lostIn(instant driver.Instant) float64 {
-	return float64(instant.Held) * max(b.cores, 1)
+// mostCores is how many the target could keep busy.
+func (b *budget) mostCores() float64 {
+	if b.options.Cores == 0 || b.threads == 0 {
+		return max(b.threads, float64(b.options.Cores))
+	}
+	return min(b.threads, float64(b.options.Cores))
 }
+
+// atWork is the cores that the target has busy at a pause. Pauses come when it has just
+// used CPU time, so one that is mostly idle is at work then.
+func (b *budget) atWork() float64 { return max(b.cores, b.speed.latest, 1) }
+
+// lostIn is the work that the target could have done in a pause.
+func (b *budget) lostIn(instant driver.Instant) float64 { return float64(instant.Held) * b.atWork() }
 
 // displaced is the part of branchd's own CPU time that comes out of the target's. It rises
 // from none to all as the target takes up the last core.
@@ -50,7 +62,7 @@ func (b *budget) displaced() float64 {
 		return 0
 	}
 	const ramp = 0.5
-	return min(max(b.cores-float64(b.options.Cores-1)-(1-ramp)/2, 0)/ramp, 1)
+	return min(max(b.atWork()-float64(b.options.Cores-1)-(1-ramp)/2, 0)/ramp, 1)
 }
 
 // payPause charges the work lost in and around a pause, and what the threads spent on stopping.
@@ -69,6 +81,7 @@ func (b *budget) payPause(instant driver.Instant) {
 
 func (b *budget) payBurst(drag, cpu float64) {
 	b.spent += drag * cpu
+	b.speed.fade()
 	b.increments += (drag*cpu - b.increments) / 4
 }
 

@@ -187,3 +187,22 @@ func TestCallsInFlightAreNotScaledIntoExecutions(t *testing.T) {
 		t.Errorf("an outcome that never ran has %s %d, and its line %d, with a bound of %d", d.Evidence, d.Outcomes[0].Count, file.Lines[0].Count, file.Bound)
 	}
 }
+
+// A service that wakes for a piece of work begins each one alike. A burst that falls
+// due in one piece must not slip into the idle time after it, and so to the next one's start.
+func TestBurstsDoNotFavourTheWorkAfterAnIdleTime(t *testing.T) {
+	const spell, start = 120 * millisecond, 12 * millisecond
+	for _, cores := range []float64{1, 2, 4} {
+		var share, truth, cost float64
+		for seed := range *windows {
+			m := model{busy: cores, spell: spell, length: 40 * time.Second, behave: during(func(w float64) bool { return math.Mod(w, spell) < start })}
+			o := watch(t, &m, 0.01, uint64(seed)).Files[0].Functions[1].Decisions[0].Outcomes
+			share += float64(o[0].Count) / float64(o[0].Count+o[1].Count) / float64(*windows)
+			truth += m.truth[4] / m.truth[3] / float64(*windows)
+			cost += m.lost / m.cpu / float64(*windows)
+		}
+		if math.Abs(share-truth) > 0.05 || cost > 0.01 {
+			t.Errorf("on %v cores a share of %.3f is given as %.3f, at a cost of %.4f", cores, truth, share, cost)
+		}
+	}
+}

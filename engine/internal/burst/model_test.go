@@ -2,6 +2,7 @@ package burst
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -19,7 +20,9 @@ type model struct {
 	// price is what an increment really costs, and chained what it does on the busiest counter.
 	price, chained float64
 	// busy is the part of the wall time in which the process runs.
-	busy       float64
+	busy float64
+	// spell, if set, is the work that it does at a stretch before it idles for a while.
+	spell      float64
 	length     time.Duration
 	overridden func(time.Duration) bool
 	refuses    func(time.Duration) bool
@@ -27,6 +30,7 @@ type model struct {
 	random     *rand.Rand
 
 	wall, cpu, work, lost float64
+	idleUntil             float64
 	on                    [3 * modelFunctions]bool
 	values, truth         [3 * modelFunctions]float64
 }
@@ -81,8 +85,12 @@ func (m *model) run(wall float64) {
 			increments, busiest = increments+rate, max(busiest, rate)
 		}
 	}
-	cpu := wall * m.busy
+	cpu := min(max(m.wall+wall-m.idleUntil, 0), wall) * m.busy
 	work := cpu / max(1+increments*m.price, busiest*m.chained)
+	if left := m.spell - math.Mod(m.work, m.spell); m.spell > 0 && work >= left {
+		cpu, work = cpu*left/work, left+1
+		m.idleUntil = m.wall + wall + m.random.Float64()*8*m.spell/m.busy
+	}
 	for i, rate := range rates {
 		if m.truth[i] += rate * work; m.on[i] {
 			m.values[i] += rate * work

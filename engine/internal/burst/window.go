@@ -86,14 +86,14 @@ func (w *Window) Run() {
 // nap is how long nothing can become due. Waking can take most of a millisecond, in Go's
 // scheduler and the kernel's, and a target that fills every core pays for that.
 func (w *Window) nap() time.Duration {
-	const longest, haste = 250 * time.Millisecond, 1.25 // the target may speed up
+	const longest = 250 * time.Millisecond
 	now, shortest := w.target.Elapsed(), time.Millisecond
 	if now-w.moved > time.Second {
 		shortest *= 5
 	}
 	nap := min(longest, w.cold.due-now)
 	if due, waiting := w.due(); waiting {
-		nap = min(nap, time.Duration((due-w.cpu)/(haste*max(w.budget.cores, 1))))
+		nap = min(nap, w.budget.speed.timeFor(due-w.cpu))
 	}
 	return max(nap, shortest)
 }
