@@ -12,7 +12,7 @@ const (
 	// Exact is a counter on the outcome itself, on for the whole window.
 	Exact Evidence = "exact"
 	// Derived is a decision with an outcome that no counter could observe, and that
-	// is a sum and difference of counters instead. In a file with a Bound, it is off
+	// is a sum and difference of counters instead. In a function with a Bound, it is off
 	// by at most that. Elsewhere its true count is no lower: a JavaScript default's
 	// "unused" misses the times when the rest of its pattern threw.
 	Derived Evidence = "derived"
@@ -46,7 +46,9 @@ type Decision struct {
 
 // An Outcome is one way that a decision can go.
 type Outcome struct {
-	Name  string
+	Name string
+	// Text is, for a case clause, what it matches, as for a [Decision].
+	Text  string
 	Count uint64
 	// Ignored is set by a comment in the source, such as `istanbul ignore next`. The
 	// outcome is counted like any other, but coverage leaves it out.

@@ -14,14 +14,31 @@ type File struct {
 	Hash string
 	// Watched is how long its counters were on.
 	Watched time.Duration
-	// Bound is how far, either way, a Derived count in it may be off: the calls that were
-	// in flight at the window's two ends. A line's count is a sum of such counts. A count
-	// that is not above it shows neither that code ran nor that it did not.
+	// Bound is the highest Bound of its functions.
 	Bound uint64
+	// Seams are the ends of its windows that another window may adjoin.
+	Seams []Seam
 	// Functions are in text order, so a nested one follows the one around it.
 	Functions []Function
 	// Lines holds each line on which a statement begins, in ascending order.
 	Lines []LineCount
+}
+
+// A Seam is a reading of the counters that ends one window and begins the next. Its errors
+// enter the two with opposite signs, so in their sum its part of both bounds falls away.
+type Seam struct {
+	// ID is the same in both windows.
+	ID uint64
+	// Ends is true in the earlier window.
+	Ends bool
+	// Bounds lists the functions that have a part of their Bound from this reading.
+	Bounds []SeamBound
+}
+
+// A SeamBound is that part, for the function whose first token is at Line and Column.
+type SeamBound struct {
+	Line, Column int
+	Bound        uint64
 }
 
 // A Function holds the decisions in its own body, not those of functions nested in it.
@@ -39,6 +56,10 @@ type Function struct {
 	// Evidence is that of Calls, and Margin as for a [Decision].
 	Evidence Evidence
 	Margin   uint64
+	// Bound is how far, either way, each of its Derived counts may be off: the calls of it
+	// that were in flight at the window's two ends. A line's count is a sum of such counts.
+	// A count that is not above it shows neither that code ran nor that it did not.
+	Bound uint64
 	// Decisions are in the order of their tokens.
 	Decisions []Decision
 	// Values are in the order of their tokens. Only a program built with --values has any.
@@ -53,6 +74,9 @@ type Function struct {
 type LineCount struct {
 	Line  int
 	Count uint64
+	// AtMost marks a count that is an upper bound: the line follows a call that may
+	// not have returned, and no site lies between them.
+	AtMost bool
 	// Ignored is as for an [Outcome].
 	Ignored bool
 }

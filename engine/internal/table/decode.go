@@ -141,7 +141,7 @@ func (d *decoder) file() branch.File {
 	line := 0
 	f.Lines = list(d, 2, func() branch.LineCount {
 		line += d.number()
-		return branch.LineCount{Line: line, Count: d.term().count()}
+		return branch.LineCount{Line: line, Count: d.term().count(), AtMost: d.version > 3 && d.number() != 0}
 	})
 	if d.derives {
 		f.Bound = d.inFlight
@@ -165,6 +165,9 @@ func (d *decoder) function() branch.Function {
 		}
 	}
 	f.Decisions = list(d, 5, func() branch.Decision { return d.decision(f.Lines.First) })
+	if d.derives && (f.Evidence == branch.Derived || slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return d.Evidence == branch.Derived })) {
+		f.Bound = d.inFlight
+	}
 	return f
 }
 
@@ -196,7 +199,11 @@ func (d *decoder) decision(baseLine int) branch.Decision {
 	}
 	derived := false
 	decision.Outcomes = list(d, 3, func() branch.Outcome {
-		name, sum := d.word(), d.term()
+		name, text := d.word(), ""
+		if d.version > 3 {
+			text = d.text()
+		}
+		sum := d.term()
 		var less amount
 		if d.version > 1 {
 			less = d.term()
@@ -204,7 +211,7 @@ func (d *decoder) decision(baseLine int) branch.Decision {
 		derived = derived || sum.derived
 		d.links.outcome(&decision, name, sum.term, less.term, d.version > 1)
 		return branch.Outcome{
-			Name: name,
+			Name: name, Text: text,
 			// This difference is negative only if its counters were read while they moved.
 			Count:    sum.count() - min(less.count(), sum.count()),
 			Encloses: list(d, 2, func() branch.LineRange { return d.lineRange(decision.Line) }),

@@ -14,8 +14,9 @@ import (
 //
 // Version 2 moved a file's sums before its functions, gave each outcome a term and
 // one to subtract in place of a counter, and added a decision's Derived. Version 3 added
-// derived sums, a term for a function's entry, and value sites.
-const version = 3
+// derived sums, a term for a function's entry, and value sites. Version 4 added an
+// outcome's Text and a line's AtMost.
+const version = 4
 
 // Encode returns the unit as a version byte and a DEFLATE stream of varints and
 // length-prefixed strings, in the order in which the methods below write them.
@@ -131,6 +132,7 @@ func (e *encoder) function(f *Function) {
 		e.number(len(d.Outcomes))
 		for _, o := range d.Outcomes {
 			e.word(o.Name)
+			e.text(o.Text)
 			e.number(e.sums.term(o.Flow()))
 			e.number(e.sums.term(o.Less))
 			e.number(len(o.Encloses))
@@ -151,6 +153,7 @@ func (e *encoder) lines(flows []markedLine) {
 	for _, l := range flows {
 		e.number(l.line - previous)
 		e.number(e.sums.term(l.flow))
+		e.flag(l.atMost)
 		previous = l.line
 	}
 }

@@ -53,15 +53,21 @@ func (f *File) Sorted() []*Function {
 }
 
 type markedLine struct {
-	line int
-	flow *Flow
+	line   int
+	flow   *Flow
+	atMost bool
 }
 
 // MarkLine records that a statement reached by flow begins on the line. The
 // first statement of a line speaks for it, even if its flow is Unknown.
-func (f *File) MarkLine(line int, flow *Flow) {
-	if n := len(f.lines); n == 0 || f.lines[n-1].line != line {
-		f.lines = append(f.lines, markedLine{line, flow})
+func (f *File) MarkLine(line int, flow *Flow) { f.mark(markedLine{line: line, flow: flow}) }
+
+// MarkLineAtMost is MarkLine for a statement that some of flow may not reach.
+func (f *File) MarkLineAtMost(line int, flow *Flow) { f.mark(markedLine{line, flow, true}) }
+
+func (f *File) mark(l markedLine) {
+	if n := len(f.lines); n == 0 || f.lines[n-1].line != l.line {
+		f.lines = append(f.lines, l)
 	}
 }
 
@@ -99,8 +105,8 @@ type Decision struct {
 
 // Outcome mirrors branch.Outcome.
 type Outcome struct {
-	Name    string
-	Counter Counter
+	Name, Text string
+	Counter    Counter
 	// Sum, if set, takes the place of Counter. The count is Sum minus Less, or zero
 	// if that would be negative.
 	Sum, Less *Flow
