@@ -14,6 +14,8 @@ type clause struct {
 	keyword, colon token.Pos
 	isDefault      bool
 	body           []ast.Stmt
+	// matches is an excerpt of its values, its types or its communication.
+	matches string
 }
 
 // switchStatement rewrites both kinds of switch. subject is the tag or the type guard, if any.
@@ -54,10 +56,14 @@ func (fn *function) clausesOf(body *ast.BlockStmt) []clause {
 			for _, e := range s.List {
 				fn.expressions(e)
 			}
-			clauses = append(clauses, clause{s.Case, s.Colon, s.List == nil, s.Body})
+			matches := ""
+			if s.List != nil {
+				matches = table.Excerpt(fn.text.between(s.List[0].Pos(), s.List[len(s.List)-1].End()))
+			}
+			clauses = append(clauses, clause{s.Case, s.Colon, s.List == nil, s.Body, matches})
 		case *ast.CommClause:
 			fn.expressions(s.Comm)
-			clauses = append(clauses, clause{s.Case, s.Colon, s.Comm == nil, s.Body})
+			clauses = append(clauses, clause{s.Case, s.Colon, s.Comm == nil, s.Body, fn.text.excerpt(s.Comm)})
 		}
 	}
 	return clauses
@@ -86,7 +92,7 @@ func (fn *function) clauses(clauses []clause, outcomes []*table.Outcome, body *a
 			end, t.siteAhead = clauses[i+1].keyword, hasSite(outcomes[i+1])
 		}
 		matched, fallen := outcomes[i], t.fallen
-		t.fallen = nil
+		matched.Text, t.fallen = c.matches, nil
 		fn.file.MarkLine(fn.text.line(c.keyword), table.Join(matched.Flow(), fallen))
 		if fallen == nil {
 			ends = append(ends, fn.arm(outcomes[i], c.colon, c.body, end))

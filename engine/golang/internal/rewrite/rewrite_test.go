@@ -94,6 +94,25 @@ again:                   // 13
 	}
 }
 
+func TestClausesSayWhatTheyMatch(t *testing.T) {
+	const source = `package p
+func f(n int, x any, c chan int) {
+	switch n { case 1,
+		2: fallthrough; case n + 1: ; default: }
+	switch x.(type) { case nil, []int: }
+	select { case n = <-c: ; case c <- 1: ; default: }
+}`
+	var got []string
+	for _, d := range resolve(t, instrument(source)).Files[0].Functions[0].Decisions {
+		for _, o := range d.Outcomes {
+			got = append(got, o.Text)
+		}
+	}
+	if got, want := strings.Join(got, "|"), "1, 2|n + 1||nil, []int||n = <-c|c <- 1|"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
 func TestFunctionNames(t *testing.T) {
 	const source = `package p
 type T[K any] struct{}
