@@ -1,7 +1,6 @@
 package jit
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,26 +44,12 @@ func openAnnounced(p *process.Process, m process.Mapping) (*os.File, error) {
 	entries, _ := dir.Readdirnames(most)
 	for _, entry := range entries {
 		if link, _ := p.Readlink("fd/" + entry); strings.TrimSuffix(link, " (deleted)") == m.Path {
-			if file, err := openDescriptor(p, entry, m.File); err == nil {
+			if file, err := p.Reopen("fd/"+entry, m.File); err == nil {
 				return file, nil
 			}
 		}
 	}
 	return nil, err
-}
-
-// openDescriptor looks before it opens, as merely opening a device or a FIFO can act or block.
-func openDescriptor(p *process.Process, number string, want process.FileID) (*os.File, error) {
-	handle, err := p.OpenFile("fd/"+number, unix.O_PATH)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	var stat unix.Stat_t
-	if unix.Fstat(int(handle.Fd()), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Ino != want.Inode || stat.Dev != want.Device {
-		return nil, errors.New("it is another file")
-	}
-	return os.OpenFile(fmt.Sprint("/proc/self/fd/", handle.Fd()), os.O_RDONLY|unix.O_NONBLOCK, 0)
 }
 
 // An identity is what tells a process's perf map from others. It outlives the process.

@@ -85,7 +85,7 @@ func TestLinksStayInRoot(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	root := &Root{dir}
+	root := &Root{dir: dir}
 	defer root.Close()
 	for path, opens := range map[string]bool{"/in": true, "/up": false, "/absolute": false, "/../outside": false} {
 		file, err := root.Open(path)

@@ -24,6 +24,7 @@ type Process struct {
 	dir    *os.File // /proc/PID, which goes dead rather than follow a reused pid
 	pidfd  *os.File
 	exited chan struct{}
+	reader *Reader
 }
 
 // Open takes hold of a process. Its errors name the cause and the remedy.
