@@ -14,13 +14,19 @@ import (
 // depends on the build, and what is counted on branchd's version. Whatever only one
 // of them counted may have run unseen in the other, so it becomes partial.
 func addFile(total, f *branch.File) {
-	total.Bound = addCounts(total.Bound, f.Bound)
 	total.Functions = zip(total.Functions, f.Functions, compareFunctions, addFunction, doubtFunction)
 	total.Lines = zip(total.Lines, f.Lines,
 		func(a, b *branch.LineCount) int { return cmp.Compare(a.Line, b.Line) },
-		func(a, b *branch.LineCount) { a.Count = addCounts(a.Count, b.Count) },
+		addLine,
 		// A line has no evidence to lower, and its zero would claim absence.
 		func(l *branch.LineCount) bool { return l.Count > 0 })
+	addSeams(total, f.Seams)
+	total.Bound = highestBound(total.Functions)
+}
+
+func addLine(total, l *branch.LineCount) {
+	total.AtMost = total.AtMost && total.Count > 0 || l.AtMost && l.Count > 0
+	total.Count = addCounts(total.Count, l.Count)
 }
 
 func compareFunctions(a, b *branch.Function) int {
@@ -38,6 +44,7 @@ func compareFunctions(a, b *branch.Function) int {
 func addFunction(total, f *branch.Function) {
 	total.Calls = addCounts(total.Calls, f.Calls)
 	total.CPU += f.CPU
+	total.Bound = addCounts(total.Bound, f.Bound)
 	total.Evidence = weaker(total.Evidence, f.Evidence)
 	total.Margin = addMargins(total.Margin, f.Margin)
 	total.Values = zip(total.Values, f.Values, compareSites, addSite, func(*branch.ValueSite) bool { return true })
@@ -66,6 +73,7 @@ func addDecision(total, d *branch.Decision) {
 	for i, o := range d.Outcomes {
 		total.Outcomes[i].Count = addCounts(total.Outcomes[i].Count, o.Count)
 		total.Outcomes[i].CPU += o.CPU
+		total.Outcomes[i].Text = cmp.Or(total.Outcomes[i].Text, o.Text)
 	}
 }
 

@@ -7,13 +7,12 @@ import (
 	"github.com/branchd/branchd/branch"
 )
 
-// mostValues is how many values a site keeps in a sum. Rarer ones count as Other.
-const mostValues = 64
-
 func compareSites(a, b *branch.ValueSite) int {
 	return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind))
 }
 
+// addSite keeps every value. They are types of the program or ranges of trips, so their
+// number grows with the code, not with the profiles.
 func addSite(total, site *branch.ValueSite) {
 	total.Other = addCounts(total.Other, site.Other)
 	all := append(total.Values, site.Values...)
@@ -27,9 +26,5 @@ func addSite(total, site *branch.ValueSite) {
 		}
 	}
 	slices.SortStableFunc(values, func(a, b branch.Value) int { return cmp.Compare(b.Count, a.Count) })
-	kept := min(len(values), mostValues)
-	for _, v := range values[kept:] {
-		total.Other = addCounts(total.Other, v.Count)
-	}
-	total.Values = values[:kept]
+	total.Values = values
 }

@@ -10,7 +10,7 @@ package pprofexport
 
 // version is the latest of the stored format. A field that old readers may ignore needs
 // no new version; a change that they would misread does.
-const version = 2
+const version = 3
 
 // The sample types, as indexes into a sample's values.
 const (

@@ -44,6 +44,8 @@ const (
 	fileLines    = 6
 	fileIgnored  = 7
 	fileBound    = 8
+	fileAtMost   = 9
+	fileSeam     = 10
 
 	functionName     = 1
 	functionFirst    = 2
@@ -58,6 +60,7 @@ const (
 	functionIgnored  = 11
 	functionMargin   = 12
 	functionSite     = 13
+	functionBound    = 14
 
 	decisionLine     = 1
 	decisionColumn   = 2
@@ -73,6 +76,7 @@ const (
 	outcomeEncloses = 3
 	outcomeCPU      = 4
 	outcomeIgnored  = 5
+	outcomeText     = 6
 
 	enclosingFunction  = 1
 	enclosingSymbol    = 2
@@ -129,13 +133,18 @@ func packTable(p *branch.Profile, totals values) (pieces, error) {
 
 // versionFor returns the earliest version whose readers understand p. Those of version 1
 // take any count for a lower bound, which an estimate or a count with a bound is not.
+// Those of version 2 know neither a function's bound nor that a line's count may be too high.
 func versionFor(p *branch.Profile) int {
+	earliest := 1
 	for _, file := range p.Files {
-		if file.Bound > 0 || slices.ContainsFunc(file.Functions, holdsEstimate) {
-			return 2
+		switch {
+		case slices.ContainsFunc(file.Functions, hasBound) || slices.ContainsFunc(file.Lines, func(l branch.LineCount) bool { return l.AtMost }):
+			return 3
+		case file.Bound > 0 || slices.ContainsFunc(file.Functions, holdsEstimate):
+			earliest = 2
 		}
 	}
-	return 1
+	return earliest
 }
 
 func holdsEstimate(f branch.Function) bool {
@@ -197,16 +206,31 @@ func packFile(e *encoder, file *branch.File) {
 		previous = l.Line
 	}
 	e.end(lines)
-	var ignored []uint64
-	for i, l := range file.Lines {
-		if l.Ignored {
-			ignored = append(ignored, uint64(i))
-		}
-	}
-	if len(ignored) > 0 {
-		e.packed(fileIgnored, ignored)
+	packMarks(e, fileIgnored, file.Lines, ignoredMark)
+	packMarks(e, fileAtMost, file.Lines, atMostMark)
+	for _, seam := range file.Seams {
+		packSeam(e, seam)
 	}
 	e.end(start)
+}
+
+// A mark picks one of a line's flags.
+type mark func(*branch.LineCount) *bool
+
+func ignoredMark(l *branch.LineCount) *bool { return &l.Ignored }
+func atMostMark(l *branch.LineCount) *bool  { return &l.AtMost }
+
+// packMarks writes the indexes of the lines that have a mark.
+func packMarks(e *encoder, field int, lines []branch.LineCount, flag mark) {
+	var indexes []uint64
+	for i := range lines {
+		if *flag(&lines[i]) {
+			indexes = append(indexes, uint64(i))
+		}
+	}
+	if len(indexes) > 0 {
+		e.packed(field, indexes)
+	}
 }
 
 func packFunction(e *encoder, f *branch.Function) {
@@ -225,6 +249,7 @@ func packFunction(e *encoder, f *branch.Function) {
 	packSteps(e, functionHotPath, f.HotPath)
 	e.bool(functionIgnored, f.Ignored)
 	e.uint(functionMargin, f.Margin)
+	e.uint(functionBound, f.Bound)
 	for i := range f.Values {
 		packSite(e, &f.Values[i])
 	}
@@ -241,6 +266,7 @@ func packDecision(e *encoder, d *branch.Decision) {
 	for _, o := range d.Outcomes {
 		outcome := e.begin(decisionOutcome)
 		e.string(outcomeName, o.Name)
+		e.string(outcomeText, o.Text)
 		e.uint(outcomeCount, o.Count)
 		if len(o.Encloses) > 0 {
 			ranges := e.begin(outcomeEncloses)

@@ -57,21 +57,28 @@ func TestVersion2OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, data := range [][]byte{stored, encode(t, sampledExample())} {
-		if got := decode(t, data); !reflect.DeepEqual(got, sampledExample()) {
+		want := sampledExample()
+		// The file's bound holds for each function with a count that is not exact.
+		for i := 1; i <= 3; i++ {
+			want.Files[0].Functions[i].Bound = 2
+		}
+		if got := decode(t, data); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v", got)
 		}
 	}
 }
 
-func TestOnlyWhatOldReadersWouldMisreadTakesVersion2(t *testing.T) {
+func TestOnlyWhatOldReadersWouldMisreadTakesALaterVersion(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(*branch.Profile)
 		want int
 	}{
-		"jumps":          {func(p *branch.Profile) { p.Samples = sampledExample().Samples }, 1},
-		"a bound":        {func(p *branch.Profile) { p.Files[0].Bound = 1 }, 2},
-		"burst calls":    {func(p *branch.Profile) { p.Files[0].Functions[1].Evidence = branch.Burst }, 2},
-		"a partial part": {func(p *branch.Profile) { p.Files[0].Functions[1].Decisions[1].Margin = 1 }, 2},
+		"jumps":              {func(p *branch.Profile) { p.Samples = sampledExample().Samples }, 1},
+		"a bound":            {func(p *branch.Profile) { p.Files[0].Bound = 1 }, 2},
+		"a function's bound": {func(p *branch.Profile) { p.Files[0].Functions[1].Bound = 1 }, 3},
+		"an upper bound":     {func(p *branch.Profile) { p.Files[0].Lines[0].AtMost = true }, 3},
+		"burst calls":        {func(p *branch.Profile) { p.Files[0].Functions[1].Evidence = branch.Burst }, 2},
+		"a partial part":     {func(p *branch.Profile) { p.Files[0].Functions[1].Decisions[1].Margin = 1 }, 2},
 	} {
 		p := example()
 		c.edit(p)

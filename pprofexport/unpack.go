@@ -163,6 +163,8 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 			file.Watched = time.Duration(f.value)
 		case fileBound:
 			file.Bound = f.value
+		case fileSeam:
+			file.Seams = append(file.Seams, u.seam(f.data))
 		case fileFunction:
 			file.Functions = append(file.Functions, u.function(f.data))
 		case fileLines:
@@ -176,22 +178,26 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 	}
 	// Fields may come in any order, so only now are the lines sure to be known.
 	for f := range u.fields(message) {
-		if f.number == fileIgnored {
-			u.ignore(file.Lines, f.data)
+		switch f.number {
+		case fileIgnored:
+			u.mark(file.Lines, f.data, ignoredMark)
+		case fileAtMost:
+			u.mark(file.Lines, f.data, atMostMark)
 		}
 	}
+	spreadBound(&file)
 	return file
 }
 
-// ignore marks the lines at a packed list of indexes.
-func (u *unpacker) ignore(lines []branch.LineCount, indexes []byte) {
+// mark marks the lines at a packed list of indexes.
+func (u *unpacker) mark(lines []branch.LineCount, indexes []byte, flag mark) {
 	for len(indexes) > 0 && !u.malformed {
 		var i uint64
 		if i, indexes = u.varint(indexes); i >= uint64(len(lines)) {
 			u.malformed = true
 			return
 		}
-		lines[i].Ignored = true
+		*flag(&lines[i]) = true
 	}
 }
 
@@ -221,6 +227,8 @@ func (u *unpacker) function(message []byte) (function branch.Function) {
 			function.Ignored = f.value != 0
 		case functionMargin:
 			function.Margin = f.value
+		case functionBound:
+			function.Bound = f.value
 		case functionSite:
 			function.Values = append(function.Values, u.site(f.data))
 		case functionHotPath:
@@ -272,6 +280,8 @@ func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
 		switch f.number {
 		case outcomeName:
 			o.Name = u.word(f.data)
+		case outcomeText:
+			o.Text = string(f.data)
 		case outcomeCount:
 			o.Count = f.value
 		case outcomeEncloses:

@@ -118,7 +118,7 @@ func (a *answers) findUnseenFunctions(p *branch.Profile) {
 	}
 	name := func(f locatedFunction) codeName { return codeName{file: f.file.Name, function: f.Name} }
 	for f := range eachFunction(p) {
-		switch absent := entryOf(f.file, f.Function, p.Whole).absent(); {
+		switch absent := entryOf(f.Function, p.Whole).absent(); {
 		case f.TopLevel:
 		case !absent && f.versioned:
 			a.ranElsewhere[name(f)] = true

@@ -93,7 +93,7 @@ func spellComparison(c *comparison) string {
 
 func TestMovedBias(t *testing.T) {
 	bounded := func(p *branch.Profile, bound uint64) *branch.Profile {
-		p.Files[0].Bound = bound
+		setBound(&p.Files[0], bound)
 		return p
 	}
 	low, high := func(text string) branch.Decision { return ifOf(text, 1000, 9000) }, func(text string) branch.Decision { return ifOf(text, 9000, 1000) }

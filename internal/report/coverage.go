@@ -14,6 +14,9 @@ type tally struct {
 	// unknown is the number of counts that show neither: zeros that are not exact, and
 	// counts within their bound.
 	unknown int
+	// reached is the number of those that are lines with an upper bound: each ran, unless
+	// a call before it never returned.
+	reached int
 }
 
 func (t *tally) note(seen, exact bool) {
@@ -30,7 +33,7 @@ func (t *tally) note(seen, exact bool) {
 func (t tally) total() int { return t.seen + t.unseen + t.unknown }
 
 func (t tally) plus(u tally) tally {
-	return tally{t.seen + u.seen, t.unseen + u.unseen, t.unknown + u.unknown}
+	return tally{t.seen + u.seen, t.unseen + u.unseen, t.unknown + u.unknown, t.reached + u.reached}
 }
 
 type coverage struct {
@@ -53,19 +56,20 @@ func fileCoverage(file *branch.File, whole bool) (c coverage) {
 	for i := range file.Functions {
 		f := &file.Functions[i]
 		if !f.TopLevel {
-			entry := entryOf(file, f, whole)
+			entry := entryOf(f, whole)
 			c.functions.note(entry.ran(), entry.missed())
 		}
 		for j, d := range f.Decisions {
 			for _, o := range d.Outcomes {
-				count := countOf(file, &f.Decisions[j], o)
+				count := countOf(f, &f.Decisions[j], o)
 				c.outcomes.note(count.ran(), count.missed())
 			}
 		}
 	}
-	lines := lineCounts(settled(file))
-	for i, doubt := range lineDoubts(file, lines) {
-		c.lines.note(lines[i].Count > 0, doubt == lineDoubt{})
+	for _, l := range lineReadings(file) {
+		if c.lines.note(l.seen, l.missed()); l.atMost && !l.seen {
+			c.lines.reached++
+		}
 	}
 	return c
 }
@@ -88,10 +92,11 @@ func lineCounts(file *branch.File) []branch.LineCount {
 	slices.SortStableFunc(all, func(a, b branch.LineCount) int { return cmp.Compare(a.Line, b.Line) })
 	lines := all[:0]
 	for _, l := range all {
-		if last := len(lines) - 1; last >= 0 && lines[last].Line == l.Line {
-			lines[last].Count = cmp.Or(lines[last].Count, l.Count)
-		} else {
+		switch last := len(lines) - 1; {
+		case last < 0 || lines[last].Line != l.Line:
 			lines = append(lines, l)
+		case lines[last].Count == 0:
+			lines[last] = l
 		}
 	}
 	return lines

@@ -14,7 +14,7 @@ func TestADerivedDefaultWeakensNothingElse(t *testing.T) {
 		Functions: []branch.Function{{TopLevel: true, Decisions: []branch.Decision{d}}},
 		Lines:     []branch.LineCount{{Line: 1, Count: 2}, {Line: 2}},
 	}
-	if got := countOf(&file, &d, d.Outcomes[0]).spell(grouped) + " " + countOf(&file, &d, d.Outcomes[1]).spell(grouped); got != "2 ≥0" {
+	if got := countOf(&file.Functions[0], &d, d.Outcomes[0]).spell(grouped) + " " + countOf(&file.Functions[0], &d, d.Outcomes[1]).spell(grouped); got != "2 ≥0" {
 		t.Errorf("shown as %q", got)
 	}
 	var out strings.Builder

@@ -69,7 +69,7 @@ func (d located) trials() float64 {
 
 // bounded returns the shares that an outcome may have if each count is off by its bound.
 func (d located) bounded(o branch.Outcome) interval {
-	bound := float64(countOf(d.file, d.Decision, o).bound)
+	bound := float64(countOf(d.in, d.Decision, o).bound)
 	own, others, slack := float64(o.Count), float64(d.decided-o.Count), bound*float64(len(d.Outcomes)-1)
 	i := interval{0, 1}
 	if least := own - bound; least > 0 {
@@ -94,7 +94,7 @@ func (d located) interval(o branch.Outcome) *interval {
 		return nil
 	case sampledEvidence(d.Evidence):
 		return new(d.chance(o, z95))
-	case d.Evidence == branch.Derived && d.file.Bound > 0:
+	case d.Evidence == branch.Derived && d.in.Bound > 0:
 		return new(d.bounded(o))
 	}
 	return nil

@@ -37,7 +37,10 @@ type jsonTally struct {
 	Total  int `json:"total"`
 	Seen   int `json:"seen"`
 	Unseen int `json:"unseen"`
+	AtMost int `json:"at_most,omitempty"`
 }
+
+func tallyOf(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen, t.reached} }
 
 type jsonSkipped struct {
 	File   string `json:"file"`
@@ -100,6 +103,7 @@ type jsonDecision struct {
 
 type jsonOutcome struct {
 	Name     string    `json:"name"`
+	Text     string    `json:"text,omitempty"`
 	Count    uint64    `json:"count"`
 	Share    *float64  `json:"share,omitempty"`
 	Interval *interval `json:"interval,omitempty"`
@@ -171,9 +175,8 @@ func headOf(p *branch.Profile) jsonHead {
 	if b := p.Samples.Branches; b.Source != "" {
 		h.Records = &jsonRecords{b.Source, b.Records, b.Duplicates, b.Kernel, b.Unresolved, b.Impossible}
 	}
-	of := func(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen} }
 	c := totalCoverage(p)
-	h.Coverage.Lines, h.Coverage.Functions, h.Coverage.Outcomes = of(c.lines), of(c.functions), of(c.outcomes)
+	h.Coverage.Lines, h.Coverage.Functions, h.Coverage.Outcomes = tallyOf(c.lines), tallyOf(c.functions), tallyOf(c.outcomes)
 	return h
 }
 
@@ -188,7 +191,7 @@ func positionOf(file *branch.File, versioned bool, line, column int) jsonPositio
 func functionOf(f locatedFunction, whole bool) jsonFunction {
 	j := jsonFunction{
 		jsonPosition: positionOf(f.file, f.versioned, f.Lines.First, f.Column), Function: f.Name, Evidence: f.Evidence,
-		Calls: f.Calls, Bound: callsOf(f.file, f.Function).bound, Margin: f.Margin, Unseen: entryOf(f.file, f.Function, whole).missed(),
+		Calls: f.Calls, Bound: callsOf(f.Function).bound, Margin: f.Margin, Unseen: entryOf(f.Function, whole).missed(),
 		Ignored: f.Ignored, CPU: int64(f.CPU),
 	}
 	for _, step := range f.HotPath {
@@ -214,7 +217,7 @@ func decisionOf(d located) jsonDecision {
 	for i, o := range d.Outcomes {
 		count := d.count(o)
 		j.Outcomes[i] = jsonOutcome{
-			Name: o.Name, Count: o.Count, Interval: d.interval(o), Unseen: count.absent() && count.exact(),
+			Name: o.Name, Text: o.Text, Count: o.Count, Interval: d.interval(o), Unseen: count.absent() && count.exact(),
 			CPU: int64(o.CPU), Each: timeEach(d, o), Ignored: o.Ignored,
 		}
 		if d.decided > 0 {

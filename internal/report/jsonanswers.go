@@ -78,7 +78,7 @@ func (w *jsonWriter) answers(p, base *branch.Profile, jumps []located) {
 	})
 	writeList(w, "unseen_functions", slices.Values(a.unseenFunctions), func(f locatedFunction) jsonUnseenFunction {
 		at := positionOf(f.file, f.versioned, f.Lines.First, f.Column)
-		return jsonUnseenFunction{at, f.Name, f.Lines.Last, entryOf(f.file, f.Function, p.Whole).bound, int64(f.file.Watched)}
+		return jsonUnseenFunction{at, f.Name, f.Lines.Last, entryOf(f.Function, p.Whole).bound, int64(f.file.Watched)}
 	})
 	writeList(w, "unseen_outcomes", slices.Values(a.unseenOutcomes), func(d located) jsonUnseenOutcomes {
 		return jsonUnseenOutcomes{nameOf(d), d.decided, a.unseen(d), int64(d.file.Watched)}

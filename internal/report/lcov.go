@@ -31,8 +31,9 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	out := lcovWriter{Writer: bufio.NewWriter(w)}
 	var lost []string
 	for i := range p.Files {
-		file := settled(measured(&p.Files[i]))
-		lines := lineCounts(file)
+		counted := measured(&p.Files[i])
+		file := settled(counted)
+		lines, capped := lcovLines(counted, file)
 		if len(lines) == 0 {
 			continue
 		}
@@ -44,6 +45,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 			lost = append(lost, Escape(fmt.Sprintf("%s is left out: %v", file.Name, err)))
 			continue
 		}
+		out.capped += capped
 		out.file(path, file, lines)
 	}
 	if warnings = first(lost, 10); len(lost) > len(warnings) {
@@ -68,6 +70,9 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if out.bounded > 0 {
 		warnings = append(warnings, fmt.Sprintf("derived counts in %s may be off by %s either way, which lcov cannot mark; those that do not show that code ran are written as 0, so a 0 there does not show that it did not: for exact coverage, use --placement direct", plural(out.bounded, "file"), grouped(out.bound)))
 	}
+	if out.capped > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s after a call that may not have returned can be counted only as an upper bound, which lcov cannot mark; each is left out unless a decision or a function begins on it: for exact line coverage, use `branchd run`", plural(out.capped, "line")))
+	}
 	if out.moved > 0 {
 		warnings = append(warnings, fmt.Sprintf("listed %s on a line nearby, since lcov 2 refuses a line that ran and decided nothing; --format json has the true positions", plural(out.moved, "untaken decision")))
 	}
@@ -80,9 +85,29 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	return warnings, out.Flush()
 }
 
+// lcovLines returns the lines of a file and its settled form sure, and how many have an
+// upper bound. In lcov that would say that the line ran, and a zero that it did not, so
+// such a line is listed only for the sake of a function or a decision on it.
+func lcovLines(file, sure *branch.File) (lines []branch.LineCount, capped int) {
+	all, needed := lineCounts(sure), lineCounts(&branch.File{Functions: sure.Functions})
+	for i, r := range lineReadings(file) {
+		if r.atMost {
+			capped++
+			if _, found := lineFrom(needed, r.line); !found {
+				continue
+			}
+			all[i].Count = min(all[i].Count, r.count)
+		}
+		lines = append(lines, all[i])
+	}
+	return lines, capped
+}
+
 type lcovWriter struct {
 	*bufio.Writer
 	files, inexact, estimated, bounded int
+	// capped is the number of lines with an upper bound.
+	capped int
 	// bound is the largest of the files'.
 	bound uint64
 	// The numbers of decisions that were listed nearby, and left out; see branchLines.

@@ -53,6 +53,10 @@ type listingLine struct {
 	Evidence branch.Evidence `json:"evidence"`
 	Bound    uint64          `json:"bound,omitempty"`
 	Unseen   bool            `json:"unseen,omitempty"`
+	// Seen marks the lines that the head counts as seen.
+	Seen bool `json:"seen,omitempty"`
+	// AtMost marks a count that is an upper bound. It does not show that the line ran.
+	AtMost bool `json:"at_most,omitempty"`
 }
 
 // Listings yields one for each of the profile's files. It looks for moved source in the
@@ -71,10 +75,9 @@ func Listings(p *branch.Profile, source string, builtIn fs.FS) iter.Seq[*Listing
 			delete(l.CPU, wholeFile)
 			l.Text, l.Head.Source = reader.read(file)
 			c := fileCoverage(file, p.Whole)
-			of := func(t tally) jsonTally { return jsonTally{t.total(), t.seen, t.unseen} }
-			l.Head.Lines, l.Head.Functions, l.Head.Outcomes = of(c.lines), of(c.functions), of(c.outcomes)
-			for line, r := range lineReadings(measured(file)) {
-				l.Lines = append(l.Lines, listingLine{line, r.count, r.evidence, r.bound, r.absent()})
+			l.Head.Lines, l.Head.Functions, l.Head.Outcomes = tallyOf(c.lines), tallyOf(c.functions), tallyOf(c.outcomes)
+			for _, r := range lineReadings(measured(file)) {
+				l.Lines = append(l.Lines, listingLine{r.line, r.count, r.evidence, r.bound, r.absent(), r.seen, r.atMost})
 			}
 			if !yield(l) {
 				return

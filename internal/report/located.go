@@ -15,15 +15,17 @@ type located struct {
 	// file has, for a jump, only the Name that its frame gives.
 	file     *branch.File
 	function string
-	decided  uint64
+	// in is, for a jump, empty.
+	in      *branch.Function
+	decided uint64
 	// versioned is set if the profile has other versions of the file.
 	versioned bool
 	jump      *branch.Jump
 }
 
-func (d located) times() reading { return timesOf(d.file, d.Decision) }
+func (d located) times() reading { return timesOf(d.in, d.Decision) }
 
-func (d located) count(o branch.Outcome) reading { return countOf(d.file, d.Decision, o) }
+func (d located) count(o branch.Outcome) reading { return countOf(d.in, d.Decision, o) }
 
 // likeliest returns the outcome with the highest count.
 func (d located) likeliest() branch.Outcome {
@@ -34,10 +36,11 @@ func (d located) likeliest() branch.Outcome {
 func eachDecision(p *branch.Profile, i int) iter.Seq[located] {
 	return func(yield func(located) bool) {
 		file, versioned := &p.Files[i], hasVersions(p.Files, i)
-		for _, f := range file.Functions {
+		for k := range file.Functions {
+			f := &file.Functions[k]
 			for j := range f.Decisions {
 				d := &f.Decisions[j]
-				if !yield(located{Decision: d, file: file, function: f.Name, decided: decided(d), versioned: versioned}) {
+				if !yield(located{Decision: d, file: file, function: f.Name, in: f, decided: decided(d), versioned: versioned}) {
 					return
 				}
 			}
@@ -104,7 +107,7 @@ func hottestJumps(p *branch.Profile) (jumps []located) {
 			n, index[addressOf(j.At)] = len(jumps), len(jumps)
 			jumps = append(jumps, located{
 				Decision: &branch.Decision{Line: frame.Line, Kind: "jump", Text: j.Text},
-				file:     &branch.File{Name: frame.File}, function: frame.Function,
+				file:     &branch.File{Name: frame.File}, function: frame.Function, in: &branch.Function{},
 			})
 		}
 		d := &jumps[n]

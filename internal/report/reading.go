@@ -16,29 +16,29 @@ type reading struct {
 	short bool
 }
 
-func readingOf(file *branch.File, count uint64, evidence branch.Evidence, margin uint64) reading {
+func readingOf(f *branch.Function, count uint64, evidence branch.Evidence, margin uint64) reading {
 	r := reading{count: count, evidence: evidence, margin: margin}
 	// A sum of a derived count and a weaker one has the latter's evidence, and still the bound.
 	if evidence != branch.Exact {
-		r.bound = file.Bound
+		r.bound = f.Bound
 	}
 	return r
 }
 
-func callsOf(file *branch.File, f *branch.Function) reading {
-	return readingOf(file, f.Calls, f.Evidence, f.Margin)
+func callsOf(f *branch.Function) reading {
+	return readingOf(f, f.Calls, f.Evidence, f.Margin)
 }
 
 // timesOf reads how often a decision went any way.
-func timesOf(file *branch.File, d *branch.Decision) reading {
-	r := readingOf(file, decided(d), d.Evidence, d.Margin)
+func timesOf(f *branch.Function, d *branch.Decision) reading {
+	r := readingOf(f, decided(d), d.Evidence, d.Margin)
 	r.short = derivedDefault(d)
 	r.bound = times(r.bound, len(d.Outcomes))
 	return r
 }
 
-func countOf(file *branch.File, d *branch.Decision, o branch.Outcome) reading {
-	r := readingOf(file, o.Count, d.Evidence, d.Margin)
+func countOf(f *branch.Function, d *branch.Decision, o branch.Outcome) reading {
+	r := readingOf(f, o.Count, d.Evidence, d.Margin)
 	// Of a derived default only "unused" is a difference.
 	if r.short = derivedDefault(d) && o.Name == "unused"; derivedDefault(d) && !r.short {
 		return reading{count: o.Count, evidence: branch.Exact}
@@ -113,8 +113,8 @@ func decided(d *branch.Decision) (n uint64) {
 
 // entryOf reads whether a function ran: its calls, or else what it decided or was sampled
 // at, since a call that began before the window is not among Calls.
-func entryOf(file *branch.File, f *branch.Function, whole bool) reading {
-	r := callsOf(file, f)
+func entryOf(f *branch.Function, whole bool) reading {
+	r := callsOf(f)
 	if r.ran() {
 		return r
 	}
@@ -124,7 +124,7 @@ func entryOf(file *branch.File, f *branch.Function, whole bool) reading {
 	never := whole && r.missed()
 	for i := range f.Decisions {
 		for _, o := range f.Decisions[i].Outcomes {
-			switch count := countOf(file, &f.Decisions[i], o); {
+			switch count := countOf(f, &f.Decisions[i], o); {
 			case count.ran():
 				return reading{count: 1, evidence: branch.Partial}
 			case !never:

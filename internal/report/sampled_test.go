@@ -66,7 +66,7 @@ func derived(file branch.File) branch.File {
 	file.Bound = 2
 	for i := range file.Functions {
 		f := &file.Functions[i]
-		f.Evidence = branch.Derived
+		f.Evidence, f.Bound = branch.Derived, 2
 		for j := range f.Decisions {
 			f.Decisions[j].Evidence = branch.Derived
 		}
@@ -143,7 +143,7 @@ func TestSampledEvidenceShowsNoAbsence(t *testing.T) {
 func TestACountWithinItsBoundShowsNothing(t *testing.T) {
 	p := shop(branch.Samples{}, derived(shopFile(t)))
 	// Refund's one call and the operator's one "skipped" are within the bound.
-	want := coverage{lines: tally{10, 0, 6}, functions: tally{2, 0, 1}, outcomes: tally{8, 0, 5}}
+	want := coverage{lines: tally{10, 0, 6, 0}, functions: tally{2, 0, 1, 0}, outcomes: tally{8, 0, 5, 0}}
 	if got := totalCoverage(p); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -154,7 +154,8 @@ func TestACountWithinItsBoundShowsNothing(t *testing.T) {
 		t.Errorf("the gate says %v", err)
 	}
 
-	p.Files[0].Bound, p.Files[0].Functions[2].Calls, p.Files[0].Lines[10].Count = 0, 0, 0
+	setBound(&p.Files[0], 0)
+	p.Files[0].Functions[2].Calls, p.Files[0].Lines[10].Count = 0, 0
 	if got, want := totalCoverage(p), totalCoverage(shop(branch.Samples{}, shopFile(t))); got != want {
 		t.Errorf("with nothing in flight: got %+v, want %+v", got, want)
 	}

@@ -111,7 +111,7 @@ func (v *view) functionPaths(n int) {
 	})
 	var rows [][]string
 	for _, f := range first(hot, n) {
-		rows = append(rows, []string{percent(f.CPU, v.cpu), callsOf(f.file, f.Function).spell(abridged), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
+		rows = append(rows, []string{percent(f.CPU, v.cpu), callsOf(f.Function).spell(abridged), shortName(f.Name), v.at(f.file.Name, f.Lines.First)})
 		if f.TopLevel {
 			rows[len(rows)-1][1] = ""
 		}
@@ -123,7 +123,7 @@ func (v *view) functionPaths(n int) {
 		}
 		for _, step := range steps {
 			if d, o := findStep(f.Function, step); o != nil {
-				rows = append(rows, []string{percent(o.CPU, v.cpu), countOf(f.file, d, *o).spell(abridged), describe(d, step), v.at(step.File, step.Line)})
+				rows = append(rows, []string{percent(o.CPU, v.cpu), countOf(f.Function, d, *o).spell(abridged), describe(d, step), v.at(step.File, step.Line)})
 			}
 		}
 	}
@@ -214,6 +214,11 @@ func (v *view) coverageByFile() (total coverage) {
 		title = "Seen in " + formatDuration(watched(v.p)) + ", by file"
 	}
 	v.table([]column{{"lines", figure, plain}, {"functions", figure, plain}, {"branches", figure, plain}, {title, place, plain}}, rows)
+	if n := total.lines.reached; n > 0 {
+		v.gap = false
+		v.paragraph(faint, "The higher figure for lines includes "+grouped(n)+" that ran if the calls before them returned.")
+		v.gap = true
+	}
 	return total
 }
 

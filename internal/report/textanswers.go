@@ -55,7 +55,7 @@ func (v *view) unseenFunctions(a *answers, n int) {
 	var rows [][]string
 	for _, f := range first(a.unseenFunctions, n) {
 		rows = append(rows, []string{
-			grouped(f.length()), shortName(f.Name), boundOnly(entryOf(f.file, f.Function, v.p.Whole)), v.watchedApart(f.file), v.at(f.file.Name, f.Lines.First),
+			grouped(f.length()), shortName(f.Name), boundOnly(entryOf(f.Function, v.p.Whole)), v.watchedApart(f.file), v.at(f.file.Name, f.Lines.First),
 		})
 	}
 	v.table(withoutEmpty([]column{

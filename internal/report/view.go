@@ -190,6 +190,8 @@ func (t tally) percent() string {
 	switch {
 	case t.total() == 0:
 		return "-"
+	case t.reached > 0:
+		return fmt.Sprintf("%d–%d%%", 100*t.seen/t.total(), (100*(t.seen+t.unknown)+t.total()-1)/t.total())
 	case t.unknown > 0:
 		return fmt.Sprintf("≥%d%%", 100*t.seen/t.total())
 	default:

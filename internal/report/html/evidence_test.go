@@ -38,6 +38,9 @@ func testEstimates(t *testing.T, b *browser) {
 func testDerived(t *testing.T, b *browser) {
 	file := withEvidence(cart(t, "cart.js"), branch.Derived)
 	file.Bound = 3
+	for i := range file.Functions {
+		file.Functions[i].Bound = 3
+	}
 	b.open(page(t, shop(file), report.Options{}), "#source?file=cart.js&line=16")
 	b.sees(".code .row", "~78% case 1 derived 918k ±9 7.5s 16 switch", "0 ±3 20 return 0")
 	b.sees(".detail", "case 1 718,000 ±3", "case 2 0 ±3", "may be off by 3 either way")
