@@ -97,6 +97,7 @@ type jsonDecisionName struct {
 
 type jsonDecision struct {
 	jsonDecisionName
+	CPU      int64          `json:"cpu_ns,omitempty"`
 	Outcomes []jsonOutcome  `json:"outcomes"`
 	Observed []jsonObserved `json:"observed,omitempty"`
 }
@@ -143,7 +144,7 @@ func JSON(w io.Writer, p *branch.Profile, o Options) error {
 			}
 		}
 		slices.Values(jumps)(yield)
-	}, decisionOf)
+	}, decisionTimesOf(p).decisionOf)
 	writeList(out, "values", slices.Values(hottestSites(p)), siteOf)
 	writeList(out, "indirect_calls", slices.Values(hottestCalls(p)), callOf)
 	byAddress := jumpsByAddress(jumps)
@@ -212,8 +213,8 @@ func nameOf(d located) jsonDecisionName {
 	return j
 }
 
-func decisionOf(d located) jsonDecision {
-	j := jsonDecision{nameOf(d), make([]jsonOutcome, len(d.Outcomes)), observedOf(d.Decision)}
+func (t decisionTimes) decisionOf(d located) jsonDecision {
+	j := jsonDecision{nameOf(d), int64(t.of(d)), make([]jsonOutcome, len(d.Outcomes)), observedOf(d.Decision)}
 	for i, o := range d.Outcomes {
 		count := d.count(o)
 		j.Outcomes[i] = jsonOutcome{

@@ -34,6 +34,8 @@ type Listing struct {
 	CPU map[int]time.Duration `json:"cpu_ns,omitempty"`
 	// Encloses has, for each outcome of each decision, pairs of a first and a last line.
 	Encloses [][][]int `json:"encloses"`
+	// Ends has the last line of each function.
+	Ends []int `json:"ends"`
 }
 
 // A ListingHead is the little that is needed of a file before it is opened.
@@ -70,7 +72,7 @@ func Listings(p *branch.Profile, source string, builtIn fs.FS) iter.Seq[*Listing
 		times := lineTimes(p)
 		for i := range p.Files {
 			file := &p.Files[i]
-			l := &Listing{CPU: times[i], Lines: []listingLine{}, Encloses: enclosedLines(file)}
+			l := &Listing{CPU: times[i], Lines: []listingLine{}, Encloses: enclosedLines(file), Ends: functionEnds(file)}
 			l.Head.CPU = times[i][wholeFile]
 			delete(l.CPU, wholeFile)
 			l.Text, l.Head.Source = reader.read(file)

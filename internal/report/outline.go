@@ -24,6 +24,8 @@ type Outline struct {
 	HotPath []outlineTime `json:"hot_path"`
 	// Hottest are the functions with the most time of their own.
 	Hottest []outlineTime `json:"hottest"`
+	// HotLines are the lines with the most time of their own, if there are no counted files.
+	HotLines []*sampledLine `json:"hot_lines"`
 }
 
 type outlineStop struct {
@@ -38,6 +40,9 @@ type outlineStop struct {
 	Column  int         `json:"column,omitempty"`
 	Kind    branch.Kind `json:"kind,omitempty"`
 	Outcome string      `json:"outcome,omitempty"`
+	// CPU is a function's time in all stacks, and HotLine its line with the most of that.
+	CPU     time.Duration `json:"cpu_ns,omitempty"`
+	HotLine int           `json:"hot_line,omitempty"`
 }
 
 type outlineTime struct {
@@ -75,11 +80,13 @@ func OutlineOf(p *branch.Profile) *Outline {
 	for _, s := range abridgePath(hotPath(p), pathSteps) {
 		o.HotPath = append(o.HotPath, outlineTime{Stop: o.number(s.function, s.step), CPU: s.cpu})
 	}
-	for _, f := range first(sampledFunctions(p), hottest) {
+	functions := sampledFunctions(p)
+	for _, f := range first(functions, hottest) {
 		if f.self > 0 {
 			o.Hottest = append(o.Hottest, outlineTime{o.number(f.first, branch.Step{}), f.total, f.self})
 		}
 	}
+	o.timeFunctions(p, functions)
 	return o.Outline
 }
 
