@@ -33,7 +33,7 @@ type Settings struct {
 
 // Load reads and checks the settings, and changes nothing.
 func Load(flags config.Flags) (*Settings, error) {
-	c, err := config.Load(flags, os.Getenv)
+	c, err := config.Load(flags, os.LookupEnv)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -33,13 +34,22 @@ type Settings struct {
 func NewSettings(c *config.Config) (*Settings, error) {
 	s := &Settings{Config: c}
 	if c.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		certificate, err := loadCertificate(c)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert and --tls-key: %w: give a certificate and its key in PEM form", err)
 		}
 		s.certificate = &certificate
 	}
 	return s, nil
+}
+
+func loadCertificate(c *config.Config) (tls.Certificate, error) {
+	certificate, certificateErr := config.ReadFile(c.TLSCert)
+	key, keyErr := config.ReadFile(c.TLSKey)
+	if err := cmp.Or(certificateErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 // A Server answers on a Unix socket, on TCP, or on both.

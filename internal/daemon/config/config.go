@@ -70,20 +70,28 @@ type Push struct {
 // Flags are the values given on the command line, by the setting's name.
 type Flags map[string][]string
 
+// An Environment looks up a variable, as os.LookupEnv does.
+type Environment func(name string) (value string, set bool)
+
+func (env Environment) get(name string) string {
+	value, _ := env(name)
+	return value
+}
+
 // Variable is the name of a setting in the environment.
 func Variable(setting string) string {
 	return "BRANCHD_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
 }
 
 // Load reads the settings. Flags override the environment, and that overrides the file.
-func Load(flags Flags, getenv func(string) string) (*Config, error) {
+func Load(flags Flags, env Environment) (*Config, error) {
 	c := &Config{}
 	for _, s := range Settings {
 		if s.Default != "" {
 			_ = s.set(c, s.Default) // a test holds that defaults are valid
 		}
 	}
-	path := getenv(Variable("config"))
+	path := strings.TrimSpace(env.get(Variable("config")))
 	if given := flags["config"]; len(given) > 0 {
 		path = given[len(given)-1]
 	}
@@ -94,7 +102,7 @@ func Load(flags Flags, getenv func(string) string) (*Config, error) {
 	}
 	for _, s := range Settings {
 		values, source := flags[s.Name], "--"+s.Name
-		if text := strings.TrimSpace(getenv(Variable(s.Name))); text != "" && (len(values) == 0 || s.Name == "label") {
+		if text, set := env(Variable(s.Name)); set && (len(values) == 0 || s.Name == "label") {
 			if err := s.apply(c, s.split(text)); err != nil {
 				return nil, fmt.Errorf("%s: %w", Variable(s.Name), err)
 			}
@@ -103,13 +111,13 @@ func Load(flags Flags, getenv func(string) string) (*Config, error) {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
 	}
-	if err := c.finish(getenv); err != nil {
+	if err := c.finish(env); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Config) finish(getenv func(string) string) (err error) {
+func (c *Config) finish(env Environment) (err error) {
 	if c.rule.selects() {
 		c.Rules = []Rule{c.rule}
 	} else {
@@ -124,16 +132,16 @@ func (c *Config) finish(getenv func(string) string) (err error) {
 			return fmt.Errorf("cannot find this host's name (%w): give it with --host", err)
 		}
 	}
-	if c.Token, err = secret("token", c.tokenFile, getenv); err != nil {
+	if c.Token, err = secret("token", c.tokenFile, env); err != nil {
 		return err
 	}
-	if c.Push.Token, err = secret("push-token", c.pushTokenFile, getenv); err != nil {
+	if c.Push.Token, err = secret("push-token", c.pushTokenFile, env); err != nil {
 		return err
 	}
 	if err := c.check(); err != nil {
 		return err
 	}
-	return c.choosePaths(getenv)
+	return c.choosePaths(env)
 }
 
 func (c *Config) check() error {
@@ -149,8 +157,10 @@ func (c *Config) check() error {
 		return errors.New("--tls-cert is for TCP: give --listen too")
 	case c.NoCounters && c.Burst > 0:
 		return errors.New("--burst switches counters, and --no-counters forbids that: give one of them")
-	case c.ScrapeOnly && (c.Push.URL != nil || c.OutputDir != ""):
+	case c.ScrapeOnly && (c.Push.URL != nil || c.OutputDir != "" && c.OutputDir != off):
 		return errors.New("--scrape-only keeps no profiles: leave out either it, or --push-url and --output-dir")
+	case c.OutputDir == off && c.Push.URL == nil && !c.ScrapeOnly:
+		return errors.New("with no --output-dir, profiles would go nowhere: give a folder, --push-url or --scrape-only")
 	}
 	for _, rule := range append([]Rule{{}}, c.Rules...) {
 		if n := len(c.Labels) + len(rule.Labels); n > maxLabels {
@@ -161,10 +171,13 @@ func (c *Config) check() error {
 }
 
 // secret reads a token from its file or else from the environment. No flag holds one, as `ps` shows those.
-func secret(name, file string, getenv func(string) string) (string, error) {
-	text := getenv(Variable(name))
+func secret(name, file string, env Environment) (string, error) {
+	text, set := env(Variable(name))
+	if set && file == "" && strings.TrimSpace(text) == "" {
+		return "", fmt.Errorf("%s: %w", Variable(name), errEmpty)
+	}
 	if file != "" {
-		data, err := os.ReadFile(file)
+		data, err := ReadFile(file)
 		if err != nil {
 			return "", fmt.Errorf("--%s-file: %w", name, err)
 		}
@@ -179,31 +192,33 @@ func secret(name, file string, getenv func(string) string) (string, error) {
 	return text, nil
 }
 
-func (c *Config) choosePaths(getenv func(string) string) error {
+func (c *Config) choosePaths(env Environment) error {
 	root := os.Geteuid() == 0
 	switch {
 	case c.StateDir != "":
 	case root:
 		c.StateDir = "/var/lib/branchd"
-	case getenv("XDG_STATE_HOME") != "":
-		c.StateDir = filepath.Join(getenv("XDG_STATE_HOME"), "branchd")
-	case getenv("HOME") != "":
-		c.StateDir = filepath.Join(getenv("HOME"), ".local/state/branchd")
+	case env.get("XDG_STATE_HOME") != "":
+		c.StateDir = filepath.Join(env.get("XDG_STATE_HOME"), "branchd")
+	case env.get("HOME") != "":
+		c.StateDir = filepath.Join(env.get("HOME"), ".local/state/branchd")
 	default:
 		return errors.New("HOME is not set, so there is no folder for the daemon's state: give --state-dir")
 	}
 	switch {
-	case c.Socket == "none":
+	case c.Socket == off:
 		c.Socket = ""
 	case c.Socket != "":
 	case root:
 		c.Socket = "/run/branchd/branchd.sock"
-	case getenv("XDG_RUNTIME_DIR") != "":
-		c.Socket = filepath.Join(getenv("XDG_RUNTIME_DIR"), "branchd.sock")
+	case env.get("XDG_RUNTIME_DIR") != "":
+		c.Socket = filepath.Join(env.get("XDG_RUNTIME_DIR"), "branchd.sock")
 	default:
 		c.Socket = filepath.Join(c.StateDir, "branchd.sock")
 	}
-	if c.OutputDir == "" && c.Push.URL == nil && !c.ScrapeOnly {
+	if c.OutputDir == off {
+		c.OutputDir = ""
+	} else if c.OutputDir == "" && c.Push.URL == nil && !c.ScrapeOnly {
 		c.OutputDir = filepath.Join(c.StateDir, "profiles")
 	}
 	return nil

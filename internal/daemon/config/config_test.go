@@ -1,9 +1,11 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +21,14 @@ func load(t *testing.T, file string, environment map[string]string, flags Flags)
 	for name, values := range flags {
 		given[name] = values
 	}
-	return Load(given, func(name string) string { return environment[name] })
+	return Load(given, func(name string) (string, bool) {
+		value, set := environment[name]
+		return value, set
+	})
 }
 
 func TestVersion1(t *testing.T) {
-	c, err := Load(Flags{"config": {"testdata/version1.yaml"}}, func(string) string { return "" })
+	c, err := Load(Flags{"config": {"testdata/version1.yaml"}}, func(string) (string, bool) { return "", false })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,6 +122,9 @@ func TestRefusals(t *testing.T) {
 		"listen: 127.0.0.1:7472":                "needs a token",
 		"token-file: missing":                   "no such file",
 		"token-file: b.yaml":                    "give the token alone",
+		"burst: 1":                              "or write off",
+		"output-dir: none":                      "would go nowhere",
+		"token-file: /dev/zero":                 "is over 2 MiB",
 		"tls-cert: a":                           "belong together",
 		"no-counters: true\nburst: 1%":          "give one of them",
 		"scrape-only: true\noutput-dir: /a":     "keeps no profiles",
@@ -135,5 +143,91 @@ func TestRefusals(t *testing.T) {
 	}
 	if _, err := load(t, "", map[string]string{"BRANCHD_WINDOW": "soon"}, nil); err == nil || !strings.HasPrefix(err.Error(), "BRANCHD_WINDOW:") {
 		t.Errorf("a wrong variable: %v", err)
+	}
+}
+
+// inEachSource loads one setting from the file, from a variable and from a flag.
+func inEachSource(t *testing.T, base, name, value string, see func(*Config, error)) {
+	t.Helper()
+	see(load(t, base+name+": "+value, nil, nil))
+	see(load(t, base, map[string]string{Variable(name): value}, nil))
+	see(load(t, base, nil, Flags{name: {value}}))
+}
+
+func TestOffIsTheSameEverywhere(t *testing.T) {
+	const base = "scrape-only: true\n"
+	want, err := load(t, base, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"burst", "output-dir", "push-url", "push-ca", "push-token-file", "socket", "listen", "token-file", "tls-cert", "tls-key"} {
+		for _, word := range []string{"off", "Off", "none", "false", "no"} {
+			inEachSource(t, base, name, word, func(c *Config, err error) {
+				if err == nil && name == "socket" && c.Socket == "" {
+					c.Socket = want.Socket
+				}
+				if err != nil || !reflect.DeepEqual(c, want) {
+					t.Errorf("%s: %s: got %+v, %v", name, word, c, err)
+				}
+			})
+		}
+	}
+	for value, want := range map[string]float64{"on": 0.01, "true": 0.01, "0": 0, "0%": 0, "2 %": 0.02} {
+		inEachSource(t, "", "burst", value, func(c *Config, err error) {
+			if err != nil || c.Burst != want {
+				t.Errorf("burst: %s: got %+v, %v", value, c, err)
+			}
+		})
+	}
+	if c, err := load(t, "push-url: http://127.0.0.1:1\nburst: 2%", nil, Flags{"push-url": {"none"}, "burst": {"off"}}); err != nil || c.Push.URL != nil || c.Burst != 0 {
+		t.Errorf("flags did not turn off what the file has: %+v, %v", c, err)
+	}
+}
+
+func TestEmptyValuesAreRefused(t *testing.T) {
+	refused := func(source string, env map[string]string, flags Flags) {
+		t.Helper()
+		_, err := Load(flags, func(name string) (string, bool) {
+			value, set := env[name]
+			return value, set
+		})
+		if err == nil || !strings.HasPrefix(err.Error(), source+": a value is empty") {
+			t.Errorf("%v %v: got %v", env, flags, err)
+		}
+	}
+	for _, s := range Settings {
+		refused("--"+s.Name, nil, Flags{s.Name: {""}})
+		for _, blank := range []string{"", " "} {
+			refused(Variable(s.Name), map[string]string{Variable(s.Name): blank}, nil)
+		}
+	}
+	for name, value := range map[string]string{"BRANCHD_EXE": "a,", "BRANCHD_CGROUP": ",", "BRANCHD_TOKEN": "", "BRANCHD_PUSH_TOKEN": "\n"} {
+		refused(name, map[string]string{name: value}, Flags{"prepared": {"true"}})
+	}
+}
+
+func TestMemoryFollowsTheSizeOfTheFile(t *testing.T) {
+	merges := "targets:\n- &m0 {exe: a}\n"
+	for i := range 30 {
+		merges += fmt.Sprintf("- &m%d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
+	}
+	for name, file := range map[string]string{
+		"a list in many rules": "targets:\n- &r {exe: [" + strings.Repeat("a,", 2000) + "a]}\n" + strings.Repeat("- *r\n", 2000),
+		"a long value":         "targets:\n- exe: [&v " + strings.Repeat("a", 8000) + strings.Repeat(", *v", 2000) + "]",
+		"merges of merges":     merges,
+		"a repeated key":       strings.Repeat("a:\n", 250),
+		"many repeated keys":   strings.Repeat("a:\n", 3000),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := load(t, file, nil, nil)
+		runtime.ReadMemStats(&after)
+		if taken := after.TotalAlloc - before.TotalAlloc; err == nil || len(err.Error()) > 300 || taken > uint64(1<<20+400*len(file)) {
+			t.Errorf("%s: %d bytes took %d, and gave %.300v", name, len(file), taken, err)
+		}
+	}
+	shared := "targets:\n- {exe: a, labels: &l {team: checkout, env: prod}}\n" + strings.Repeat("- {exe: b, labels: *l}\n", 500)
+	if c, err := load(t, shared, nil, nil); err != nil || c.Rules[500].Labels["env"] != "prod" {
+		t.Errorf("rules that share their labels: %v", err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -39,7 +38,7 @@ func faultAt(line int, format string, args ...any) error {
 }
 
 func (c *Config) readFile(path string) error {
-	data, err := os.ReadFile(path)
+	data, err := ReadFile(path)
 	if err != nil {
 		return fmt.Errorf("cannot read the settings: %w", err)
 	}
@@ -97,6 +96,9 @@ func (c *Config) parse(data []byte, dir string) error {
 	if root == nil {
 		return nil
 	}
+	if err := checkExpansion(root, len(data)); err != nil {
+		return err
+	}
 	entries, err := entriesOf(root, "settings such as `window: 1m`")
 	if err != nil {
 		return err
@@ -150,10 +152,10 @@ func (c *Config) take(e entry, known []string, dir string) error {
 			return faultAt(node.Line, "%s has no value: give one, or remove the item", e.key)
 		}
 		value := strings.TrimSpace(node.Value)
-		if s.isPath && value != "" && value != "none" && !filepath.IsAbs(value) {
+		if s.isPath && value != "" && !s.turnsOff(value) && !filepath.IsAbs(value) {
 			value = filepath.Join(dir, value)
 		}
-		if err := s.set(c, value); err != nil {
+		if err := s.take(c, value); err != nil {
 			return faultAt(node.Line, "%s: %w", e.key, err)
 		}
 	}

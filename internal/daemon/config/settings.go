@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -16,7 +18,9 @@ type Setting struct {
 	list bool
 	// isPath marks a setting that a file gives relative to itself.
 	isPath bool
-	set    func(*Config, string) error
+	// optional marks one that off, none and the like set to nothing, whatever a lower source says.
+	optional bool
+	set      func(*Config, string) error
 }
 
 // Settings lists them all, in the order of the help.
@@ -49,14 +53,14 @@ var Settings = []Setting{
 		set: into(func(c *Config) *int { return &c.Frequency }, whole(1, 10_000))},
 	{Name: "no-counters", Usage: "only sample, and never pause a target", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.NoCounters }, truth)},
-	{Name: "burst", Usage: "count hot functions only in bursts, within this `SHARE` of each target's CPU", Bare: "1%",
-		set: into(func(c *Config) *float64 { return &c.Burst }, share(true, 100))},
+	{Name: "burst", Usage: "count hot functions only in bursts, within this `SHARE` of each target's CPU", Bare: defaultBurst,
+		set: into(func(c *Config) *float64 { return &c.Burst }, burst)},
 	{Name: "max-cpu", Default: "5%", Usage: "sample less, in longer windows, to stay within this `SHARE` of one core",
-		set: into(func(c *Config) *float64 { return &c.MaxCPU }, share(false, 10_000))},
+		set: into(func(c *Config) *float64 { return &c.MaxCPU }, share(10_000))},
 
 	{Name: "state-dir", Usage: "keep the spool and the daemon's state in `DIR` (default for root: /var/lib/branchd)", isPath: true,
 		set: into(func(c *Config) *string { return &c.StateDir }, text)},
-	{Name: "output-dir", Usage: "write profiles to `DIR` (default without --push-url: profiles in the state folder)", isPath: true,
+	{Name: "output-dir", Usage: "write profiles to `DIR` (default without --push-url: profiles in the state folder)", isPath: true, optional: true,
 		set: into(func(c *Config) *string { return &c.OutputDir }, text)},
 	{Name: "output-size", Default: "1GiB", Usage: "delete this host's oldest profiles beyond this `SIZE`",
 		set: into(func(c *Config) *int64 { return &c.OutputSize }, size)},
@@ -65,44 +69,67 @@ var Settings = []Setting{
 	{Name: "scrape-only", Usage: "write and push nothing: keep the selected processes ready for a scraper", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.ScrapeOnly }, truth)},
 
-	{Name: "push-url", Usage: "push profiles to the Pyroscope at this `URL`",
+	{Name: "push-url", Usage: "push profiles to the Pyroscope at this `URL`", optional: true,
 		set: func(c *Config, s string) (err error) { c.Push.URL, err = webAddress(s); return err }},
 	{Name: "push-tenant", Usage: "push as this `TENANT` (X-Scope-OrgID)",
 		set: into(func(c *Config) *string { return &c.Push.Tenant }, labelValue)},
 	{Name: "push-user", Usage: "push with basic authentication as `USER`, with the push token as password",
 		set: into(func(c *Config) *string { return &c.Push.User }, labelValue)},
-	{Name: "push-token-file", Usage: "read the push token from `FILE` (or set BRANCHD_PUSH_TOKEN)", isPath: true,
-		set: into(func(c *Config) *string { return &c.pushTokenFile }, text)},
-	{Name: "push-ca", Usage: "trust the certificates in this PEM `FILE` when pushing", isPath: true,
-		set: into(func(c *Config) *string { return &c.Push.CAFile }, text)},
+	{Name: "push-token-file", Usage: "read the push token from `FILE` (or set BRANCHD_PUSH_TOKEN)", isPath: true, optional: true,
+		set: into(func(c *Config) *string { return &c.pushTokenFile }, optionalPath)},
+	{Name: "push-ca", Usage: "trust the certificates in this PEM `FILE` when pushing", isPath: true, optional: true,
+		set: into(func(c *Config) *string { return &c.Push.CAFile }, optionalPath)},
 	{Name: "push-timeout", Default: "30s", Usage: "try a push again after this `TIME` without an answer",
 		set: into(func(c *Config) *time.Duration { return &c.Push.Timeout }, length(10*time.Millisecond, time.Hour))},
 	{Name: "spool-size", Default: "256MiB", Usage: "drop the oldest profiles that wait to be pushed beyond this `SIZE`",
 		set: into(func(c *Config) *int64 { return &c.Push.SpoolSize }, size)},
 
-	{Name: "socket", Usage: "serve HTTP on the Unix socket at `PATH`, or none (default for root: /run/branchd/branchd.sock)", isPath: true,
+	{Name: "socket", Usage: "serve HTTP on the Unix socket at `PATH`, or none (default for root: /run/branchd/branchd.sock)", isPath: true, optional: true,
 		set: into(func(c *Config) *string { return &c.Socket }, text)},
-	{Name: "listen", Usage: "serve HTTP on this TCP `ADDRESS` too, such as 127.0.0.1:7472; needs a token",
+	{Name: "listen", Usage: "serve HTTP on this TCP `ADDRESS` too, such as 127.0.0.1:7472; needs a token", optional: true,
 		set: into(func(c *Config) *string { return &c.Listen }, hostAndPort)},
-	{Name: "token-file", Usage: "read the token for TCP callers from `FILE` (or set BRANCHD_TOKEN)", isPath: true,
-		set: into(func(c *Config) *string { return &c.tokenFile }, text)},
-	{Name: "tls-cert", Usage: "serve TCP over TLS, with the certificate in this PEM `FILE`", isPath: true,
-		set: into(func(c *Config) *string { return &c.TLSCert }, text)},
-	{Name: "tls-key", Usage: "read that certificate's key from this PEM `FILE`", isPath: true,
-		set: into(func(c *Config) *string { return &c.TLSKey }, text)},
+	{Name: "token-file", Usage: "read the token for TCP callers from `FILE` (or set BRANCHD_TOKEN)", isPath: true, optional: true,
+		set: into(func(c *Config) *string { return &c.tokenFile }, optionalPath)},
+	{Name: "tls-cert", Usage: "serve TCP over TLS, with the certificate in this PEM `FILE`", isPath: true, optional: true,
+		set: into(func(c *Config) *string { return &c.TLSCert }, optionalPath)},
+	{Name: "tls-key", Usage: "read that certificate's key from this PEM `FILE`", isPath: true, optional: true,
+		set: into(func(c *Config) *string { return &c.TLSKey }, optionalPath)},
 	{Name: "max-window", Default: "5m", Usage: "refuse a request for a profile of over this `LENGTH`",
 		set: into(func(c *Config) *time.Duration { return &c.MaxWindow }, length(time.Second, time.Hour))},
 	{Name: "max-requests", Default: "256", Usage: "serve at most `N` requests for profiles at once",
 		set: into(func(c *Config) *int { return &c.MaxRequests }, whole(1, 100_000))},
 }
 
+// apply takes the values of a flag or a variable. An empty one is mostly a shell's or a
+// template's variable that was not set, and to go on without it could select more, or guard less.
 func (s Setting) apply(c *Config, values []string) error {
 	for _, value := range values {
-		if err := s.set(c, value); err != nil {
+		if strings.TrimSpace(value) == "" {
+			return s.emptyError()
+		}
+		if err := s.take(c, value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s Setting) emptyError() error {
+	if s.optional {
+		return fmt.Errorf("%w; for none, write none", errEmpty)
+	}
+	return errEmpty
+}
+
+var errEmpty = errors.New("a value is empty: give one, or leave the setting out")
+
+func (s Setting) turnsOff(value string) bool { return s.optional && meansOff(value) }
+
+func (s Setting) take(c *Config, value string) error {
+	if s.turnsOff(value) {
+		value = off
+	}
+	return s.set(c, value)
 }
 
 // split gives the values in an environment variable: those of a list are parted by

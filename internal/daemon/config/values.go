@@ -19,9 +19,23 @@ const (
 	day = 24 * time.Hour
 	// maxLabels leaves room for branchd's own among the 30 that Pyroscope takes.
 	maxLabels = 16
+	// off is what an optional setting is given for any word that turns it off.
+	off          = "none"
+	defaultBurst = "1%"
 )
 
 func text(s string) (string, error) { return s, nil }
+
+func optionalPath(s string) (string, error) {
+	if s == off {
+		return "", nil
+	}
+	return s, nil
+}
+
+func meansOff(s string) bool {
+	return slices.Contains([]string{"off", "none", "false", "no"}, strings.ToLower(s))
+}
 
 func truth(s string) (bool, error) {
 	switch strings.ToLower(s) {
@@ -74,15 +88,30 @@ func short(d time.Duration) string {
 }
 
 // share wants its percent sign, as 0.5 could mean half a percent or half a core.
-func share(mayBeZero bool, most float64) func(string) (float64, error) {
+func share(most float64) func(string) (float64, error) {
 	return func(s string) (float64, error) {
 		number, marked := strings.CutSuffix(s, "%")
 		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-		if err != nil || !marked || !(percent > 0 && percent <= most || percent == 0 && mayBeZero) {
+		if err != nil || !marked || !(percent > 0 && percent <= most) {
 			return 0, fmt.Errorf("%q is not a share above 0%% and up to %g%%: write it with its sign, like 2%%", s, most)
 		}
 		return percent / 100, nil
 	}
+}
+
+// burst takes a share, or the words of a switch. A bare 1 could mean on, 1% or all, and is refused.
+func burst(s string) (float64, error) {
+	if zero, err := strconv.ParseFloat(strings.TrimRight(s, " %"), 64); meansOff(s) || err == nil && zero == 0 {
+		return 0, nil
+	}
+	if on, _ := truth(s); on && s != "1" {
+		s = defaultBurst
+	}
+	value, err := share(100)(s)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or write off", err)
+	}
+	return value, nil
 }
 
 // size takes the units of Kubernetes, with or without a B.
@@ -105,7 +134,7 @@ func glob(s string) (string, error) {
 }
 
 func hostAndPort(s string) (string, error) {
-	if s == "" {
+	if s == "" || s == off {
 		return "", nil
 	}
 	_, port, err := net.SplitHostPort(s)
@@ -116,7 +145,7 @@ func hostAndPort(s string) (string, error) {
 }
 
 func webAddress(s string) (*url.URL, error) {
-	if s == "" {
+	if s == "" || s == off {
 		return nil, nil
 	}
 	u, err := url.Parse(s)

@@ -10,7 +10,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,8 +30,9 @@ type Receiver struct {
 // NewReceiver makes no connection yet.
 func NewReceiver(c config.Push) (*Receiver, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxResponseHeaderBytes = 64 << 10
 	if c.CAFile != "" {
-		pem, err := os.ReadFile(c.CAFile)
+		pem, err := config.ReadFile(c.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--push-ca: %w", err)
 		}

@@ -67,7 +67,7 @@ func openSpool(dir string, m *metrics.Metrics) (*spool, error) {
 	files, err := os.ReadDir(dir) // by name, and so by age
 	s := &spool{dir: dir, metrics: m}
 	for _, file := range files {
-		if info, err := file.Info(); err == nil && strings.HasSuffix(file.Name(), suffix) {
+		if info, err := file.Info(); err == nil && info.Mode().IsRegular() && strings.HasSuffix(file.Name(), suffix) {
 			s.append(&entry{name: file.Name(), size: taken(info.Size())})
 		} else if strings.HasPrefix(file.Name(), ".branchd-") { // a kill cut its writing short
 			_ = os.Remove(filepath.Join(dir, file.Name()))
@@ -163,6 +163,16 @@ func (s *spool) settle() (left int) {
 
 var errDamaged = errors.New("it is damaged")
 
+// read takes a file that is far larger than any part for damaged, or it would end each daemon that came to it.
+func (s *spool) read(name string) ([]byte, error) {
+	const largest = 32 << 20
+	path := filepath.Join(s.dir, name)
+	if info, err := os.Stat(path); err == nil && info.Size() > largest {
+		return nil, errDamaged
+	}
+	return os.ReadFile(path)
+}
+
 // first returns the entry that is next, or nil, and its part.
 func (s *spool) first() (e *entry, p Part, err error) {
 	s.mu.Lock()
@@ -174,7 +184,7 @@ func (s *spool) first() (e *entry, p Part, err error) {
 	content := e.content
 	s.mu.Unlock()
 	if content == nil {
-		if content, err = os.ReadFile(filepath.Join(s.dir, e.name)); err != nil {
+		if content, err = s.read(e.name); err != nil {
 			return e, p, err
 		}
 	}
