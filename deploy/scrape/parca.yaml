@@ -11,8 +11,8 @@ scrape_configs:
     authorization: &token
       credentials_file: /etc/branchd-token/token
     http_sd_configs:
-      - {url: "http://node-1:7472/discovery", refresh_interval: 15s, authorization: *token}
-      - {url: "http://node-2:7472/discovery", refresh_interval: 15s, authorization: *token}
+      - {url: "http://node-1:7472/discovery?scraper=parca", refresh_interval: 15s, authorization: *token}
+      - {url: "http://node-2:7472/discovery?scraper=parca", refresh_interval: 15s, authorization: *token}
     # branchd serves one profile, with all its sample types.
     profiling_config:
       pprof_config:

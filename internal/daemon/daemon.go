@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -52,6 +53,8 @@ type daemon struct {
 	fleet    *watch.Fleet
 	output   *output
 	server   *api.Server
+	// warned has the selectors that were logged as selecting nothing, since the settings were read.
+	warned map[string]bool
 }
 
 // Run serves until ctx is done, and then restores every target and flushes every window.
@@ -141,6 +144,7 @@ func (d *daemon) recover() (*watch.Journal, error) {
 // aim gives the scanner its rules, and says what will happen.
 func (d *daemon) aim() {
 	s := d.settings
+	d.warned = map[string]bool{}
 	for _, warning := range d.scanner.Configure(s.Config) {
 		d.log.Warn("a pid selects nothing", "error", warning)
 	}
@@ -162,8 +166,26 @@ func (d *daemon) scan() {
 		d.log.Warn("the targets stay as they were", "error", err)
 		return
 	}
+	d.warnOfUnmatched()
 	for _, pid := range d.fleet.Select(selected) {
 		d.scanner.Forget(pid)
+	}
+}
+
+// warnOfUnmatched logs a selector only once, as the process that it waits for may come and go.
+func (d *daemon) warnOfUnmatched() {
+	unmatched := d.scanner.Unmatched()
+	d.metrics.UnmatchedSelectors.Set(float64(len(unmatched)))
+	for _, selector := range unmatched {
+		if d.warned[selector] {
+			continue
+		}
+		d.warned[selector] = true
+		remedy := "check it, unless its process is yet to start"
+		if strings.HasPrefix(selector, "cgroup ") && discover.CgroupsAreCutShort() {
+			remedy = "the host's cgroup paths cannot be seen from this cgroup namespace: use the host's pid namespace with CAP_SYS_PTRACE, or its cgroup namespace"
+		}
+		d.log.Warn("a selector selects nothing", "selector", selector, "remedy", remedy)
 	}
 }
 

@@ -3,13 +3,13 @@ package api
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -28,19 +28,24 @@ type subject struct {
 	caller discover.Caller
 }
 
+var errTooManyRequests = refuse(http.StatusTooManyRequests, "too many requests are in hand: try again later, or raise --max-requests")
+
 // withSubject calls use once the request has a place among those in hand, and its process is found.
 func (s *Server) withSubject(r *http.Request, caller discover.Caller, use func(subject) error) error {
+	release := s.requests.take(caller.UID(), s.settings.Load().MaxRequests, maxRequestsOfUser)
+	if release == nil {
+		return errTooManyRequests
+	}
+	defer release()
+	return find(r, caller, use)
+}
+
+func find(r *http.Request, caller discover.Caller, use func(subject) error) error {
 	query := r.URL.Query()
 	pid, err := strconv.ParseInt(query.Get("pid"), 10, 32)
 	if err != nil || pid < 1 || len(query["pid"]) > 1 {
 		return refuse(http.StatusBadRequest, "name one process, as in ?pid=4242: /targets lists those that are selected")
 	}
-	release := s.requests.take(caller.UID(), s.settings.Load().MaxRequests, maxRequestsOfUser)
-	if release == nil {
-		return refuse(http.StatusTooManyRequests, "too many requests are in hand: try again later, or raise --max-requests")
-	}
-	defer release()
-
 	p, err := process.Open(int(pid))
 	if err == nil {
 		defer p.Close()
@@ -51,7 +56,7 @@ func (s *Server) withSubject(r *http.Request, caller discover.Caller, use func(s
 	case err != nil || !caller.Reaches(p):
 		// One answer for both, so that it tells nothing of other users' processes.
 		return refuse(http.StatusForbidden, "no process of yours has pid %d: give the pid that the daemon sees, or call as root on its host", pid)
-	case int(pid) == os.Getpid():
+	case discover.IsOwn(p):
 		return refuse(http.StatusBadRequest, "%d is the daemon's own pid: use `branchd attach` for that", pid)
 	}
 	id, err := discover.Identify(p)
@@ -74,19 +79,30 @@ func (s *Server) profile(w http.ResponseWriter, r *http.Request, caller discover
 		}
 		length = time.Duration(seconds * float64(time.Second))
 	}
+	if r.URL.Query().Has("scraper") {
+		return s.scrape(w, r, caller, length)
+	}
 	return s.withSubject(r, caller, func(p subject) error {
 		profile, err := s.fleet.Record(r.Context(), p.id, caller, length)
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience))
 		if err != nil {
-			return fmt.Errorf("cannot profile process %d: %w", p.PID(), err)
+			return writeProfile(w, nil, fmt.Errorf("cannot profile process %d: %w", p.PID(), err))
 		}
-		data := profile.Data.WithLabels(profile.Labels).Pack()
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", `attachment; filename="branchd.pb.gz"`)
-		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
-		_, _ = w.Write(data) // the caller has left
-		return nil
+		return writeProfile(w, profile.Data.WithLabels(profile.Labels), nil)
 	})
+}
+
+// writeProfile answers with a profile, or passes an error on. Either comes after a long wait.
+func writeProfile(w http.ResponseWriter, profile rewrite.Profile, err error) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // every connection here has deadlines
+	if err != nil {
+		return err
+	}
+	data := profile.Pack()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", `attachment; filename="branchd.pb.gz"`)
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	_, _ = w.Write(data) // the caller has left
+	return nil
 }
 
 // counters answers with the state of a process's counters, after an action unless that is nil.

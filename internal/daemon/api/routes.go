@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/branchd/branchd/engine"
@@ -95,6 +93,8 @@ func fail(w http.ResponseWriter, err error) {
 		r.status = http.StatusForbidden
 	case errors.Is(err, watch.ErrStopping), errors.Is(err, watch.ErrOverBudget):
 		r.status = http.StatusServiceUnavailable
+	case errors.Is(err, watch.ErrTooManyScrapers):
+		r.status = http.StatusTooManyRequests
 	case errors.Is(err, process.ErrExited):
 		r.status = http.StatusNotFound
 	case errors.Is(err, engine.ErrNotPrepared):
@@ -132,22 +132,4 @@ func (s *Server) targets(w http.ResponseWriter, _ *http.Request, caller discover
 		targets = append(targets, target{t.PID, t.Executable, t.Labels, t.Sampling, t.Counting, t.Problems})
 	}
 	return writeJSON(w, map[string]any{"targets": targets})
-}
-
-// discovery answers in the form of Prometheus's HTTP service discovery, which Alloy and Parca share.
-func (s *Server) discovery(w http.ResponseWriter, r *http.Request, caller discover.Caller) error {
-	type group struct {
-		Targets []string          `json:"targets"`
-		Labels  map[string]string `json:"labels"`
-	}
-	groups := []group{}
-	for _, t := range s.fleet.Targets(caller) {
-		labels, pid := maps.Clone(t.Labels), strconv.Itoa(t.PID)
-		labels["pid"], labels["__param_pid"], labels["__param_started"] = pid, pid, strconv.FormatUint(t.Started, 10)
-		if r.TLS != nil {
-			labels["__scheme__"] = "https"
-		}
-		groups = append(groups, group{[]string{r.Host}, labels})
-	}
-	return writeJSON(w, groups)
 }

@@ -60,6 +60,7 @@ type Server struct {
 	http      *http.Server
 	fleet     *watch.Fleet
 	requests  quota
+	scrapes   quota
 }
 
 // Listen opens the sockets. Callers wait there until Serve.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"connectrpc.com/connect"
 	googlev1 "github.com/grafana/pyroscope/api/gen/proto/go/google/v1"
@@ -22,6 +23,7 @@ const (
 	maxProfileBytes, burstBytes      = 4 << 20, 2 << 20
 	maxSamples, maxSampleLabels      = 16_000, 100
 	maxLabels, maxName, maxValue     = 30, 1024, 2048
+	maxString                        = 65_535
 	rejectOlderThan, rejectNewerThan = time.Hour, 10 * time.Minute
 )
 
@@ -101,6 +103,16 @@ func parse(raw *pushv1.RawSample) (*googlev1.Profile, error) {
 		return nil, fmt.Errorf("an age of %v", age)
 	case p.PeriodType == nil:
 		return nil, errors.New("no period type")
+	}
+	for _, text := range p.StringTable {
+		if !utf8.ValidString(text[max(len(text)-maxString, 0):]) {
+			return nil, fmt.Errorf("the string %.40q", text)
+		}
+	}
+	for _, l := range p.Location {
+		if len(l.Line) == 0 { // Pyroscope would take it, and show nothing of it
+			return nil, fmt.Errorf("the location %v", l)
+		}
 	}
 	for _, t := range p.SampleType {
 		if name := p.StringTable[t.Type]; strings.Contains(name, "-") {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,8 @@ type Caller struct {
 	uid, gid uint32
 	// namespace is the caller's pid namespace, unless that is the daemon's or lies outside it.
 	namespace string
+	// reader is nil for root.
+	reader *process.Reader
 }
 
 // Administrator reaches every process.
@@ -31,6 +34,13 @@ func PeerOf(socket int) (Caller, error) {
 		return Caller{}, os.NewSyscallError("SO_PEERCRED", err)
 	}
 	c := Caller{known: true, uid: credentials.Uid, gid: credentials.Gid}
+	if c.uid != 0 {
+		groups, err := peerGroups(socket)
+		if err != nil {
+			return Caller{}, err
+		}
+		c.reader = &process.Reader{UID: c.uid, Groups: append(groups, c.gid)}
+	}
 	if credentials.Pid == 0 { // it is outside the daemon's pid namespace
 		return c, nil
 	}
@@ -55,6 +65,27 @@ func PeerOf(socket int) (Caller, error) {
 	}
 	return c, nil
 }
+
+// peerGroups gives the supplementary groups that the caller had as it connected.
+func peerGroups(socket int) ([]uint32, error) {
+	const groupSize = 4
+	for size := uint32(16 * groupSize); ; { // if that is too little, the kernel says how much it needs
+		groups := make([]uint32, size/groupSize)
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.SOL_SOCKET, unix.SO_PEERGROUPS,
+			uintptr(unsafe.Pointer(&groups[0])), uintptr(unsafe.Pointer(&size)), 0)
+		if errno == 0 {
+			return groups[:size/groupSize], nil
+		} else if errno != unix.ERANGE {
+			return nil, os.NewSyscallError("SO_PEERGROUPS", errno)
+		}
+	}
+}
+
+// Reader gives the rights with which files are read for the caller. It is nil for root.
+func (c Caller) Reader() *process.Reader { return c.reader }
+
+// Key is the same for callers that reach the same processes and may read the same files.
+func (c Caller) Key() string { return fmt.Sprint(c.uid, c.gid, c.namespace, c.reader) }
 
 // UID is the caller's user.
 func (c Caller) UID() uint32 { return c.uid }

@@ -1,8 +1,11 @@
 package discover
 
 import (
+	"fmt"
 	"maps"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +37,7 @@ func TestCgroupLabels(t *testing.T) {
 
 func TestGlobs(t *testing.T) {
 	for _, c := range []struct {
-		globs         func([]string) []string
+		globs         func(string) []string
 		pattern, path string
 		want          bool
 	}{
@@ -55,7 +58,7 @@ func TestGlobs(t *testing.T) {
 		{cgroupGlobs, "kubepods*", "/../../kubepods-besteffort.slice/x", true},
 		{cgroupGlobs, `a\x2db.service`, `/system.slice/a\x2db.service`, true},
 	} {
-		if got := matches(c.globs([]string{c.pattern}), c.path); got != c.want {
+		if got := matches(c.globs(c.pattern), c.path); got != c.want {
 			t.Errorf("%q on %q: got %v", c.pattern, c.path, got)
 		}
 	}
@@ -97,5 +100,40 @@ func TestAPidMeansOneProcess(t *testing.T) {
 	}
 	if _, err := earlier.Open(); err == nil {
 		t.Error("a reused pid was opened")
+	}
+}
+
+func TestEachValueThatSelectsNothingIsNamed(t *testing.T) {
+	cmd := exec.Command("sleep", "100")
+	testenv.Start(t, cmd)
+	pids := []int{cmd.Process.Pid}
+	var s Scanner
+	s.Configure(&config.Config{Rules: []config.Rule{
+		{PIDs: pids, Exes: []string{"*", "slep"}},
+		{PIDs: pids}, // an earlier rule names its process, but it is not wrong
+		{PIDs: pids, Prepared: true},
+	}})
+	if selected, err := s.Scan(); err != nil || len(selected) != 1 {
+		t.Fatalf("got %v, %v", selected, err)
+	}
+	want := []string{"exe slep, together with its rule's pid", fmt.Sprintf("pid %d, together with its rule's prepared", pids[0])}
+	if got := s.Unmatched(); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestOwnHelpersAreNeverSelected(t *testing.T) {
+	const variable = "DISCOVER_TEST_HELPER"
+	if os.Getenv(variable) != "" {
+		time.Sleep(time.Hour)
+	}
+	helper, other := exec.Command("/proc/self/exe", "-test.run="+t.Name()), exec.Command("sleep", "100")
+	helper.Env = []string{variable + "=1"}
+	testenv.Start(t, helper)
+	testenv.Start(t, other) // a child too, as after `server & exec branchd serve`
+	var s Scanner
+	s.Configure(&config.Config{Rules: []config.Rule{{PIDs: []int{os.Getpid(), helper.Process.Pid, other.Process.Pid}}}})
+	if selected, err := s.Scan(); err != nil || len(selected) != 1 || selected[0].PID != other.Process.Pid {
+		t.Errorf("got %v, %v", selected, err)
 	}
 }

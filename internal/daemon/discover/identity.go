@@ -59,6 +59,24 @@ func Executable(p *process.Process) string {
 	return strings.TrimSuffix(link, " (deleted)")
 }
 
+// IsOwn reports whether a process is the daemon, or one of the helpers that it runs of its own program.
+func IsOwn(p *process.Process) bool {
+	if p.PID() == os.Getpid() {
+		return true
+	}
+	own, _ := os.Readlink("/proc/self/exe") // without /proc there would be no p
+	if Executable(p) != strings.TrimSuffix(own, " (deleted)") {
+		return false
+	}
+	status, _ := p.Status() // one that has exited has no parent
+	parent, err := process.Open(status.Parent)
+	if err != nil {
+		return false
+	}
+	defer parent.Close()
+	return IsOwn(parent)
+}
+
 func readEntry(p *process.Process, name string, limit int64) (string, error) {
 	file, err := p.OpenFile(name, unix.O_RDONLY)
 	if err != nil {
@@ -67,15 +85,4 @@ func readEntry(p *process.Process, name string, limit int64) (string, error) {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, limit))
 	return string(text), err
-}
-
-// cgroups returns the process's path in each hierarchy.
-func cgroups(p *process.Process) (paths []string) {
-	text, _ := readEntry(p, "cgroup", 64<<10) // one that has exited is in none
-	for line := range strings.Lines(text) {
-		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
-			paths = append(paths, fields[2])
-		}
-	}
-	return paths
 }

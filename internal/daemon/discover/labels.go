@@ -23,6 +23,9 @@ func Labels(p *process.Process, c *config.Config, rule config.Rule) map[string]s
 	labels := cgroupLabels(cgroups(p))
 	if labels["pod_uid"] != "" {
 		labels["pod"], labels["namespace"] = environment["HOSTNAME"], namespace(p)
+		if labels["pod"] == c.Host { // a pod on the host's network has the node's name there
+			delete(labels, "pod")
+		}
 	}
 	labels[ServiceLabel] = cmp.Or(clean(environment["OTEL_SERVICE_NAME"]), clean(programName(p, environment)), "unknown")
 	for name, value := range labels {
@@ -120,15 +123,13 @@ func namespace(p *process.Process) string {
 		return ""
 	}
 	defer root.Close()
+	// The target could make that a link to a private file, and each caller that reaches it sees its labels.
+	root.ReadFor(process.Anyone)
 	file, err := root.Open("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	// The target could make that a link to a file that only branchd may read.
-	if info, err := file.Stat(); err != nil || info.Mode().Perm()&0o044 == 0 {
-		return ""
-	}
 	text, _ := io.ReadAll(io.LimitReader(file, 64))
 	if strings.Trim(string(text), "abcdefghijklmnopqrstuvwxyz0123456789-\n") != "" {
 		return ""

@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/attach"
@@ -45,11 +41,6 @@ type Scanner struct {
 	seen  map[int]*sighting
 }
 
-type rule struct {
-	config.Rule
-	exes, cgroups []string // as globs of whole paths
-}
-
 // A sighting is what is known of one program in one process.
 type sighting struct {
 	link         string
@@ -58,6 +49,8 @@ type sighting struct {
 	// prepared is looked into only until it is true, or the program has settled.
 	prepared, settled bool
 	selected          *Selected
+	// by has the selectors that it meets, in each rule that matches it.
+	by []*selector
 }
 
 // Configure sets the rules, and returns warnings about them.
@@ -65,7 +58,7 @@ func (s *Scanner) Configure(c *config.Config) (warnings []error) {
 	bound := map[int]ID{}
 	s.config, s.rules = c, nil
 	for _, r := range c.Rules {
-		s.rules = append(s.rules, rule{r, exeGlobs(r.Exes), cgroupGlobs(r.Cgroups)})
+		s.rules = append(s.rules, newRule(r))
 		for _, pid := range r.PIDs {
 			id, known := s.bound[pid]
 			if !known {
@@ -94,12 +87,9 @@ func (s *Scanner) Scan() (selected []*Selected, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the processes: %w: mount /proc", err)
 	}
-	now, self := time.Now(), os.Getpid()
+	now := time.Now()
 	seen := make(map[int]*sighting, len(pids))
 	for _, pid := range pids {
-		if pid == self {
-			continue
-		}
 		link, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe") // a kernel thread or a zombie has none
 		link = strings.TrimSuffix(link, " (deleted)")
 		at := s.seen[pid]
@@ -116,6 +106,24 @@ func (s *Scanner) Scan() (selected []*Selected, err error) {
 	}
 	s.seen = seen
 	return selected, nil
+}
+
+// Unmatched describes the selectors by which the last scan found no process.
+func (s *Scanner) Unmatched() (descriptions []string) {
+	matched := map[*selector]bool{}
+	for _, at := range s.seen {
+		for _, by := range at.by {
+			matched[by] = true
+		}
+	}
+	for _, r := range s.rules {
+		for _, each := range r.selectors() {
+			if !matched[each] {
+				descriptions = append(descriptions, r.describe(each))
+			}
+		}
+	}
+	return descriptions
 }
 
 // Forget has the next scan take a pid for a new process.
@@ -141,11 +149,11 @@ func (s *Scanner) candidates() (pids []int, err error) {
 
 func (s *Scanner) examine(pid int, at *sighting, now time.Time) {
 	rules := slices.DeleteFunc(slices.Clone(s.rules), func(r rule) bool {
-		return len(r.PIDs) > 0 && !slices.Contains(r.PIDs, pid) ||
-			at.link != "" && !matches(r.exes, at.link) || r.Prepared && at.settled && !at.prepared
+		_, byExe := matching(r.exes, at.link)
+		return len(r.PIDs) > 0 && !slices.Contains(r.PIDs, pid) || at.link != "" && !byExe || r.Prepared && at.settled && !at.prepared
 	})
 	if len(rules) == 0 {
-		at.selected = nil
+		at.selected, at.by = nil, nil
 		return
 	}
 	p, err := process.Open(pid)
@@ -161,15 +169,42 @@ func (s *Scanner) examine(pid int, at *sighting, now time.Time) {
 	if at.id != id {
 		*at = sighting{link: at.link, id: id, first: now}
 	}
-	at.selected = nil
+	if at.selected, at.by = nil, nil; IsOwn(p) {
+		return
+	}
 	exe := Executable(p)
 	for _, r := range rules {
-		if (len(r.PIDs) == 0 || s.bound[pid] == id) && matches(r.exes, exe) &&
-			(len(r.cgroups) == 0 || matches(r.cgroups, cgroups(p)...)) && (!r.Prepared || at.isPrepared(p, now)) {
+		by := s.match(r, p, exe, at, now)
+		if at.by = append(at.by, by...); len(by) > 0 && at.selected == nil {
 			at.selected = &Selected{id, exe, Labels(p, s.config, r.Rule)}
-			return
 		}
 	}
+}
+
+// match returns the selectors of a rule that a process meets, and none unless it meets the whole rule.
+func (s *Scanner) match(r rule, p *process.Process, exe string, at *sighting, now time.Time) []*selector {
+	by, met := matching(r.exes, exe)
+	if !met || len(r.PIDs) > 0 && s.bound[p.PID()] != at.id {
+		return nil
+	}
+	for i, pid := range r.PIDs {
+		if pid == p.PID() {
+			by = append(by, r.pids[i])
+		}
+	}
+	if len(r.cgroups) > 0 {
+		byCgroup, met := matching(r.cgroups, cgroups(p)...)
+		if by = append(by, byCgroup...); !met {
+			return nil
+		}
+	}
+	if r.Prepared && !at.isPrepared(p, now) {
+		return nil
+	}
+	if r.prepared != nil {
+		return []*selector{r.prepared}
+	}
+	return by
 }
 
 func (at *sighting) isPrepared(p *process.Process, now time.Time) bool {
@@ -181,50 +216,4 @@ func (at *sighting) isPrepared(p *process.Process, now time.Time) bool {
 		at.settled = now.Sub(at.first) >= Settled && (errors.Is(err, engine.ErrNotPrepared) || errors.Is(err, os.ErrPermission))
 	}
 	return at.prepared
-}
-
-// matches reports whether any glob matches any path. No globs at all match everything.
-func matches(globs []string, paths ...string) bool {
-	for _, glob := range globs {
-		if slices.ContainsFunc(paths, func(p string) bool { return p != "" && (p == glob || doublestar.MatchUnvalidated(glob, p)) }) {
-			return true
-		}
-	}
-	return len(globs) == 0
-}
-
-// exeGlobs lets a bare name match in any folder. A path matches as it is written, as
-// in a container, and also as the kernel would show it here, with links resolved.
-func exeGlobs(patterns []string) (globs []string) {
-	for _, p := range patterns {
-		if first, _, _ := strings.Cut(p, "/"); first == "." || first == ".." {
-			p, _ = filepath.Abs(p)
-		}
-		if !path.IsAbs(p) {
-			globs = append(globs, "/**/"+p)
-			continue
-		}
-		globs = append(globs, p)
-		if real, err := filepath.EvalSymlinks(p); err == nil && real != p {
-			globs = append(globs, real)
-		}
-	}
-	return globs
-}
-
-// cgroupGlobs match a cgroup and all below it. A pattern that is not absolute may begin at any depth.
-func cgroupGlobs(patterns []string) (globs []string) {
-	for _, p := range patterns {
-		if rest, ok := strings.CutPrefix(p, "/sys/fs/cgroup/"); ok {
-			p = "/" + rest
-		}
-		if !path.IsAbs(p) {
-			p = "/**/" + p
-		}
-		p = strings.TrimSuffix(p, "/")
-		// systemd writes a dash within a unit's name as \x2d.
-		p = strings.ReplaceAll(p, `\x`, `\\x`)
-		globs = append(globs, p, p+"/**")
-	}
-	return globs
 }

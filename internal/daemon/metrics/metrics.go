@@ -18,6 +18,8 @@ type Metrics struct {
 	Targets, TargetsWaiting, Budget, Slowdown prometheus.Gauge
 	Windows, Samples, LostSamples             prometheus.Counter
 	TargetErrors, Recovered                   prometheus.Counter
+	UnmatchedSelectors                        prometheus.Gauge
+	Incomplete                                *prometheus.CounterVec
 
 	FilesWritten, WriteFailures prometheus.Counter
 	Pushes                      prometheus.Counter
@@ -62,11 +64,15 @@ func New() *Metrics {
 		WriteFailures:  counter("write_failures_total", "Failed writes to the output folder or the spool."),
 		Pushes:         counter("pushes_total", "Pushes that the receiver accepted."),
 		PushFailures:   counters("push_failures_total", "Pushes that failed.", "reason", "network", "throttled", "server", "denied", "refused"),
-		Dropped:        counters("dropped_profiles_total", "Profiles, or parts of them, that were given up.", "reason", "spool_full", "disk", "damaged", "backlog"),
+		Dropped:        counters("dropped_profiles_total", "Profiles, or parts of them, that were given up.", "reason", "spool_full", "disk", "damaged", "backlog", "unscraped"),
 		SpoolBytes:     gauge("spool_bytes", "Size of the pushes that wait."),
 		Spooled:        gauge("spool_profiles", "Pushes that wait."),
 		Requests:       counters("http_requests_total", "HTTP requests that were answered.", "code"),
 		ReloadFailures: counter("reload_failures_total", "Reloads that were refused, and left the settings as they were."),
+
+		UnmatchedSelectors: gauge("unmatched_selectors", "Values of selectors by which no process is selected."),
+		Incomplete: counters("incomplete_windows_total", "Profiles that hold less than happened.", "reason",
+			"counts_missing", "counts_partial", "samples_missing", "samples_lost"),
 	}
 }
 

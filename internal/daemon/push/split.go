@@ -3,7 +3,6 @@
 package push
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -14,14 +13,13 @@ import (
 // Pyroscope's defaults refuse a profile of over 16,000 samples or 4 MiB unpacked, and
 // throttle for good one that is larger than their burst of 2 MiB.
 const (
-	maxSamples = 16_000
+	maxSamples = rewrite.MaxSamples
 	maxBytes   = 1 << 20
 )
 
 // split returns parts that add up to a profile, as far as Pyroscope would keep it. A profile with no samples has none.
 func split(whole rewrite.Profile) (parts []rewrite.Profile, err error) {
-	// Each label multiplies the series, and this one is in the frame's name too.
-	whole = whole.Bare("kind")
+	whole = whole.Portable()
 	switch samples := whole.Samples(); {
 	case samples == 0:
 		return nil, nil
@@ -41,11 +39,8 @@ func split(whole rewrite.Profile) (parts []rewrite.Profile, err error) {
 
 // appendFitting halves the samples until they fit. One alone is left to the receiver to judge.
 func appendFitting(parts []rewrite.Profile, whole *profile.Profile, samples []*profile.Sample) []rewrite.Profile {
-	whole.Sample = samples
-	var part bytes.Buffer
-	_ = whole.Compact().WriteUncompressed(&part) // a buffer takes all
-	if part.Len() <= maxBytes || len(samples) == 1 {
-		return append(parts, part.Bytes())
+	if part := rewrite.Part(whole, samples); len(part) <= maxBytes || len(samples) == 1 {
+		return append(parts, part)
 	}
 	half := len(samples) / 2
 	return appendFitting(appendFitting(parts, whole, samples[:half]), whole, samples[half:])

@@ -1,5 +1,5 @@
-// Package rewrite changes a pprof profile field by field. That is several times
-// cheaper than building it in memory again.
+// Package rewrite fits a pprof profile to where it goes. As far as it can, it works field
+// by field, which is several times cheaper than building the profile in memory again.
 package rewrite
 
 import (
@@ -21,6 +21,11 @@ import (
 // Field numbers, from pprof's profile.proto.
 const (
 	profileSample, profileString, profileTime, profileComment = 2, 6, 9, 13
+	profileMapping, profileLocation, profileFunction          = 3, 4, 5
+	mappingID, mappingStart, mappingOffset, mappingFile       = 1, 2, 4, 5
+	locationMapping, locationAddress, locationLine            = 2, 3, 4
+	lineFunction                                              = 1
+	functionID, functionName                                  = 1, 2
 	sampleLabel                                               = 3
 	labelKey, labelText                                       = 1, 2
 )
@@ -73,7 +78,7 @@ func (p Profile) WithLabels(labels map[string]string) Profile {
 	var onSample, tail []byte
 	next := uint64(p.count(profileString))
 	intern := func(text string) uint64 {
-		tail = appendBytes(tail, profileString, []byte(text))
+		tail = appendBytes(tail, profileString, validText([]byte(text)))
 		next++
 		return next - 1
 	}
@@ -96,40 +101,6 @@ func (p Profile) WithLabels(labels map[string]string) Profile {
 		}
 	}
 	return append(result, tail...)
-}
-
-// Bare leaves out the comments, the table of decisions among them, and one label of the samples.
-func (p Profile) Bare(label string) Profile {
-	result := make([]byte, 0, len(p))
-	var keys [][]byte // the label's key field, for each string that spells it
-	var index uint64
-	for f := range fields(p) {
-		if f.number == profileString {
-			if string(f.content) == label {
-				keys = append(keys, appendNumber(nil, labelKey, index))
-			}
-			index++
-		}
-	}
-	var sample []byte
-	for f := range fields(p) {
-		switch {
-		case f.number == profileComment:
-		case f.number == profileString && bytes.HasPrefix(f.content, []byte("#branchd ")):
-			result = appendBytes(result, profileString, nil) // later strings keep their indexes
-		case f.number == profileSample:
-			sample = sample[:0]
-			for part := range fields(f.content) {
-				if part.number != sampleLabel || !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.HasPrefix(part.content, key) }) {
-					sample = append(sample, part.whole...)
-				}
-			}
-			result = appendBytes(result, profileSample, sample)
-		default:
-			result = append(result, f.whole...)
-		}
-	}
-	return result
 }
 
 // StartingAt gives the profile another start.

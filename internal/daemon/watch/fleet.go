@@ -1,6 +1,7 @@
 // Package watch profiles many processes at once, each in back-to-back windows. A process
-// has one session, with one sampler and one lease, however many windows want it. The
-// package knows no HTTP, and not where profiles go.
+// has one session, with one sampler and one lease, however many windows want it; and
+// another while a user other than root asks for it, which reads only what that user may.
+// The package knows no HTTP, and not where profiles go.
 package watch
 
 import (
@@ -50,11 +51,26 @@ type Fleet struct {
 	mu       sync.Mutex // guards the rest, and the shared part of each session
 	config   *config.Config
 	budget   budget
-	sessions map[discover.ID]*session
+	sessions map[sessionKey]*session
+	remains  []*remains
 	holds    map[discover.ID]*hold
 	begun    int // sessions so far
 	waiting  int
 	stopping bool
+}
+
+// A sessionKey keeps names that were read with one user's rights from any other.
+type sessionKey struct {
+	discover.ID
+	// user is empty for the daemon's own rights.
+	user string
+}
+
+func keyFor(id discover.ID, caller discover.Caller) sessionKey {
+	if caller.Reader() == nil {
+		return sessionKey{ID: id}
+	}
+	return sessionKey{id, caller.Key()}
 }
 
 // NewFleet returns a fleet of no processes. deliver is given each window of a selected
@@ -62,7 +78,7 @@ type Fleet struct {
 func NewFleet(c *config.Config, journal *Journal, m *metrics.Metrics, log *slog.Logger, deliver func(Profile)) *Fleet {
 	f := &Fleet{
 		journal: journal, metrics: m, log: log, deliver: deliver, workers: make(chan struct{}, 2), stop: make(chan struct{}),
-		sessions: map[discover.ID]*session{}, holds: map[discover.ID]*hold{},
+		sessions: map[sessionKey]*session{}, holds: map[discover.ID]*hold{},
 	}
 	f.Configure(c)
 	f.running.Go(f.govern)
@@ -97,17 +113,18 @@ func (f *Fleet) Select(selected []*discover.Selected) (gone []int) {
 		wanted[s.ID] = s
 	}
 	count := 0
-	for id, s := range f.sessions {
+	for _, s := range f.sessions {
 		if s.selected == nil {
+			s.wake() // it may keep feeds for a process that is about to be dropped
 			continue
 		}
-		if now := wanted[id]; now != nil && now.Executable == s.executable && count < f.config.MaxTargets {
+		if now := wanted[s.id]; now != nil && now.Executable == s.executable && count < f.config.MaxTargets {
 			s.choose(now)
 			count++
 		} else {
 			s.choose(nil)
 		}
-		delete(wanted, id)
+		delete(wanted, s.id)
 	}
 	waiting := 0
 	for _, chosen := range selected {
@@ -116,7 +133,7 @@ func (f *Fleet) Select(selected []*discover.Selected) (gone []int) {
 		}
 		if count >= f.config.MaxTargets || f.budget.exhausted {
 			waiting++
-		} else if s, err := f.session(chosen.ID); err != nil || s.executable != chosen.Executable {
+		} else if s, err := f.session(chosen.ID, discover.Administrator); err != nil || s.executable != chosen.Executable {
 			// It has ended, or run another program, since the scan. A session that nothing wants ends by itself.
 			gone = append(gone, chosen.PID)
 		} else {
@@ -133,17 +150,19 @@ func (f *Fleet) Select(selected []*discover.Selected) (gone []int) {
 }
 
 // session finds or starts a process's session. The caller has the lock, and gives it work before letting go.
-func (f *Fleet) session(id discover.ID) (*session, error) {
-	if s := f.sessions[id]; s != nil {
+func (f *Fleet) session(id discover.ID, caller discover.Caller) (*session, error) {
+	key := keyFor(id, caller)
+	if s := f.sessions[key]; s != nil {
 		return s, nil
 	}
 	p, err := id.Open()
 	if err != nil {
 		return nil, err
 	}
+	p.ReadFor(caller.Reader())
 	f.begun++
-	s := &session{fleet: f, id: id, process: p, executable: discover.Executable(p), number: f.begun, woken: make(chan struct{}, 1)}
-	f.sessions[id] = s
+	s := &session{fleet: f, id: id, key: key, process: p, executable: discover.Executable(p), number: f.begun, woken: make(chan struct{}, 1)}
+	f.sessions[key] = s
 	f.metrics.Targets.Set(float64(len(f.sessions)))
 	f.running.Go(s.run)
 	return s, nil
@@ -151,14 +170,18 @@ func (f *Fleet) session(id discover.ID) (*session, error) {
 
 // Record takes one window of a process. It ends early if the process or the daemon does.
 func (f *Fleet) Record(ctx context.Context, id discover.ID, caller discover.Caller, length time.Duration) (Profile, error) {
-	w := &window{request: &request{ctx: ctx, caller: caller, length: length, done: make(chan answer, 1)}}
+	return f.await(id, newWindow(ctx, caller, length))
+}
+
+func (f *Fleet) await(id discover.ID, w *window) (Profile, error) {
+	r := w.request // a feed's window passes to another
 	s, err := f.join(id, w)
 	if err != nil {
 		return Profile{}, err
 	}
-	defer context.AfterFunc(ctx, s.wake)()
+	defer context.AfterFunc(r.ctx, s.wake)()
 	// Even for a caller that has left, so that requests stay within their bound.
-	a := <-w.request.done
+	a := <-r.done
 	return a.profile, a.err
 }
 
@@ -168,10 +191,10 @@ func (f *Fleet) join(id discover.ID, w *window) (*session, error) {
 	switch {
 	case f.stopping:
 		return nil, ErrStopping
-	case f.budget.exhausted && f.sessions[id] == nil:
+	case f.budget.exhausted && f.sessions[sessionKey{ID: id}] == nil:
 		return nil, ErrOverBudget
 	}
-	s, err := f.session(id)
+	s, err := f.session(id, w.request.caller)
 	if err == nil {
 		s.joining = append(s.joining, w)
 		s.wake()
@@ -191,8 +214,8 @@ type Target struct {
 func (f *Fleet) Targets(caller discover.Caller) []Target {
 	f.mu.Lock()
 	var all []Target
-	for _, id := range slices.SortedFunc(maps.Keys(f.sessions), func(a, b discover.ID) int { return a.PID - b.PID }) {
-		if s := f.sessions[id]; s.selected != nil {
+	for _, s := range slices.SortedFunc(maps.Values(f.sessions), func(a, b *session) int { return a.id.PID - b.id.PID }) {
+		if s.selected != nil {
 			target := s.shown
 			target.Selected = *s.selected
 			all = append(all, target)

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,11 +14,15 @@ import (
 // requestFrequency is for a process that is watched only while a request lasts. It is that of attach.
 const requestFrequency = 99
 
+// longestWindow has to be well under an hour, as Pyroscope takes no profile that began so long ago.
+const longestWindow = 30 * time.Minute
+
 // A session is the watch over one program in one process. Its time is cut into slices,
 // at each start and end of a window, and each window adds up the slices that it spans.
 type session struct {
 	fleet      *Fleet
 	id         discover.ID
+	key        sessionKey
 	process    *process.Process
 	executable string
 	number     int
@@ -39,12 +44,19 @@ type session struct {
 	announced, staggered bool
 	// lastSize is that of the latest profile, and a guess at the next.
 	lastSize int
+	// lastSelected is the latest plan's listed process that was not nil.
+	lastSelected *discover.Selected
+	// flaws are those of the latest slice, and logged all that were seen.
+	flaws, logged []flaw
+	// interrupted is set if the counters were let go at the start of the slice in hand.
+	interrupted bool
 }
 
 // A plan is what the settings and the budget ask of a session.
 type plan struct {
-	config   *config.Config
-	selected *discover.Selected
+	config *config.Config
+	// listed is set while the process is selected, and selected only in the session that is for that.
+	selected, listed *discover.Selected
 	// wanted is the frequency of the settings, and frequency that within the budget.
 	wanted, frequency int
 	length            time.Duration
@@ -96,6 +108,8 @@ func (s *session) step() (next time.Time, more bool) {
 	now := time.Now()
 	ending := s.ending()
 	p, joining, last := s.consult(now, ending != "")
+	s.lastSelected = cmp.Or(p.listed, s.lastSelected)
+	joining = s.resume(joining, now)
 	retool := !last && s.outdated(p)
 	due := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool {
 		return !last && !s.isDue(w, p, now) && (w != s.rolling || !retool)
@@ -106,7 +120,7 @@ func (s *session) step() (next time.Time, more bool) {
 		s.endSlice(p, last)
 	}
 	for _, w := range due {
-		s.finish(w, ending)
+		s.finish(w, ending, !last && p.listed != nil)
 	}
 	if last {
 		s.leave(joining, ending)
@@ -115,6 +129,7 @@ func (s *session) step() (next time.Time, more bool) {
 
 	s.label(p)
 	s.windows = append(s.windows, joining...)
+	s.limitFeeds()
 	s.equip(p)
 	if s.sliceStart.IsZero() {
 		s.sliceStart = time.Now()
@@ -151,16 +166,17 @@ func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p = plan{config: f.config, selected: s.selected, wanted: requestFrequency}
-	if s.selected != nil {
-		p.wanted = f.config.Frequency
+	if own := f.sessions[sessionKey{ID: s.id}]; own != nil && own.selected != nil {
+		p.listed, p.wanted = own.selected, f.config.Frequency
 	}
-	const longest = 30 * time.Minute // Pyroscope takes no profile that began an hour ago
-	p.frequency, p.length = max(p.wanted>>f.budget.level, 1), min(f.config.Window<<f.budget.level, longest)
+	p.frequency, p.length = max(p.wanted>>f.budget.level, 1), min(f.config.Window<<f.budget.level, longestWindow)
 	joining, s.joining = s.joining, nil
 
-	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *window) bool { return !s.isDue(w, p, now) })
+	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *window) bool {
+		return !s.isDue(w, p, now) || p.listed != nil && w.feed != nil && w.request.done != nil && w.request.err == nil // a feed goes on
+	})
 	if last = ending || !wanted; last {
-		delete(f.sessions, s.id)
+		delete(f.sessions, s.key)
 		f.metrics.Targets.Set(float64(len(f.sessions)))
 	}
 	return p, joining, last
@@ -168,7 +184,7 @@ func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window
 
 func (s *session) isDue(w *window, p plan, now time.Time) bool {
 	if w.request != nil {
-		return !now.Before(w.end(p)) || w.request.ctx.Err() != nil || w.request.err != nil
+		return !now.Before(w.end(p)) || w.request.ctx.Err() != nil || w.request.err != nil || w.resting() && p.listed == nil
 	}
 	return !now.Before(w.end(p)) || !p.rolls() || !maps.Equal(s.labels, p.selected.Labels)
 }
@@ -181,6 +197,8 @@ func (s *session) label(p plan) {
 			s.fleet.log.Info("profiling", "pid", s.id.PID, "service", p.selected.Labels[discover.ServiceLabel])
 		}
 		s.labels = p.selected.Labels
+	case p.listed != nil:
+		s.labels = p.listed.Labels
 	case s.labels == nil:
 		s.labels = discover.Labels(s.process, p.config, config.Rule{})
 	}
@@ -189,8 +207,8 @@ func (s *session) label(p plan) {
 // begin starts the windows that are new, with the slice in hand.
 func (s *session) begin(p plan, joining []*window) {
 	for _, w := range joining {
-		w.start = s.sliceStart
-		w.request.err = s.failure()
+		w.start, w.request.since = s.sliceStart, s.sliceStart
+		w.request.err = cmp.Or(w.request.err, s.failure())
 	}
 	s.checkCallers()
 	if p.rolls() && s.rolling == nil {
@@ -203,7 +221,7 @@ func (s *session) begin(p plan, joining []*window) {
 	}
 	s.fleet.mu.Lock()
 	defer s.fleet.mu.Unlock()
-	s.shown = Target{Sampling: s.stream != nil, Counting: s.counting != nil, Problems: s.problems()}
+	s.shown = Target{Sampling: s.stream != nil, Counting: s.counting != nil, Problems: s.shownProblems()}
 }
 
 func (s *session) nextStep(p plan) time.Time {
@@ -229,7 +247,7 @@ func (s *session) nextStep(p plan) time.Time {
 // leave turns away the requests that came too late.
 func (s *session) leave(joining []*window, why string) {
 	for _, w := range joining {
-		w.request.done <- answer{err: &EndedError{why}}
+		w.request.reply(answer{err: &EndedError{why}})
 	}
 	if s.announced {
 		if why == "" {

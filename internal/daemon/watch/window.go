@@ -18,23 +18,38 @@ import (
 // A window gathers slices into one profile.
 type window struct {
 	request *request // nil for a selected process's own window
+	feed    *feed    // nil unless it is a scraper's
 	start   time.Time
 	// length is the most that a rolling window takes, so that a lower frequency comes in time.
 	length, extra time.Duration
 	// Most windows have one slice, and need no sum.
 	first *branch.Profile
 	sum   *merge.Sum
+	flaws []flaw
 }
 
 type request struct {
 	ctx    context.Context
 	caller discover.Caller
+	// It ends length after since. A feed's window has begun before that.
+	since  time.Time
 	length time.Duration
 	// admitted is set once the caller was seen to reach the process, with the sampler attached.
 	admitted bool
 	// err ends the window with no profile.
-	err  error
+	err error
+	// done is nil for the stand-in of a feed that rests.
 	done chan answer
+}
+
+func newWindow(ctx context.Context, caller discover.Caller, length time.Duration) *window {
+	return &window{request: &request{ctx: ctx, caller: caller, length: length, done: make(chan answer, 1)}}
+}
+
+func (r *request) reply(a answer) {
+	if r.done != nil {
+		r.done <- a
+	}
 }
 
 type answer struct {
@@ -44,13 +59,13 @@ type answer struct {
 
 func (w *window) end(p plan) time.Time {
 	if w.request != nil {
-		return w.start.Add(w.request.length)
+		return w.request.since.Add(w.request.length)
 	}
 	return w.start.Add(min(p.length, w.length) + w.extra)
 }
 
 func (w *window) wanted() bool {
-	return w.request == nil || w.request.err == nil && w.request.ctx.Err() == nil
+	return w.request == nil || w.request.err == nil && (w.feed != nil || w.request.ctx.Err() == nil)
 }
 
 // add takes ownership of a slice.
@@ -85,11 +100,16 @@ func (s *session) endSlice(p plan, last bool) {
 	// The target comes first: it is read, or switched off, before any of the slow work.
 	start, now := s.sliceStart, time.Now()
 	s.sliceStart = now
-	notes := s.problems()
+	notes, flaws := s.problems(), s.lacking()
 	if s.stream != nil && s.frequency < s.wanted {
 		notes = append(notes, "the daemon was over its CPU budget, and so sampled less often: raise --max-cpu")
 	}
+	if s.interrupted && s.counting != nil {
+		notes, flaws = append(notes, "counters were off for a moment at the start, and so counts are a little short"), append(flaws, countsPartial)
+	}
+	exact := s.counting != nil && s.counting.burst == 0
 	read := s.cut(p, last)
+	s.interrupted = exact && s.counting == nil && !p.config.NoCounters
 	s.checkCallers()
 	takers := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool { return !w.wanted() })
 	s.fleet.work(func() {
@@ -98,8 +118,10 @@ func (s *session) endSlice(p plan, last bool) {
 		if len(takers) == 0 {
 			return
 		}
+		flaws = append(flaws, flawsOf(samples, counts)...)
 		slice := merge.Join(samples, counts)
 		slice.Start, slice.Duration, slice.Notes = start, now.Sub(start), append(slice.Notes, notes...)
+		s.report(flaws, slice.Notes, takers)
 		if err := share(slice, takers); err != nil {
 			s.fleet.log.Error("a part of a window is lost", "pid", s.id.PID, "error", err)
 			s.fleet.metrics.TargetErrors.Inc()
@@ -128,10 +150,14 @@ func share(slice *branch.Profile, windows []*window) error {
 }
 
 // finish sends a window on its way. early is why the session ended, if it did.
-func (s *session) finish(w *window, early string) {
+func (s *session) finish(w *window, early string, keepsFeeds bool) {
 	s.windows = slices.DeleteFunc(s.windows, func(other *window) bool { return other == w })
 	if w == s.rolling {
 		s.rolling = nil
+	}
+	if w.feed != nil {
+		s.finishScrape(w, early, keepsFeeds)
+		return
 	}
 	if !w.wanted() {
 		w.request.done <- answer{err: cmp.Or(w.request.err, w.request.ctx.Err())}
@@ -161,6 +187,9 @@ func (s *session) encode(w *window, early string) (Profile, error) {
 		return Profile{}, errors.New("nothing was recorded")
 	}
 	s.fleet.metrics.Windows.Inc()
+	for _, f := range w.flaws {
+		s.fleet.metrics.Incomplete.WithLabelValues(string(f)).Inc()
+	}
 	if w.request == nil && len(p.Samples.Stacks)+len(p.Files) == 0 {
 		return Profile{}, nil
 	}
