@@ -22,6 +22,17 @@ type File struct {
 	Functions []Function
 	// Lines holds each line on which a statement begins, in ascending order.
 	Lines []LineCount
+	// Aliases place its code as frames do, if it has line directives. They serve to
+	// join it with samples, and are not stored.
+	Aliases []Alias
+}
+
+// An Alias says that frames know some Lines of a file as those of Path, from line First on.
+type Alias struct {
+	Lines LineRange
+	// Path may be relative, and is then how a frame's File ends.
+	Path  string
+	First int
 }
 
 // A Seam is a reading of the counters that ends one window and begins the next. Its errors

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"cmp"
+	"path"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -19,6 +20,7 @@ type place struct {
 type placer struct {
 	files     *fileSet
 	paths     map[string][]version
+	aliases   aliases
 	functions map[*branch.File]nest[*branch.Function]
 	outcomes  map[*branch.Function]nest[way]
 	places    map[branch.Frame]place
@@ -27,7 +29,12 @@ type placer struct {
 }
 
 func newPlacer(files *fileSet, paths map[string][]version) *placer {
+	moved := aliases{}
+	for _, file := range files.byKey {
+		moved.add(file)
+	}
 	return &placer{
+		aliases:   moved,
 		files:     files,
 		paths:     paths,
 		functions: map[*branch.File]nest[*branch.Function]{},
@@ -41,18 +48,26 @@ func (p *placer) of(frame branch.Frame) place {
 	if len(versions) > 1 {
 		p.ambiguous.add(frame.File)
 	}
-	if len(versions) != 1 {
-		return place{}
-	}
 	found, known := p.places[frame]
-	if known {
+	switch {
+	case known || len(versions) > 1:
 		return found
+	case len(versions) == 1 && p.files.byKey[versions[0]].Aliases == nil:
+		file := p.files.byKey[versions[0]]
+		if function := p.function(file, frame); function != nil {
+			found = p.within(file, function, frame)
+		}
+	case len(p.aliases) > 0:
+		found = p.ofMoved(frame, p.aliases[path.Base(frame.File)])
 	}
-	file := p.files.byKey[versions[0]]
-	function := p.function(file, frame)
-	if function == nil {
-		return place{}
+	if len(found.accounts) > 0 {
+		p.places[frame] = found
 	}
+	return found
+}
+
+// within returns the place of a frame in a function's own body.
+func (p *placer) within(file *branch.File, function *branch.Function, frame branch.Frame) (found place) {
 	if p.outcomes[function] == nil {
 		p.outcomes[function] = nestOutcomes(function)
 	}
@@ -66,7 +81,6 @@ func (p *placer) of(frame branch.Frame) place {
 			found.steps = append(found.steps, s.item.step(file))
 		}
 	}
-	p.places[frame] = found
 	return found
 }
 

@@ -141,8 +141,11 @@ func (d *decoder) file() branch.File {
 	line := 0
 	f.Lines = list(d, 2, func() branch.LineCount {
 		line += d.number()
-		return branch.LineCount{Line: line, Count: d.term().count(), AtMost: d.version > 3 && d.number() != 0}
+		reached := d.term()
+		d.links.line(f.Functions, line, reached.term)
+		return branch.LineCount{Line: line, Count: reached.count(), AtMost: d.version > 3 && d.number() != 0}
 	})
+	f.Aliases = d.aliases()
 	if d.derives {
 		f.Bound = d.inFlight
 	}

@@ -12,6 +12,8 @@ type Flow struct {
 	// derived marks a flow that is its terms minus those in less.
 	derived bool
 	less    []*Flow
+	// leaks marks a flow that is at most its terms.
+	leaks bool
 }
 
 // Unknown is control that no counter sees. A line that it reaches, alone or in a

@@ -39,11 +39,14 @@ type links struct {
 	file string
 	sums [][]int
 	used map[int]bool
+	// begun is how many of its functions begin before the latest line, and open lists those that may hold it.
+	begun int
+	open  []int
 }
 
 func (l *links) beginFile(name string) {
 	if l != nil {
-		l.file, l.sums = name, nil
+		l.file, l.sums, l.begun, l.open = name, nil, 0, nil
 		clear(l.used)
 	}
 }
@@ -68,10 +71,31 @@ func (l *links) beginFunction() {
 
 // use gives the present function all the counters under a term.
 func (l *links) use(term int) {
-	if l == nil {
+	if l != nil {
+		l.give(len(l.functions)-1, term)
+	}
+}
+
+// line gives the counters that only lines need to the function around them. Lines come in order.
+func (l *links) line(functions []branch.Function, line, term int) {
+	if l == nil || len(functions) > len(l.functions) { // the latter if it is damaged
 		return
 	}
-	counters := &l.functions[len(l.functions)-1]
+	for ; l.begun < len(functions) && functions[l.begun].Lines.First < line; l.begun++ {
+		l.open = append(l.open, l.begun)
+	}
+	for ; len(l.open) > 0; l.open = l.open[:len(l.open)-1] {
+		if i := l.open[len(l.open)-1]; line <= functions[i].Lines.Last {
+			if !functions[i].TopLevel {
+				l.give(len(l.functions)-len(functions)+i, term)
+			}
+			return
+		}
+	}
+}
+
+func (l *links) give(function, term int) {
+	counters := &l.functions[function]
 	for todo := []int{term}; len(todo) > 0; {
 		term, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		switch {

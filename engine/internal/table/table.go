@@ -39,6 +39,7 @@ type File struct {
 	Name, Path, Hash string
 	Functions        []*Function
 	Ignored          *Ignored
+	Aliases          []branch.Alias
 	lines            []markedLine
 }
 

@@ -31,6 +31,8 @@ type Options struct {
 	Weights string `json:",omitempty"`
 	// Values asks for value sites.
 	Values bool `json:",omitempty"`
+	// Run marks what is built under `branchd run`, where exact counts of lines are worth more sites.
+	Run bool `json:",omitempty"`
 	// Probe marks the build of the self-check, which must not start another.
 	Probe bool `json:",omitempty"`
 }

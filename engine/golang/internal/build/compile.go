@@ -132,7 +132,7 @@ func (c *compilation) withCounters(options Options) error {
 		Symbol: c.flags.value("p"), Importer: newImporter(config),
 		NoInlining: slices.ContainsFunc([]string{"l", "N"}, c.flags.has),
 		Sanitized:  slices.ContainsFunc([]string{"race", "msan", "asan"}, c.flags.has),
-		Tree:       options.Tree, Calm: config.calm(), Values: options.Values,
+		Tree:       options.Tree, Calm: config.calm(), Values: options.Values, ExactLines: options.Run,
 	}
 	if options.Weights != "" {
 		if pkg.Weights, err = readWeights(options.Weights, c.files); err != nil {

@@ -99,6 +99,7 @@ func goOutput(cmd *exec.Cmd) (string, error) {
 // GoFlags returns the GOFLAGS, as NAME=value, under which any go command builds
 // with counters and runs its tests anew: a cached result would count nothing.
 func GoFlags(options Options) (string, error) {
+	options.Run = true
 	flag, err := options.Flag()
 	own := os.Getenv("GOFLAGS")
 	if own == "" {

@@ -98,7 +98,8 @@ func isRuntime(importPath string) bool {
 
 // load reads the file for the rewriter. trimpath is the compiler's flag.
 func (f *sourceFile) load(trimpath string) (file rewrite.File, err error) {
-	file = rewrite.File{Path: f.path, Name: f.name, FramePath: trimmed(f.written, trimpath)}
+	file = rewrite.File{Path: f.path, Name: f.name, Trim: func(path string) string { return trimmed(path, trimpath) }}
+	file.FramePath = file.Trim(f.written)
 	if file.Source, err = os.ReadFile(f.path); err != nil {
 		return file, err
 	}

@@ -24,7 +24,7 @@ func (fn *function) switchStatement(pos token.Pos, init ast.Stmt, subject ast.No
 	fn.expressions(subject)
 	clauses := fn.clausesOf(body)
 	if len(clauses) == 0 {
-		return flow
+		return fn.past(flow, init, subject)
 	}
 	names := outcomeNames(clauses)
 	if slices.Contains(names, "default") {
@@ -93,7 +93,7 @@ func (fn *function) clauses(clauses []clause, outcomes []*table.Outcome, body *a
 		}
 		matched, fallen := outcomes[i], t.fallen
 		matched.Text, t.fallen = c.matches, nil
-		fn.file.MarkLine(fn.text.line(c.keyword), table.Join(matched.Flow(), fallen))
+		fn.reach(c.keyword, table.Join(matched.Flow(), fallen))
 		if fallen == nil {
 			ends = append(ends, fn.arm(outcomes[i], c.colon, c.body, end))
 			continue

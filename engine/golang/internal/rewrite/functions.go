@@ -16,6 +16,7 @@ type fileState struct {
 	text        *text
 	file        *table.File
 	planned     *plan.Plan
+	lines       []reachedLine
 	usesBarrier bool
 	temporaries int
 }
@@ -71,7 +72,7 @@ func (f *fileState) function(name string, whole ast.Node, body *ast.BlockStmt, i
 	f.file.Functions = append(f.file.Functions, fn.table)
 	entry := f.outcomeAt(plan.Spot{Pos: body.Lbrace, Which: plan.Entry})
 	fn.table.Entry, fn.table.Calls = entry.Counter, entry.Sum
-	f.file.MarkLine(line, entry.Flow())
+	f.reach(whole.Pos(), entry.Flow())
 	f.text.insert(body.Lbrace+1, fn.siteOf(entry))
 	fn.statements(body.List, entry.Flow(), body.Rbrace)
 	fn.dropUnusedLabels()
@@ -102,11 +103,16 @@ func (fn *function) siteOf(o *table.Outcome) string {
 
 func hasSite(o *table.Outcome) bool { return o.Sum == nil }
 
-// point adds the site that the plan has between statements at pos, if any.
-func (fn *function) point(pos token.Pos) {
-	if counter, ok := fn.planned.Sites[plan.Spot{Pos: pos, Which: plan.Point}]; ok {
-		fn.text.insert(pos, ";"+fn.site(counter))
+// point adds the site that the plan has between statements at pos, if any, and returns the flow after it.
+func (fn *function) point(flow *table.Flow, pos token.Pos) *table.Flow {
+	counter, ok := fn.planned.Sites[plan.Spot{Pos: pos, Which: plan.Point}]
+	if !ok {
+		return flow
 	}
+	if fn.text.insert(pos, ";"+fn.site(counter)); flow == nil {
+		return nil
+	}
+	return counter.Flow()
 }
 
 // outcomeAt follows the plan, and gives a counter to whatever that does not mention.

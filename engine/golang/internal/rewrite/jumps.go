@@ -21,6 +21,8 @@ type target struct {
 	breaks []*table.Flow
 	// head takes the flow of a continue. It is nil unless this is a loop.
 	head *table.Flow
+	// yields says that the loop's body may be a closure, which a function calls.
+	yields bool
 	// done is the label that a break must go to instead, if any.
 	done string
 	// record is the statement that records a loop's trips, if any, and body the loop's.
@@ -59,13 +61,16 @@ func (fn *function) jump(s *ast.BranchStmt, flow *table.Flow) {
 		named = fn.label(s.Label.Name)
 	}
 	t := fn.targetOf(s, named)
+	if fn.leavesYield(s, t, named) {
+		flow = flow.Leak()
+	}
 	fn.recordTrips(s, t)
 	switch {
 	case s.Tok == token.GOTO && named != nil:
-		named.flow.Add(flow)
+		named.flow.Add(fn.repeat(flow, named.flow, s.Pos()))
 	case t == nil: // the compiler will object
 	case s.Tok == token.CONTINUE:
-		t.head.Add(flow)
+		t.head.Add(fn.repeat(flow, t.head, s.Pos()))
 	case s.Tok == token.FALLTHROUGH:
 		t.fallen = table.NewJunction()
 		if t.fallen.Add(flow); !t.siteAhead {
@@ -90,6 +95,23 @@ func (fn *function) jump(s *ast.BranchStmt, flow *table.Flow) {
 	if named != nil {
 		named.used = true
 	}
+}
+
+// leavesYield reports whether a jump may take effect only once a range's function has run on, and returned.
+func (fn *function) leavesYield(s *ast.BranchStmt, to *target, named *label) bool {
+	for _, t := range slices.Backward(fn.targets) {
+		switch {
+		case s.Tok == token.GOTO:
+			if t.yields && (named == nil || named.statement == nil || named.statement.Pos() < t.body.Pos()) {
+				return true
+			}
+		case t == to:
+			return t.yields && s.Tok == token.BREAK
+		case t.yields:
+			return true
+		}
+	}
+	return false
 }
 
 func (fn *function) targetOf(s *ast.BranchStmt, named *label) *target {

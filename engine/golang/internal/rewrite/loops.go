@@ -11,14 +11,18 @@ func (fn *function) forStatement(s *ast.ForStmt, flow *table.Flow, named *label)
 	fn.expressions(s.Init)
 	if s.Cond != nil {
 		closing := map[bool]string{true: "}"}[fn.lowerFor(s)]
-		return fn.countedLoop(fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), s.Body, named, closing, fn.countTrips(s.For, s.Cond, s.Body))
+		outcomes, record := fn.decide(s.For, "loop", fn.text.excerpt(s.Cond), "true", "false"), fn.countTrips(s.For, s.Cond, s.Body)
+		return fn.countedLoop(outcomes, s.Body, fn.enter(named), closing, record)
 	}
 	fn.expressions(s.Post)
 	loop := fn.enter(named)
 	loop.head = table.NewJunction()
 	loop.head.Add(flow)
-	fn.point(s.Body.Lbrace + 1)
-	loop.head.Add(fn.statements(s.Body.List, loop.head, s.Body.Rbrace))
+	top := fn.point(fn.past(loop.head, s.Init, s.Post), s.Body.Lbrace+1)
+	if fn.exactLines && top.Includes(loop.head) { // what will come round may leak
+		top = fn.recount(s.Body.Lbrace + 1)
+	}
+	loop.head.Add(fn.repeat(fn.statements(s.Body.List, top, s.Body.Rbrace), loop.head, s.Body.Rbrace))
 	return fn.leave()
 }
 
@@ -32,7 +36,10 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 		fn.helperInlines = false
 		defer func() { fn.helperInlines = true }()
 	}
-	return fn.countedLoop(fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), s.Body, named, "", fn.countTrips(s.For, s.X, s.Body))
+	outcomes, record := fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), fn.countTrips(s.For, s.X, s.Body)
+	loop := fn.enter(named)
+	loop.yields = fn.facts.MayRangeOverFunc(s)
+	return fn.countedLoop(outcomes, s.Body, loop, "", record)
 }
 
 // countedLoop counts the loop's end just after it, and has each break jump over that site:
@@ -40,8 +47,7 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 //	for ... { site; ... goto done ... }; site; done:
 //
 // closing goes just after the body, and record after all that.
-func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, named *label, closing, record string) *table.Flow {
-	loop := fn.enter(named)
+func (fn *function) countedLoop(outcomes []*table.Outcome, body *ast.BlockStmt, loop *target, closing, record string) *table.Flow {
 	loop.head = table.NewJunction() // the decision absorbs it
 	loop.record, loop.body = record, body
 	if hasSite(outcomes[1]) {

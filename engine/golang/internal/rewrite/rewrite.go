@@ -41,6 +41,8 @@ type Package struct {
 	Tree bool
 	// Values asks for value sites.
 	Values bool
+	// ExactLines asks for a site after each statement that may not go on to the next.
+	ExactLines bool
 	// Weights, which may be nil, gives what an earlier profile saw in a file.
 	Weights func(name string) Weights
 	// Calm gives another package's Result.Calm, or nil. Tree needs it.
@@ -55,6 +57,8 @@ type File struct {
 	// Name and FramePath become branch.File's Name and Path. A file with no Name
 	// gets no counters, and only lends its types.
 	Name, FramePath string
+	// Trim, which may be nil, gives what frames call the file at an absolute path.
+	Trim func(path string) string
 	// Original is what the user wrote, if Source is cgo's translation of it.
 	Original []byte
 }
@@ -98,7 +102,7 @@ func Instrument(p Package) *Result {
 	shared := &packageState{
 		facts: facts.Check(fset, p.Symbol, p.Importer, parsed),
 		sites: sites{unit: result.Unit, noInlining: p.NoInlining, sanitized: p.Sanitized},
-		names: newNames(p.Symbol),
+		names: newNames(p.Symbol), exactLines: p.ExactLines,
 		// Parts of syscall run where the stack must not grow.
 		values: p.Values && p.Symbol != "syscall",
 	}
@@ -139,10 +143,10 @@ func Instrument(p Package) *Result {
 
 // packageState is what the files of a package share.
 type packageState struct {
-	facts  *facts.Facts
-	sites  sites
-	names  *names
-	values bool
+	facts              *facts.Facts
+	sites              sites
+	names              *names
+	values, exactLines bool
 }
 
 func (p *packageState) rewrite(file File, tree *ast.File, tokens *token.File, planned *plan.Plan) *fileState {
@@ -150,6 +154,8 @@ func (p *packageState) rewrite(file File, tree *ast.File, tokens *token.File, pl
 	hash := sha256.Sum256(text.original)
 	f := &fileState{packageState: p, text: text, planned: planned, file: &table.File{Name: file.Name, Path: file.FramePath, Hash: hex.EncodeToString(hash[:])}}
 	f.declarations(tree)
+	f.markLines()
+	f.file.Aliases = aliases(file, text.original)
 	return f
 }
 

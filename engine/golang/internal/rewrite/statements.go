@@ -26,6 +26,10 @@ func (fn *function) statements(list []ast.Stmt, flow *table.Flow, end token.Pos)
 		guards = nil
 	}
 	for i, s := range list {
+		if _, empty := s.(*ast.EmptyStmt); empty {
+			continue
+		}
+		flow = fn.settle(flow, s.Pos())
 		switch s := s.(type) {
 		case *ast.IfStmt:
 			var sole []*table.Outcome
@@ -34,15 +38,12 @@ func (fn *function) statements(list []ast.Stmt, flow *table.Flow, end token.Pos)
 					guards = append(guards, guard{outcome, fn.text.line(s.End()) + 1})
 				}
 			}
-			fn.point(s.End())
+			flow = fn.point(flow, s.End())
 			continue
 		case *ast.LabeledStmt:
 			closeGuards(s.Pos())
 		}
-		flow = fn.statement(s, flow, nil)
-		if _, empty := s.(*ast.EmptyStmt); !empty {
-			fn.point(s.End())
-		}
+		flow = fn.point(fn.statement(s, flow, nil), s.End())
 	}
 	closeGuards(end)
 	return flow
@@ -56,15 +57,12 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 	case *ast.BlockStmt:
 		return fn.statements(s.List, flow, s.Rbrace)
 	case *ast.LabeledStmt:
-		l := fn.label(s.Label.Name)
-		l.statement = s
-		l.flow.Add(flow)
-		return fn.statement(s.Stmt, l.flow, l)
+		return fn.labeledStatement(s, flow)
 	case *ast.IfStmt:
 		flow, _ = fn.ifStatement(s, flow)
 		return flow
 	}
-	fn.file.MarkLine(fn.text.line(s.Pos()), flow)
+	fn.reach(s.Pos(), flow)
 	switch s := s.(type) {
 	case *ast.ForStmt:
 		return fn.forStatement(s, flow, named)
@@ -89,7 +87,19 @@ func (fn *function) statement(s ast.Stmt, flow *table.Flow, named *label) *table
 	if s, ok := s.(*ast.ExprStmt); ok && fn.facts.NeverReturns(s.X) {
 		return nil
 	}
-	return flow
+	return fn.past(flow, s)
+}
+
+func (fn *function) labeledStatement(s *ast.LabeledStmt, flow *table.Flow) *table.Flow {
+	l := fn.label(s.Label.Name)
+	l.statement = s
+	l.flow.Add(flow)
+	switch s.Stmt.(type) {
+	case *ast.ForStmt, *ast.RangeStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.EmptyStmt:
+		// A site would part the label from what a break names by it.
+		return fn.statement(s.Stmt, l.flow, l)
+	}
+	return fn.statement(s.Stmt, fn.settle(l.flow, s.Stmt.Pos()), l)
 }
 
 // arm rewrites the statements that an outcome leads to. They lie between the
@@ -102,7 +112,7 @@ func (fn *function) arm(o *table.Outcome, open token.Pos, list []ast.Stmt, end t
 
 // ifStatement also returns the outcomes that all of the onward flow has taken.
 func (fn *function) ifStatement(s *ast.IfStmt, flow *table.Flow) (*table.Flow, []*table.Outcome) {
-	fn.file.MarkLine(fn.text.line(s.If), flow)
+	fn.reach(s.If, flow)
 	fn.expressions(s.Init)
 	lowered := fn.lowerIf(s)
 	outcomes := fn.decide(s.If, "if", fn.text.excerpt(s.Cond), "true", "false")

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"go/ast"
 	"go/token"
 	"maps"
@@ -46,7 +45,7 @@ func (p *packageState) plan(file File, tree *ast.File, tokens *token.File, weigh
 	}
 	return plan.Make(plan.Input{
 		Tree: tree, Tokens: tokens, Facts: p.facts,
-		Relocated: bytes.Contains(file.Source, []byte("//line ")) || bytes.Contains(file.Source, []byte("/*line ")),
+		Relocated: mayHaveLineDirectives(file.Source),
 		Counts: func(pos token.Pos) []uint64 {
 			at := tokens.PositionFor(pos, false)
 			return counts[position{at.Line, at.Column}]
