@@ -14,7 +14,7 @@ PATH=$PATH:$tools/prometheus/bin
 # Debian's package for each program that the tests run.
 declare -A packages=(
   [gcc]=gcc [g++]=g++ [strip]=binutils [genhtml]=lcov [unshare]=util-linux [npm]=npm [curl]=curl
-  [perf]=linux-perf [chromium]=chromium [systemd-analyze]=systemd [prometheus]=prometheus
+  [perf]=linux-perf [chromium]=chromium [firefox-esr]=firefox-esr [systemd-analyze]=systemd [prometheus]=prometheus
 )
 missing=()
 for program in "${!packages[@]}"; do
@@ -29,7 +29,7 @@ if ((${#missing[@]})); then
   fi
 fi
 
-# Node 20 to 26, Bun, test runners and linters, as package-lock.json has them.
+# Node 20 to 26, Bun, test runners, the browsers' driver and linters, as package-lock.json has them.
 if command -v npm >/dev/null && ! cmp -s package-lock.json node_modules/.installed; then
   npm ci --ignore-scripts --loglevel=error
   cp package-lock.json node_modules/.installed

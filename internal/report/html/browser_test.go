@@ -1,10 +1,9 @@
 package html
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,100 +15,66 @@ import (
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-// A browser is one tab of a headless Chromium, driven by the DevTools protocol over a pipe.
+// An engine is a browser, by puppeteer's name for it and by Debian's.
+type engine struct{ name, program string }
+
+var (
+	chromium = engine{"chrome", "chromium"}
+	firefox  = engine{"firefox", "firefox-esr"}
+)
+
+// A browser is one tab of a headless browser, driven through testdata/driver.mjs.
 type browser struct {
+	engine
 	t        *testing.T
-	commands *os.File
+	commands io.Writer
 	replies  *os.File
-	reader   *bufio.Reader
-	session  string
-	lastID   int
+	reader   *json.Decoder
 	// trouble holds the exceptions, policy violations and requests that the page caused.
 	trouble []string
 }
 
 // patience is far more than anything takes, even on a loaded machine.
-const patience = time.Minute
+const patience = 2 * time.Minute
 
-func startBrowser(t *testing.T) *browser {
-	// The home folder is not t.TempDir, whose removal would race with Chromium's last helpers.
-	program := testenv.NeedProgram(t, "chromium")
-	home, err := os.MkdirTemp("", "chromium")
+func startBrowser(t *testing.T, e engine) *browser {
+	testenv.NodeModule(t, "puppeteer-core")
+	cmd := exec.Command(testenv.JavaScript(t, "node-24"), "testdata/driver.mjs", e.name, testenv.NeedProgram(t, e.program))
+	// The home folder is not t.TempDir, whose removal would race with the browser's last helpers.
+	home, err := os.MkdirTemp("", e.name)
 	must(t, err)
-	cmd := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+home,
-		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-extensions", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND", "about:blank")
-	if os.Geteuid() == 0 {
-		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
-	}
-	theirCommands, commands, err := os.Pipe()
+	commands, err := cmd.StdinPipe()
 	must(t, err)
 	replies, theirReplies, err := os.Pipe()
 	must(t, err)
 	cmd.Env = append(cmd.Environ(), "HOME="+home, "TMPDIR="+home)
-	cmd.ExtraFiles = []*os.File{theirCommands, theirReplies}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout, cmd.Stderr = theirReplies, os.Stderr
 	must(t, cmd.Start())
-	theirCommands.Close()
 	theirReplies.Close()
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it may be gone already
+		// At this signal puppeteer kills the browser, whatever that is doing.
+		_ = cmd.Process.Signal(syscall.SIGINT) // it may be gone already
 		_ = cmd.Wait()
-		commands.Close()
 		replies.Close()
 		_ = os.RemoveAll(home)
 	})
-
-	b := &browser{t: t, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
-	var tab struct{ TargetID, SessionID string }
-	b.call("Target.createTarget", object{"url": "about:blank"}, &tab)
-	b.call("Target.attachToTarget", object{"targetId": tab.TargetID, "flatten": true}, &tab)
-	b.session = tab.SessionID
-	for _, domain := range []string{"Runtime", "Log", "Network"} {
-		b.call(domain+".enable", object{}, nil)
-	}
-	b.call("Emulation.setDeviceMetricsOverride", object{"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
-	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
-	return b
+	return &browser{engine: e, t: t, commands: commands, replies: replies, reader: json.NewDecoder(replies)}
 }
 
-type object = map[string]any
-
-// call sends a command, and notes the events that come before its reply.
-func (b *browser) call(method string, params object, result any) {
+// call sends one of the driver's commands with its operands, and returns its result as text.
+func (b *browser) call(command ...any) string {
 	b.t.Helper()
-	b.lastID++
-	command := object{"id": b.lastID, "method": method, "params": params}
-	if b.session != "" {
-		command["sessionId"] = b.session
-	}
-	encoded, err := json.Marshal(command)
-	must(b.t, err)
-	_, err = b.commands.Write(append(encoded, 0))
-	must(b.t, err)
+	must(b.t, json.NewEncoder(b.commands).Encode(command))
 	must(b.t, b.replies.SetReadDeadline(time.Now().Add(patience)))
-	for {
-		raw, err := b.reader.ReadBytes(0)
-		must(b.t, err)
-		var message struct {
-			ID                    int
-			Method                string
-			Params, Result, Error json.RawMessage
-		}
-		must(b.t, json.Unmarshal(raw[:len(raw)-1], &message))
-		switch {
-		case message.ID == b.lastID && message.Error != nil:
-			b.t.Fatalf("%s: %s", method, message.Error)
-		case message.ID == b.lastID:
-			if result != nil {
-				must(b.t, json.Unmarshal(message.Result, result))
-			}
-			return
-		case message.Method == "Runtime.exceptionThrown", message.Method == "Log.entryAdded",
-			message.Method == "Network.requestWillBeSent" && !bytes.Contains(raw, []byte(`"type":"Document"`)) && !bytes.Contains(raw, []byte(`"url":"data:`)):
-			b.trouble = append(b.trouble, string(message.Params))
-		}
+	var reply struct {
+		Value, Error string
+		Trouble      []string
 	}
+	must(b.t, b.reader.Decode(&reply))
+	if b.trouble = append(b.trouble, reply.Trouble...); reply.Error != "" {
+		b.t.Fatalf("%v: %s", command, reply.Error)
+	}
+	return reply.Value
 }
 
 // run runs a subtest in the same tab, and fails it if the page causes any trouble.
@@ -131,22 +96,14 @@ func (b *browser) open(page []byte, fragment string) {
 	b.t.Helper()
 	path := filepath.Join(b.t.TempDir(), "report.html")
 	must(b.t, os.WriteFile(path, page, 0o600))
-	b.call("Page.navigate", object{"url": "file://" + path + fragment}, nil)
+	b.call("open", "file://"+path+fragment)
 	b.await(fmt.Sprintf("location.pathname === %q && document.querySelector('main')?.ariaBusy", path), "false")
 }
 
 // eval returns an expression's value as text.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
-	var reply struct {
-		Result           struct{ Value any }
-		ExceptionDetails json.RawMessage
-	}
-	b.call("Runtime.evaluate", object{"expression": expression, "returnByValue": true, "awaitPromise": true}, &reply)
-	if reply.ExceptionDetails != nil {
-		b.t.Fatalf("%s: %s", expression, reply.ExceptionDetails)
-	}
-	return fmt.Sprint(reply.Result.Value)
+	return b.call("eval", expression)
 }
 
 // await waits until an expression has a value.
@@ -160,7 +117,7 @@ func (b *browser) await(expression, want string) {
 
 func (b *browser) until(check func() (complaint string, ok bool)) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience / 2); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience / 4); ; time.Sleep(20 * time.Millisecond) {
 		complaint, ok := check()
 		if ok {
 			return
@@ -205,23 +162,17 @@ func (b *browser) lacks(selector string, unwanted ...string) {
 	}
 }
 
-var keyCodes = map[string]int{
-	"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40,
+// settle lets the page finish what an input began.
+func (b *browser) settle() {
+	b.t.Helper()
+	b.await("new Promise(done => requestAnimationFrame(() => setTimeout(() => done(document.querySelector('main').ariaBusy))))", "false")
 }
 
-// press presses keys, and after each lets the page finish what that began.
 func (b *browser) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {
-		event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": keyCodes[key]}
-		if len(key) == 1 {
-			event["text"] = key
-		} else if key == "Enter" {
-			event["text"] = "\r"
-		}
-		b.call("Input.dispatchKeyEvent", event, nil)
-		b.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key, "windowsVirtualKeyCode": keyCodes[key]}, nil)
-		b.await("new Promise(done => requestAnimationFrame(() => setTimeout(() => done(document.querySelector('main').ariaBusy))))", "false")
+		b.call("press", key)
+		b.settle()
 	}
 }
 
@@ -229,7 +180,7 @@ func (b *browser) press(keys ...string) {
 func (b *browser) tabTo(text string) {
 	b.t.Helper()
 	for range 60 {
-		b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": keyCodes["Tab"]}, nil)
+		b.call("press", "Tab")
 		if strings.HasPrefix(b.eval("document.activeElement.matches('a, button, input, select') ? document.activeElement.innerText : ''"), text) {
 			return
 		}
@@ -240,17 +191,34 @@ func (b *browser) tabTo(text string) {
 // enter types into what has the focus.
 func (b *browser) enter(text string) {
 	b.t.Helper()
-	b.call("Input.insertText", object{"text": text}, nil)
+	b.call("type", text)
+	b.settle()
 }
 
-// click clicks the middle of the first element that matches.
+// click clicks the middle of the first element that matches and is shown.
 func (b *browser) click(selector string) {
 	b.t.Helper()
 	var x, y float64
 	_, err := fmt.Sscan(b.eval(fmt.Sprintf(
-		"(r => `${r.x + r.width / 2} ${r.y + r.height / 2}`)(document.querySelector(%q).getBoundingClientRect())", selector)), &x, &y)
+		"(r => `${r.x + r.width / 2} ${r.y + r.height / 2}`)([...document.querySelectorAll(%q)].find(e => e.checkVisibility()).getBoundingClientRect())", selector)), &x, &y)
 	must(b.t, err)
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", object{"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
-	}
+	b.call("click", x, y)
+	b.settle()
+}
+
+// follow goes to an address as a link in the page does.
+func (b *browser) follow(fragment string) {
+	b.t.Helper()
+	b.travel(fmt.Sprintf("location.hash = %q", fragment))
+}
+
+func (b *browser) back() {
+	b.t.Helper()
+	b.travel("history.back()")
+}
+
+func (b *browser) travel(statement string) {
+	b.t.Helper()
+	b.eval("new Promise(done => { addEventListener('hashchange', () => done(), {once: true}); " + statement + " })")
+	b.settle()
 }

@@ -20,7 +20,7 @@ func (b *browser) noAbsence() {
 func testEstimates(t *testing.T, b *browser) {
 	b.open(page(t, shop(withEvidence(cart(t, "cart.js"), branch.Burst)), report.Options{}), "#decisions")
 	// Wilson's interval for 51% of 449 trials is 46.4% to 55.6%.
-	b.sees(rows, "46–56% true ~1.80M 7.5s burst", "if cart === null 72–100% false ~40.0k", "if !cart.paid none counted ~0")
+	b.sees(rows, "46–56% true ~1.80M 7.5s burst", "if cart === null ≥72% false ~40.0k", "if !cart.paid none counted ~0")
 	b.press("j")
 	b.sees(".detail", "~1.80M ±90.0k times", "95% interval", "true ~918k ~51% 46–56%", "A zero proves nothing", "18,000 observations, worth 449 independent")
 	b.await("document.querySelectorAll('.table .bias.estimate .whisker').length", "5")
@@ -36,14 +36,10 @@ func testEstimates(t *testing.T, b *browser) {
 }
 
 func testDerived(t *testing.T, b *browser) {
-	file := withEvidence(cart(t, "cart.js"), branch.Derived)
-	file.Bound = 3
-	for i := range file.Functions {
-		file.Functions[i].Bound = 3
-	}
+	file := withBound(withEvidence(cart(t, "cart.js"), branch.Derived), 3)
 	b.open(page(t, shop(file), report.Options{}), "#source?file=cart.js&line=16")
-	b.sees(".code .row", "~78% case 1 derived 918k ±9 7.5s 16 switch", "0 ±3 20 return 0")
-	b.sees(".detail", "case 1 718,000 ±3", "case 2 0 ±3", "may be off by 3 either way")
+	b.sees(".code .row", "78% case #1 derived 918k ±9 7.5s 16 switch", "0 ±3 20 return 0")
+	b.sees(".detail", "case #1 718,000 ±3", "case #2 0 ±3", "may be off by 3 either way")
 
 	// Of a JavaScript default, only "unused" is a difference.
 	file = cart(t, "cart.js")
@@ -55,14 +51,14 @@ func testDerived(t *testing.T, b *browser) {
 
 func testMachineCode(t *testing.T, b *browser) {
 	b.open(page(t, joined(branch.Samples{Branches: machineCode("sort")}), report.Options{}), "")
-	b.sees(".sheet", "branches from Intel LBR", "Jumps observed 2", "Close to 50/50", "jle 0x4011c8 sort.c:31 10.0k seen 48–54% taken", "Mispredicted most", "37–43% mispredicted")
+	b.sees(".sheet", "branches from Intel LBR", "Jumps observed 2", "Close to 50/50", "jle 0x4011c8 sort.c:31 10.0k seen 48–54% taken", "Mispredicted most", "≥40% mispredicted")
 	b.noAbsence()
 	b.press("1")
 	b.tabTo("jle")
 	b.press("Enter")
-	b.sees(".detail", "jle 0x4011c8 lbr", "sort 0x4011a0", "taken 5,100 seen ~51% 48–54% 2,000", "Mispredicted ~40% (37–43%)")
+	b.sees(".detail", "jle 0x4011c8 lbr", "sort 0x4011a0", "taken 5,100 seen ~51% 48–54% 2,000", "Mispredicted: ≥40% (37–43%)")
 	b.press("/", "Escape")
-	b.sees(rows, "je 0x401200 93–100% not taken 300 seen")
+	b.sees(rows, "je 0x401200 ≥93% not taken 300 seen none")
 	b.tabTo("Indirect calls")
 	b.press("Enter")
 	b.sees(".detail", "sort 0x401190", "by_name 900 ~90% 10", "by_size 100 ~10% 80")

@@ -100,6 +100,14 @@ func withEvidence(file branch.File, evidence branch.Evidence) branch.File {
 	return file
 }
 
+func withBound(file branch.File, bound uint64) branch.File {
+	file.Bound = bound
+	for i := range file.Functions {
+		file.Functions[i].Bound = bound
+	}
+	return file
+}
+
 const period = 10 * time.Millisecond
 
 // stackOf takes frames root first.

@@ -94,8 +94,7 @@ func TestSpeed(t *testing.T) {
 	// A step lasts until the frame after the one that shows its result.
 	const drawn = "for (let i = 0; i < 2; i += document.querySelector('main').ariaBusy === 'false') await new Promise(requestAnimationFrame);"
 	cpu, elapsed := make([][]time.Duration, len(steps)), make([][]time.Duration, len(steps))
-	b := startBrowser(t)
-	b.call("Performance.enable", object{"timeDomain": "threadTicks"}, nil)
+	b := startBrowser(t, chromium)
 	for range rounds {
 		for i, step := range steps {
 			start, before := time.Now(), b.busy()
@@ -124,18 +123,7 @@ func ownCPU(t *testing.T) time.Duration {
 
 // busy returns the CPU time of the page's main thread: parsing, scripts, style and layout.
 func (b *browser) busy() time.Duration {
-	var reply struct {
-		Metrics []struct {
-			Name  string
-			Value float64
-		}
-	}
-	b.call("Performance.getMetrics", object{}, &reply)
-	for _, metric := range reply.Metrics {
-		if metric.Name == "TaskDuration" {
-			return time.Duration(metric.Value * float64(time.Second))
-		}
-	}
-	b.t.Fatal("Chromium reports no TaskDuration")
-	return 0
+	seconds, err := strconv.ParseFloat(b.call("busy"), 64)
+	must(b.t, err)
+	return time.Duration(seconds * float64(time.Second))
 }

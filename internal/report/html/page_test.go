@@ -16,9 +16,17 @@ const (
 	rows     = ".window .row"
 )
 
-// TestPage reads reports in Chromium. Starting it is most of the cost, so all share one.
 func TestPage(t *testing.T) {
-	b := startBrowser(t)
+	for _, e := range []engine{chromium, firefox} {
+		t.Run(e.program, func(t *testing.T) {
+			t.Parallel() // much of the time goes to waiting for the next frame
+			readReports(startBrowser(t, e))
+		})
+	}
+}
+
+// readReports runs every test of the page. Starting a browser is costly, so all share one.
+func readReports(b *browser) {
 	for _, c := range []struct {
 		name string
 		test func(*testing.T, *browser)
@@ -27,8 +35,19 @@ func TestPage(t *testing.T) {
 		{"odd source", testOddSource}, {"absent source", testAbsentSource}, {"not seen", testNotSeen}, {"themes", testThemes},
 		{"estimates", testEstimates}, {"derived", testDerived}, {"machine code", testMachineCode}, {"base", testBase},
 		{"markup", testMarkup}, {"policy", testPolicy}, {"little to show", testLittleToShow}, {"large", testLarge},
+		{"upper bounds", testUpperBounds}, {"bounds by function", testBoundsByFunction}, {"shared links", testSharedLinks},
+		{"stray links", testStrayLinks}, {"hottest lines", testHottestLines}, {"native source", testNativeSource},
 	} {
 		b.run(c.name, func(t *testing.T) { c.test(t, b) })
+	}
+	for _, v := range variants {
+		b.run("a store with "+v.name, func(t *testing.T) {
+			p := v.store(t)
+			b.open(page(t, p, report.Options{}), "")
+			checkFigures(t, b, v, otherFormatsOf(t, p))
+			checkAddresses(b, v)
+			checkLayout(b)
+		})
 	}
 }
 
@@ -39,12 +58,12 @@ func (b *browser) openShop(fragment string) {
 func testOverview(_ *testing.T, b *browser) {
 	b.openShop("")
 	b.sees(".sheet", "shop (pid 12)", "Watched for 30s", "CPU time 10s in 1,000 samples", "Branches seen 69% 9 of 13")
-	b.sees(".card", "Hot path", "total cart.js:2 88%", "body range cart.items", "price cart.js:15 75%", "case 1 switch item.offer", "lookUp prices.js:1 50%")
-	b.sees(".card", "Close to 50/50", "cart.js:8 1.80M 51% true", "Only one way", "if cart === null cart.js:3 40.0k 100% false", "Not seen in 30s", "refund cart.js:25", "not case 2")
+	b.sees(".card", "Hot path", "total cart.js:2 88%", "body range cart.items", "price cart.js:15 75%", "case #1 switch item.offer", "lookUp prices.js:1 50%")
+	b.sees(".card", "Close to 50/50", "cart.js:8 1.80M 51% true", "Only one way", "if cart === null cart.js:3 40.0k 100% false", "Not seen in 30s", "refund cart.js:25", "not case #2")
 	b.tabTo("refund")
 	b.press("Enter")
 	b.sees(selected, "function refund(cart)")
-	b.eval("history.back()")
+	b.back()
 	b.sees("#views [aria-current]", "Overview")
 }
 
@@ -53,9 +72,9 @@ func testFlameGraph(_ *testing.T, b *browser) {
 	b.press("2")
 	b.sees(".frame.hot", "total 88%", "if cart === null", "range cart.items", "price 75%", "switch item.offer 60%", "lookUp 50%")
 	b.press("ArrowDown", "j", "j", "j", "j", "j")
-	b.sees(".status", "case 1 switch item.offer cart.js:16", "60% in all 6s", "10% here 1s", "718,000 times", "78% case 1", "exact")
+	b.sees(".status", "case #1 switch item.offer cart.js:16", "60% under this frame 6s", "10% here 1s", "718,000 times", "78% case #1", "exact")
 	b.press("ArrowRight", "Enter")
-	b.sees(".status", "no match", "15% in all")
+	b.sees(".status", "no match", "15% under this frame")
 	b.lacks(".frame", "lookUp")
 	b.await("document.querySelector('.frame[aria-selected]').offsetWidth === document.querySelector('.graph').offsetWidth", "true")
 	b.press("Escape")
@@ -83,7 +102,7 @@ func testDecisions(_ *testing.T, b *browser) {
 	b.press("/")
 	b.tabTo("Bias")
 	b.press("Enter")
-	b.sees(rows, "51% true", "78% case 1", "98% body", ">99% evaluated", "100% false", "not decided")
+	b.sees(rows, "51% true", "78% case #1", "98% body", ">99% evaluated", "100% false", "not decided")
 	b.press("Enter")
 	b.sees(rows, "100% false", ">99% evaluated", "51% true", "not decided")
 
@@ -107,14 +126,14 @@ func testDecisions(_ *testing.T, b *browser) {
 func testSource(_ *testing.T, b *browser) {
 	b.openShop("#source")
 	b.sees(selected, "918k 7.5s 9 sum += price(item);")
-	b.sees(".code .row", "40.0k calls", "2 function total", "100% false exact 40.0k 8.8s 3 if (cart === null)", "51% true exact 1.80M 7.5s 1.3s 8 if (item.name", ">99% evaluated", "78% case 1 718k 6s 6s 18")
+	b.sees(".code .row", "40.0k calls", "2 function total", "100% false exact 40.0k 8.8s 3 if (cart === null)", "51% true exact 1.80M 7.5s 1.3s 8 if (item.name", ">99% evaluated", "78% case #1 718k 6s 6s 18")
 	b.sees(".code .row.unseen .number", "4 | 20 | 25 | 26 | 27 | 29")
 	b.press("p")
 	// The column counts bytes, and an emoji stands before it.
 	b.await("document.querySelector('"+selected+" .indent').textContent", "    if (item.name !== 'é😀' ")
 	b.await("location.hash", "#source?file=cart.js&line=8&column=32")
 	b.press("n")
-	b.sees(".detail", "switch item.offer", "case 1 718,000 78% 6s 8.36µs", "case 2 0 0% not seen in 30s")
+	b.sees(".detail", "switch item.offer", "case #1 718,000 78% 6s 8.36µs", "case #2 0 0% not seen in 30s")
 	b.sees(".code .row:has(.stripe.way1)", "20 return 0;")
 	b.press("u", "u")
 	b.sees(selected, "function refund")
@@ -169,7 +188,7 @@ func testNotSeen(t *testing.T, b *browser) {
 	b.press("/")
 	b.tabTo("Outcomes")
 	b.press("Enter")
-	b.sees(rows, "switch item.offer case 2 918k", "if cart === null true 40.0k")
+	b.sees(rows, "switch item.offer case #2 918k", "if cart === null true 40.0k")
 	b.tabTo("Coverage by file")
 	b.press("Enter")
 	b.sees(rows, "cart.js 6", "67% of 3", "69% of 13")
@@ -185,8 +204,12 @@ func testThemes(_ *testing.T, b *browser) {
 	const background, light, dark = "getComputedStyle(document.querySelector('#top')).backgroundColor", "rgb(255, 255, 255)", "rgb(22, 25, 32)"
 	b.openShop("")
 	b.await(background, light)
-	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}}, nil)
-	defer b.call("Emulation.setEmulatedMedia", object{}, nil)
+	if b.engine == chromium {
+		b.call("prefer", "dark")
+		defer b.call("prefer", "light")
+	} else {
+		b.press("t") // Firefox cannot be told that the system's theme has changed
+	}
 	b.await(background, dark)
 	b.press("t")
 	b.await(background, light)
@@ -212,6 +235,7 @@ func testLittleToShow(t *testing.T, b *browser) {
 	damaged := bytes.Replace(page(t, &branch.Profile{}, report.Options{}), []byte(`id="report">H4sI`), []byte(`id="report">AAAA`), 1)
 	b.open(damaged, "")
 	b.sees("main", "This report cannot be shown")
+	b.trouble = nil // Firefox logs the damage too
 }
 
 func testLarge(t *testing.T, b *browser) {
@@ -220,7 +244,7 @@ func testLarge(t *testing.T, b *browser) {
 	b.sees(".choices", "All 20,000")
 	b.press("End")
 	b.await("document.querySelector('"+selected+"').ariaRowIndex", "20001")
-	b.sees(selected, "part4/ file90.js:637")
+	b.sees(selected, "part4/file90.js:637")
 	b.await(small, "true")
 	b.press("/")
 	b.enter("19999")

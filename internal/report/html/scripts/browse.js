@@ -1,8 +1,8 @@
 // The frame of a view that is tables: a choice among them, a search box, and a row in full.
 
-import { button, clipped, fill, h, link, matcher, nothing, searchBox, set } from './dom.js';
-import { baseName, grouped, shortName } from './format.js';
-import { remember, sourceAddress } from './route.js';
+import { button, fill, h, matcher, nothing, searchBox, set, tail } from './dom.js';
+import { grouped, shortName } from './format.js';
+import { advance, excuse, openSource, sourceAddress, uncounted } from './route.js';
 import { Table } from './table.js';
 
 /** @import { Child } from './dom.js' */
@@ -32,9 +32,14 @@ export function browse(searchLabel, choices) {
   let [choice] = offered;
   /** @type {Map<Choice<any>, Table<any>>} */
   const tables = new Map();
-  const search = searchBox(searchLabel, () => update(), () => table().list.focus());
-  const buttons = offered.map((other) =>
-    button('button', () => choose(other), `${other.title} `, h('small', grouped(other.items.length))));
+  const search = searchBox(searchLabel, () => {
+    update();
+    advance(state(), 'search');
+  }, () => table().list.focus());
+  const buttons = offered.map((other) => button('button', () => {
+    choose(other);
+    advance(state());
+  }, `${other.title} `, h('small', grouped(other.items.length))));
   const tally = set(h('span.end.faint'), { role: 'status' });
   const explanation = h('p.explanation');
   const detail = set(h('div.detail'), { role: 'region', 'aria-label': 'The selected row', tabindex: 0 });
@@ -48,8 +53,8 @@ export function browse(searchLabel, choices) {
     const made = tables.get(own) ?? new Table({
       label: own.title, items: own.items, columns: own.columns,
       onSelect: (item) => (fill(detail, own.detail?.(item)).scrollTop = 0),
-      onOpen: (item) => item.source && (location.hash = sourceAddress(item.source, item.line, item.column)),
-      onSort: () => remember(state()),
+      onOpen: openSource,
+      onSort: () => advance(state()),
     });
     if (!tables.has(own)) made.sort(own.order ?? '');
     tables.set(own, made);
@@ -63,7 +68,6 @@ export function browse(searchLabel, choices) {
     fill(tally, !all && `${grouped(length)} of ${grouped(choice.items.length)}`);
     if (length || all) empty.remove();
     else pane.append(empty);
-    remember(state());
   }
   /**
    * @param {Choice<any>} next
@@ -83,6 +87,7 @@ export function browse(searchLabel, choices) {
     element: h('section', h('div.tools', search, h('div.choices', buttons), tally), explanation, pane),
     show(wanted) {
       const [only, q, sort] = ['only', 'q', 'sort'].map((name) => wanted.get(name) ?? '');
+      if (only && !offered.some((other) => other.id === only)) excuse(`This report has nothing under "${only}".`);
       // Coming back to the same state keeps the reader's place.
       if (!shown || String(Object.values(state())) !== String([only, q, sort])) {
         const next = offered.find((other) => other.id === only) ?? offered[0];
@@ -100,19 +105,18 @@ export function browse(searchLabel, choices) {
  * @param {Place} place
  */
 export function placeLink({ source, path, line, column }) {
-  const base = baseName(path);
-  const parts = [base !== path && clipped('span', path.slice(0, path.length - base.length), path), h('span.clip', base + (line ? `:${line}` : ''))];
-  return source ? link('a.place', sourceAddress(source, line, column), parts) : h('span.place.faint', parts);
+  const text = path + (line ? `:${line}` : '');
+  return source ? set(tail('a.place', text), { href: sourceAddress(source, line, column) }) : tail('span.place.faint', text, `${text} has no source here. ${uncounted}`);
 }
 
 /** @type {Column<{function: string}>} */
 export const functionColumn = {
-  title: 'Function', width: 'minmax(100px, 1.1fr)', cell: (item) => clipped('span', shortName(item.function), item.function), key: (item) => item.function,
+  title: 'Function', width: '90px', grow: 3, cell: (item) => tail('span', shortName(item.function), item.function), key: (item) => item.function,
 };
 
 /** @type {Column<Place>} */
 export const placeColumn = {
-  title: 'Place', width: 'minmax(130px, 1.2fr)', cell: placeLink,
+  title: 'Place', width: '150px', grow: 2, cell: placeLink,
   key: (place) => `${place.path}\0${String(place.line).padStart(9)}${String(place.column).padStart(9)}`,
 };
 

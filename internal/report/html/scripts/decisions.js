@@ -3,8 +3,9 @@
 import { browse, functionColumn, placeColumn } from './browse.js';
 import { decisionDetail } from './detail.js';
 import { clipped, h } from './dom.js';
-import { estimated, evidenceTag, leaning, mispredictions, roughly, share, times } from './evidence.js';
-import { duration, grouped, interval, plural } from './format.js';
+import { estimated, evidenceTag, leaning, leaningWidth, mispredictions, missRate, roughly, share, times } from './evidence.js';
+import { duration, grouped, plural, widthOf } from './format.js';
+import { wayNamed } from './model.js';
 
 /** @import { Decision, Model } from './model.js' */
 /** @import { Column } from './table.js' */
@@ -33,15 +34,22 @@ export function comparison({ report }) {
  */
 export function movement(decision) {
   const { move } = decision;
-  return move && h('span.clip', h('span.faint', `${roughly(move.base_share)} → `), h('b', share(decision, move.share)), h('span.faint', ` ${move.outcome}`));
+  return move && h('span.clip', h('span.faint', `${roughly(move.base_share)} → `), h('b', share(decision, { share: move.share })), h('span.faint', ` ${wayNamed(decision, move.outcome)}`));
 }
 
 /** @type {Column<Decision>} */
-export const decisionColumn = { title: 'Decision', width: 'minmax(160px, 2.2fr)', cell: (d) => clipped('code', d.label), key: (d) => d.label };
-/** @type {Column<Decision>} */
-export const timesColumn = { title: 'Times', width: '92px', figure: true, cell: (d) => times(d), key: (d) => d.total };
+export const decisionColumn = { title: 'Decision', width: '150px', grow: 6, cell: (d) => clipped('code', d.label), key: (d) => d.label };
 /** @type {Column<Decision>} */
 export const evidenceColumn = { title: 'Evidence', width: '62px', cell: (d) => evidenceTag(d.evidence), key: (d) => d.evidence };
+
+/**
+ * @param {Decision[]} items
+ * @returns {Column<Decision>}
+ */
+export function timesColumn(items) {
+  const marked = items.filter((d) => d.evidence !== 'exact').map((d) => times(d));
+  return { title: 'Times', width: widthOf(['Times ↓', ...marked]), figure: true, cell: (d) => times(d), key: (d) => d.total };
+}
 
 /**
  * Returns what a table of decisions needs besides its name.
@@ -52,22 +60,19 @@ export function decisionTable(model, items) {
   /** @type {(Column<Decision> | false)[]} */
   const columns = [
     decisionColumn,
-    { title: 'Bias', width: '240px', cell: leaning, key: (d) => d.top?.share ?? NaN },
-    items === model.moved && { title: 'Moved', width: '160px', cell: movement, key: ({ move }) => (move ? -Math.abs(move.share - move.base_share) : NaN) },
-    timesColumn,
-    items.some((d) => d.cpu) && { title: 'CPU', width: '56px', figure: true, cell: (d) => d.cpu > 0 && duration(d.cpu), key: (d) => d.cpu },
+    { title: 'Bias', width: leaningWidth(items), grow: 1, cell: leaning, key: (d) => d.top?.share ?? NaN },
+    items === model.moved && { title: 'Moved', width: '24ch', grow: 1, cell: movement, key: ({ move }) => (move ? -Math.abs(move.share - move.base_share) : NaN) },
+    timesColumn(items),
+    items.some((d) => d.cpu_ns) && { title: 'CPU', width: '7ch', figure: true, cell: (d) => !!d.cpu_ns && duration(d.cpu_ns), key: (d) => d.cpu_ns ?? 0 },
     items.some(mispredictions) && {
       title: 'Mispredicted', width: '92px', figure: true, key: (d) => mispredictions(d)?.mispredict_rate ?? NaN,
-      cell(d) {
-        const range = mispredictions(d)?.mispredict_interval;
-        return range && interval(...range);
-      },
+      cell: (d) => mispredictions(d) && missRate(mispredictions(d)?.mispredict_rate),
     },
     evidenceColumn, functionColumn, placeColumn,
   ];
   return {
     items, columns,
-    text: (/** @type {Decision} */ d) => `${d.label} ${d.function} ${d.kind} ${d.evidence} ${d.address ?? ''}`,
+    text: (/** @type {Decision} */ d) => `${d.label} ${d.function} ${d.kind} ${d.evidence} ${d.address ?? ''} ${d.outcomes.map(({ text }) => text ?? '').join(' ')}`,
     detail: (/** @type {Decision} */ d) => decisionDetail(model, d),
   };
 }

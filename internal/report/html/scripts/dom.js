@@ -54,6 +54,16 @@ export function clipped(name, text, title = text) {
 }
 
 /**
+ * Makes an element whose text may be cut short at its start, since the end says most: a line's
+ * number, a file's or a method's own name.
+ * @param {string} name
+ * @param {string} text
+ */
+export function tail(name, text, title = text) {
+  return set(h(name + '.clip.tail', set(h('bdi', text), { dir: 'ltr' })), { title });
+}
+
+/**
  * @param {string} name
  * @param {string} href
  * @param {...(Child | Child[])} children

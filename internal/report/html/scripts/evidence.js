@@ -2,7 +2,8 @@
 // file, so that an estimate nowhere passes for exact.
 
 import { h, set } from './dom.js';
-import { abridged, grouped, interval, margin, percent } from './format.js';
+import { abridged, ceiling, grouped, interval, margin, percent } from './format.js';
+import { wayOf } from './model.js';
 
 /** @import { Decision, Outcome } from './model.js' */
 /** @import { Interval, Support, Tally } from './report.js' */
@@ -46,6 +47,19 @@ export function count(n, support, inFull) {
 }
 
 /**
+ * Returns how often a line ran. An upper bound takes in the count's own bound.
+ * @param {import('./rows.js').Line} line
+ * @param {boolean} [inFull]
+ */
+export function lineCount(line, inFull) {
+  if (!line.at_most) return count(line.count, line, inFull);
+  const most = line.count + (line.bound ?? 0);
+  // Of a count that may also be short, neither end is known.
+  if (line.evidence !== 'exact' && line.evidence !== 'derived') return `≤~${ceiling(most)}`;
+  return `≤${inFull ? grouped(most) : ceiling(most)}`;
+}
+
+/**
  * Returns how often a decision went any way. Each outcome may be off by the bound.
  * @param {Decision} decision
  * @param {boolean} [inFull]
@@ -70,34 +84,66 @@ export function outcomeCount(decision, outcome) {
  * @param {number} part
  */
 export function roughly(part) {
-  const text = percent(Math.min(Math.max(part, 1e-9), 1 - 1e-9));
-  return /^\d/.test(text) ? `~${text}` : part < 0.5 ? '~0%' : '~100%';
+  return part > 0 && part < 0.005 ? '<1%' : `~${Math.round(100 * part)}%`;
+}
+
+/**
+ * Returns the one end of an interval that says anything, if its share is near all or nothing.
+ * @param {number} part
+ * @param {Interval} range
+ */
+function oneEnd(part, [from, to]) {
+  const [shown, low, high] = [Math.round(100 * part), Math.floor(100 * from), Math.ceil(100 * to)];
+  if (low === 0 && high === 100) return '?';
+  return shown === 100 ? `≥${Math.min(low, 99)}%` : shown === 0 ? `≤${Math.max(high, 1)}%` : undefined;
 }
 
 /**
  * @param {Support} support
- * @param {number} part
+ * @param {{share?: number, interval?: Interval}} of An outcome or a value.
  */
-export function share(support, part) {
-  return exact(support) ? percent(part) : roughly(part);
+export function share(support, { share: part = 0, interval: range }) {
+  const boundIsLostInRounding = support.evidence === 'derived' && range && range[0] > 0 && range[1] < 1 && range[1] - range[0] < 0.001;
+  if (exact(support) || boundIsLostInRounding) return percent(part);
+  return (range && oneEnd(part, range)) ?? roughly(part);
 }
 
 /**
- * Returns an outcome's share with its interval, if it has one: "~73% true (70–76%)".
+ * Returns an outcome's share, with its interval if that says more: "~73% true (70–76%)".
  * @param {Decision} decision
  * @param {Outcome} outcome
  */
 export function outcomeShare(decision, outcome) {
-  const range = estimated(decision.evidence) && outcome.interval;
-  return `${share(decision, outcome.share ?? 0)} ${outcome.name}` + (range ? ` (${interval(...range)})` : '');
+  const range = spanOf(decision, outcome);
+  return `${share(decision, outcome)} ${wayOf(outcome)}` + (range ? ` (${range})` : '');
 }
 
 /**
- * Returns the part that was seen, as a lower bound if some of the rest is in doubt.
+ * Returns the interval of an estimate's share, if both of its ends say something.
+ * @param {Decision} decision
+ * @param {Outcome} outcome
+ */
+function spanOf({ evidence }, { share: part = 0, interval: range }) {
+  return estimated(evidence) && range && !oneEnd(part, range) ? interval(...range) : undefined;
+}
+
+/**
+ * Returns the part that was seen, as a lower bound or a range if some of the rest is in doubt. It is "?" if nothing is known.
  * @param {Tally} tally
  */
-export function covered({ total, seen, unseen }) {
-  return seen + unseen < total ? `≥${Math.floor((100 * seen) / total)}%` : percent(seen, total);
+export function covered({ total, seen, unseen, at_most: reached }) {
+  const least = Math.floor((100 * seen) / total);
+  if (reached) return `${least}–${Math.ceil((100 * (total - unseen)) / total)}%`;
+  if (seen + unseen === total) return percent(seen, total);
+  return least ? `≥${least}%` : seen ? '>0%' : '?';
+}
+
+/**
+ * Returns how many were not seen: the rest of what `covered` gives, and in the same doubt.
+ * @param {Tally} tally
+ */
+export function uncovered({ total, seen, unseen, at_most: reached }) {
+  return (reached ? `${grouped(unseen)}–` : seen + unseen < total ? '≤' : '') + grouped(total - seen);
 }
 
 /** @param {string} evidence */
@@ -152,6 +198,14 @@ export function stacked(parts, range) {
 }
 
 /**
+ * Returns the share of a decision's most frequent outcome.
+ * @param {Decision} decision
+ */
+function topShare(decision) {
+  return spanOf(decision, decision.top) ?? share(decision, decision.top);
+}
+
+/**
  * Draws which way a decision goes, and names its most frequent outcome.
  * @param {Decision} decision
  */
@@ -160,9 +214,18 @@ export function leaning(decision) {
   const range = estimated(evidence) && total ? outcomes[0].interval : undefined;
   const bar = stacked(outcomes.map((outcome) => outcome.share ?? 0), range);
   if (!total) return h('span.leaning.faint', bar, h('span.clip', outcomes.some((outcome) => outcome.unseen) ? 'not decided' : 'none counted'));
-  const label = estimated(evidence) && top.interval ? interval(...top.interval) : share(decision, top.share ?? 0);
   const title = outcomes.slice(0, 12).map((outcome) => outcomeShare(decision, outcome)).join('\n');
-  return set(h('span.leaning', bar, h('span.clip', label, h('span.faint', ` ${top.name}`))), { title });
+  return set(h('span.leaning', bar, h('span.clip', topShare(decision), h('span.faint', ` ${wayOf(top)}`))), { title });
+}
+
+/**
+ * Returns the CSS width in which `leaning` fits for each of some decisions. A long clause gets
+ * no more than the longest other outcome does, and takes the bar's room instead.
+ * @param {Decision[]} decisions
+ */
+export function leaningWidth(decisions) {
+  const longest = decisions.reduce((most, d) => (d.total ? Math.max(most, topShare(d).length + Math.min(wayOf(d.top).length, 16)) : most), 11);
+  return `calc(var(--bar) + 9px + ${longest + 1}ch)`;
 }
 
 /**
@@ -171,4 +234,16 @@ export function leaning(decision) {
  */
 export function mispredictions({ observed }) {
   return observed?.find((seen) => seen.mispredict_interval);
+}
+
+/**
+ * Returns a rate of mispredictions. It is a lower bound, since hardware records only the jumps that were taken.
+ * @param {number} [rate]
+ */
+export function missRate(rate) {
+  if (!rate) return 'none';
+  // As many decimals as show that it is not zero.
+  const decimals = rate < 0.1 ? Math.max(1, Math.ceil(-Math.log10(100 * rate))) : 0;
+  const scale = 10 ** decimals;
+  return `≥${(Math.floor(scale * 100 * rate + 1e-9) / scale).toFixed(decimals)}%`;
 }

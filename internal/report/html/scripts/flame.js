@@ -1,13 +1,15 @@
 // The flame graph: callers on top, and between a function and its callees the outcomes that led there.
 
 import { evidenceTag, outcomeCount, outcomeShare } from './evidence.js';
-import { button, clipped, fill, h, link, matcher, menu, searchBox, set } from './dom.js';
+import { button, clipped, fill, h, link, menu, searchBox, set, tail } from './dom.js';
 import { duration, percent, unqualified } from './format.js';
-import { sourceAddress } from './route.js';
+import { Matches } from './matches.js';
+import { advance, excuse, openSource, remember, sourceAddress } from './route.js';
 import { grow, walk, withoutGuards } from './tree.js';
+import { findZoom, zoomState } from './zoom.js';
 
 /** @import { Model, Stop } from './model.js' */
-/** @import { Node } from './tree.js' */
+/** @import { Node, Shape } from './tree.js' */
 
 // In pixels. A shallow graph has room for taller rows.
 const [lowestRow, tallestRow] = [22, 32];
@@ -17,6 +19,9 @@ const narrowest = 2;
 const mostFrames = 3000;
 // A taller graph starts without the outcomes that tell little.
 const comfortableDepth = 30;
+const outcomeChoices = /** @type {const} */ (['all', 'telling', 'none']);
+/** @type {Partial<Shape>[]} What brings back the frames that a shape leaves out, the mildest change first. */
+const unshapings = [{ trim: false }, { fold: false }, { outcomes: 'all' }];
 
 export class FlameView {
   #model;
@@ -24,18 +29,29 @@ export class FlameView {
   #scroller = h('div.scroll', this.#graph);
   #status = h('div.status');
   #found = set(h('span.faint'), { role: 'status' });
-  #search = searchBox('Find a function or condition', () => this.#find(), () => this.#graph.focus());
-  #outcomes = menu('Outcomes to show', ['All outcomes', 'Outcomes that divide time', 'Functions only'], () => this.#reshape());
+  #search = searchBox('Find a function or condition', () => {
+    this.#find();
+    this.#step('search');
+  }, () => this.#graph.focus());
+  #outcomes = menu('Outcomes to show', ['All outcomes', 'Outcomes that divide time', 'Functions only'], () => this.#obeyControls());
   #fold = this.#checkbox();
   #trim = this.#checkbox();
   #reset = button('button', () => this.#zoomTo(this.#root), 'Zoom out');
+  #reveal = button('button', () => {
+    this.#unshape(() => this.#hidesMatches());
+    this.#step();
+    this.#graph.focus({ preventScroll: true });
+  }, 'Show hidden matches');
   /** @type {Map<Node, HTMLElement>} In the order of a walk, so left to right within a row. */
   #frames = new Map();
-  /** @type {Set<Stop> | undefined} */
+  /** @type {Matches | undefined} */
   #matches;
   #rowHeight = lowestRow;
   /** The width that it was last drawn for. */
   #width = 0;
+  /** The shape that it starts in, and the one that it has. */
+  #usual;
+  #shape;
   #root;
   #zoom;
   #selected;
@@ -44,7 +60,7 @@ export class FlameView {
   constructor(model) {
     this.#model = model;
     const counted = model.stops.some((stop) => stop.counted);
-    this.#trim.checked = counted;
+    this.#usual = this.#shape = /** @type {Shape} */ ({ outcomes: 'all', fold: true, trim: counted });
     this.#root = this.#grow();
     let depth = 0;
     walk(this.#root, (node) => {
@@ -52,14 +68,14 @@ export class FlameView {
       return node.total > this.#root.total / 100;
     });
     if (counted && depth > comfortableDepth) {
-      this.#outcomes.selectedIndex = 1;
+      this.#usual.outcomes = 'telling';
       this.#root = withoutGuards(this.#root);
     }
     this.#zoom = this.#selected = this.#root;
 
     const key = (/** @type {string} */ kind, /** @type {string} */ name) => h('span', h(`i.swatch.${kind}`), name);
     const tools = h('div.tools', this.#search, counted && this.#outcomes, h('label', this.#fold, 'Fold recursion'),
-      counted && h('label', this.#trim, 'Start at counted code'), this.#reset, this.#found,
+      counted && h('label', this.#trim, 'Start at counted code'), this.#reset, this.#found, this.#reveal,
       h('span.legend', key('hot', 'Hot path'), counted && [key('counted', 'Counted'), key('outcome', 'Outcome'), key('other', 'Other')]));
     this.element = h(counted ? 'section.flame' : 'section.flame.uncounted', tools, this.#scroller, this.#status);
 
@@ -72,56 +88,101 @@ export class FlameView {
 
   /** @param {URLSearchParams} state */
   show(state) {
-    const query = state.get('q');
-    this.#search.value = query ?? this.#search.value;
-    // A link may name a function that stands above all counted code.
-    if (!this.#find() && query && this.#trim.checked) this.#trim.click();
-    this.#graph.focus({ preventScroll: true });
+    const { outcomes, fold, trim } = this.#usual;
+    const flag = (/** @type {string} */ name, /** @type {boolean} */ usual) => (state.has(name) ? state.get(name) !== 'no' : usual);
+    this.#reshape({ outcomes: outcomeChoices.find((choice) => choice === state.get('outcomes')) ?? outcomes, fold: flag('fold', fold), trim: trim && flag('trim', trim) });
+    this.#search.value = state.get('q') ?? '';
+    this.#find();
+
+    const [name, via] = [state.get('zoom'), state.get('via')];
+    const wanted = () => (name ? findZoom(this.#root, name, via) : this.#root);
+    // A link that names no shape gets one that has its frames.
+    if (!['outcomes', 'fold', 'trim'].some((part) => state.has(part))) this.#unshape(() => this.#hidesMatches() || !wanted());
+    const zoom = wanted();
+    if (!zoom) excuse(`The flame graph has no frame "${name}".`);
+    else if (via && via !== zoomState(zoom)?.via) excuse(`No frame "${name}" has the callers that the link names. This is the widest.`);
+    if (zoom !== this.#zoom) this.#zoom = this.#selected = zoom ?? this.#root;
+    this.#draw();
+    remember(this.#state());
+    this.#focus();
+  }
+
+  /** A search or a zoom means frames of one shape, so the shape goes with them. */
+  #state() {
+    const place = { q: this.#search.value, ...zoomState(this.#zoom) };
+    if (!place.q && !place.zoom && alike(this.#shape, this.#usual)) return {};
+    const { outcomes, fold, trim } = this.#shape;
+    return { ...place, outcomes, fold: fold ? 'yes' : 'no', trim: trim ? 'yes' : 'no' };
+  }
+
+  /**
+   * Shows what the reader has changed, as a step that Back undoes.
+   * @param {string} [kind]
+   */
+  #step(kind) {
+    this.#draw();
+    advance(this.#state(), kind);
   }
 
   #checkbox() {
-    const box = set(document.createElement('input'), { type: 'checkbox', checked: '' });
-    box.addEventListener('change', () => this.#reshape());
+    const box = set(document.createElement('input'), { type: 'checkbox' });
+    box.addEventListener('change', () => this.#obeyControls());
     return box;
   }
 
+  #obeyControls() {
+    this.#reshape({ outcomes: outcomeChoices[this.#outcomes.selectedIndex], fold: this.#fold.checked, trim: this.#trim.checked });
+    this.#step();
+  }
+
   #grow() {
-    const outcomes = /** @type {const} */ (['all', 'telling', 'none'])[this.#outcomes.selectedIndex];
-    return grow(this.#model.outline.tree ?? [], this.#model.stops, { outcomes, fold: this.#fold.checked, trim: this.#trim.checked });
+    return grow(this.#model.outline.tree ?? [], this.#model.stops, this.#shape);
   }
 
-  #reshape() {
+  /** @param {Shape} shape */
+  #reshape(shape) {
+    this.#outcomes.selectedIndex = outcomeChoices.indexOf(shape.outcomes);
+    this.#fold.checked = shape.fold;
+    this.#trim.checked = shape.trim;
+    if (alike(shape, this.#shape)) return;
+    this.#shape = shape;
     this.#root = this.#zoom = this.#selected = this.#grow();
-    this.#find();
   }
 
-  /** Marks the frames that match the search, and returns their time. */
+  /**
+   * Brings back frames for as long as some are lacking.
+   * @param {() => boolean} lacking
+   */
+  #unshape(lacking) {
+    for (const change of unshapings) if (lacking()) this.#reshape({ ...this.#shape, ...change });
+  }
+
+  #hidesMatches() {
+    return !!this.#matches?.hiddenIn(this.#root);
+  }
+
   #find() {
     const query = this.#search.value.trim();
-    const matches = matcher(query);
-    const text = (/** @type {Stop} */ stop) => (stop.outcome ? `${stop.outcome} ${stop.name}` : stop.function) + ' ' + stop.where;
-    this.#matches = query ? new Set(this.#model.stops.filter((stop) => matches(text(stop)))) : undefined;
-    let time = 0;
-    walk(this.#root, (node) => {
-      if (!this.#matches?.has(node.stop)) return !!query;
-      time += node.total;
-      return false;
-    });
-    fill(this.#found, query && (time ? `${percent(time, this.#root.total)} of the time` : 'No match'));
-    this.#draw();
-    return time;
+    this.#matches = query ? new Matches(this.#model, query) : undefined;
+    fill(this.#found, this.#matches?.toString());
   }
 
   /** @param {Node} node */
-  #zoomTo(node) {
-    this.#zoom = this.#selected = node;
-    this.#draw();
+  #zoomTo(node, selected = node) {
+    this.#zoom = node;
+    this.#selected = selected;
+    this.#step();
+    this.#focus();
+  }
+
+  #focus() {
     this.#graph.focus({ preventScroll: true });
-    this.#frames.get(node)?.scrollIntoView({ block: 'nearest' });
+    this.#frames.get(this.#selected)?.scrollIntoView({ block: 'nearest' });
   }
 
   #draw() {
     const zoom = this.#zoom;
+    this.#reveal.hidden = !this.#hidesMatches();
     this.#width = this.#graph.clientWidth;
     const pixel = zoom.total / (this.#width || innerWidth);
     /** @type {Node[]} */
@@ -153,16 +214,16 @@ export class FlameView {
     const share = percent(node.total, this.#root.total);
     const room = (pixels - 10) / characterWidth;
     const name = stop.outcome ? stop.name : unqualified(stop.name, room);
-    const spare = room - name.length - (stop.outcome ? stop.outcome.length + 2 : 0);
+    const spare = room - name.length - (stop.way ? stop.way.length + 2 : 0);
     const frame = h(`div.frame.${stop.outcome ? 'outcome' : stop.counted ? 'counted' : 'other'}`,
-      room > 3 && h('span.clip', stop.outcome && h('b', stop.outcome), name), (spare > 5 || room > 40) && h('small', share));
+      room > 3 && h('span.clip', stop.way && h('b', stop.way), name), (spare > 5 || room > 40) && h('small', share));
     frame.classList.toggle('hot', node.hot);
     frame.classList.toggle('above', node.depth < zoom.depth);
-    if (this.#matches) frame.classList.add(this.#matches.has(stop) ? 'match' : 'dim');
+    if (this.#matches) frame.classList.add(this.#matches.stops.has(stop) ? 'match' : 'dim');
     frame.style.top = `${node.depth * this.#rowHeight}px`;
     frame.style.left = `${Math.max((100 * (node.left - zoom.left)) / zoom.total, 0)}%`;
     frame.style.width = `${Math.min((100 * node.total) / zoom.total, 100)}%`;
-    return set(frame, { role: 'treeitem', 'aria-level': node.depth + 1, 'aria-label': `${stop.outcome ? `[${stop.outcome}] ` : ''}${stop.name}, ${share}` });
+    return set(frame, { role: 'treeitem', 'aria-level': node.depth + 1, 'aria-label': `${stop.way ? `[${stop.way}] ` : ''}${stop.name}, ${share}` });
   }
 
   /** @param {MouseEvent} event */
@@ -186,10 +247,11 @@ export class FlameView {
       h('span.fact', h('b', percent(time, this.#root.total)), ` ${name}`, h('span.faint', ` ${duration(time)}`));
     const { decision } = stop;
     const outcome = decision?.outcomes.find(({ name }) => name === stop.outcome);
+    const everywhere = (outcome ?? stop).cpu_ns;
     fill(this.#status,
-      h('div.title', stop.outcome && h('span.tag.way', stop.outcome), clipped('code', stop.outcome ? stop.name : stop.function),
-        stop.source ? link('a.clip', sourceAddress(stop.source, stop.line, stop.column), stop.where) : clipped('span.faint', stop.where)),
-      h('div.facts', fact('in all', total), fact('here', self),
+      h('div.title', stop.way && clipped('span.tag.way', stop.way), clipped('code', stop.outcome ? stop.name : stop.function),
+        stop.source ? set(tail('a.place', stop.where), { href: sourceAddress(stop.source, stop.line, stop.column) }) : tail('span.place.faint', stop.where), hottestLine(stop)),
+      h('div.facts', fact('under this frame', total), fact('here', self), !!everywhere && fact('in all stacks', everywhere),
         decision && outcome && [h('span.fact', h('b', outcomeCount(decision, outcome)), ' times'), h('span.fact', `bias ${outcomeShare(decision, outcome)}`), evidenceTag(decision.evidence)]));
   }
 
@@ -209,13 +271,34 @@ export class FlameView {
     } else if (event.key === 'Enter' || event.key === ' ') {
       this.#zoomTo(node);
     } else if (event.key === 'Escape') {
-      this.#zoom = this.#root;
-      this.#draw();
-    } else if (event.key === 's' && stop.source) {
-      location.hash = sourceAddress(stop.source, stop.line, stop.column);
+      this.#zoomTo(this.#root, node);
+    } else if (event.key === 's' || event.key === 'h') {
+      const hot = event.key === 'h' && functionAround(node).stop.hot_line;
+      openSource(hot ? { source: stop.source, line: hot } : stop);
     } else {
       return;
     }
     event.preventDefault();
   }
+}
+
+/**
+ * @param {Shape} a
+ * @param {Shape} b
+ */
+function alike(a, b) {
+  return a.outcomes === b.outcomes && a.fold === b.fold && a.trim === b.trim;
+}
+
+/** @param {Node} node */
+function functionAround(node) {
+  while (node.stop.outcome && node.parent) node = node.parent;
+  return node;
+}
+
+/** @param {Stop} stop */
+function hottestLine(stop) {
+  const { source, hot_line: line } = stop;
+  if (!line) return undefined;
+  return source ? link('a.hottest', sourceAddress(source, line), `Hottest line: ${line}`) : h('span.hottest.faint', `Hottest line: ${line}`);
 }

@@ -24,13 +24,16 @@ export function abridged(n) {
 }
 
 /**
- * Returns three digits of a margin. It rounds up, so that the interval still holds.
+ * Returns three digits of a large count, rounded up, so that an upper bound stays one.
  * @param {number} n
  */
-export function margin(n) {
+export function ceiling(n) {
   const step = n < 10_000 ? 1 : 10 ** (Math.floor(Math.log10(n)) - 2);
-  return '±' + abridged(Math.ceil(n / step) * step);
+  return abridged(Math.ceil(n / step) * step);
 }
+
+/** @param {number} n */
+export const margin = (n) => `±${ceiling(n)}`;
 
 /**
  * Never rounds to all or nothing: "always" and "never" are findings.
@@ -95,6 +98,14 @@ export function unqualified(name, room) {
   const qualifier = /^(?:[\w$]+|\([^()]*\))(?:\.|::)(?!func\d|gowrap\d|\d)/;
   while (name.length > room && qualifier.test(name)) name = name.replace(qualifier, '');
   return name;
+}
+
+/**
+ * Returns the CSS width in which each of some figures fits.
+ * @param {string[]} figures
+ */
+export function widthOf(figures) {
+  return `${figures.reduce((most, figure) => Math.max(most, figure.length), 0) + 1}ch`;
 }
 
 /** @param {string} path */

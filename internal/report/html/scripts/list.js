@@ -15,6 +15,7 @@ let lists = 0;
  * @property {HTMLElement} [header] A row that stays in sight.
  * @property {(index: number) => void} [onSelect]
  * @property {(index: number) => void} [onOpen] For Enter and a double click.
+ * @property {() => void} [onResize]
  */
 
 export class List {
@@ -32,13 +33,16 @@ export class List {
   constructor(options) {
     this.#options = options;
     this.element = set(h('div.list', options.header, this.#extent), { role: 'grid', tabindex: 0, 'aria-label': options.label });
-    this.element.style.setProperty('--row', `${options.rowHeight}px`);
+    this.setRowHeight(options.rowHeight);
     this.element.addEventListener('scroll', () => this.#draw());
     this.element.addEventListener('keydown', (event) => this.#press(event));
     // The click that ends a drag over some text must leave that selected.
     this.#window.addEventListener('click', (event) => getSelection()?.type === 'Range' || this.#point(event, (index) => this.select(index)));
     this.#window.addEventListener('dblclick', (event) => this.#point(event, options.onOpen));
-    new ResizeObserver(() => this.#draw()).observe(this.element);
+    new ResizeObserver(() => {
+      if (this.element.clientWidth) options.onResize?.();
+      this.#draw();
+    }).observe(this.element, { box: 'border-box' });
   }
 
   /**
@@ -48,9 +52,19 @@ export class List {
   reset(length) {
     this.length = length;
     this.selected = -1;
-    this.#extent.style.height = `${Math.min(length * this.#options.rowHeight, tallest)}px`;
+    this.setRowHeight(this.#options.rowHeight);
     set(this.element, { 'aria-rowcount': length + Number(!!this.#options.header) }).scrollTo(0, 0);
     this.refresh();
+  }
+
+  /** @param {number} pixels */
+  setRowHeight(pixels) {
+    const { element } = this;
+    const scrolled = pixels === this.#options.rowHeight ? 0 : element.scrollTop / this.#options.rowHeight;
+    this.#options.rowHeight = pixels;
+    element.style.setProperty('--row', `${pixels}px`);
+    this.#extent.style.height = `${Math.min(this.length * pixels, tallest)}px`;
+    if (scrolled) element.scrollTop = scrolled * pixels;
   }
 
   /** Renders the rows in sight again. */

@@ -15,7 +15,7 @@ import { abridged, baseName, grouped, plural, shortName } from './format.js';
 
 /** @type {Column<Instruction>} */
 const addressColumn = {
-  title: 'Instruction', width: 'minmax(150px, 1fr)', cell: (at) => clipped('code', instruction(at), `${at.binary} ${at.address}`),
+  title: 'Instruction', width: '150px', grow: 3, cell: (at) => clipped('code', instruction(at), `${at.binary} ${at.address}`),
   key: (at) => `${at.binary}\0${at.address.padStart(18)}`,
 };
 
@@ -55,7 +55,7 @@ export function machineView(model) {
   const { columns, ...jumps } = decisionTable(model, model.decisions.filter((decision) => decision.address));
   /** @type {Column<Call>[]} */
   const callColumns = [
-    { title: 'Likeliest target', width: 'minmax(240px, 2fr)', cell: targets, key: (call) => call.targets[0]?.share ?? NaN },
+    { title: 'Likeliest target', width: '240px', grow: 6, cell: targets, key: (call) => call.targets[0]?.share ?? NaN },
     { title: 'Targets', width: '60px', figure: true, cell: (call) => `≥${grouped(call.targets.length)}`, key: (call) => call.targets.length },
     { title: 'Observed', width: '76px', figure: true, cell: (call) => abridged(call.observations), key: (call) => call.observations },
   ];
@@ -66,7 +66,7 @@ export function machineView(model) {
 
   return browse('Search machine code', [
     {
-      id: 'jumps', title: 'Jumps', order: '-Times', ...jumps, columns: [{ ...addressColumn, width: 'minmax(110px, 1.4fr)' }, ...columns],
+      id: 'jumps', title: 'Jumps', order: '-Times', ...jumps, columns: [addressColumn, ...columns],
       explanation: 'Conditional jumps, sampled and not counted. A range is a 95% interval.',
     },
     {

@@ -4,10 +4,11 @@ import { decisionsView } from './decisions.js';
 import { fill, h, link, nothing, set } from './dom.js';
 import { FlameView } from './flame.js';
 import { visible } from './format.js';
+import { linesView } from './lines.js';
 import { machineView } from './machine.js';
 import { connect } from './model.js';
 import { overview } from './overview.js';
-import { current } from './route.js';
+import { current, excuse } from './route.js';
 import { SourceView } from './source.js';
 import { unpack } from './unpack.js';
 import { unseenView } from './unseen.js';
@@ -30,7 +31,7 @@ function viewsOf(model) {
     ['overview', 'Overview', true, overview],
     ['flame', 'Flame graph', model.report.cpu_ns, () => new FlameView(model)],
     ['decisions', 'Decisions', model.decisions.length, decisionsView],
-    ['source', 'Source', model.files.length, () => new SourceView(model)],
+    ['source', 'Source', model.files.length || model.report.cpu_ns || model.decisions.length, () => (model.files.length ? new SourceView(model) : linesView(model))],
     ['unseen', model.report.whole ? 'Never ran' : 'Not seen', model.files.length, unseenView],
     ['values', 'Values', model.values.length, valuesView],
     ['machine', 'Machine code', model.decisions.at(-1)?.address || model.calls.length + model.paths.length + model.misses.length, machineView],
@@ -54,6 +55,7 @@ function start(model) {
     // A view opens as it was left.
     if (showing) showing.tab.setAttribute('href', lastAddress.startsWith('#' + showing.id) ? lastAddress : '#' + showing.id);
     const wanted = (showing = views.find((view) => view.id === id) ?? views[0]);
+    excuse(id && id !== wanted.id && `This report has no view "${id}".`);
     main.ariaBusy = 'true';
     wanted.made ??= wanted.make(model);
     if (!wanted.made.element.isConnected) main.append(set(wanted.made.element, { 'aria-label': wanted.title }));
@@ -66,6 +68,8 @@ function start(model) {
     main.ariaBusy = 'false';
   };
   let lastAddress = '';
+  // The tab of the view that is showing holds an older state of it.
+  for (const view of views) view.tab.addEventListener('click', (event) => view === showing && event.preventDefault());
   addEventListener('hashchange', (event) => {
     lastAddress = new URL(event.oldURL).hash;
     route();

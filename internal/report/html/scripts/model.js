@@ -17,7 +17,9 @@ import { shortName } from './format.js';
  * @property {number} index
  * @property {string} name
  * @property {string} [version] Its hash, if the report has other versions of it.
- * @property {string} path
+ * @property {string} hash
+ * @property {string} path Its name, as it is shown.
+ * @property {string} origin The path that it was built or loaded from.
  * @property {number} watched
  * @property {number} [bound]
  * @property {Func[]} funcs
@@ -27,9 +29,9 @@ import { shortName } from './format.js';
 
 /** @typedef {Known & json.Head} File */
 /** @typedef {json.Outcome} Outcome */
-/** @typedef {json.Func & Place} Func */
+/** @typedef {json.Func & Place & {hotLine?: number}} Func */
 /** @typedef {json.ValueSite & Place & {label: string}} ValueSite */
-/** @typedef {json.Decision & Place & {label: string, total: number, cpu: number, top: Outcome, move?: json.Move, missed?: string[]}} Decision */
+/** @typedef {json.Decision & Place & {label: string, total: number, top: Outcome, move?: json.Move, missed?: string[]}} Decision */
 
 /**
  * A function, or an outcome in one, as a frame of the flame graph.
@@ -43,6 +45,9 @@ import { shortName } from './format.js';
  * @property {number} [column]
  * @property {string} [kind]
  * @property {string} [outcome]
+ * @property {string} [way] The outcome, as it is shown.
+ * @property {number} [cpu_ns] A function's time in all stacks.
+ * @property {number} [hot_line]
  * @property {Decision} [decision]
  */
 
@@ -59,6 +64,32 @@ function condition({ kind, text }) {
 }
 
 /**
+ * Returns an outcome as it is shown: a clause by what it matches, rather than by its number. A profile
+ * stores no literal, so without the source that may be unknown, and then "#" tells the number from a value.
+ * @param {{name: string, text?: string}} outcome
+ */
+export function wayOf({ name, text }) {
+  if (!name.startsWith('case ')) return name;
+  return !text || (text.includes('…') && /^[…"'`/, ]*$/.test(text)) ? name.replace(' ', ' #') : `case ${text}`;
+}
+
+/**
+ * Returns the same for an outcome that is known by its name.
+ * @param {json.Decision | undefined} decision
+ * @param {string} name
+ */
+export function wayNamed(decision, name) {
+  return wayOf(decision?.outcomes.find((outcome) => outcome.name === name) ?? { name });
+}
+
+/**
+ * Returns a line of a stop's file, as "file:line".
+ * @param {Stop} stop
+ * @param {number} line
+ */
+export const atLine = ({ where }, line) => `${where.replace(/:\d+$/, '')}:${line}`;
+
+/**
  * It adds to the report's own objects: there can be too many to copy.
  * @param {json.Report} report
  * @param {json.Outline} outline
@@ -68,13 +99,13 @@ export function connect(report, outline, heads) {
   const all = report.files;
   /** @type {File[]} */
   const files = all.map((file, index) => ({
-    ...heads[index], index, name: file.file, path: file.file.slice(outline.root.length), watched: file.watched_ns, bound: file.bound,
+    ...heads[index], index, name: file.file, hash: file.hash, origin: file.path, path: file.file.slice(outline.root.length), watched: file.watched_ns, bound: file.bound,
     version: all[index - 1]?.file === file.file || all[index + 1]?.file === file.file ? file.hash : undefined,
     funcs: [], decisions: [], values: [],
   }));
   const byName = new Map(files.map((file) => [file.name + (file.version ?? ''), file]));
   // An instruction names its file as a frame does, and in no particular version.
-  const byPath = new Map(files.filter((file) => !file.version).map((file) => [all[file.index].path, file]));
+  const byPath = new Map(files.filter((file) => !file.version).map((file) => [file.origin, file]));
 
   /**
    * @template {{file: string, hash?: string, line: number, address?: string}} T
@@ -92,13 +123,12 @@ export function connect(report, outline, heads) {
 
   /** @type {Decision[]} */
   const decisions = report.decisions.map((decision) => {
-    let [total, cpu, top] = [0, 0, decision.outcomes[0]];
+    let [total, top] = [0, decision.outcomes[0]];
     for (const outcome of decision.outcomes) {
       total += outcome.count;
-      cpu += outcome.cpu_ns ?? 0;
       if (outcome.count > top.count) top = outcome;
     }
-    return Object.assign(place(decision), { label: condition(decision), total, cpu, top });
+    return Object.assign(place(decision), { label: condition(decision), total, top });
   });
   /** @type {Map<File | string | undefined, Map<string, Decision>>} */
   const index = new Map();
@@ -114,7 +144,10 @@ export function connect(report, outline, heads) {
   const stops = (outline.stops ?? []).map((stop) => {
     const source = files[stop.file];
     const decision = source && stop.outcome ? index.get(source)?.get(key(stop)) : undefined;
-    return { ...stop, source, decision, name: decision?.label ?? stop.kind ?? shortName(stop.function) };
+    const func = stop.hot_line ? source?.funcs.find(({ line }) => line === stop.line) : undefined;
+    // Top-level code, or a closure, can begin on the same line.
+    if (func && (!func.hotLine || func.function === stop.function)) func.hotLine = stop.hot_line;
+    return { ...stop, source, decision, way: stop.outcome && wayNamed(decision, stop.outcome), name: decision?.label ?? stop.kind ?? shortName(stop.function) };
   });
 
   /** @param {json.Named} entry */

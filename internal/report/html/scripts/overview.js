@@ -1,9 +1,10 @@
 // The first page: what was profiled, where its time went, and the answers.
 
 import { comparison, movement, questions } from './decisions.js';
-import { clipped, h, link, set } from './dom.js';
-import { covered, leaning, meter, mispredictions, times } from './evidence.js';
-import { abridged, baseName, duration, grouped, interval, percent, plural, shortName } from './format.js';
+import { clipped, h, link, set, tail } from './dom.js';
+import { covered, leaning, meter, mispredictions, missRate, times } from './evidence.js';
+import { abridged, baseName, duration, grouped, percent, plural, shortName } from './format.js';
+import { atLine } from './model.js';
 import { address, sourceAddress } from './route.js';
 import { lengthOf, unseenWays } from './unseen.js';
 import { spread } from './values.js';
@@ -84,7 +85,7 @@ function card(title, explanation, more, entries, otherwise) {
  * @param {string} [elsewhere] Where it leads if its source is not among the report's files.
  */
 function entry({ source, path, line, column }, what, figures, elsewhere = '#decisions') {
-  const where = clipped('span.where', path && `${baseName(path)}:${line}`, `${path}:${line}`);
+  const where = tail('span.where', path && `${baseName(path)}:${line}`, `${path}:${line}`);
   return link('a.entry', source ? sourceAddress(source, line, column) : elsewhere, h('span.what', what, where), figures);
 }
 
@@ -123,18 +124,20 @@ function timeCards({ report, outline, stops }) {
    * @param {Stop} stop
    * @param {number} time
    * @param {Child} [also]
+   * @param {number} [line] Where in a function it leads, if not to its start.
    */
-  const row = (stop, time, also) => {
-    const what = [stop.outcome && clipped('span.tag.way', stop.outcome), clipped('code', stop.name, stop.outcome ? stop.name : stop.function), clipped('span.where', baseName(stop.where), stop.where)];
-    const href = stop.source ? sourceAddress(stop.source, stop.line, stop.column) : address('flame', { q: stop.function });
+  const row = (stop, time, also, line) => {
+    const where = line ? atLine(stop, line) : stop.where;
+    const what = [stop.way && clipped('span.tag.way', stop.way), clipped('code', stop.name, stop.outcome ? stop.name : stop.function), tail('span.where', baseName(where), where)];
+    const href = stop.source ? sourceAddress(stop.source, line ?? stop.line, stop.column) : address('flame', { q: stop.function });
     return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also,
       h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns)));
   };
   return [
     card('Hot path', 'The way that most time goes, from caller to callee.', link('a', '#flame', 'Flame graph →'),
       (outline.hot_path ?? []).map((step) => row(stops[step.stop], step.cpu_ns))),
-    card('Hottest functions', 'By their own share of the CPU time.', undefined,
-      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', `${percent(f.cpu_ns, report.cpu_ns)} with callees`)))),
+    card('Hottest functions', 'By their own share of the CPU time, each at its hottest line.', undefined,
+      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', `${percent(f.cpu_ns, report.cpu_ns)} with callees`), stops[f.stop].hot_line))),
   ];
 }
 
@@ -164,8 +167,8 @@ function answerCards(model) {
   return [
     report.answers.base && card('Bias moved', comparison(model), all(moved, '#decisions?only=moved'), fewOf(moved).map((d) => decisionEntry(d, movement(d))), 'None by more than chance explains.'),
     decisions.length > 0 && card(questions.balanced.title, questions.balanced.explanation, all(balanced, '#decisions?only=balanced'), fewOf(balanced).map((d) => decisionEntry(d)), 'None.'),
-    card('Mispredicted most', 'By hardware branch records, with the 95% interval of the rate.', link('a', '#decisions?sort=-Mispredicted', 'By rate →'),
-      fewOf(mispredicted).map((d) => decisionEntry(d, h('span', interval(...(mispredictions(d)?.mispredict_interval ?? [0, 1])), h('span.faint', ' mispredicted'))))),
+    card('Mispredicted most', 'By hardware branch records, which hold only the jumps that were taken.', link('a', '#decisions?sort=-Mispredicted', 'By rate →'),
+      fewOf(mispredicted).map((d) => decisionEntry(d, h('span', missRate(mispredictions(d)?.mispredict_rate), h('span.faint', ' mispredicted'))))),
     files.length > 0 && card(questions.oneWay.title, questions.oneWay.explanation, all(oneWay, '#decisions?only=one-way'), shown.map((d) => decisionEntry(d)), none),
     files.length > 0 && card(outline.absence, unseenFunctions.length + unseenOutcomes.length > 0 ? tally : undefined,
       link('a', '#unseen', 'All →'), [

@@ -2,7 +2,7 @@
 // report the Outline and the Head. Lists that are empty may be missing.
 
 /** @typedef {[low: number, high: number]} Interval */
-/** @typedef {{total: number, seen: number, unseen: number}} Tally */
+/** @typedef {{total: number, seen: number, unseen: number, at_most?: number}} Tally */
 /** @typedef {{file: string, hash?: string, line: number, column: number, function: string}} Position */
 /** @typedef {{function: string, file: string, line: number}} Frame */
 /** @typedef {Frame & {binary: string, address: string, inlined_into?: Frame[]}} Instruction */
@@ -12,6 +12,7 @@
 /**
  * @typedef {object} Outcome
  * @property {string} name
+ * @property {string} [text]
  * @property {number} count
  * @property {number} [share]
  * @property {Interval} [interval]
@@ -33,7 +34,7 @@
  */
 
 /** @typedef {Position & Support & Partial<Instruction> & {kind: string, text?: string}} Named What names a decision. */
-/** @typedef {Named & {outcomes: Outcome[], observed?: Observed[]}} Decision */
+/** @typedef {Named & {cpu_ns?: number, outcomes: Outcome[], observed?: Observed[]}} Decision */
 /** @typedef {Position & Support & {calls: number, unseen?: boolean, ignored?: boolean, cpu_ns?: number, hot_path?: Step[]}} Func */
 /** @typedef {{value: string, count: number, share: number}} Value */
 /** @typedef {Position & {kind: string, text?: string, count: number, steady: boolean, other: number, values: Value[]}} ValueSite */
@@ -78,10 +79,11 @@
  * @property {string} absence
  * @property {string[]} [remarks]
  * @property {number} period_ns
- * @property {({function: string, where: string, file: number, counted?: boolean, line: number} & Partial<Step>)[]} [stops]
+ * @property {({function: string, where: string, file: number, counted?: boolean, line: number, cpu_ns?: number, hot_line?: number} & Partial<Step>)[]} [stops]
  * @property {number[]} [tree]
  * @property {{stop: number, cpu_ns: number}[]} [hot_path]
  * @property {{stop: number, cpu_ns: number, self_ns: number}[]} [hottest]
+ * @property {(Frame & {cpu_ns: number, self_ns: number})[]} [hot_lines]
  */
 
 /** @typedef {{source: string, cpu_ns: number, lines: Tally, functions: Tally, outcomes: Tally}} Head */

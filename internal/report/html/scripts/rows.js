@@ -10,9 +10,10 @@
  * @property {Line[]} lines
  * @property {Record<number, number>} [cpu_ns]
  * @property {number[][][]} encloses
+ * @property {number[]} ends
  */
 
-/** @typedef {{line: number, count: number, evidence: string, bound?: number, unseen?: boolean}} Line */
+/** @typedef {{line: number, count: number, evidence: string, bound?: number, unseen?: boolean, seen?: boolean, at_most?: boolean}} Line */
 
 /**
  * @typedef {object} Row

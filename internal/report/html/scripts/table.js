@@ -1,4 +1,5 @@
-// A table of any length that sorts by any column.
+// A table of any length that sorts by any column. Where its columns do not fit side by side,
+// each row takes several lines, so that none is out of sight.
 
 import { button, h, set } from './dom.js';
 import { List } from './list.js';
@@ -7,11 +8,15 @@ import { List } from './list.js';
  * @template T
  * @typedef {object} Column
  * @property {string} title
- * @property {string} width A CSS grid track.
+ * @property {string} width The least, as a CSS length.
+ * @property {number} [grow] Its weight in sharing out the room that is left.
  * @property {(item: T) => import('./dom.js').Child | import('./dom.js').Child[]} cell
  * @property {(item: T) => number | string} key What it sorts by. NaN comes last either way.
  * @property {boolean} [figure] It is aligned right, and sorts largest first.
  */
+
+// In pixels, as in lists.css.
+const [lineHeight, rowPadding] = [20, 14];
 
 /** @template T */
 export class Table {
@@ -38,7 +43,6 @@ export class Table {
   constructor({ label, items, columns, onSelect, onOpen, onSort }) {
     this.#items = this.#sorted = items;
     this.#columns = columns.filter((column) => !!column);
-    const cell = (/** @type {Column<T>} */ column) => (column.figure ? 'div.figure' : 'div');
     this.#headings = this.#columns.map((column) => {
       const [first, second] = column.figure ? ['-' + column.title, column.title] : [column.title, '-' + column.title];
       const sort = () => {
@@ -46,19 +50,24 @@ export class Table {
         this.filter(this.#keep);
         onSort?.();
       };
-      return set(h(cell(column), button('button', sort, column.title)), { role: 'columnheader' });
+      return set(cell(column, button('button', sort, column.title)), { role: 'columnheader' });
     });
     this.list = new List({
       label,
-      rowHeight: 34,
+      rowHeight: lineHeight + rowPadding,
       header: set(h('div.row.header', this.#headings), { role: 'row', 'aria-rowindex': 1 }),
-      render: (i) => h('div', this.#columns.map((column) => h(cell(column), column.cell(this.shown[i])))),
+      render: (i) => h('div', this.#columns.map((column) => cell(column, column.cell(this.shown[i])))),
       onSelect: (i) => onSelect?.(this.shown[i]),
       onOpen: (i) => onOpen?.(this.shown[i]),
+      onResize: () => this.#fitRows(),
     });
     this.element = this.list.element;
     this.element.classList.add('table');
-    this.element.style.setProperty('--columns', this.#columns.map((column) => column.width).join(' '));
+  }
+
+  /** Cells have the widths of their headings, so each row breaks where the header does. */
+  #fitRows() {
+    this.list.setRowHeight(new Set(this.#headings.map((heading) => heading.offsetTop)).size * lineHeight + rowPadding);
   }
 
   /**
@@ -90,4 +99,15 @@ export class Table {
     this.list.reset(this.shown.length);
     this.list.select(0);
   }
+}
+
+/**
+ * @template T
+ * @param {Column<T>} column
+ * @param {ReturnType<Column<T>['cell']>} content
+ */
+function cell({ figure, width, grow = 0 }, content) {
+  const element = h(figure ? 'div.figure' : 'div', content);
+  element.style.flex = `${grow} 1 ${width}`;
+  return element;
 }

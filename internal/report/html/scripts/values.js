@@ -21,16 +21,16 @@ export function spread({ values, other, kind }) {
   if (other) bar.classList.add('gappy');
   if (!top) return h('span.leaning.faint', bar, other ? 'none kept' : 'no values');
   const name = kind === 'trips' ? `${top.value} ${top.value === '1' ? 'trip' : 'trips'}` : shortName(top.value);
-  return h('span.leaning', bar, h('span.clip', share({ evidence: other ? 'partial' : 'exact' }, top.share), h('span.faint', ` ${name}`)));
+  return h('span.leaning', bar, h('span.clip', share({ evidence: other ? 'partial' : 'exact' }, top), h('span.faint', ` ${name}`)));
 }
 
 /** @param {Model} model */
 export function valuesView({ values }) {
   /** @type {import('./table.js').Column<ValueSite>[]} */
   const columns = [
-    { title: 'Site', width: 'minmax(160px, 1.6fr)', cell: (site) => clipped('code', site.label), key: (site) => site.label },
+    { title: 'Site', width: '160px', grow: 4, cell: (site) => clipped('code', site.label), key: (site) => site.label },
     { title: 'Kind', width: '110px', cell: (site) => clipped('span.faint', kinds[site.kind] ?? site.kind), key: (site) => site.kind },
-    { title: 'Most frequent', width: 'minmax(220px, 1.6fr)', cell: spread, key: (site) => site.values[0]?.share ?? NaN },
+    { title: 'Most frequent', width: '240px', grow: 4, cell: spread, key: (site) => site.values[0]?.share ?? NaN },
     { title: 'Times', width: '64px', figure: true, cell: (site) => abridged(site.count), key: (site) => site.count },
     functionColumn, placeColumn,
   ];
