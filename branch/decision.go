@@ -33,7 +33,8 @@ type Decision struct {
 	// Line and Column place its token. Both count from 1, Column in bytes.
 	Line, Column int
 	Kind         Kind
-	// Text is the condition as written, on one line and shortened.
+	// Text is the condition on one line and shortened. An engine leaves out comments and
+	// what is in string literals.
 	Text     string
 	Evidence Evidence
 	Outcomes []Outcome

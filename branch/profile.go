@@ -9,7 +9,7 @@ type Profile struct {
 	// Whole marks a run that was watched from its first instruction to its exit.
 	// Only there does an exact zero mean "never ran".
 	Whole bool
-	// Target says what was profiled, such as "server (pid 12)" or a command line.
+	// Target says what was profiled, such as "server (pid 12)" or a command without its arguments.
 	Target string
 	// Notes are one-line remarks for the user, those of the samples and counts included.
 	Notes []string

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 // Join makes one profile of a window's samples and the counts of its processes.
@@ -28,7 +29,9 @@ func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 	samples.Notes = nil
 	for _, c := range counts {
 		notes.add(c.Notes...)
-		skipped.add(c.Skipped...)
+		for _, f := range c.Skipped {
+			skipped.add(branch.SkippedFile{Name: f.Name, Reason: literal.HideQuoted(f.Reason)})
+		}
 		for _, f := range c.Files {
 			v := versionOf(&f)
 			if f.Path != "" && !slices.Contains(paths[f.Path], v) {

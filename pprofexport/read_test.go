@@ -87,7 +87,7 @@ func TestReadRefuses(t *testing.T) {
 		{"a bomb in the table", withTable(t, make([]byte, limit+1)), "over 1 GiB"},
 		{"a table of empty records", withTable(t, bytes.Repeat([]byte{tableFile<<3 | wireBytes, 0}, limit/4)), "over 1 GiB"},
 		{"a malformed table", withTable(t, []byte{tableFile<<3 | wireBytes, 9}), "malformed"},
-		{"a newer version", replacing(t, "version=1", "version=3"), "version 3, and this branchd reads up to 2: upgrade"},
+		{"a newer version", replacing(t, "version=1", "version=4"), "version 4, and this branchd reads up to 3: upgrade"},
 		{"no version", replacing(t, "version=1", ""), "no format version"},
 		{"a short table", replacing(t, "decisions=3", "decisions=4"), `holds 3 decisions but states "4"`},
 		{"a cut comment", edited(t, func(_ *profile.Profile, table *string) { *table = (*table)[:200] }), "cut short"},

@@ -41,6 +41,7 @@ func (o *output) save(profile *branch.Profile, screen *os.File, countersExplaine
 	if err := o.file.Commit(); err != nil {
 		return err
 	}
+	restoreTexts(profile, "") // only now that it is stored
 	options.Width, options.Color = terminalOf(screen)
 	return report.Summary(screen, profile, options)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -23,6 +24,8 @@ type reportFlags struct {
 	format, output, source, binary string
 	base                           []string
 	failUnder                      leastCoverage
+	top                            rowLimit
+	filter                         report.Filter
 }
 
 func newReportCommand() *cobra.Command {
@@ -36,6 +39,7 @@ Several files add up, and a folder stands for every *.pb.gz in it, at any depth.
 Counts add up only where a source file's name and content both match; other
 versions of it are kept apart, and a note says so.`,
 		Example: `  branchd report branchd.pb.gz
+  branchd report --top all --function parse branchd.pb.gz
   branchd report --format html -o report.html profiles/shop
   branchd report --base monday.pb.gz tuesday.pb.gz
   branchd report --format lcov -o lcov.info --fail-under 80 branchd.pb.gz
@@ -52,7 +56,10 @@ versions of it are kept apart, and a note says so.`,
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE` instead of standard output")
 	command.Flags().StringArrayVar(&flags.base, "base", nil, "show whose bias moved since this `FILE` or folder; may repeat")
 	command.Flags().Var(&flags.failUnder, "fail-under", "exit with status 1 if branch coverage is under `PERCENT`")
-	command.Flags().StringVar(&flags.source, "source", "", "for html and lcov, also look for the source in `DIR`")
+	command.Flags().StringVar(&flags.source, "source", "", "also look for the source in `DIR`")
+	command.Flags().Var(&flags.top, "top", "for text, list up to `N` rows in a table, or all (default 20)")
+	command.Flags().StringArrayVar(&flags.filter.Functions, "function", nil, "for text, only functions with `TEXT` in their name; may repeat")
+	command.Flags().StringArrayVar(&flags.filter.Files, "file", nil, "for text, only files with `TEXT` in their name or path; may repeat")
 	command.Flags().StringVar(&flags.binary, "binary", "", "for autofdo, the binary's `NAME`, path or build id (default: the one with most records)")
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
@@ -84,6 +91,24 @@ func (l *leastCoverage) Set(text string) error {
 	return nil
 }
 
+// rowLimit is a flag for a number of rows, or "all". It is zero until it is set.
+type rowLimit int
+
+func (r *rowLimit) Type() string   { return "rows" }
+func (r *rowLimit) String() string { return strconv.Itoa(int(*r)) }
+
+func (r *rowLimit) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if text == "all" {
+		n, err = math.MaxInt32, nil
+	}
+	if err != nil || n < 1 {
+		return usagef("give a number of rows, such as 100, or all")
+	}
+	*r = rowLimit(min(n, math.MaxInt32))
+	return nil
+}
+
 func (f *reportFlags) check(paths []string, stdout io.Writer) error {
 	switch {
 	case !slices.Contains(reportFormats, f.format):
@@ -92,6 +117,8 @@ func (f *reportFlags) check(paths []string, stdout io.Writer) error {
 		return usagef("name a profile, as in: branchd report branchd.pb.gz")
 	case len(f.base) > 0 && (f.format == "lcov" || f.format == "autofdo"):
 		return usagef("%s has no place for a comparison: use --base with text, json or html", f.format)
+	case f.format != "text" && (f.top > 0 || f.filter.Active()):
+		return usagef("--top, --function and --file shape the text report, and %s has everything: leave them or --format out", f.format)
 	case f.binary != "" && f.format != "autofdo":
 		return usagef("--binary chooses what --format autofdo writes: add that, or leave it out")
 	case f.format == "html" && f.output == "" && textOptionsFor(stdout).Width > 0:
@@ -119,6 +146,9 @@ func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 	p, err := reader.sum(paths, f.format == "text" && len(f.base) == 0)
 	if err != nil {
 		return err
+	}
+	if f.format != "autofdo" {
+		restoreTexts(p, f.source)
 	}
 	options := report.Options{Source: f.source}
 	if len(f.base) > 0 {
@@ -152,7 +182,7 @@ func (f *reportFlags) write(out, stderr io.Writer, p *branch.Profile, o report.O
 		return err
 	default:
 		text := textOptionsFor(out)
-		text.Base = o.Base
+		text.Base, text.Rows, text.Filter = o.Base, int(f.top), f.filter
 		return report.Text(out, p, text)
 	}
 }

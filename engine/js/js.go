@@ -132,3 +132,7 @@ func (r *run) Finish(all bool) {
 		}))
 	}
 }
+
+// Texts returns the functions and decisions of the named source with their names and texts
+// as written, which counts lack. They have no counts.
+func Texts(name string, source []byte) []branch.Function { return instrument.Texts(name, source) }

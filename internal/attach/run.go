@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -80,7 +79,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	}
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
-	profile.Target = strings.Join(cmd.Args, " ")
+	profile.Target = cmd.Args[0] // its arguments may be secret
 	return profile, nil
 }
 

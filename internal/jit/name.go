@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 // The names of frames whose function is not known.
@@ -75,10 +76,10 @@ func parseName(text string) name {
 	case "JSC-Baseline", "JSC-DFG", "JSC-FTL":
 		// As in "JSC-DFG: name#hash". The hash is of the function's text.
 		text = strings.TrimPrefix(rest, " ")
-		if at := strings.LastIndexByte(text, '#'); at > 0 {
+		if at := strings.LastIndexByte(text, '#'); at > 0 && literal.Spelled(text[:at]) {
 			text = text[:at]
 		} else {
-			text = "(anonymous " + text + ")"
+			text = "(anonymous " + text[max(at, 0):] + ")"
 		}
 	default:
 		if isJSCStub(tag) {
@@ -105,6 +106,10 @@ func parseV8Function(text string, topLevel bool) name {
 		n.column, _ = strconv.Atoi(match[2])
 		text = text[:len(text)-len(match[0])]
 	}
+	// Such a URL is the module's whole text.
+	if before, _, found := strings.Cut(text, " data:"); found {
+		text = before + " data:"
+	}
 	at := max(strings.LastIndex(text, " /"), strings.LastIndex(text, " file:///"))
 	if at < 0 {
 		at = strings.LastIndexByte(text, ' ')
@@ -112,6 +117,9 @@ func parseV8Function(text string, topLevel bool) name {
 	n.Function = text
 	if at >= 0 {
 		n.Function, n.File = text[:at], pathOf(text[at+1:])
+	}
+	if !literal.Spelled(n.Function) {
+		n.Function = "" // it is a string, and may be secret
 	}
 	// pprof merges equal names, so those that V8 leaves empty get their place.
 	base := path.Base(n.File)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 const (
@@ -33,7 +34,7 @@ type codeName struct {
 }
 
 func (d located) nameOf(o branch.Outcome) codeName {
-	return codeName{d.file.Name, d.function, d.Text, o.Name, d.Kind}
+	return codeName{d.file.Name, d.functionKey(), literal.Key(d.file.Name, d.Text), o.Name, d.Kind}
 }
 
 // answersOf takes what hottestDecisions and hottestJumps return.
@@ -48,7 +49,7 @@ func answersOf(p *branch.Profile, decisions, jumps []located) *answers {
 	}
 	for _, d := range decisions {
 		// Of a decision that was never decided, some other zero tells.
-		if !d.count(d.likeliest()).ran() || len(a.unseen(d)) == 0 {
+		if !d.count(d.likeliest()).ran() || len(a.unseen(d, storedName)) == 0 {
 			continue
 		}
 		if a.unseenOutcomes = append(a.unseenOutcomes, d); a.goesOneWay(d) {
@@ -87,15 +88,17 @@ func (a *answers) absent(d located, o branch.Outcome) bool {
 	return d.count(o).absent() && (!d.versioned || !a.ranElsewhere[d.nameOf(o)])
 }
 
-// unseen returns the names of a decision's outcomes that were not seen.
-func (a *answers) unseen(d located) (names []string) {
+// unseen returns the outcomes of a decision that were not seen, each as name calls it.
+func (a *answers) unseen(d located, name func(branch.Outcome) string) (names []string) {
 	for _, o := range d.Outcomes {
 		if !o.Ignored && a.absent(d, o) {
-			names = append(names, o.Name)
+			names = append(names, name(o))
 		}
 	}
 	return names
 }
+
+func storedName(o branch.Outcome) string { return o.Name }
 
 func (a *answers) goesOneWay(d located) bool {
 	ways := 0
@@ -116,7 +119,9 @@ func (a *answers) findUnseenFunctions(p *branch.Profile) {
 			inSamples[sampledName{f.first.File, f.first.Function}] = true
 		}
 	}
-	name := func(f locatedFunction) codeName { return codeName{file: f.file.Name, function: f.Name} }
+	name := func(f locatedFunction) codeName {
+		return codeName{file: f.file.Name, function: literal.HideName(f.file.Name, f.Name)}
+	}
 	for f := range eachFunction(p) {
 		switch absent := entryOf(f.Function, p.Whole).absent(); {
 		case f.TopLevel:

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 const (
@@ -151,13 +151,17 @@ func positionKey(d located) string {
 	return string(key)
 }
 
-// textKey names a decision by what survives an edit elsewhere in its file.
+// functionKey is the name of a decision's function, whether or not that was restored.
+func (d located) functionKey() string { return literal.HideName(d.file.Name, d.function) }
+
+// textKey names a decision by what survives an edit elsewhere in its file. Only one of two
+// versions is likely to be at hand, so literals take no part.
 func textKey(d located) string {
-	key := fmt.Appendf(nil, "%q %q %q", d.function, d.Kind, d.Text)
+	key := fmt.Appendf(nil, "%q %q %q", d.functionKey(), d.Kind, literal.Key(d.file.Name, d.Text))
 	for _, o := range d.Outcomes {
 		key = fmt.Appendf(key, " %q", o.Name)
 		// Clauses are named by their order, so their place is the only sign that they were not swapped.
-		if strings.HasPrefix(o.Name, "case ") && len(o.Encloses) > 0 {
+		if isCase(o) && len(o.Encloses) > 0 {
 			key = fmt.Appendf(key, " %d", o.Encloses[0].First-d.Line)
 		}
 	}
@@ -191,7 +195,7 @@ func matchByText(now, before []located) []located {
 	byFunction := func(decisions []located) map[string][]int {
 		indexes := map[string][]int{}
 		for i, d := range decisions {
-			indexes[d.function] = append(indexes[d.function], i)
+			indexes[d.functionKey()] = append(indexes[d.functionKey()], i)
 		}
 		return indexes
 	}

@@ -25,14 +25,30 @@ func wilson(share, trials, z float64) interval {
 	return interval{max(min(centre-half, share), 0), min(max(centre+half, share), 1)}
 }
 
-// around spells a share with the farther end of its interval, as in "73±2%". A wide
-// interval is lopsided, and is spelled out instead: "~75% (9–99)".
+// around spells a share with the farther end of its interval, as in "73±2%". Near all or
+// nothing only one end says anything: "≥98%". A wide interval is lopsided, and is spelled
+// out: "~75% (9–99)".
 func (i interval) around(share float64) string {
-	shown := math.Round(100 * share)
-	if reach := math.Ceil(max(shown-100*i[0], 100*i[1]-shown) - 1e-9); reach < 10 {
-		return fmt.Sprintf("%.0f±%.0f%%", shown, max(reach, 1))
+	shown, low, high := math.Round(100*share), math.Floor(100*i[0]), math.Ceil(100*i[1])
+	switch reach := max(math.Ceil(max(shown-100*i[0], 100*i[1]-shown)-1e-9), 1); {
+	case low == 0 && high == 100:
+		return "?"
+	case shown == 100:
+		return fmt.Sprintf("≥%.0f%%", min(low, 99))
+	case shown == 0:
+		return fmt.Sprintf("≤%.0f%%", max(high, 1))
+	case reach < 10 && shown+reach <= 100 && shown-reach >= 0:
+		return fmt.Sprintf("%.0f±%.0f%%", shown, reach)
 	}
-	return fmt.Sprintf("~%.0f%% (%.0f–%.0f)", shown, math.Floor(100*i[0]), math.Ceil(100*i[1]))
+	return fmt.Sprintf("~%.0f%% (%.0f–%.0f)", shown, low, high)
+}
+
+// roughly spells a share that has no interval.
+func roughly(share float64) string {
+	if 0 < share && share < 0.005 {
+		return "<1%"
+	}
+	return fmt.Sprintf("~%.0f%%", 100*share)
 }
 
 // String rounds outwards: "71.2–74.9%".
@@ -107,7 +123,7 @@ func (d located) spellShare(o branch.Outcome) string {
 	case d.times().exact():
 		return percent(o.Count, d.decided)
 	case i == nil:
-		return fmt.Sprintf("~%.0f%%", 100*share)
+		return roughly(share)
 	case d.Evidence == branch.Derived && i[0] > 0 && i[1] < 1 && i[1]-i[0] < 0.001:
 		return percent(o.Count, d.decided) // the bound is lost in the rounding
 	default:
@@ -132,8 +148,14 @@ func spellMispredictions(d *branch.Decision) string {
 		return ""
 	}
 	rate := 100 * float64(marked) / float64(of)
-	if rate < 10 {
-		return fmt.Sprintf("≥%.1f%%", math.Floor(10*rate)/10)
+	if marked == 0 {
+		return "none"
 	}
-	return fmt.Sprintf("≥%.0f%%", math.Floor(rate))
+	// As many decimals as show that it is not zero.
+	decimals := 0
+	if rate < 10 {
+		decimals = max(1, int(math.Ceil(-math.Log10(rate))))
+	}
+	scale := math.Pow10(decimals)
+	return fmt.Sprintf("≥%.*f%%", decimals, math.Floor(scale*rate+1e-9)/scale)
 }

@@ -36,7 +36,7 @@ func TestIgnoredCodeIsLeftOutOfCoverage(t *testing.T) {
 	var text, json bytes.Buffer
 	must(t, Text(&text, p, TextOptions{}))
 	counts, never, _ := strings.Cut(text.String(), "Never ran")
-	if !strings.Contains(counts, "if c == nil") || !strings.Contains(never, "[case 2]") || strings.Contains(never, "Refund") || strings.Contains(never, "c == nil") {
+	if !strings.Contains(counts, "if c == nil") || !strings.Contains(never, "[case #2]") || strings.Contains(never, "Refund") || strings.Contains(never, "c == nil") {
 		t.Errorf("text:\n%s", &text)
 	}
 	must(t, JSON(&json, p, Options{}))

@@ -81,7 +81,7 @@ func (w *jsonWriter) answers(p, base *branch.Profile, jumps []located) {
 		return jsonUnseenFunction{at, f.Name, f.Lines.Last, entryOf(f.Function, p.Whole).bound, int64(f.file.Watched)}
 	})
 	writeList(w, "unseen_outcomes", slices.Values(a.unseenOutcomes), func(d located) jsonUnseenOutcomes {
-		return jsonUnseenOutcomes{nameOf(d), d.decided, a.unseen(d), int64(d.file.Watched)}
+		return jsonUnseenOutcomes{nameOf(d), d.decided, a.unseen(d, storedName), int64(d.file.Watched)}
 	})
 	if base != nil {
 		c := compare(p, base)

@@ -74,7 +74,7 @@ func (d located) title() string {
 // bias returns the way that a decision goes most, with its share.
 func (d located) bias() string {
 	most := d.likeliest()
-	return fmt.Sprintf("%4s %s", d.spellShare(most), cutEnd(Escape(most.Name), 12))
+	return fmt.Sprintf("%4s %s", d.spellShare(most), shortLabel(most))
 }
 
 // spellTimes returns how often a decision was decided, or a jump observed.
@@ -178,7 +178,7 @@ func (v *view) indirectCalls(n int) {
 			if t.Mispredicts > 0 {
 				missed = percent(t.Mispredicts, t.Count)
 			}
-			share := fmt.Sprintf("~%.0f%%", 100*float64(t.Count)/float64(total))
+			share := roughly(float64(t.Count) / float64(total))
 			rows = append(rows, []string{grouped(t.Count), share, "  to " + shortName(outermost(t.To).Function), missed, v.placeOf(t.To)})
 		}
 		if more := len(c.Targets) - mostTargets; more > 0 {

@@ -24,10 +24,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if len(p.Files) == 0 {
 		return nil, errNoCounts
 	}
-	finder := sourceFinder{roots: []string{"."}, taken: map[string]bool{}}
-	if source != "" {
-		finder.roots = []string{source, "."}
-	}
+	finder := newSourceFinder(source)
 	out := lcovWriter{Writer: bufio.NewWriter(w)}
 	var lost []string
 	for i := range p.Files {

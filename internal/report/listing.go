@@ -65,10 +65,7 @@ type listingLine struct {
 // folder source, if that is not empty, in the current one, and among the files of builtIn.
 func Listings(p *branch.Profile, source string, builtIn fs.FS) iter.Seq[*Listing] {
 	return func(yield func(*Listing) bool) {
-		reader := sourceReader{sourceFinder{roots: []string{"."}, taken: map[string]bool{}}, builtIn, maxListed}
-		if source != "" {
-			reader.roots = []string{source, "."}
-		}
+		reader := newSourceReader(source, builtIn)
 		times := lineTimes(p)
 		for i := range p.Files {
 			file := &p.Files[i]
@@ -155,16 +152,19 @@ type sourceReader struct {
 	room int
 }
 
-// read returns a Listing's Text and Source.
-func (r *sourceReader) read(file *branch.File) (text, state string) {
+func newSourceReader(source string, builtIn fs.FS) *sourceReader {
+	return &sourceReader{newSourceFinder(source), builtIn, maxListed}
+}
+
+// content returns a file's source, and a ListingHead's Source.
+func (r *sourceReader) content(file *branch.File) (content []byte, state string) {
 	if r.room <= 0 {
-		return "", "too much"
+		return nil, "too much"
 	}
 	// All that find tries ends in the base of Name or of Path.
 	named := func(name string) bool { return slices.Contains(sourceExtensions, path.Ext(name)) }
 	plain := named(file.Name) && (file.Path == "" || named(file.Path))
 	found, err := r.find(file)
-	var content []byte
 	if err == nil {
 		// A checkout can hold a link that is named as source is, to a file that is not.
 		target, _ := filepath.EvalSymlinks(found)
@@ -175,13 +175,19 @@ func (r *sourceReader) read(file *branch.File) (text, state string) {
 	}
 	switch {
 	case !plain && !javaScriptScript.Match(content):
-		return "", "refused"
+		return nil, "refused"
 	case errors.Is(err, errSourceChanged):
-		return "", "changed"
+		return nil, "changed"
 	case err != nil:
-		return "", "missing"
+		return nil, "missing"
 	}
 	r.room -= len(content)
+	return content, "found"
+}
+
+// read returns a Listing's Text and Source.
+func (r *sourceReader) read(file *branch.File) (text, state string) {
+	content, state := r.content(file)
 	for rest := content; len(rest) > 0; {
 		c, size := utf8.DecodeRune(rest)
 		if c == utf8.RuneError && size == 1 {
@@ -189,7 +195,7 @@ func (r *sourceReader) read(file *branch.File) (text, state string) {
 		}
 		rest = rest[size:]
 	}
-	return string(content), "found"
+	return string(content), state
 }
 
 // readProven checks the very bytes that it returns, since the file may have been replaced

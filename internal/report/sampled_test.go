@@ -215,7 +215,7 @@ func TestWilsonIntervals(t *testing.T) {
 	if covered < 1870 || covered > 1940 {
 		t.Errorf("%d of 2000 intervals hold the truth", covered)
 	}
-	if got := fmt.Sprint(wilson(0.5, 0, z95), " ", wilson(1, 1e6, z95).around(1)); got != "0.0–100.0% 100±1%" {
+	if got := fmt.Sprint(wilson(0.5, 0, z95), " ", wilson(1, 1e6, z95).around(1)); got != "0.0–100.0% ≥99%" {
 		t.Errorf("got %s", got)
 	}
 }

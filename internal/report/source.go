@@ -29,6 +29,15 @@ type sourceFinder struct {
 	taken map[string]bool
 }
 
+// newSourceFinder looks for moved source in the folder source, unless that is empty, and in the current one.
+func newSourceFinder(source string) sourceFinder {
+	s := sourceFinder{roots: []string{"."}, taken: map[string]bool{}}
+	if source != "" {
+		s.roots = []string{source, "."}
+	}
+	return s
+}
+
 // find returns an absolute path. It tries the file's own, and then ever shorter ends
 // of its name and path in each root.
 func (s *sourceFinder) find(file *branch.File) (string, error) {

@@ -18,17 +18,29 @@ type TextOptions struct {
 	Color bool
 	// Base, unless nil, is an earlier profile to compare with.
 	Base *branch.Profile
+	// Rows is the length of the main rankings. Zero means 20.
+	Rows   int
+	Filter Filter
 }
 
-// listed is the length of the text report's rankings. JSON has everything.
-const listed = 20
+const usualRows = 20
 
 // Text writes the report for people.
 func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
+	p = o.Filter.narrow(p)
 	v := newView(p, newPage(cmp.Or(o.Width, 100), o.Color))
+	functions := v.sampledFunctions(o.Filter)
+	if o.Filter.Active() && len(p.Files)+len(p.Skipped)+len(functions)+len(v.jumps) == 0 {
+		return errNoMatch
+	}
+	listed := cmp.Or(o.Rows, usualRows)
+	half, quarter := max(listed/2, 1), max(listed/4, 1)
 	v.headline()
 	v.gap = false
 	v.origin()
+	if o.Filter.Active() {
+		v.paragraph(faint, "Only what matches "+strings.Join(slices.Concat(o.Filter.Functions, o.Filter.Files), ", ")+" is shown. Shares of CPU are of the whole profile.")
+	}
 	v.rung(true)
 	v.notes(v.remarks())
 	if o.Base != nil {
@@ -37,36 +49,40 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	if p.Whole {
 		v.coverageBars(totalCoverage(p))
 	}
-	v.hottestFunctions(listed)
-	v.hotPath(listed)
-	v.functionPaths(listed / 4)
-	v.jumpPaths(listed / 4)
+	v.functionTimes(first(functions, listed))
+	v.more(len(functions) - listed)
+	if !o.Filter.Active() {
+		v.hotPath(max(listed, usualRows))
+	}
+	v.functionPaths(quarter)
+	v.jumpPaths(quarter)
 	v.outcomes(listed)
 	v.jumpOutcomes(listed)
-	v.mispredicted(listed / 2)
-	v.misses(listed / 2)
-	v.indirectCalls(listed / 4)
+	v.mispredicted(half)
+	v.misses(half)
+	v.indirectCalls(quarter)
 	v.values(listed)
 	v.more(len(v.sites) - listed)
 	a := answersOf(p, v.hottest, v.jumps)
-	v.balanced(a, listed/2)
+	v.balanced(a, half)
 	v.oneWay(a, listed)
 	if len(p.Files) > 0 {
-		v.unseen(v.coverageByFile())
+		v.unseen(v.coverageByFile(listed))
 		v.unseenFunctions(a, listed)
 		v.unseenOutcomes(a, listed)
-	} else if p.Altered == "" {
+	} else if p.Altered == "" && !o.Filter.Active() {
 		v.gap = true
 		v.adviseCounters()
 	}
 	v.gap = true
-	for _, f := range p.Skipped {
+	for _, f := range first(p.Skipped, listed) {
 		if countedInPart(p, f) {
 			v.paragraph(warning, explainSkip(p, f))
 		} else {
 			v.paragraph(warning, "No counters in "+f.Name+": "+f.Reason)
 		}
 	}
+	v.more(len(p.Skipped) - listed)
 	return v.writeTo(w)
 }
 
@@ -132,7 +148,7 @@ func (v *view) functionPaths(n int) {
 
 // outcomes shows the hottest decisions with their outcomes' counts and times.
 func (v *view) outcomes(n int) {
-	const mostOutcomes = 6
+	mostOutcomes := max(6, n/3)
 	var rows [][]string
 	for _, d := range first(v.hottest, n) {
 		rows = append(rows, []string{condition(d.Decision), "", "", "", "", "", v.at(d.file.Name, d.Line)})
@@ -152,9 +168,9 @@ func (v *view) outcomes(n int) {
 				each = formatNanoseconds(ns)
 			}
 			if len(d.Outcomes) > 2 && len(o.Encloses) > 0 {
-				where = v.at(d.file.Name, o.Encloses[0].First) // "case 17" alone is hard to find
+				where = v.at(d.file.Name, o.Encloses[0].First)
 			}
-			rows = append(rows, []string{"  " + o.Name, d.count(o).spell(grouped), d.spellShare(o), bar(o.Count, d.decided, v.width/12), cpu, each, where})
+			rows = append(rows, []string{"  " + label(o), d.count(o).spell(grouped), d.spellShare(o), bar(o.Count, d.decided, v.width/12), cpu, each, where})
 		}
 		if more := len(d.Outcomes) - len(shown); more > 0 {
 			rows = append(rows, []string{fmt.Sprintf("  and %d rarer", more), "", "", "", "", "", ""})
@@ -171,6 +187,7 @@ func (v *view) outcomes(n int) {
 		{"Hottest decisions", prose, plain}, {"times", figure, plain}, {"share", figure, plain}, {"", word, accent},
 		{cpuTitle, figure, plain}, {eachTitle, figure, plain}, {"", place, faint},
 	}, rows)
+	v.more(len(v.hottest) - n)
 }
 
 // spellObserved says what sampled evidence saw of a decision.
@@ -194,9 +211,18 @@ func timeEach(d located, o branch.Outcome) float64 {
 	return float64(o.CPU) / float64(o.Count)
 }
 
-// coverageByFile returns the total of what it shows.
-func (v *view) coverageByFile() (total coverage) {
-	var rows [][]string
+// A coveredFile is a row of the coverage by file.
+type coveredFile struct {
+	name string
+	coverage
+}
+
+func (f coveredFile) idle() bool { return f.lines.seen+f.functions.seen+f.outcomes.seen == 0 }
+
+// coverageByFile shows up to n files, and returns the total of all. If there are more, it
+// shows those that ran and have the most lines left, and only counts those that did not run.
+func (v *view) coverageByFile(n int) (total coverage) {
+	var files []coveredFile
 	for i := range v.p.Files {
 		file := &v.p.Files[i]
 		c := fileCoverage(file, v.p.Whole)
@@ -207,17 +233,29 @@ func (v *view) coverageByFile() (total coverage) {
 		if hasVersions(v.p.Files, i) {
 			name += " (" + head(file.Hash, 8) + ")"
 		}
-		rows = append(rows, []string{c.lines.percent(), c.functions.percent(), c.outcomes.percent(), name})
+		files = append(files, coveredFile{name, c})
+	}
+	shown, idle := files, 0
+	if len(files) > n {
+		shown = only(files, func(f coveredFile) bool { return !f.idle() })
+		idle = len(files) - len(shown)
+		slices.SortStableFunc(shown, func(a, b coveredFile) int { return cmp.Compare(b.lines.unseen, a.lines.unseen) })
+	}
+	var rows [][]string
+	for _, f := range first(shown, n) {
+		rows = append(rows, []string{f.lines.percent(), f.functions.percent(), f.outcomes.percent(), f.name})
 	}
 	title := "Coverage by file"
 	if !v.p.Whole {
 		title = "Seen in " + formatDuration(watched(v.p)) + ", by file"
 	}
 	v.table([]column{{"lines", figure, plain}, {"functions", figure, plain}, {"branches", figure, plain}, {title, place, plain}}, rows)
-	if n := total.lines.reached; n > 0 {
-		v.gap = false
-		v.paragraph(faint, "The higher figure for lines includes "+grouped(n)+" that ran if the calls before them returned.")
-		v.gap = true
+	v.more(len(shown) - n)
+	if idle > 0 {
+		v.footnote("Nothing was seen to run in " + plural(idle, "file") + "; --top all lists them")
+	}
+	if reached := total.lines.reached; reached > 0 {
+		v.footnote("The higher figure for lines includes " + grouped(reached) + " that ran if the calls before them returned.")
 	}
 	return total
 }
@@ -225,8 +263,12 @@ func (v *view) coverageByFile() (total coverage) {
 // more ends a table that is cut short.
 func (v *view) more(n int) {
 	if n > 0 {
-		v.gap = false
-		v.paragraph(faint, "and "+grouped(n)+" more; --format json lists all")
-		v.gap = true
+		v.footnote("and " + grouped(n) + " more; --top all lists them")
 	}
+}
+
+func (v *view) footnote(text string) {
+	v.gap = false
+	v.paragraph(faint, text)
+	v.gap = true
 }

@@ -32,7 +32,7 @@ func (v *view) oneWay(a *answers, n int) {
 	for _, d := range first(a.oneWay, n) {
 		only := d.likeliest()
 		rows = append(rows, []string{
-			d.count(only).spell(abridged), "[" + only.Name + "] " + d.title(), boundOnly(d.count(only)), v.watchedApart(d.file), v.where(d),
+			d.count(only).spell(abridged), "[" + shortLabel(only) + "] " + d.title(), boundOnly(d.count(only)), v.watchedApart(d.file), v.where(d),
 		})
 	}
 	title := "Only ever one way"
@@ -74,7 +74,7 @@ func (v *view) unseenOutcomes(a *answers, n int) {
 		if a.goesOneWay(d) {
 			continue
 		}
-		names := a.unseen(d)
+		names := a.unseen(d, shortLabel)
 		if len(names) > 2 {
 			names = []string{fmt.Sprintf("%d of %d outcomes", len(names), len(d.Outcomes))}
 		}
@@ -96,7 +96,7 @@ func (v *view) moved(base *branch.Profile, n int) {
 			mark = "changed"
 		}
 		rows = append(rows, []string{
-			m.before.spellShare(before), m.now.spellShare(now), "[" + now.Name + "] " + m.now.title(),
+			m.before.spellShare(before), m.now.spellShare(now), "[" + shortLabel(now) + "] " + m.now.title(),
 			m.before.spellTimes(), m.now.spellTimes(), mark, v.where(m.now),
 		})
 	}

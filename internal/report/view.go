@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,7 +121,11 @@ func (v *view) decisionOf(s stop) *branch.Decision {
 
 // describe returns an outcome as a row beneath its function.
 func describe(d *branch.Decision, step branch.Step) string {
-	return "  [" + step.Outcome + "] " + condition(d)
+	outcome := branch.Outcome{Name: step.Outcome}
+	if i := slices.IndexFunc(d.Outcomes, func(o branch.Outcome) bool { return o.Name == step.Outcome }); i >= 0 {
+		outcome = d.Outcomes[i]
+	}
+	return "  [" + shortLabel(outcome) + "] " + condition(d)
 }
 
 func (v *view) headline() {
@@ -144,12 +149,18 @@ func (v *view) headline() {
 	v.gap = true
 }
 
-func (v *view) hottestFunctions(n int) {
+func (v *view) hottestFunctions(n int) { v.functionTimes(first(v.sampledFunctions(Filter{}), n)) }
+
+// sampledFunctions returns those with time of their own, or all that a filter asks for.
+func (v *view) sampledFunctions(filter Filter) []*sampledFunction {
+	takes := filter.frames(v.p)
+	return only(sampledFunctions(v.p), func(f *sampledFunction) bool { return takes(f.first) && (f.self > 0 || filter.Active()) })
+}
+
+func (v *view) functionTimes(functions []*sampledFunction) {
 	var rows [][]string
-	for _, f := range first(sampledFunctions(v.p), n) {
-		if f.self > 0 {
-			rows = append(rows, []string{percent(f.self, v.cpu), percent(f.total, v.cpu), shortName(f.first.Function), v.startOf(f.first)})
-		}
+	for _, f := range functions {
+		rows = append(rows, []string{percent(f.self, v.cpu), percent(f.total, v.cpu), shortName(f.first.Function), v.startOf(f.first)})
 	}
 	v.table([]column{{" self", figure, plain}, {"total", figure, plain}, {"Hottest functions", prose, plain}, {"", place, faint}}, rows)
 }
@@ -192,6 +203,10 @@ func (t tally) percent() string {
 		return "-"
 	case t.reached > 0:
 		return fmt.Sprintf("%d–%d%%", 100*t.seen/t.total(), (100*(t.seen+t.unknown)+t.total()-1)/t.total())
+	case t.unknown > 0 && t.seen == 0:
+		return "?"
+	case t.unknown > 0 && 100*t.seen < t.total():
+		return ">0%"
 	case t.unknown > 0:
 		return fmt.Sprintf("≥%d%%", 100*t.seen/t.total())
 	default:

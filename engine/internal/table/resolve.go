@@ -77,6 +77,7 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if d.withheld && !slices.Contains(r.Counts.Notes, withheldNote) {
 		r.Counts.Notes = append(r.Counts.Notes, withheldNote)
 	}
+	hideLiterals(files, d.version)
 	r.Counts.Files = append(r.Counts.Files, files...)
 	r.Counts.Skipped = append(r.Counts.Skipped, skipped...)
 	return nil

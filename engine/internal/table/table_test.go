@@ -108,9 +108,11 @@ func TestResolveRefuses(t *testing.T) {
 func TestExcerpt(t *testing.T) {
 	long := strings.Repeat("é", 200)
 	for got, want := range map[string]string{
-		Excerpt([]byte("a &&\r\n\t\tb")):        "a && b",
-		Excerpt([]byte("x" + long)):             "x" + long[:118] + "…",
-		ExcerptAround([]byte(long+"&& b"), 400): "…" + long[:60] + "&& b",
+		Excerpt([]byte("a &&\r\n\t\tb")):                          "a && b",
+		Excerpt([]byte("x" + long)):                               "x" + long[:118] + "…",
+		ExcerptAround([]byte(long+"&& b"), 0, 400):                "…" + long[:60] + "&& b",
+		ExcerptAround([]byte(`a == "`+long+`" && b`), 0, 408):     "…&& b",
+		ExcerptAround([]byte(long+` || a == "x" && b`), 404, 413): `…a == "x" && b`,
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

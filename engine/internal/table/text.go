@@ -17,13 +17,21 @@ func Excerpt(source []byte) string {
 	return oneLine(source[:maxText]) + "…"
 }
 
-// ExcerptAround is Excerpt for text whose point of interest lies at an offset,
-// such as one operator in a long chain.
-func ExcerptAround(source []byte, offset int) string {
-	if len(source) <= maxText || offset <= maxText/2 {
+// ExcerptAround is Excerpt for text whose point of interest is the operator at an offset,
+// such as one in a long chain. operand is the offset of a token before it. The excerpt
+// begins outside any literal or comment, since else they could not be told from code.
+func ExcerptAround(source []byte, operand, operator int) string {
+	if len(source) <= maxText || operator <= maxText/2 {
 		return Excerpt(source)
 	}
-	return "…" + Excerpt(source[offset-maxText/2:])
+	operator = min(operator, len(source))
+	start := operator - maxText/2
+	if start <= operand && operand <= operator {
+		return "…" + Excerpt(source[operand:])
+	}
+	// Each literal and comment ends in one of these, so what follows the last is code.
+	start += bytes.LastIndexAny(source[start:operator], "\"'`/\n\r\u2028\u2029") + 1
+	return "…" + Excerpt(source[start:])
 }
 
 func oneLine(source []byte) string {

@@ -65,7 +65,7 @@ func TestGlobs(t *testing.T) {
 }
 
 func TestScriptName(t *testing.T) {
-	for line, want := range map[string]string{"node -r ./otel.js --x=a.js dist/api.mjs b.js": "api", "bun run shop.ts": "shop", "node": ""} {
+	for line, want := range map[string]string{"node -r ./otel.js --x=a.js dist/api.mjs b.js": "api", "bun run shop.ts": "shop", "node": "", "node -p key.js": "", "node -e f() key.js": ""} {
 		if got := scriptName(strings.Fields(line)); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}

@@ -104,8 +104,10 @@ func programName(p *process.Process, environment map[string]string) string {
 func scriptName(arguments []string) string {
 	for i := 1; i < len(arguments); i++ {
 		switch argument := arguments[i]; {
-		case argument == "-r" || argument == "--require" || argument == "--import" || argument == "--preload" || argument == "-e":
+		case argument == "-r" || argument == "--require" || argument == "--import" || argument == "--preload":
 			i++
+		case argument == "-e" || argument == "-p" || argument == "-pe" || strings.HasPrefix(argument, "--eval") || strings.HasPrefix(argument, "--print"):
+			return "" // what follows is code and its arguments, which may be secret
 		case !strings.HasPrefix(argument, "-"):
 			switch extension := path.Ext(argument); extension {
 			case ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx":

@@ -53,7 +53,7 @@ func weightsOf(file branch.File) (weights []savedWeight) {
 	for _, function := range file.Functions {
 		ran, own := function.Calls > 0, []savedWeight{{rewrite.WeightKey{Function: function.Name}, []uint64{function.Calls}}}
 		for _, d := range function.Decisions {
-			weight := savedWeight{WeightKey: rewrite.WeightKey{Function: function.Name, Kind: d.Kind, Text: d.Text}}
+			weight := savedWeight{WeightKey: rewrite.KeyOf(function.Name, d.Kind, d.Text)}
 			for _, o := range d.Outcomes {
 				ran, weight.Counts = ran || o.Count > 0, append(weight.Counts, o.Count)
 			}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/golang/internal/excerpts"
 	"github.com/branchd/branchd/engine/golang/internal/facts"
 	"github.com/branchd/branchd/engine/golang/internal/plan"
 	"github.com/branchd/branchd/engine/internal/table"
@@ -123,8 +124,7 @@ func (fn *function) decideShortCircuit(e *ast.BinaryExpr) (evaluated, skipped *t
 	if e.Op == token.LOR {
 		kind = "or"
 	}
-	excerpt := table.ExcerptAround(fn.text.between(e.Pos(), e.End()), len(fn.text.between(e.Pos(), e.OpPos)))
-	outcomes := fn.decide(e.OpPos, kind, excerpt, "evaluated", "skipped")
+	outcomes := fn.decide(e.OpPos, kind, excerpts.Operator(e, fn.text.between), "evaluated", "skipped")
 	last := fn.text.line(e.End())
 	if !fn.text.endsLine(e.End()) {
 		last--

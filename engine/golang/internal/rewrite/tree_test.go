@@ -99,3 +99,15 @@ func TestValueSites(t *testing.T) {
 		}
 	}
 }
+
+func TestWeightsFitWithOrWithoutLiterals(t *testing.T) {
+	const body = "if a {n++} else {n--}\nif n == 'x' {n++} else {n--}"
+	for _, text := range []string{"n == 'x'", "n == '…'"} {
+		weighed := func(counts ...uint64) string {
+			return underTree(body, Weights{{"p.f", "", ""}: {{100}}, KeyOf("p.f", "if", text): {counts}})
+		}
+		if a, b := weighed(99, 1), weighed(1, 99); a == b {
+			t.Errorf("with %s, the weights change nothing: %s", text, a)
+		}
+	}
+}

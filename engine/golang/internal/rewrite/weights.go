@@ -8,6 +8,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/plan"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 // Weights are what an earlier profile saw in one file. They go by names and text, not
@@ -20,6 +21,11 @@ type WeightKey struct {
 	Function string
 	Kind     branch.Kind
 	Text     string
+}
+
+// KeyOf names a decision, whether or not its text still has its literals.
+func KeyOf(function string, kind branch.Kind, text string) WeightKey {
+	return WeightKey{function, kind, literal.Key(".go", text)}
 }
 
 func (p *packageState) plan(file File, tree *ast.File, tokens *token.File, weights func(string) Weights) *plan.Plan {
@@ -39,7 +45,7 @@ func (p *packageState) plan(file File, tree *ast.File, tokens *token.File, weigh
 		for _, function := range trial.rewrite(file, tree, tokens, &plan.Plan{}).file.Sorted() {
 			match(WeightKey{Function: function.Name}, function.Lines.First, function.Column)
 			for _, d := range function.Decisions {
-				match(WeightKey{function.Name, d.Kind, d.Text}, d.Line, d.Column)
+				match(KeyOf(function.Name, d.Kind, d.Text), d.Line, d.Column)
 			}
 		}
 	}

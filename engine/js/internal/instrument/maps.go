@@ -1,7 +1,7 @@
 package instrument
 
 import (
-	"fmt"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -33,7 +33,7 @@ func (j *job) loadMap(link sourcemap.Link, prefix int) (*loadedMap, error) {
 		folder = filepath.Dir(path)
 		data, err = j.read(path, maxMapSize)
 	} else {
-		err = fmt.Errorf("%.100s is not a file", link.URL)
+		err = errors.New("its URL is not a file's") // and may hold a token
 	}
 	if err != nil {
 		return nil, err

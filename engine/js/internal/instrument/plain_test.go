@@ -31,7 +31,7 @@ func TestContentIsFoundInCode(t *testing.T) {
 			result := File(r)
 			files, printed := execute(t, r, result)
 			got := facts(files...)
-			if !strings.Contains(got["a.js:"+c.place+" if"], "{true 1 ") || printed != "yes\n" || files[0].Hash != fmt.Sprintf("%x", sha256.Sum256([]byte(c.disk))) {
+			if !strings.Contains(got["a.js:"+c.place+" if"], "{true  1 ") || printed != "yes\n" || files[0].Hash != fmt.Sprintf("%x", sha256.Sum256([]byte(c.disk))) {
 				t.Errorf("printed %q, and counted %q", printed, got)
 			}
 			if depends := len(result.Depends) > 0; depends != (c.code != c.disk) {
@@ -152,7 +152,7 @@ func TestZeros(t *testing.T) {
 		var list []string
 		for _, file := range counts.Files {
 			list = append(list, file.Name)
-			if got := slices.Collect(maps.Values(facts(file))); !slices.ContainsFunc(got, func(fact string) bool { return strings.Contains(fact, "{true 0 ") }) {
+			if got := slices.Collect(maps.Values(facts(file))); !slices.ContainsFunc(got, func(fact string) bool { return strings.Contains(fact, "{true  0 ") }) {
 				t.Errorf("%s has %q", file.Name, got)
 			}
 		}

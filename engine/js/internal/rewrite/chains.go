@@ -27,7 +27,7 @@ func (w *walker) chain(n *syntax.Node) {
 		if l.Kind != syntax.Link {
 			continue
 		}
-		d := w.decide("optional", l.Token, w.excerptAround(n, l.Token), evaluatedOrNot, func() Point {
+		d := w.decide("optional", l.Token, w.excerptAround(n, n, l.Token), evaluatedOrNot, func() Point {
 			rest := between(l.End, n.End)
 			return w.point(n.Span(), arms(rest, nil), between(n.Token, l.Start), rest)
 		})

@@ -68,6 +68,9 @@ func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, f
 	w.noteStatement(n)
 	flow := table.Join(d.flow(outcome), fallen)
 	w.file.MarkLine(w.lines.of(n.Start), flow)
+	if n.First.Kind != syntax.Absent {
+		d.Outcomes[outcome].Text = w.excerpt(n.First)
+	}
 	w.node(n.First)
 	if d.kept {
 		w.insert(n.Token + 1)

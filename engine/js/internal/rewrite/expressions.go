@@ -66,7 +66,7 @@ func (w *walker) logical(n *syntax.Node, tested bool) {
 	var skipped *table.Flow
 	for left := n.First; left.Next != nil; left = left.Next {
 		right := left.Next
-		d := w.decide(kinds[n.Kind], right.Token, w.excerptAround(n, right.Token), evaluatedOrNot, func() Point {
+		d := w.decide(kinds[n.Kind], right.Token, w.excerptAround(n, left, right.Token), evaluatedOrNot, func() Point {
 			return w.point(syntax.Span{Start: int(n.Start), End: int(right.End)}, arms(right, nil), left, right)
 		})
 		w.lines.enclose(d.Outcomes[0], right)
@@ -164,7 +164,7 @@ func (w *walker) after(d decision, outcome int, n *syntax.Node, tested bool) {
 //	(S=0,tap(a||=(S=1,A,b), S||K))
 func (w *walker) logicalAssignment(n *syntax.Node) {
 	target, value := n.First, n.First.Next
-	d := w.decide(kinds[n.Kind], n.Token, w.excerptAround(n, n.Token), assignedOrNot, func() Point {
+	d := w.decide(kinds[n.Kind], n.Token, w.excerptAround(n, n, n.Token), assignedOrNot, func() Point {
 		return w.point(n.Span(), arms(value, nil), target, value)
 	})
 	if !d.kept {

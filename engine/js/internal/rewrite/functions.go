@@ -80,12 +80,10 @@ func (w *walker) enter(n, firstStatement *syntax.Node) (entry *table.Flow, kept 
 
 func (w *walker) functionName(n *syntax.Node) string {
 	name := w.text(n.First)
-	switch {
-	case len(name) == 0 || name[0] == '{' || name[0] == '(':
+	if len(name) == 0 || name[0] == '{' || name[0] == '(' {
 		return "(anonymous)"
-	case name[0] == '"' || name[0] == '\'':
-		name = bytes.Trim(name, `"'`)
 	}
+	// A string keeps its quotes, by which it is known and left out of a profile.
 	text := table.Excerpt(bytes.TrimPrefix(name, []byte("this.")))
 	switch {
 	case n.Has(syntax.Getter):

@@ -115,7 +115,7 @@ func (w *walker) key(n *syntax.Node, d *defaults) {
 // defaulted writes a = (U,value), or a = [(U,value),G][0] if the value may throw.
 func (w *walker) defaulted(n *syntax.Node, d *defaults) {
 	target, value := n.First, n.First.Next
-	decided := w.decide("default", n.Token, w.excerptAround(n, n.Token), usedOrNot, func() Point {
+	decided := w.decide("default", n.Token, w.excerptAround(n, n, n.Token), usedOrNot, func() Point {
 		return w.point(n.Span(), arms(value, nil), target, value)
 	})
 	waiting := waitingDefault{decided, decided.counter(0)}

@@ -135,7 +135,7 @@ func (w *walker) text(n *syntax.Node) []byte { return w.source[n.Start:n.End] }
 
 func (w *walker) excerpt(n *syntax.Node) string { return table.Excerpt(w.text(n)) }
 
-// excerptAround is for a token in what may be a long expression.
-func (w *walker) excerptAround(n *syntax.Node, token int32) string {
-	return table.ExcerptAround(w.text(n), int(token-n.Start))
+// excerptAround is for a token in what may be a long expression, and that follows operand.
+func (w *walker) excerptAround(n, operand *syntax.Node, token int32) string {
+	return table.ExcerptAround(w.text(n), int(operand.Start-n.Start), int(token-n.Start))
 }

@@ -153,7 +153,7 @@ func TestNames(t *testing.T) {
 	for _, f := range instrument(t, source, syntax.Dialect{}).Unit.Files[0].Functions {
 		names = append(names, f.Name)
 	}
-	if got, want := strings.Join(names, ","), "(top level),a,b,c.d,e,get f,g,H,#i,(anonymous)"; got != want {
+	if got, want := strings.Join(names, ","), "(top level),a,b,c.d,e,get f,'g',H,#i,(anonymous)"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
