@@ -47,14 +47,13 @@ func profileOf(n, nameLength int) rewrite.Profile {
 }
 
 func TestSplit(t *testing.T) {
-	for _, c := range []struct{ samples, nameLength, parts int }{{0, 1, 0}, {9, 1, 1}, {maxSamples + 1, 1, 2}, {300, 10_000, 3}} {
-		parts, err := split(profileOf(c.samples, c.nameLength))
-		check(t, err)
+	for _, c := range []struct{ samples, nameLength, parts int }{{0, 1, 0}, {9, 1, 1}, {rewrite.MaxSamples + 1, 1, 2}, {300, 10_000, 3}} {
+		parts := split(profileOf(c.samples, c.nameLength))
 		var total int64
 		for _, part := range parts {
 			p, err := profile.ParseData(part)
 			check(t, err)
-			if size := len(part); bytes.Contains(part, []byte("#branchd")) || size > maxBytes || len(p.Sample) > maxSamples || len(p.Comments) > 0 {
+			if size := len(part); bytes.Contains(part, []byte("#branchd")) || size > maxBytes || len(p.Sample) > rewrite.MaxSamples || len(p.Comments) > 0 {
 				t.Errorf("a part has %d bytes, %d samples and comments %q", size, len(p.Sample), p.Comments)
 			}
 			for _, s := range p.Sample {

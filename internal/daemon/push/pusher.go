@@ -72,9 +72,8 @@ func (p *Pusher) Add(pid int, start time.Time, labels map[string]string, whole r
 	if r == nil {
 		return nil
 	}
-	parts, err := split(whole)
 	p.spool.settle()
-	for _, part := range parts {
+	for _, part := range split(whole) {
 		start := p.stamp(start)
 		if addErr := p.spool.add(Part{version, newID(), start, pid, labels, part.StartingAt(start).Pack()}, r.SpoolSize); addErr != nil {
 			err = addErr

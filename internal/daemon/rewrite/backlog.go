@@ -3,11 +3,9 @@ package rewrite
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"time"
-
-	"github.com/google/pprof/profile"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // maxScrapeBytes stays under Pyroscope's burst of 2 MiB, beyond which it throttles a profile for good.
@@ -47,154 +45,93 @@ func (b *Backlog) Take() (Profile, error) {
 	if only := waiting[0]; len(waiting) == 1 && len(only) <= maxScrapeBytes && only.Samples() <= MaxSamples {
 		return only, nil
 	}
-	sum, err := sumOf(waiting)
-	if err != nil {
-		return nil, err
+	var q queue
+	for _, p := range waiting {
+		q.add(open(p))
 	}
-	now, later := ration(sum)
-	scrape := Part(sum, now)
-	if len(later) > 0 {
-		sum.TimeNanos += int64(time.Millisecond) // if it goes alone, or Pyroscope would take it for a replica
-		b.held = bytes.Clone(Part(sum, later).Pack())
+	// CPU time never waits, as stacks have no bound.
+	scrape := newPart(q.latest, maxScrapeBytes+4<<10)
+	if light := scrape.fill(q.heaviestStacks(), MaxSamples*3/4, maxScrapeBytes*3/4); len(light) > 0 {
+		scrape.add(fold(light))
 	}
-	return scrape, nil
+	if later := scrape.fill(q.counts, MaxSamples, maxScrapeBytes); len(later) > 0 {
+		rest := newPart(q.latest, 0)
+		rest.fill(later, math.MaxInt, math.MaxInt)
+		// If it goes alone, Pyroscope must not take it for a replica of this scrape.
+		start := time.Unix(0, int64(numberIn(q.latest.head, profileTime))).Add(time.Millisecond)
+		b.held = bytes.Clone(rest.data.StartingAt(start).Pack())
+	}
+	return scrape.data, nil
 }
 
-// sumOf keeps the samples in the order in which they first appear.
-func sumOf(profiles []Profile) (*profile.Profile, error) {
-	parsed := make([]*profile.Profile, len(profiles))
-	for i, p := range profiles {
-		var err error
-		if parsed[i], err = profile.ParseUncompressed(p); err != nil {
-			return nil, err
+// A queue has the samples of some windows, in the order in which they first came.
+type queue struct {
+	latest *source
+	stacks []timed
+	counts []sample
+	// places has the index in counts of each key, but for those of the latest window.
+	places  map[string]int
+	indexed int
+}
+
+type timed struct {
+	sample
+	time uint64
+}
+
+func (q *queue) add(window *source) {
+	var key []byte
+	if q.places == nil {
+		q.places = map[string]int{}
+	}
+	for ; q.indexed < len(q.counts); q.indexed++ {
+		key = q.counts[q.indexed].appendKey(key[:0])
+		q.places[string(key)] = q.indexed
+	}
+	q.latest, q.counts = window, slices.Grow(q.counts, len(window.samples))
+	var values []uint64
+	columns := window.timeColumns()
+	for _, s := range window.samples {
+		values = s.values(values)
+		var cpu uint64
+		for _, column := range columns {
+			cpu = max(cpu, values[column])
 		}
-	}
-	latest := parsed[len(parsed)-1]
-	if len(parsed) == 1 {
-		return latest, nil
-	}
-	sum, err := profile.Merge(parsed)
-	if err == nil {
-		sum.TimeNanos, sum.DurationNanos = latest.TimeNanos, latest.DurationNanos
-	}
-	return sum, err
-}
-
-// Part encodes some samples of a profile, with just what they refer to.
-func Part(whole *profile.Profile, samples []*profile.Sample) Profile {
-	whole.Sample = samples
-	var part bytes.Buffer
-	_ = whole.Compact().WriteUncompressed(&part) // a buffer takes all
-	return part.Bytes()
-}
-
-// ration parts the samples. CPU time never waits, as stacks have no bound: past three
-// quarters of the room, the lightest become one.
-func ration(p *profile.Profile) (now, later []*profile.Sample) {
-	weight := func(s *profile.Sample) (most int64) {
-		for i, value := range s.Value {
-			if p.SampleType[i].Unit == "nanoseconds" {
-				most = max(most, value)
-			}
-		}
-		return most
-	}
-	var stacks, counts []*profile.Sample
-	for _, s := range p.Sample {
-		if weight(s) > 0 {
-			stacks = append(stacks, s)
-		} else {
-			counts = append(counts, s)
-		}
-	}
-	slices.SortStableFunc(stacks, func(a, b *profile.Sample) int { return cmp.Compare(weight(b), weight(a)) })
-	const headSize = 8 << 10 // sample types, the first mapping, and the sample for other stacks
-	size := estimate{bytes: headSize, seen: map[any]bool{}}
-	n := size.fit(stacks, MaxSamples*3/4, maxScrapeBytes*3/4)
-	if now = slices.Clone(stacks[:n]); n < len(stacks) {
-		now = append(now, fold(p, stacks[n:]))
-	}
-	n = size.fit(counts, MaxSamples-len(now), maxScrapeBytes)
-	return append(now, counts[:n]...), counts[n:]
-}
-
-func fold(p *profile.Profile, stacks []*profile.Sample) *profile.Sample {
-	// Ids count from 1, so these are free.
-	function := &profile.Function{ID: uint64(len(p.Function) + 1), Name: otherStacks}
-	location := &profile.Location{ID: uint64(len(p.Location) + 1), Line: []profile.Line{{Function: function}}}
-	p.Function, p.Location = append(p.Function, function), append(p.Location, location)
-	sum := &profile.Sample{Location: []*profile.Location{location}, Value: make([]int64, len(p.SampleType))}
-	for _, s := range stacks {
-		for i, value := range s.Value {
-			sum.Value[i] += value
-		}
-	}
-	return sum
-}
-
-// An estimate is never below the encoded size of the samples that fitted. It gives a tag
-// and a length, or a tag and an id, 4 bytes.
-type estimate struct {
-	bytes int
-	seen  map[any]bool
-}
-
-// fit adds samples from the front for as long as they fit, and returns how many did.
-func (e *estimate) fit(samples []*profile.Sample, mostSamples, mostBytes int) int {
-	for i, s := range samples {
-		var news []any
-		size := sizeOf(s, func(part any) bool {
-			if e.seen[part] {
-				return false
-			}
-			e.seen[part], news = true, append(news, part)
-			return true
-		})
-		if i == mostSamples || e.bytes+size > mostBytes {
-			for _, part := range news {
-				delete(e.seen, part)
-			}
-			return i
-		}
-		e.bytes += size
-	}
-	return len(samples)
-}
-
-// sizeOf counts a sample, and those of its locations, functions, mappings and strings that are new.
-func sizeOf(s *profile.Sample, isNew func(part any) bool) int {
-	size := 12 + 3*len(s.Location)
-	addText := func(texts ...string) {
-		for _, text := range texts {
-			if isNew(text) {
-				size += 4 + len(text)
-			}
-		}
-	}
-	for _, value := range s.Value {
-		size += protowire.SizeVarint(uint64(value))
-	}
-	for key, values := range s.Label {
-		size += 10 * len(values)
-		addText(key)
-		addText(values...)
-	}
-	for _, l := range s.Location {
-		if !isNew(l) {
+		if cpu > 0 {
+			q.stacks = append(q.stacks, timed{s, cpu})
 			continue
 		}
-		size += 13 + protowire.SizeVarint(l.Address)
-		if m := l.Mapping; m != nil && isNew(m) {
-			size += 60
-			addText(m.File, m.BuildID)
-		}
-		for _, line := range l.Line {
-			size += 7 + protowire.SizeVarint(uint64(line.Line))
-			if f := line.Function; isNew(f) {
-				size += 19 + protowire.SizeVarint(uint64(f.StartLine))
-				addText(f.Name, f.SystemName, f.Filename)
-			}
+		key = s.appendKey(key[:0])
+		if i, waits := q.places[string(key)]; waits {
+			q.counts[i].absorb(s)
+		} else {
+			q.counts = append(q.counts, s)
 		}
 	}
-	return size
+}
+
+func (q *queue) heaviestStacks() []sample {
+	slices.SortStableFunc(q.stacks, func(a, b timed) int { return cmp.Compare(b.time, a.time) })
+	stacks := make([]sample, len(q.stacks))
+	for i, s := range q.stacks {
+		stacks[i] = s.sample
+	}
+	return stacks
+}
+
+// fold makes one sample of many, in a function of its own.
+func fold(stacks []sample) sample {
+	from := &source{entries: [tables][][]byte{
+		textKind:     {nil, []byte(otherStacks)},
+		functionKind: {nil, appendNumber(appendNumber(nil, functionID, 1), functionName, 1)},
+		locationKind: {nil, appendBytes(appendNumber(nil, locationID, 1), locationLine, appendNumber(nil, lineFunction, 1))},
+	}}
+	sum := sample{from: from, content: appendNumber(nil, sampleLocation, 1)}
+	for range stacks[0].values(nil) {
+		sum.content = appendNumber(sum.content, sampleValue, 0)
+	}
+	for _, s := range stacks {
+		sum.absorb(s)
+	}
+	return sum
 }

@@ -149,7 +149,7 @@ func (p Profile) mappings() map[uint64]mapping {
 func numberIn(message []byte, want protowire.Number) (value uint64) {
 	for f := range fields(message) {
 		if f.number == want {
-			value, _ = protowire.ConsumeVarint(f.whole[protowire.SizeTag(want):])
+			value = f.value()
 		}
 	}
 	return value

@@ -1,5 +1,5 @@
-// Package rewrite fits a pprof profile to where it goes. As far as it can, it works field
-// by field, which is several times cheaper than building the profile in memory again.
+// Package rewrite fits a pprof profile to where it goes. It works field by field,
+// which is several times cheaper than building the profile in memory again.
 package rewrite
 
 import (
@@ -20,14 +20,16 @@ import (
 
 // Field numbers, from pprof's profile.proto.
 const (
-	profileSample, profileString, profileTime, profileComment = 2, 6, 9, 13
-	profileMapping, profileLocation, profileFunction          = 3, 4, 5
-	mappingID, mappingStart, mappingOffset, mappingFile       = 1, 2, 4, 5
-	locationMapping, locationAddress, locationLine            = 2, 3, 4
-	lineFunction                                              = 1
-	functionID, functionName                                  = 1, 2
-	sampleLabel                                               = 3
-	labelKey, labelText                                       = 1, 2
+	profileSampleType, profileSample, profileMapping, profileLocation, profileFunction = 1, 2, 3, 4, 5
+	profileString, profileTime, profilePeriodType, profileComment, profileDefaultType  = 6, 9, 11, 13, 14
+
+	valueTypeName, valueTypeUnit                                        = 1, 2
+	sampleLocation, sampleValue, sampleLabel                            = 1, 2, 3
+	labelKey, labelText                                                 = 1, 2
+	mappingID, mappingStart, mappingOffset, mappingFile, mappingBuildID = 1, 2, 4, 5, 6
+	locationID, locationMapping, locationAddress, locationLine          = 1, 2, 3, 4
+	lineFunction                                                        = 1
+	functionID, functionName, functionSymbol, functionFile              = 1, 2, 3, 4
 )
 
 // A Profile is unpacked pprof, as branchd writes it. It is never changed.
@@ -39,7 +41,12 @@ func Unpack(packed []byte) (Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, binary.LittleEndian.Uint32(packed[len(packed)-4:])) // gzip ends with the size
+	const bestRatio = 1032                                          // that deflate can reach
+	size := int(binary.LittleEndian.Uint32(packed[len(packed)-4:])) // gzip ends with the size
+	if size > bestRatio*len(packed) {
+		return nil, gzip.ErrChecksum
+	}
+	data := make([]byte, size)
 	_, err = io.ReadFull(unzipped, data)
 	return data, err
 }
@@ -114,39 +121,48 @@ func (p Profile) StartingAt(start time.Time) Profile {
 	return result
 }
 
-// A field is its whole encoding and, if it has a length, the bytes after that.
+// A field is its whole encoding and its content: a number, or the bytes after its length.
 type field struct {
 	number         protowire.Number
 	whole, content []byte
 }
 
+// value is that of a field that holds one number.
+func (f field) value() uint64 {
+	value, _ := binary.Uvarint(f.content)
+	return value
+}
+
+// fields ends at the first that is damaged.
 func fields(message []byte) iter.Seq[field] {
 	return func(yield func(field) bool) {
-		for len(message) > 0 {
-			number, kind, tag := protowire.ConsumeTag(message)
-			if tag < 0 {
+		for rest := message; len(rest) > 0; {
+			start, end := measure(rest)
+			if end == 0 || !yield(field{protowire.Number(rest[0] >> 3), rest[:end], rest[start:end]}) {
 				return
 			}
-			f, n := field{number: number}, 0
-			if kind == protowire.BytesType {
-				f.content, n = protowire.ConsumeBytes(message[tag:])
-			} else {
-				n = protowire.ConsumeFieldValue(number, kind, message[tag:])
-			}
-			if n < 0 {
-				return
-			}
-			if f.whole, message = message[:tag+n], message[tag+n:]; !yield(f) {
-				return
-			}
+			rest = rest[end:]
 		}
 	}
 }
 
+// measure gives the bounds of the first field's content, or zeros. Most of a rewrite's time
+// is spent here, so it knows only what profile.proto uses: tags of one byte, numbers and lengths.
+func measure(message []byte) (start, end int) {
+	number, n := binary.Uvarint(message[1:])
+	switch kind := protowire.Type(message[0] & 0x87); {
+	case n > 0 && kind == protowire.VarintType:
+		return 1, 1 + n
+	case n > 0 && kind == protowire.BytesType && number <= uint64(len(message)-1-n):
+		return 1 + n, 1 + n + int(number)
+	}
+	return 0, 0
+}
+
 func appendBytes(b []byte, number protowire.Number, content []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(b, number, protowire.BytesType), content)
+	return append(binary.AppendUvarint(append(b, byte(protowire.EncodeTag(number, protowire.BytesType))), uint64(len(content))), content...)
 }
 
 func appendNumber(b []byte, number protowire.Number, value uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(b, number, protowire.VarintType), value)
+	return binary.AppendUvarint(append(b, byte(protowire.EncodeTag(number, protowire.VarintType))), value)
 }

@@ -127,3 +127,58 @@ func TestScrapesFitAndAddUp(t *testing.T) {
 		}
 	}
 }
+
+// described lists each sample with all that it refers to.
+func described(t *testing.T, profiles ...Profile) (samples []string) {
+	for _, data := range profiles {
+		p := taken(t, data)
+		for _, s := range p.Sample {
+			text := fmt.Sprint(*p.SampleType[1], *p.PeriodType, p.DefaultSampleType, p.TimeNanos, p.DurationNanos, s.Value, s.Label)
+			for _, l := range s.Location {
+				if m := l.Mapping; m != nil {
+					text += fmt.Sprint(l.Address, m.Start, m.Limit, m.Offset, m.File, m.BuildID, m.HasFunctions)
+				}
+				for _, line := range l.Line {
+					f := line.Function
+					text += fmt.Sprint(line.Line, f.Name, f.SystemName, f.Filename, f.StartLine)
+				}
+			}
+			samples = append(samples, text)
+		}
+	}
+	return samples
+}
+
+func TestPartsHoldTheSameSamples(t *testing.T) {
+	p := busyWindow(0, 50, 20, 30)
+	for i := range p.Samples.Stacks {
+		stack := &p.Samples.Stacks[i]
+		stack.Locations = append(stack.Locations, p.Samples.Stacks[i/2].Locations[0], &branch.Location{
+			Address: uint64(0x1000*(i%3) + i), Mapping: &branch.Mapping{Start: uint64(0x1000 * (i % 3)), Limit: 0x9000, Offset: 8, File: fmt.Sprint("/lib", i%3), BuildID: "ab"},
+			Frames: []branch.Frame{{Function: "inlined", Symbol: "_Z7inlined", File: "a.h", Line: i, StartLine: 1}, {Function: fmt.Sprint("outer", i%5)}}[:i%3],
+		})
+	}
+	whole := portable(t, p)
+	for _, size := range []int{1, 700, 3000} {
+		parts := whole.Split(size)
+		if len(parts) < 3 || !slices.Equal(described(t, parts...), described(t, whole)) {
+			t.Errorf("%d parts of %d bytes differ from the whole", len(parts), size)
+		}
+		if slices.ContainsFunc(parts, func(part Profile) bool { return len(part) > size && part.Samples() > 1 }) {
+			t.Errorf("a part has over %d bytes", size)
+		}
+	}
+}
+
+func TestCountsThatWaitDoNotPileUp(t *testing.T) {
+	const decisions = 12_000
+	var b Backlog
+	for i := range 4 {
+		b.Add(portable(t, busyWindow(i, decisions, 0, 5)))
+		_, err := b.Take()
+		held, unpackErr := Unpack(b.held)
+		if err != nil || unpackErr != nil || held.Samples() != 2*decisions-MaxSamples {
+			t.Fatalf("after scrape %d, %d samples wait: %v, %v", i, held.Samples(), err, unpackErr)
+		}
+	}
+}
