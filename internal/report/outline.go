@@ -13,7 +13,9 @@ type Outline struct {
 	// Root is the folder that all counted files' names begin with.
 	Root string `json:"root"`
 	// Absence is what an exact zero means, such as "Never ran".
-	Absence string        `json:"absence"`
+	Absence string `json:"absence"`
+	// Unseen says how many functions and outcomes were not seen, in the text report's words.
+	Unseen  string        `json:"unseen"`
 	Remarks []string      `json:"remarks"`
 	Period  time.Duration `json:"period_ns"`
 
@@ -66,7 +68,7 @@ func OutlineOf(p *branch.Profile) *Outline {
 	const pathSteps, hottest = 14, 8
 	v := newView(p, newPage(0, false))
 	o := outliner{
-		Outline: &Outline{Root: v.root, Absence: absence(p), Remarks: v.remarks(), Period: p.Samples.Period},
+		Outline: &Outline{Root: v.root, Absence: absence(p), Unseen: v.spellUnseen(totalCoverage(p)), Remarks: v.remarks(), Period: p.Samples.Period},
 		view:    v, files: sampledFiles(p), numbers: map[stop]int{}, counted: map[branch.Frame]bool{},
 	}
 	for frame := range p.Enclosing {

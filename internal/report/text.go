@@ -239,7 +239,9 @@ func (v *view) coverageByFile(n int) (total coverage) {
 	if len(files) > n {
 		shown = only(files, func(f coveredFile) bool { return !f.idle() })
 		idle = len(files) - len(shown)
-		slices.SortStableFunc(shown, func(a, b coveredFile) int { return cmp.Compare(b.lines.unseen, a.lines.unseen) })
+		slices.SortStableFunc(shown, func(a, b coveredFile) int {
+			return cmp.Compare(b.lines.total()-b.lines.seen, a.lines.total()-a.lines.seen)
+		})
 	}
 	var rows [][]string
 	for _, f := range first(shown, n) {

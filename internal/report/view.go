@@ -216,15 +216,22 @@ func (t tally) percent() string {
 
 // unseen says how much of the code a window did not see.
 func (v *view) unseen(c coverage) {
+	if text := v.spellUnseen(c); text != "" {
+		v.paragraph(plain, text)
+	}
+}
+
+func (v *view) spellUnseen(c coverage) string {
 	f, o := c.functions, c.outcomes
 	switch bound := largestBound(v.p); {
 	case bound > 0 && f.unknown+o.unknown > 0 && !v.holds(mayBeShort) && !v.holds(estimated):
-		v.paragraph(plain, fmt.Sprintf("%s, or too seldom to tell (±%s): %s of %s, %s of %s.", absence(v.p), grouped(bound),
-			grouped(f.total()-f.seen), plural(f.total(), "function"), grouped(o.total()-o.seen), plural(o.total(), "outcome")))
+		return fmt.Sprintf("%s, or too seldom to tell (±%s): %s of %s, %s of %s.", absence(v.p), grouped(bound),
+			grouped(f.total()-f.seen), plural(f.total(), "function"), grouped(o.total()-o.seen), plural(o.total(), "outcome"))
 	case f.unseen+o.unseen > 0:
-		v.paragraph(plain, fmt.Sprintf("%s: %s of %s, %s of %s.", absence(v.p),
-			grouped(f.unseen), plural(f.total(), "function"), grouped(o.unseen), plural(o.total(), "outcome")))
+		return fmt.Sprintf("%s: %s of %s, %s of %s.", absence(v.p),
+			grouped(f.unseen), plural(f.total(), "function"), grouped(o.unseen), plural(o.total(), "outcome"))
 	case f.unknown+o.unknown == 0:
-		v.paragraph(plain, "Every function and every outcome was seen.")
+		return "Every function and every outcome was seen."
 	}
+	return ""
 }

@@ -67,6 +67,12 @@ func checkFigures(t *testing.T, b *browser, v variant, other otherFormats) {
 	b.follow("#source?file=" + hotFile + "&line=15")
 	b.sees(".code .row .under", "7.1s | 7.1s")
 
+	// Where no zero proves anything, neither format has this sentence.
+	if v.evidence != branch.Burst && v.evidence != branch.Partial {
+		b.follow("#overview")
+		b.sees(".card", other.find(t, `(Not seen in 30s[^:%]*: \d+ of 7 functions, \d+ of 28 outcomes)`)[0])
+	}
+
 	// Of the file's 17 lines, 11 ran. Only exact evidence can show that the rest did not.
 	b.follow("#unseen?only=files&q=checkout")
 	unseen := map[bool]string{true: "6", false: "≤6"}[v.evidence == branch.Exact || v.evidence == branch.LBR]

@@ -128,7 +128,7 @@ function timeCards({ report, outline, stops }) {
    */
   const row = (stop, time, also, line) => {
     const where = line ? atLine(stop, line) : stop.where;
-    const what = [stop.way && clipped('span.tag.way', stop.way), clipped('code', stop.name, stop.outcome ? stop.name : stop.function), tail('span.where', baseName(where), where)];
+    const what = [stop.way && clipped('span.tag.way', stop.way), stop.outcome ? clipped('code', stop.name) : tail('code', stop.name, stop.function), tail('span.where', baseName(where), where)];
     const href = stop.source ? sourceAddress(stop.source, line ?? stop.line, stop.column) : address('flame', { q: stop.function });
     return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also,
       h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns)));
@@ -159,7 +159,6 @@ function answerCards(model) {
   const { functions, outcomes } = report.coverage;
   const sure = [functions, outcomes].every((tally) => tally.seen + tally.unseen === tally.total);
   const none = sure ? 'None.' : 'None that this evidence can show.';
-  const tally = `${grouped(unseenFunctions.length)} of ${plural(functions.total, 'function')}, and outcomes of ${plural(unseenOutcomes.length, 'decision')} that did run.`;
   // Those that went only one way are in the card above.
   const shown = fewOf(oneWay);
   const outcomesNext = fewOf(unseenOutcomes.filter((d) => !shown.includes(d)), Math.max(3, listed + 1 - unseenFunctions.length));
@@ -170,9 +169,9 @@ function answerCards(model) {
     card('Mispredicted most', 'By hardware branch records, which hold only the jumps that were taken.', link('a', '#decisions?sort=-Mispredicted', 'By rate →'),
       fewOf(mispredicted).map((d) => decisionEntry(d, h('span', missRate(mispredictions(d)?.mispredict_rate), h('span.faint', ' mispredicted'))))),
     files.length > 0 && card(questions.oneWay.title, questions.oneWay.explanation, all(oneWay, '#decisions?only=one-way'), shown.map((d) => decisionEntry(d)), none),
-    files.length > 0 && card(outline.absence, unseenFunctions.length + unseenOutcomes.length > 0 ? tally : undefined,
+    files.length > 0 && card(outline.absence, outline.unseen,
       link('a', '#unseen', 'All →'), [
-        ...functionsFirst.map((func) => entry(func, [clipped('code', shortName(func.function), func.function)],
+        ...functionsFirst.map((func) => entry(func, [tail('code', shortName(func.function), func.function)],
           [h('span.finding', h('span.tag.absent', func.bound ? `0 ±${grouped(func.bound)} calls` : 'no calls'), h('span.faint', plural(lengthOf(func), 'line')))])),
         ...outcomesNext.map((d) => decisionEntry(d, clipped('span.tag.absent', `not ${unseenWays(d)}`))),
       ], unseenOutcomes.length ? 'See the decisions that went only one way.' : none),

@@ -77,6 +77,7 @@
  * @typedef {object} Outline
  * @property {string} root
  * @property {string} absence
+ * @property {string} unseen
  * @property {string[]} [remarks]
  * @property {number} period_ns
  * @property {({function: string, where: string, file: number, counted?: boolean, line: number, cpu_ns?: number, hot_line?: number} & Partial<Step>)[]} [stops]
