@@ -23,8 +23,21 @@ func damaged(cause error) error {
 	return fmt.Errorf("the profile is damaged (%w): copy or record it again", cause)
 }
 
-// load returns the bytes of a profile, unpacked if it is gzipped.
-func load(r io.Reader, limit int64) (data []byte, err error) {
+// load returns the bytes of a profile, unpacked if it is gzipped, and the budget for the rest.
+func load(r io.Reader, limit int64) (data []byte, b *budget, err error) {
+	if data, err = readStored(r, limit); err != nil {
+		return nil, nil, err
+	}
+	b = newBudget(int64(len(data)), limit)
+	if stored := data; stored[0] == gzipMagic[0] {
+		data, err = inflate(b, func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) })
+	}
+	return data, b, err
+}
+
+const gzipMagic = "\x1f\x8b"
+
+func readStored(r io.Reader, limit int64) ([]byte, error) {
 	buffered := bufio.NewReader(r)
 	first, err := buffered.Peek(1)
 	switch {
@@ -35,7 +48,6 @@ func load(r io.Reader, limit int64) (data []byte, err error) {
 	}
 	// One byte rules out most other files before they are read whole: a profile
 	// begins as gzip does, or with a varint or bytes field numbered 1 to 15.
-	const gzipMagic = "\x1f\x8b"
 	tag := first[0]
 	if tag != gzipMagic[0] && (tag>>3 < 1 || tag>>3 > 15 || tag&7 != wireVarint && tag&7 != wireBytes) {
 		return nil, errForeign
@@ -46,29 +58,29 @@ func load(r io.Reader, limit int64) (data []byte, err error) {
 		return nil, err
 	case int64(len(stored)) > limit:
 		return nil, errTooLarge
-	case tag != gzipMagic[0]:
-		return stored, nil
-	case len(stored) > 1 && stored[1] != gzipMagic[1]:
+	case tag == gzipMagic[0] && len(stored) > 1 && stored[1] != gzipMagic[1]:
 		return nil, errForeign
 	}
-	return inflate(limit, func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) })
+	return stored, nil
 }
 
 // inflate reads a compressed stream twice: first for its size, so that one past the
-// limit is refused without being held, and then into a buffer that fits.
-func inflate(limit int64, open func() (io.Reader, error)) ([]byte, error) {
+// budget is refused without being held, and then into a buffer that fits.
+func inflate(b *budget, open func() (io.Reader, error)) ([]byte, error) {
 	r, err := open()
 	var size int64
 	if err == nil {
-		size, err = io.Copy(io.Discard, io.LimitReader(r, limit+1))
+		size, err = io.Copy(io.Discard, io.LimitReader(r, min(b.limit, b.left)+1))
 	}
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return nil, errTruncated
 	case err != nil:
 		return nil, damaged(err)
-	case size > limit:
+	case size > b.limit:
 		return nil, errTooLarge
+	case !b.take(size):
+		return nil, b.spent
 	}
 	if r, err = open(); err != nil {
 		return nil, err

@@ -36,15 +36,16 @@ func packObservations(e *encoder, field int, o branch.Observations) {
 }
 
 func (u *unpacker) observations(message []byte) (o branch.Observations) {
-	u.record()
+	reservePacked(u, &o.Counts, message, observedCounts, 1)
+	reservePacked(u, &o.Mispredicts, message, observedMispredicts, 1)
 	for f := range u.fields(message) {
 		switch f.number {
 		case observedEvidence:
 			o.Evidence = branch.Evidence(u.word(f.data))
 		case observedCounts:
-			o.Counts = u.numbers(o.Counts, f)
+			o.Counts = u.varints(o.Counts, f)
 		case observedMispredicts:
-			o.Mispredicts = u.numbers(o.Mispredicts, f)
+			o.Mispredicts = u.varints(o.Mispredicts, f)
 		case observedEffective:
 			// What is no number of trials is worth none, and the counts still stand.
 			if n := u.double(f); n > 0 && n <= math.MaxUint64 {
@@ -53,16 +54,6 @@ func (u *unpacker) observations(message []byte) (o branch.Observations) {
 		}
 	}
 	return o
-}
-
-// numbers appends the values of a repeated field, if there is room for them.
-func (u *unpacker) numbers(list []uint64, f field) []uint64 {
-	// Each may be stored in one byte, and takes eight.
-	u.room -= int64(len(f.data)) * 8 / recordSize
-	if u.record(); u.malformed {
-		return nil
-	}
-	return u.varints(list, f)
 }
 
 // fits reports whether o has a count for each of so many outcomes.
@@ -98,7 +89,7 @@ func packSite(e *encoder, site *branch.ValueSite) {
 }
 
 func (u *unpacker) site(message []byte) (site branch.ValueSite) {
-	u.record()
+	reserve(u, &site.Values, message, siteValue)
 	for f := range u.fields(message) {
 		switch f.number {
 		case siteLine:
@@ -119,7 +110,6 @@ func (u *unpacker) site(message []byte) (site branch.ValueSite) {
 }
 
 func (u *unpacker) value(message []byte) (v branch.Value) {
-	u.record()
 	for f := range u.fields(message) {
 		switch f.number {
 		case valueName:

@@ -15,19 +15,22 @@ import (
 // Read reads a profile that [Write] wrote, or any other pprof CPU profile, which then
 // has samples alone. If another tool has filtered or merged the file, the result has
 // its samples, no counts, and the cause in Altered. It refuses a profile that is over
-// 1 GiB unpacked.
+// 1 GiB unpacked, or that would take far more memory than a real one of its size.
 func Read(r io.Reader) (*branch.Profile, error) {
 	return read(r, sizeLimit)
 }
 
 func read(r io.Reader, limit int64) (*branch.Profile, error) {
-	data, err := load(r, limit)
+	data, b, err := load(r, limit)
 	if err != nil {
 		return nil, err
 	}
-	data, totals, err := sift(data)
+	data, totals, err := sift(data, b)
 	if err != nil {
 		return nil, err
+	}
+	if !b.take(parseCost(data)) {
+		return nil, b.spent
 	}
 	stored, err := profile.ParseUncompressed(data)
 	if err != nil {
@@ -36,9 +39,12 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 	if err := stored.CheckValid(); err != nil {
 		return nil, damaged(err)
 	}
-	p, err := readTable(stored, totals, limit)
+	p, err := readTable(stored, totals, b)
 	if err != nil {
 		return nil, err
+	}
+	if !b.take(spreadCost(stored, p.Enclosing)) {
+		return nil, b.spent
 	}
 	if stored.TimeNanos != 0 {
 		p.Start = time.Unix(0, stored.TimeNanos)
@@ -56,7 +62,7 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 
 // readTable returns what the table holds, as far as it still describes the samples.
 // pprof keeps comments whatever it does to samples, and keeps one copy of equal ones.
-func readTable(stored *profile.Profile, totals map[string]uint64, limit int64) (*branch.Profile, error) {
+func readTable(stored *profile.Profile, totals map[string]uint64, b *budget) (*branch.Profile, error) {
 	var comments []string
 	for _, c := range stored.Comments {
 		if strings.HasPrefix(c, tablePrefix) {
@@ -71,7 +77,7 @@ func readTable(stored *profile.Profile, totals map[string]uint64, limit int64) (
 	case len(comments) == 0:
 		return &branch.Profile{}, nil
 	}
-	t, err := unpackTable(comments[0], limit)
+	t, err := unpackTable(comments[0], b)
 	if err != nil {
 		return nil, err
 	}
@@ -124,12 +130,16 @@ func readStacks(stored *profile.Profile) ([]branch.Stack, error) {
 func readFrames(l *profile.Location) []branch.Frame {
 	var frames []branch.Frame
 	for _, line := range l.Line {
-		f := line.Function
-		frame := branch.Frame{Function: f.Name, File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine)}
-		if f.SystemName != f.Name {
-			frame.Symbol = f.SystemName
-		}
-		frames = append(frames, frame)
+		frames = append(frames, frameOf(line))
 	}
 	return frames
+}
+
+func frameOf(line profile.Line) branch.Frame {
+	f := line.Function
+	frame := branch.Frame{Function: f.Name, File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine)}
+	if f.SystemName != f.Name {
+		frame.Symbol = f.SystemName
+	}
+	return frame
 }

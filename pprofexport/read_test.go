@@ -167,7 +167,7 @@ func FuzzTable(f *testing.F) {
 	packEnclosing(&seed, branch.Frame{Line: 1}, []branch.Step{{Line: 1}})
 	f.Add(seed.buf)
 	f.Fuzz(func(t *testing.T, message []byte) {
-		u := unpacker{words: map[string]string{}, room: 1 << 16}
+		u := unpacker{words: map[string]string{}, budget: &budget{left: 1 << 22}}
 		files := u.table(message).profile.Files
 		if u.malformed {
 			return
@@ -176,7 +176,7 @@ func FuzzTable(f *testing.F) {
 		for i := range files {
 			packFile(&e, &files[i])
 		}
-		u.room = 1 << 16
+		u.budget.left = 1 << 23
 		if again := u.table(e.buf).profile.Files; !reflect.DeepEqual(again, files) {
 			t.Errorf("packed again, %+v became %+v", files, again)
 		}

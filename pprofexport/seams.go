@@ -28,7 +28,7 @@ func packSeam(e *encoder, seam branch.Seam) {
 }
 
 func (u *unpacker) seam(message []byte) (seam branch.Seam) {
-	u.record()
+	reservePacked(u, &seam.Bounds, message, seamBounds, 3)
 	for f := range u.fields(message) {
 		switch f.number {
 		case seamID:
@@ -36,7 +36,7 @@ func (u *unpacker) seam(message []byte) (seam branch.Seam) {
 		case seamEnds:
 			seam.Ends = f.value != 0
 		case seamBounds:
-			for rest := f.data; len(rest) > 0 && !u.malformed; u.record() {
+			for rest := f.data; len(rest) > 0 && !u.malformed; {
 				var line, column, bound uint64
 				line, column, rest = u.pair(rest)
 				bound, rest = u.varint(rest)

@@ -10,8 +10,8 @@ var errDifference = errors.New("the profile is a difference of two others: read 
 // sift cuts an encoded profile down, in place, to the samples with CPU time and their
 // locations and functions. Of the other samples Read needs only the totals, by sample
 // type. They can be nearly all of the file, and would parse into twenty times their size.
-func sift(data []byte) (lean []byte, totals map[string]uint64, err error) {
-	s := sifter{locations: map[uint64]bool{}, functions: map[uint64]bool{}}
+func sift(data []byte, b *budget) (lean []byte, totals map[string]uint64, err error) {
+	s := sifter{budget: b, locations: map[uint64]bool{}, functions: map[uint64]bool{}}
 	s.findTypes(data)
 	if s.malformed || len(s.types) == 0 {
 		return nil, nil, errForeign
@@ -22,6 +22,8 @@ func sift(data []byte) (lean []byte, totals map[string]uint64, err error) {
 	data = s.keep(data, profileLocation, s.location)
 	data = s.keep(data, profileFunction, func(function []byte) bool { return s.functions[s.number(function, 1)] })
 	switch {
+	case b.left < 0:
+		return nil, nil, b.spent
 	case s.malformed:
 		return nil, nil, damaged(errors.New("its samples are malformed"))
 	case s.negative:
@@ -37,12 +39,24 @@ func sift(data []byte) (lean []byte, totals map[string]uint64, err error) {
 // A sifter reads the fields that a stream writes, where their numbers are named.
 type sifter struct {
 	decoder
-	types []string
+	budget *budget
+	types  []string
 	// locations and functions hold the ids that are still in use.
 	locations, functions map[uint64]bool
 	negative             bool
 	ids, values          []uint64 // scratch
+	// longest is the size of the longest sample, for which the scratch has been charged.
+	longest int
 }
+
+// charge stops the sifting unless there is room.
+func (s *sifter) charge(bytes int) bool {
+	s.malformed = s.malformed || !s.budget.take(int64(bytes))
+	return !s.malformed
+}
+
+// mostTypes is far more sample types than any profiler writes.
+const mostTypes = 1024
 
 func (s *sifter) findTypes(data []byte) {
 	var indexes []uint64
@@ -51,6 +65,7 @@ func (s *sifter) findTypes(data []byte) {
 		if f.number == profileSampleType {
 			index := s.number(f.data, 1)
 			indexes, names[index] = append(indexes, index), ""
+			s.malformed = s.malformed || len(indexes) > mostTypes
 		}
 	}
 	var index uint64
@@ -79,6 +94,12 @@ func (s *sifter) keep(data []byte, number int, wanted func(message []byte) bool)
 }
 
 func (s *sifter) sample(message []byte, sums []uint64) (wanted bool) {
+	if len(message) > s.longest {
+		if !s.charge(numberCost * (len(message) - s.longest)) {
+			return false
+		}
+		s.longest = len(message)
+	}
 	s.ids, s.values = s.ids[:0], s.values[:0]
 	for f := range s.fields(message) {
 		switch f.number {

@@ -21,11 +21,13 @@ type table struct {
 	totals map[string]uint64
 }
 
-func unpackTable(comment string, limit int64) (*table, error) {
+func unpackTable(comment string, b *budget) (*table, error) {
 	keys := map[string]string{}
 	for word := range strings.FieldsSeq(strings.TrimPrefix(comment, tablePrefix)) {
 		key, value, _ := strings.Cut(word, "=")
-		keys[key] = value
+		if key == "version" || key == "decisions" || key == "table" {
+			keys[key] = value
+		}
 	}
 	switch stored, err := strconv.Atoi(keys["version"]); {
 	case err != nil || stored < 1:
@@ -33,17 +35,17 @@ func unpackTable(comment string, limit int64) (*table, error) {
 	case stored > version:
 		return nil, fmt.Errorf("the profile has format version %d, and this branchd reads up to %d: upgrade branchd", stored, version)
 	}
-	data, err := inflate(limit, func() (io.Reader, error) {
+	data, err := inflate(b, func() (io.Reader, error) {
 		return zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(keys["table"])))
 	})
 	if err != nil {
 		return nil, err
 	}
-	u := unpacker{words: map[string]string{}, room: limit / recordSize}
+	u := unpacker{words: map[string]string{}, budget: b}
 	t := u.table(data)
 	switch held := countDecisions(t.profile.Files); {
-	case u.room < 0:
-		return nil, errTooLarge
+	case b.left < 0:
+		return nil, b.spent
 	case u.malformed:
 		return nil, damaged(errors.New("its table of decisions is malformed"))
 	case strconv.Itoa(held) != keys["decisions"]:
@@ -52,22 +54,14 @@ func unpackTable(comment string, limit int64) (*table, error) {
 	return t, nil
 }
 
-// recordSize is about what a record takes in memory, in bytes, though it may be stored in two.
-const recordSize = 64
+// entryCost is about what an entry of a map takes, in bytes, though it may be stored in two.
+const entryCost = 256
 
 // An unpacker decodes the table. It ignores fields that it does not know.
 type unpacker struct {
 	decoder
-	words map[string]string
-	// room is how many more records may be decoded.
-	room int64
-}
-
-// record accounts for one more record, and stops the decoding if that is too many.
-func (u *unpacker) record() {
-	if u.room--; u.room < 0 {
-		u.malformed = true
-	}
+	words  map[string]string
+	budget *budget
 }
 
 // require marks the table as malformed unless what its readers rely on holds.
@@ -77,6 +71,7 @@ func (u *unpacker) require(holds bool) { u.malformed = u.malformed || !holds }
 func (u *unpacker) word(b []byte) string {
 	s, known := u.words[string(b)]
 	if !known {
+		u.charge(entryCost / 4)
 		s = string(b)
 		u.words[s] = s
 	}
@@ -93,10 +88,13 @@ func (u *unpacker) pair(b []byte) (first, second uint64, rest []byte) {
 func (u *unpacker) table(message []byte) *table {
 	t := &table{totals: map[string]uint64{}}
 	p := &t.profile
+	reserve(u, &p.Notes, message, tableNote)
+	reserve(u, &p.Skipped, message, tableSkipped)
+	reserve(u, &p.Files, message, tableFile)
 	for f := range u.fields(message) {
-		u.record()
 		switch f.number {
 		case tableTotal:
+			u.charge(entryCost)
 			name, sum := u.total(f.data)
 			t.totals[name] = sum
 		case tableWhole:
@@ -117,6 +115,7 @@ func (u *unpacker) table(message []byte) *table {
 			if p.Enclosing == nil {
 				p.Enclosing = map[branch.Frame][]branch.Step{}
 			}
+			u.charge(entryCost)
 			frame, steps := u.enclosing(f.data)
 			p.Enclosing[frame] = steps
 		case tableBranches:
@@ -151,6 +150,9 @@ func (u *unpacker) skipped(message []byte) (file branch.SkippedFile) {
 }
 
 func (u *unpacker) file(message []byte) (file branch.File) {
+	reserve(u, &file.Functions, message, fileFunction)
+	reserve(u, &file.Seams, message, fileSeam)
+	reservePacked(u, &file.Lines, message, fileLines, 2)
 	for f := range u.fields(message) {
 		switch f.number {
 		case fileName:
@@ -168,7 +170,7 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 		case fileFunction:
 			file.Functions = append(file.Functions, u.function(f.data))
 		case fileLines:
-			for line, rest := 0, f.data; len(rest) > 0 && !u.malformed; u.record() {
+			for line, rest := 0, f.data; len(rest) > 0 && !u.malformed; {
 				var advance, count uint64
 				advance, count, rest = u.pair(rest)
 				line += int(advance)
@@ -202,7 +204,9 @@ func (u *unpacker) mark(lines []branch.LineCount, indexes []byte, flag mark) {
 }
 
 func (u *unpacker) function(message []byte) (function branch.Function) {
-	u.record()
+	reserve(u, &function.Decisions, message, functionDecision)
+	reserve(u, &function.Values, message, functionSite)
+	reserve(u, &function.HotPath, message, functionHotPath)
 	for f := range u.fields(message) {
 		switch f.number {
 		case functionName:
@@ -239,7 +243,8 @@ func (u *unpacker) function(message []byte) (function branch.Function) {
 }
 
 func (u *unpacker) decision(message []byte) (d branch.Decision) {
-	u.record()
+	reserve(u, &d.Outcomes, message, decisionOutcome)
+	reserve(u, &d.Observed, message, decisionObserved)
 	for f := range u.fields(message) {
 		switch f.number {
 		case decisionLine:
@@ -275,7 +280,7 @@ func (u *unpacker) decision(message []byte) (d branch.Decision) {
 
 // outcome returns lines relative to the decision's.
 func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
-	u.record()
+	reservePacked(u, &o.Encloses, message, outcomeEncloses, 2)
 	for f := range u.fields(message) {
 		switch f.number {
 		case outcomeName:
@@ -285,7 +290,7 @@ func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
 		case outcomeCount:
 			o.Count = f.value
 		case outcomeEncloses:
-			for rest := f.data; len(rest) > 0 && !u.malformed; u.record() {
+			for rest := f.data; len(rest) > 0 && !u.malformed; {
 				var first, more uint64
 				first, more, rest = u.pair(rest)
 				o.Encloses = append(o.Encloses, branch.LineRange{First: int(first), Last: int(first + more)})
@@ -300,6 +305,7 @@ func (u *unpacker) outcome(message []byte) (o branch.Outcome) {
 }
 
 func (u *unpacker) enclosing(message []byte) (frame branch.Frame, steps []branch.Step) {
+	reserve(u, &steps, message, enclosingStep)
 	for f := range u.fields(message) {
 		switch f.number {
 		case enclosingFunction:
@@ -320,7 +326,6 @@ func (u *unpacker) enclosing(message []byte) (frame branch.Frame, steps []branch
 }
 
 func (u *unpacker) step(message []byte) (step branch.Step) {
-	u.record()
 	for f := range u.fields(message) {
 		switch f.number {
 		case stepFile:

@@ -11,6 +11,13 @@ type jumpUnpacker struct {
 
 func (u *unpacker) branches(message []byte) (b branch.Branches) {
 	j := jumpUnpacker{unpacker: u}
+	reserve(u, &j.mappings, message, branchesMapping)
+	reserve(u, &j.instructions, message, branchesInstruction)
+	reserve(u, &b.Jumps, message, branchesJump)
+	reserve(u, &b.Calls, message, branchesCall)
+	reserve(u, &b.Ranges, message, branchesRange)
+	reserve(u, &b.Paths, message, branchesPath)
+	reserve(u, &b.Misses, message, branchesMisses)
 	// Fields may come in any order, so what is referred to takes a pass of its own.
 	for f := range u.fields(message) {
 		if f.number == branchesMapping {
@@ -23,7 +30,6 @@ func (u *unpacker) branches(message []byte) (b branch.Branches) {
 		}
 	}
 	for f := range u.fields(message) {
-		u.record()
 		switch f.number {
 		case branchesSource:
 			b.Source = string(f.data)
@@ -66,11 +72,15 @@ func byID[T any](u *unpacker, items []T, id uint64) (item T) {
 
 // at returns the instruction that a field of the message refers to.
 func (u *jumpUnpacker) at(message []byte, number int) branch.Instruction {
-	return byID(u.unpacker, u.instructions, u.number(message, number))
+	at := byID(u.unpacker, u.instructions, u.number(message, number))
+	if at.Location != nil { // reports go through its frames for each use
+		u.charge(numberCost * len(at.Location.Frames))
+	}
+	return at
 }
 
 func (u *jumpUnpacker) mapping(message []byte) *branch.Mapping {
-	u.record()
+	u.charge(entryCost)
 	m := &branch.Mapping{}
 	for f := range u.fields(message) {
 		switch f.number {
@@ -90,8 +100,9 @@ func (u *jumpUnpacker) mapping(message []byte) *branch.Mapping {
 }
 
 func (u *jumpUnpacker) instruction(message []byte) branch.Instruction {
-	u.record()
+	u.charge(entryCost)
 	at := branch.Instruction{Location: &branch.Location{}}
+	reserve(u.unpacker, &at.Location.Frames, message, instructionFrame)
 	for f := range u.fields(message) {
 		switch f.number {
 		case instructionAddress:
@@ -103,7 +114,6 @@ func (u *jumpUnpacker) instruction(message []byte) branch.Instruction {
 		case instructionRuntime:
 			at.Location.Address = f.value
 		case instructionFrame:
-			u.record()
 			frame, _ := u.enclosing(f.data)
 			at.Location.Frames = append(at.Location.Frames, frame)
 		}
@@ -131,9 +141,9 @@ func (u *jumpUnpacker) jump(message []byte) branch.Jump {
 
 func (u *jumpUnpacker) call(message []byte) branch.IndirectCall {
 	call := branch.IndirectCall{At: u.at(message, callAt)}
+	reserve(u.unpacker, &call.Targets, message, callTarget)
 	for f := range u.fields(message) {
 		if f.number == callTarget {
-			u.record()
 			call.Targets = append(call.Targets, branch.CallTarget{
 				To: u.at(f.data, targetTo), Count: u.number(f.data, targetCount), Mispredicts: u.number(f.data, targetMispredicts),
 			})
@@ -144,11 +154,12 @@ func (u *jumpUnpacker) call(message []byte) branch.IndirectCall {
 
 func (u *jumpUnpacker) path(message []byte) branch.JumpPath {
 	path := branch.JumpPath{Entry: u.at(message, pathEntry)}
+	reservePacked(u.unpacker, &path.Steps, message, pathSteps, 2)
 	for f := range u.fields(message) {
 		if f.number != pathSteps {
 			continue
 		}
-		for rest := f.data; len(rest) > 0 && !u.malformed; u.record() {
+		for rest := f.data; len(rest) > 0 && !u.malformed; {
 			var address, taken uint64
 			address, taken, rest = u.pair(rest)
 			path.Steps = append(path.Steps, branch.JumpStep{Address: address, Taken: taken != 0})

@@ -46,6 +46,9 @@ func (p *Process) readOrigins(file string, text []byte) *origins {
 	}
 	for _, source := range o.urls {
 		o.files = append(o.files, resolve(file, source))
+		if p.account.charge(len(o.files[len(o.files)-1])); !p.account.left() {
+			return nil
+		}
 	}
 	for len(text) > 0 {
 		line, units := firstLine(text)

@@ -93,10 +93,23 @@ func (m *Map) Sort() {
 	slices.SortStableFunc(m.Segments, func(a, b Segment) int { return a.Generated.compare(b.Generated) })
 }
 
+// A source may be stored in three bytes, and take a whole path when it is resolved.
+const (
+	maxRoot    = 4096
+	maxSources = 1 << 16
+)
+
 // add appends a map whose code begins at origin.
 func (m *Map) add(s *stored, origin Position) error {
 	if s == nil || s.Version != 3 {
 		return errors.New("its version is not 3")
+	}
+	// The root is copied into each source's URL.
+	if len(s.SourceRoot) > maxRoot {
+		return errors.New("its sourceRoot is longer than any path")
+	}
+	if len(m.Sources)+len(s.Sources) > maxSources {
+		return errors.New("it has too many sources")
 	}
 	for _, part := range s.Sections {
 		if err := m.add(part.Map, origin.plus(part.Offset)); err != nil {

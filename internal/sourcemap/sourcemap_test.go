@@ -79,3 +79,27 @@ func TestFindLink(t *testing.T) {
 		}
 	}
 }
+
+func TestSourcesCannotMultiplyALongRoot(t *testing.T) {
+	for _, c := range []struct{ root, sources int }{{1 << 20, 10_000}, {4000, 100_000}} {
+		text := `{"version": 3, "sourceRoot": "` + strings.Repeat("r", c.root) + `", "sources": [` + strings.Repeat(`"a",`, c.sources) + `"a"]}`
+		if _, err := Parse([]byte(text)); err == nil {
+			t.Errorf("took a map of %+v", c)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(`{"version": 3, "sections": [{"offset": {"line": 1}, "map": {"version": 3, "sources": ["a"], "names": ["x"], "mappings": "AAAAA,I;gBACE"}}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := Parse(data)
+		if err != nil {
+			return
+		}
+		for _, s := range m.Segments {
+			if len(m.Segments) > len(data) || int(s.Source) >= len(m.Sources) || int(s.Name) >= len(m.Names) {
+				t.Fatalf("got %+v", m)
+			}
+		}
+	})
+}

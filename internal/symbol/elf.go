@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/room"
 )
 
 // debug/elf reads whole tables and trusts their sizes, so only its types are used.
@@ -65,7 +66,7 @@ func (f *elfFile) contents(s elf.Section64) region {
 // loadSections finds sections by name, and inflates those that are compressed.
 func (f *elfFile) loadSections(wanted map[string]*region) error {
 	const remedy = "undo that with `objcopy --decompress-debug-sections`"
-	sizes, room := map[string]uint64{}, uint64(maxInflated)
+	sizes, left := map[string]uint64{}, uint64(maxInflated)
 	for name, r := range wanted {
 		s := f.byName[name]
 		if *r = f.contents(s); elf.SectionFlag(s.Flags)&elf.SHF_COMPRESSED == 0 {
@@ -76,10 +77,13 @@ func (f *elfFile) loadSections(wanted map[string]*region) error {
 		if elf.CompressionType(kind) != elf.COMPRESS_ZLIB {
 			return errors.New("its DWARF is compressed, and not with zlib: " + remedy)
 		}
-		if size > room {
+		if !room.Inflates(r.size, size) {
+			return fmt.Errorf("its section %s is damaged: it cannot hold the size that it states", name)
+		}
+		if size > left {
 			return fmt.Errorf("its DWARF is compressed, from over %d MiB: %s", maxInflated>>20, remedy)
 		}
-		room -= size
+		left -= size
 		sizes[name], *r = size, r.slice(c.offset, 2*size+pageSize)
 	}
 	for name, size := range sizes {

@@ -10,16 +10,17 @@ import (
 
 // decoder reads what encoder wrote. Once damaged it yields zeros, so lists end.
 type decoder struct {
-	version  byte
-	in       []byte
-	damaged  bool
-	decoded  int // bytes
-	words    []string
-	counters int
-	values   []uint64
-	sums     []amount // of the present file
-	evidence branch.Evidence
-	links    *links // nil unless they are wanted
+	version byte
+	in      []byte
+	damaged bool
+	// decoded is the bytes that lists have taken so far, and room the most that they may.
+	decoded, room int
+	words         []string
+	counters      int
+	values        []uint64
+	sums          []amount // of the present file
+	evidence      branch.Evidence
+	links         *links // nil unless they are wanted
 
 	// fillValues is given a site's index in the unit. It may be nil.
 	fillValues func(index int, site *branch.ValueSite)
@@ -80,7 +81,7 @@ func (d *decoder) length(itemSize int) int {
 
 func list[T any](d *decoder, itemSize int, item func() T) []T {
 	n := d.length(itemSize)
-	if d.decoded += n * int(reflect.TypeFor[T]().Size()); d.decoded > maxDecoded {
+	if d.decoded += n * int(reflect.TypeFor[T]().Size()); d.decoded > d.room {
 		n = d.fail()
 	}
 	if n == 0 {

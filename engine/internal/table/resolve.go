@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/room"
 )
 
 // These bound all the units that one Resolver reads, since they come from the target.
@@ -36,11 +37,11 @@ type Resolver struct {
 	Values func(index int, site *branch.ValueSite)
 	Counts branch.Counts
 
-	links             *links
-	valueSites        int
-	unpacked, decoded int
-	inflate           io.ReadCloser
-	buffer            bytes.Buffer
+	links                     *links
+	valueSites                int
+	stored, unpacked, decoded int
+	inflate                   io.ReadCloser
+	buffer                    bytes.Buffer
 }
 
 // Add resolves one unit. values begins with the unit's counters; nil means all zero.
@@ -51,11 +52,12 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if encoded[0] == 0 || encoded[0] > version {
 		return fmt.Errorf("the decision table has version %d, and this branchd reads up to %d: upgrade branchd", encoded[0], version)
 	}
+	r.stored += len(encoded)
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
 	d := decoder{
-		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, links: r.links,
+		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, room: int(room.For(int64(r.stored), maxDecoded)), links: r.links,
 		evidence: r.Evidence, inFlight: r.InFlight, underivable: r.Skewed || r.Evidence == branch.Partial,
 	}
 	d.counters = d.number()

@@ -2,16 +2,16 @@ package live
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"io"
-	"slices"
 )
 
 // A recordReader goes through a region's records in order.
 type recordReader struct {
 	in      *bufio.Reader
 	left    int64
-	content []byte
+	content bytes.Buffer
 }
 
 func newRecordReader(file io.ReaderAt, used int64) *recordReader {
@@ -28,9 +28,10 @@ func (r *recordReader) next() (rec record, content []byte, err error) {
 	if r.left -= length; r.left < 0 {
 		return rec, nil, io.ErrUnexpectedEOF
 	}
-	r.content = slices.Grow(r.content[:0], int(length))[:length-headSize]
-	if _, err := io.ReadFull(r.in, r.content); err != nil {
+	// The buffer grows with what is there, not with what the record states.
+	r.content.Reset()
+	if _, err := io.CopyN(&r.content, r.in, length-headSize); err != nil {
 		return rec, nil, io.ErrUnexpectedEOF
 	}
-	return rec, r.content[:rec.Size], nil
+	return rec, r.content.Bytes()[:rec.Size], nil
 }
