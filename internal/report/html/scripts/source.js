@@ -163,7 +163,7 @@ export class SourceView {
     const base = baseName(file.path);
     const about = [file.path.slice(0, -base.length - 1), file.source !== 'found' && (file.source === 'changed' ? 'changed' : 'no source'), file.version?.slice(0, 8)];
     return h('div', clipped('div', base, file.name), h('div.figure', file.cpu_ns > 0 && `${percent(file.cpu_ns, cpu)} CPU`),
-      tail('div', about.filter(Boolean).join(' · ') || branchesSeen(file)),
+      about.some(Boolean) ? tail('div', about.filter(Boolean).join(' · ')) : clipped('div', branchesSeen(file)),
       h('div', file.cpu_ns > 0 && meter(file.cpu_ns / cpu, 'time')));
   }
 

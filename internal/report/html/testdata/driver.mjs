@@ -34,7 +34,6 @@ const commands = {
   type: (text) => page.keyboard.type(text),
   click: (x, y) => page.mouse.click(x, y),
   resize: (width, height) => page.setViewport({ width, height }),
-  screenshot: (path) => page.screenshot({ path }).then(() => path),
   // Only Chromium has these two.
   prefer: (scheme) => page.emulateMediaFeatures([{ name: 'prefers-color-scheme', value: scheme }]),
   async busy() {
