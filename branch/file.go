@@ -9,6 +9,9 @@ type File struct {
 	// Path is what the file is called in a sampled Frame. It is absolute unless
 	// the build trimmed it.
 	Path string
+	// Source is where the build read its content, if not at Path, as under Go's -overlay.
+	// A build that trims paths leaves only the last part.
+	Source string
 	// Hash is the SHA-256 of the content, in hex. Counts add up only where Name
 	// and Hash both match.
 	Hash string

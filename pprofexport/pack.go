@@ -46,6 +46,7 @@ const (
 	fileBound    = 8
 	fileAtMost   = 9
 	fileSeam     = 10
+	fileSource   = 11
 
 	functionName     = 1
 	functionFirst    = 2
@@ -194,6 +195,7 @@ func packFile(e *encoder, file *branch.File) {
 	e.string(fileName, file.Name)
 	e.string(filePath, file.Path)
 	e.string(fileHash, file.Hash)
+	e.string(fileSource, file.Source)
 	e.uint(fileWatched, uint64(file.Watched))
 	e.uint(fileBound, file.Bound)
 	for i := range file.Functions {

@@ -159,6 +159,8 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 			file.Name = u.word(f.data)
 		case filePath:
 			file.Path = u.word(f.data)
+		case fileSource:
+			file.Source = u.word(f.data)
 		case fileHash:
 			file.Hash = string(f.data)
 		case fileWatched:

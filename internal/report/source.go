@@ -42,11 +42,13 @@ func newSourceFinder(source string) sourceFinder {
 // of its name and path in each root.
 func (s *sourceFinder) find(file *branch.File) (string, error) {
 	var candidates []string
-	if filepath.IsAbs(file.Path) {
-		candidates = append(candidates, file.Path)
+	for _, path := range []string{file.Path, file.Source} {
+		if filepath.IsAbs(path) {
+			candidates = append(candidates, path)
+		}
 	}
 	for _, root := range s.roots {
-		for _, name := range []string{file.Name, file.Path} {
+		for _, name := range []string{file.Name, file.Path, file.Source} {
 			// No real path is longer, and the search is quadratic in the length.
 			for more := len(name) <= syscall.PathMax; more; _, name, more = strings.Cut(name, "/") {
 				if filepath.IsLocal(name) {

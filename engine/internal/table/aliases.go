@@ -13,8 +13,5 @@ func (e *encoder) aliases(aliases []branch.Alias) {
 }
 
 func (d *decoder) aliases() []branch.Alias {
-	if d.version < 4 {
-		return nil
-	}
 	return list(d, 4, func() branch.Alias { return branch.Alias{Lines: d.lineRange(0), Path: d.word(), First: d.number()} })
 }

@@ -146,7 +146,9 @@ func (d *decoder) file() branch.File {
 		d.links.line(f.Functions, line, reached.term)
 		return branch.LineCount{Line: line, Count: reached.count(), AtMost: d.version > 3 && d.number() != 0}
 	})
-	f.Aliases = d.aliases()
+	if d.version > 3 {
+		f.Aliases, f.Source = d.aliases(), d.text()
+	}
 	if d.derives {
 		f.Bound = d.inFlight
 	}

@@ -15,7 +15,7 @@ import (
 // Version 2 moved a file's sums before its functions, gave each outcome a term and
 // one to subtract in place of a counter, and added a decision's Derived. Version 3 added
 // derived sums, a term for a function's entry, and value sites. Version 4 added an
-// outcome's Text, a line's AtMost and a file's Aliases.
+// outcome's Text, a line's AtMost and a file's Aliases and Source.
 const version = 4
 
 // Encode returns the unit as a version byte and a DEFLATE stream of varints and
@@ -88,6 +88,7 @@ func (e *encoder) file(f *File) {
 	}
 	e.lines(f.lines)
 	e.aliases(f.Aliases)
+	e.text(f.Source)
 	rest := e.out
 	e.out = head
 	e.number(len(e.sums.list))

@@ -37,6 +37,7 @@ func (u *Unit) NewCounter() Counter {
 // File mirrors branch.File, with counters in place of counts.
 type File struct {
 	Name, Path, Hash string
+	Source           string
 	Functions        []*Function
 	Ignored          *Ignored
 	Aliases          []branch.Alias

@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/branchd/branchd/engine/internal/identity"
 	"github.com/branchd/branchd/internal/pattern"
@@ -68,12 +66,13 @@ func Toolexec(args []string, check SelfCheck) error {
 	}
 	t := tool{path: args[1], args: args[2:]}
 	switch name := filepath.Base(t.path); {
-	case name != "compile" && name != "link":
-		path, err := exec.LookPath(t.path)
-		if err != nil {
+	case name == "cgo":
+		if err := keepCgoRules(t); err != nil {
 			return err
 		}
-		return syscall.Exec(path, args[1:], os.Environ())
+		return t.become()
+	case name != "compile" && name != "link" || staysPlain(options):
+		return t.become()
 	case t.has("V"):
 		return identify(t, options, check)
 	case name == "compile":
@@ -102,7 +101,7 @@ func identify(t tool, options Options, check SelfCheck) error {
 			return err
 		}
 	}
-	key := identity.Of(self, options.encode(), strings.Join(mainModules(), " "))
+	key := identity.Of(self, options.encode(), callerWorkspace().key())
 	if last := len(words) - 1; strings.HasPrefix(words[last], "buildID=") {
 		words[last] += key // of a development toolchain, only this word counts
 	} else {

@@ -82,3 +82,32 @@ func TestGoFlagsKeepsThoseOfGoEnv(t *testing.T) {
 		t.Errorf("got %s (%v)", got, err)
 	}
 }
+
+func TestOverlaidFilesAreKnownByTheirPlaceInThePackage(t *testing.T) {
+	for rules, want := range map[string]string{
+		"/o/x=>/m/a.go;/work=>":                "/m/a.go",
+		"/m=>x.io/m;/o/x=>x.io/m/a.go;/work=>": "/m/a.go",
+		"/o/xy=>/m/a.go;/work=>":               "/o/x",
+	} {
+		if got := standsFor("/o/x", rules); got != want {
+			t.Errorf("%s: got %s, want %s", rules, got, want)
+		}
+	}
+}
+
+func TestWithoutModulesOwnCodeIsThatUnderTheFolder(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("GO111MODULE", "off")
+	for folder, want := range map[string]bool{dir: true, dir + "/lib": true, dir + "/vendor/lib": false, dir + "2": false} {
+		if got := newWorkspace(tool{}).owns(folder, "x", nil); got != want {
+			t.Errorf("%s: got %v", folder, got)
+		}
+	}
+}
+
+func TestSplitGoFlags(t *testing.T) {
+	if got := strings.Join(splitGoFlags(` -a  '-overlay=a "b"' "-tags=c d" -e='f'`), "|"); got != `-a|-overlay=a "b"|-tags=c d|-e='f'` {
+		t.Errorf("got %s", got)
+	}
+}

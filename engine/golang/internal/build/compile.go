@@ -72,15 +72,14 @@ func warnf(format string, args ...any) {
 }
 
 func newCompilation(t tool) (*compilation, error) {
-	first := len(t.args)
-	for first > 1 && strings.HasSuffix(t.args[first-1], ".go") && t.args[first-2] != "-p" {
-		first--
-	}
+	first := firstFile(t.args)
+	// The user's -gcflags, which come later, may have a -trimpath of their own.
+	trimpath := tool{args: t.args[:min(slices.Index(t.args, "-trimpath")+2, first)]}.value("trimpath")
 	c := &compilation{flags: tool{t.path, t.args[:first]}}
 	// A variant of a package is described as "path [variant]".
 	c.importPath, _, _ = strings.Cut(os.Getenv("TOOLEXEC_IMPORTPATH"), " ")
 	for _, arg := range t.args[first:] {
-		file, err := newSourceFile(arg)
+		file, err := newSourceFile(arg, trimpath)
 		if err != nil {
 			return nil, err
 		}
@@ -89,11 +88,23 @@ func newCompilation(t tool) (*compilation, error) {
 	return c, nil
 }
 
+// firstFile finds where the compiler's flags end. A file's name does not tell, since an overlay's may be any.
+func firstFile(args []string) int {
+	first := len(args)
+	for first > 0 && !strings.HasPrefix(args[first-1], "-") {
+		first--
+	}
+	if first > 0 && first < len(args) && slices.Contains([]string{"-importcfg", "-embedcfg", "-asmhdr"}, args[first-1]) {
+		first++ // its value
+	}
+	return first
+}
+
 // hook changes a package of the standard library.
 func (c *compilation) hook() error {
 	byName := map[string]*sourceFile{}
 	for _, file := range c.files {
-		byName[filepath.Base(file.path)] = file
+		byName[filepath.Base(file.written)] = file
 	}
 	patched, err := hooks.Patch(c.importPath, func(name string) ([]byte, error) {
 		if byName[name] == nil {
@@ -200,7 +211,8 @@ func (c *compilation) commandLine(rewritten [][]byte, added map[string][]byte, c
 		if text == nil {
 			paths = append(paths, file.arg)
 		} else {
-			paths = append(paths, s.write(fmt.Sprintf("%d_%s", i, filepath.Base(file.path)), text))
+			dir, base := filepath.Split(file.path)
+			paths = append(paths, s.write(filepath.Join(mirror, dir, fmt.Sprintf("%d_%s", i, base)), text))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
@@ -217,8 +229,27 @@ func (c *compilation) commandLine(rewritten [][]byte, added map[string][]byte, c
 		flags = append(flags, "-importcfg="+s.write("importcfg", config.extended(rewrite.BarrierPackage, c.compileBarrier(s))))
 	}
 	// The folder's name is random, and must not reach the output.
-	flags = append(flags, "-trimpath="+s.dir+"=>;"+c.flags.value("trimpath"))
+	flags = append(flags, "-trimpath="+c.unmirror(s.path(mirror))+s.dir+"=>;"+c.flags.value("trimpath"))
 	return c.flags.with(flags...).with(paths...), s.err
+}
+
+// mirror is the folder under which each changed file keeps its whole path. From Go 1.27 on,
+// a relative name in a line directive is taken from the folder in which the compiler finds it.
+const mirror = "mirror"
+
+// unmirror returns the rules of -trimpath that give a path under root the name of its original.
+func (c *compilation) unmirror(root string) string {
+	var rules []string
+	for rule := range strings.SplitSeq(c.flags.value("trimpath"), ";") {
+		if filepath.IsAbs(rule) {
+			rules = append(rules, root+rule+";")
+		}
+	}
+	for _, file := range c.files {
+		top, _, _ := strings.Cut(file.path[1:], "/")
+		rules = append(rules, fmt.Sprintf("%s/%s=>/%[2]s;", root, top))
+	}
+	return strings.Join(slices.Compact(rules), "")
 }
 
 // compileBarrier returns the archive of the barrier's package. The compiler imports

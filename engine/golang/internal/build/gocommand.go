@@ -30,7 +30,7 @@ func GoCommand(options Options, args []string) ([]string, error) {
 		return nil, err
 	}
 	flags, packages := splitArguments(args)
-	given := tool{args: append(strings.Fields(settings[3]), flags...)}
+	given := tool{args: append(splitGoFlags(settings[3]), flags...)}
 	_, versionErr := checkVersion(settings[0])
 	if err := errors.Join(versionErr, checkPlatform(settings[1], settings[2]), checkMode(given.value("buildmode"))); err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func splitArguments(args []string) (flags, packages []string) {
 			i++
 		case isFlag:
 			flags = append(flags, args[i])
-		case args[0] == "run":
+		case args[0] == "run" || args[0] == "tool":
 			return flags, args[i : i+1]
 		default:
 			packages = append(packages, args[i])
@@ -136,11 +136,11 @@ func Zeros(chosen pattern.Set, cmd *exec.Cmd, heard bool) (branch.Counts, error)
 		args = append(args, before...)
 		for _, flag := range flags {
 			switch name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "="); name {
-			case "C", "tags", "mod", "modfile", "overlay", "race", "trimpath":
+			case "C", "tags", "mod", "modfile", "overlay", "race", "msan", "asan", "pgo", "trimpath":
 				args = append(args, flag)
 			}
 		}
-	} else if slices.Equal(mainModules(), []string{""}) {
+	} else if len(MainModules()) == 0 {
 		return branch.Counts{}, nil // not a Go project
 	} else if !heard {
 		// The code may well have run, in a plain build.

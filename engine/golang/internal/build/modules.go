@@ -17,11 +17,65 @@ type module struct {
 	dir, path string
 }
 
-// moduleOf returns the module whose folder holds dir, or the zero module.
-func moduleOf(dir string) module {
-	file := findAbove(dir, "go.mod")
-	text, err := os.ReadFile(file)
+// A workspace is the modules as one go command sees them.
+type workspace struct {
+	overlay overlay
+	// main has the paths of the modules that the go command works in.
+	main []string
+	// root is its folder, if it uses no modules but GOPATH.
+	root string
+}
+
+// callerWorkspace is for a tool, which runs in the go command's own folder and with its settings.
+func callerWorkspace() *workspace { return newWorkspace(callerFlags()) }
+
+// MainModules returns the paths of the modules that a go command with no flags would work in.
+func MainModules() []string { return newWorkspace(tool{}).main }
+
+func newWorkspace(flags tool) *workspace {
+	w := &workspace{overlay: readOverlay(flags.value("overlay"))}
+	dir, err := os.Getwd()
 	if err != nil {
+		return w
+	}
+	goMod, mode := w.findAbove(dir, "go.mod"), os.Getenv("GO111MODULE")
+	if other, err := filepath.Abs(flags.value("modfile")); err == nil && flags.value("modfile") != "" {
+		w.overlay[goMod] = w.overlay.actual(other)
+	}
+	folders := w.usedByGoWork(dir)
+	if mode == "off" || mode == "auto" && goMod == "" && folders == nil {
+		w.root = dir
+		return w
+	}
+	if folders == nil && goMod != "" {
+		folders = []string{dir}
+	}
+	for _, folder := range folders {
+		w.main = append(w.main, w.moduleOf(folder).path)
+	}
+	slices.Sort(w.main)
+	return w
+}
+
+// key holds all that decides which code is the user's own.
+func (w *workspace) key() string { return w.root + strings.Join(w.main, " ") }
+
+// owns reports whether the package in dir is the user's own. remote is as in Options.
+func (w *workspace) owns(dir, importPath string, remote []string) bool {
+	if w.root != "" {
+		rest, inside := strings.CutPrefix(dir+"/", w.root+"/")
+		return inside && !strings.Contains("/"+rest, "/vendor/")
+	}
+	in := w.moduleOf(dir)
+	// A vendored package lies in the main module's folder, but under another import path.
+	return in.path != "" && (in.importPath(dir, "") == importPath && slices.Contains(w.main, in.path) || slices.ContainsFunc(remote, in.provides))
+}
+
+// moduleOf returns the module whose folder holds dir, or the zero module.
+func (w *workspace) moduleOf(dir string) module {
+	file := w.findAbove(dir, "go.mod")
+	text, err := os.ReadFile(w.overlay.actual(file))
+	if file == "" || err != nil {
 		return module{}
 	}
 	return module{filepath.Dir(file), modfile.ModulePath(text)}
@@ -40,33 +94,26 @@ func (m module) provides(importPath string) bool {
 	return importPath == m.path || strings.HasPrefix(importPath, m.path+"/")
 }
 
-// mainModules returns the paths of the modules that the go command works in.
-// Tools run in the go command's own folder, and with its settings.
-func mainModules() []string {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil
-	}
+// usedByGoWork returns the folders of the workspace that holds dir, if there is one.
+func (w *workspace) usedByGoWork(dir string) (folders []string) {
 	work := os.Getenv("GOWORK")
 	if work == "" || work == "auto" {
-		work = findAbove(dir, "go.work")
+		work = w.findAbove(dir, "go.work")
 	}
-	text, err := os.ReadFile(work)
-	if work == "off" || err != nil {
-		return []string{moduleOf(dir).path}
+	text, err := os.ReadFile(w.overlay.actual(work))
+	if work == "" || work == "off" || err != nil {
+		return nil
 	}
-	var paths []string
 	// Only the syntax is taken, since ParseWork would refuse the directives of a newer Go.
 	if file, err := modfile.ParseLax(work, text, nil); err == nil {
 		for _, use := range usedFolders(file.Syntax) {
 			if !filepath.IsAbs(use) {
 				use = filepath.Join(filepath.Dir(work), use)
 			}
-			paths = append(paths, moduleOf(use).path)
+			folders = append(folders, use)
 		}
 	}
-	slices.Sort(paths)
-	return paths
+	return folders
 }
 
 func usedFolders(syntax *modfile.FileSyntax) (folders []string) {
@@ -88,9 +135,9 @@ func usedFolders(syntax *modfile.FileSyntax) (folders []string) {
 	return folders
 }
 
-func findAbove(dir, name string) string {
+func (w *workspace) findAbove(dir, name string) string {
 	for dir = filepath.Clean(dir); ; dir = filepath.Dir(dir) {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+		if isFile(w.overlay.actual(filepath.Join(dir, name))) {
 			return filepath.Join(dir, name)
 		}
 		if dir == filepath.Dir(dir) {

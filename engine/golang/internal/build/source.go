@@ -2,6 +2,7 @@ package build
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/token"
 	"go/types"
@@ -20,20 +21,23 @@ import (
 // A sourceFile is one of the compiler's inputs.
 type sourceFile struct {
 	arg, path string
-	// written is the file that the user wrote: path, unless cgo translated it.
+	// written is the path by which its package knows it: path, unless an overlay or cgo came between.
 	written string
+	// cgoInput is the file that cgo translated into this one, if any.
+	cgoInput string
 	// patched is its text with hooks in it, if it has any.
 	patched []byte
 	// name is its qualified name, if it gets counters.
 	name string
 }
 
-func newSourceFile(arg string) (*sourceFile, error) {
+// newSourceFile takes an argument of the compiler, and the go command's -trimpath.
+func newSourceFile(arg, trimpath string) (*sourceFile, error) {
 	abs, err := filepath.Abs(arg)
 	if err != nil {
 		return nil, err
 	}
-	file := &sourceFile{arg: arg, path: abs, written: abs}
+	file := &sourceFile{arg: arg, path: abs, written: standsFor(abs, trimpath)}
 	if strings.HasSuffix(abs, ".cgo1.go") {
 		text, err := os.ReadFile(abs)
 		if err != nil {
@@ -41,7 +45,7 @@ func newSourceFile(arg string) (*sourceFile, error) {
 		}
 		_, rest, _ := bytes.Cut(text, []byte("\n//line "))
 		if written, _, ok := bytes.Cut(rest, []byte(":1:1\n")); ok {
-			file.written = string(written)
+			file.written, file.cgoInput = string(written), cgoInput(abs, string(written))
 		}
 	}
 	return file, nil
@@ -49,36 +53,62 @@ func newSourceFile(arg string) (*sourceFile, error) {
 
 func (f *sourceFile) chosen() bool { return f.name != "" }
 
+// isProduct reports whether the file is neither a test nor made by a tool. The go command
+// takes only files that end in .go and do not begin with _, so any other is its own or cgo's.
+func (f *sourceFile) isProduct() bool {
+	base := filepath.Base(f.written)
+	return strings.HasSuffix(base, ".go") && !strings.HasSuffix(base, "_test.go") && !strings.HasPrefix(base, "_")
+}
+
 // choose names the files that get counters.
 func (c *compilation) choose(options Options) {
 	standard := c.flags.has("std")
-	if standard && isRuntime(c.importPath) {
+	first := slices.IndexFunc(c.files, (*sourceFile).isProduct)
+	if first < 0 || standard && isRuntime(c.importPath) {
 		return
 	}
-	main := mainModules()
-	modules := map[string]module{}
+	subject, dir := pattern.Subject{Package: c.importPath, Standard: standard}, filepath.Dir(c.files[first].written)
+	if c.importPath == "command-line-arguments" {
+		subject.Own, subject.Package = true, callerWorkspace().moduleOf(dir).importPath(dir, c.importPath)
+	} else if !standard {
+		subject.Own = callerWorkspace().owns(dir, c.importPath, options.Remote)
+	}
+	chooses := throughLinks(options.Set)
 	for _, file := range c.files {
-		// The go command ignores files that begin with _, so those are its own or cgo's.
-		dir, base := filepath.Split(file.written)
-		if strings.HasSuffix(base, "_test.go") || strings.HasPrefix(base, "_") || strings.HasSuffix(c.importPath, ".test") && c.flags.value("p") == "main" {
-			continue
-		}
-		if _, known := modules[dir]; !known {
-			modules[dir] = moduleOf(dir)
-		}
-		subject := pattern.Subject{Path: file.written, Package: c.importPath, Standard: standard}
-		switch in := modules[dir]; {
-		case c.importPath == "command-line-arguments":
-			subject.Own = true
-			subject.Package = in.importPath(dir, c.importPath)
-		case !standard && in.path != "":
-			// A vendored package lies in the main module's folder, but under another import path.
-			subject.Own = in.importPath(dir, "") == c.importPath && slices.Contains(main, in.path) || slices.ContainsFunc(options.Remote, in.provides)
-		}
-		if subject.Name = path.Join(subject.Package, base); options.Chooses(subject) {
+		subject.Path, subject.Name = file.written, path.Join(subject.Package, filepath.Base(file.written))
+		if file.isProduct() && chooses(subject) {
 			file.name = subject.Name
 		}
 	}
+}
+
+// throughLinks returns a Chooses for which it does not matter whether the user and the go
+// command came to a folder by the same symbolic links.
+func throughLinks(set pattern.Set) func(pattern.Subject) bool {
+	matcher := func(patterns []string) func(pattern.Subject) bool {
+		written, linkless := pattern.Set{Include: patterns}, pattern.Set{}
+		for _, p := range patterns {
+			linkless.Include = append(linkless.Include, withoutLinks(p))
+		}
+		return func(file pattern.Subject) bool {
+			resolved := file
+			resolved.Path = withoutLinks(file.Path)
+			return written.Chooses(file) || linkless.Chooses(resolved)
+		}
+	}
+	included, excluded := matcher(set.Include), matcher(set.Exclude)
+	return func(file pattern.Subject) bool { return included(file) && (len(set.Exclude) == 0 || !excluded(file)) }
+}
+
+// withoutLinks resolves as much of an absolute path or pattern as exists.
+func withoutLinks(name string) string {
+	if !filepath.IsAbs(name) || name == "/" {
+		return name
+	}
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(name)), filepath.Base(name))
 }
 
 // isRuntime reports whether a package of the standard library can have no counters:
@@ -99,15 +129,22 @@ func isRuntime(importPath string) bool {
 // load reads the file for the rewriter. trimpath is the compiler's flag.
 func (f *sourceFile) load(trimpath string) (file rewrite.File, err error) {
 	file = rewrite.File{Path: f.path, Name: f.name, Trim: func(path string) string { return trimmed(path, trimpath) }}
-	file.FramePath = file.Trim(f.written)
+	if file.FramePath = file.Trim(f.path); f.cgoInput != "" {
+		file.FramePath = file.Trim(f.written)
+	}
+	if read := cmp.Or(f.cgoInput, f.path); read != f.written {
+		if file.ReadFrom = read; !filepath.IsAbs(file.FramePath) {
+			file.ReadFrom = filepath.Base(read)
+		}
+	}
 	if file.Source, err = os.ReadFile(f.path); err != nil {
 		return file, err
 	}
 	switch {
 	case f.patched != nil:
 		file.Source, file.Original = f.patched, file.Source
-	case f.written != f.path && f.chosen():
-		file.Original, err = os.ReadFile(f.written)
+	case f.cgoInput != "" && f.chosen():
+		file.Original, err = os.ReadFile(f.cgoInput)
 	}
 	return file, err
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // A tool is a command line of the compiler, the assembler or the linker.
@@ -24,6 +25,15 @@ func (t tool) sibling(name string, args ...string) tool {
 func (t tool) with(args ...string) tool { return tool{t.path, slices.Concat(t.args, args)} }
 
 func (t tool) command() *exec.Cmd { return exec.Command(t.path, t.args...) }
+
+// become replaces this process with the tool.
+func (t tool) become() error {
+	path, err := exec.LookPath(t.path)
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(path, append([]string{t.path}, t.args...), os.Environ())
+}
 
 // run runs the tool with our own output streams.
 func (t tool) run() error {
@@ -105,6 +115,9 @@ func newScratch(t tool) *scratch {
 func (s *scratch) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *scratch) write(name string, data []byte) string {
+	if s.err == nil {
+		s.err = os.MkdirAll(filepath.Dir(s.path(name)), 0o700)
+	}
 	if s.err == nil {
 		s.err = os.WriteFile(s.path(name), data, 0o600)
 	}

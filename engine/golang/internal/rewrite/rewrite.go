@@ -57,6 +57,8 @@ type File struct {
 	// Name and FramePath become branch.File's Name and Path. A file with no Name
 	// gets no counters, and only lends its types.
 	Name, FramePath string
+	// ReadFrom becomes branch.File's Source.
+	ReadFrom string
 	// Trim, which may be nil, gives what frames call the file at an absolute path.
 	Trim func(path string) string
 	// Original is what the user wrote, if Source is cgo's translation of it.
@@ -152,7 +154,7 @@ type packageState struct {
 func (p *packageState) rewrite(file File, tree *ast.File, tokens *token.File, planned *plan.Plan) *fileState {
 	text := newText(file, tokens)
 	hash := sha256.Sum256(text.original)
-	f := &fileState{packageState: p, text: text, planned: planned, file: &table.File{Name: file.Name, Path: file.FramePath, Hash: hex.EncodeToString(hash[:])}}
+	f := &fileState{packageState: p, text: text, planned: planned, file: &table.File{Name: file.Name, Path: file.FramePath, Source: file.ReadFrom, Hash: hex.EncodeToString(hash[:])}}
 	f.declarations(tree)
 	f.markLines()
 	f.file.Aliases = aliases(file, text.original)
