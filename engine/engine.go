@@ -6,6 +6,7 @@ package engine
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 
 	"github.com/branchd/branchd/branch"
@@ -28,7 +29,12 @@ type Engine interface {
 
 // A Run is an engine's watch over one command.
 type Run interface {
+	// Started tells it of a program that a process of the command runs. The file may be nil.
+	Started(pid int, path string, program *os.File)
 	// Finish collects what is left, and releases everything. With all, it adds zeros
 	// for chosen code that was never built or loaded.
 	Finish(all bool)
+	// Uncounted comes last. It returns those of the command's files that also ran in
+	// a process which was not counted, and notes that name such processes.
+	Uncounted(files []branch.File) (short []*branch.File, notes []string)
 }

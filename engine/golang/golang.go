@@ -82,27 +82,30 @@ func (e goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.C
 		return nil, err
 	}
 	r := &run{cmd: cmd, chosen: chosen, collect: collect}
-	r.collector, err = handover.NewCollector(live.Handover, func(counts branch.Counts) {
+	kind := live.Handover
+	kind.Identify = identify
+	r.Collector, err = handover.NewCollector(kind, func(counts branch.Counts) {
 		r.heard.Store(true)
 		collect(counts)
 	})
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = append(cmd.Environ(), flags, r.collector.Environment())
+	r.Mark()
+	cmd.Env = append(cmd.Environ(), flags, r.Environment())
 	return r, nil
 }
 
 type run struct {
-	collector *handover.Collector
-	cmd       *exec.Cmd
-	chosen    pattern.Set
-	collect   func(branch.Counts)
-	heard     atomic.Bool // some prepared program ran
+	*handover.Collector
+	cmd     *exec.Cmd
+	chosen  pattern.Set
+	collect func(branch.Counts)
+	heard   atomic.Bool // some prepared program ran
 }
 
 func (r *run) Finish(all bool) {
-	r.collector.Finish()
+	r.Collector.Finish()
 	if !all {
 		return
 	}

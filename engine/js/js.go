@@ -91,17 +91,17 @@ func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Cou
 		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})
 		env = cmd.Environ()
 	}
-	if r.collector, err = handover.NewCollector(live.Handover, r.add); err != nil {
+	if r.Collector, err = handover.NewCollector(live.Handover, r.add); err != nil {
 		return nil, err
 	}
-	cmd.Env = append(env, r.collector.Environment())
+	cmd.Env = append(env, r.Environment())
 	return r, nil
 }
 
 type run struct {
-	collector *handover.Collector
-	chosen    pattern.Set
-	collect   func(branch.Counts)
+	*handover.Collector
+	chosen  pattern.Set
+	collect func(branch.Counts)
 
 	mutex sync.Mutex
 	heard bool
@@ -123,7 +123,7 @@ func (r *run) add(counts branch.Counts) {
 }
 
 func (r *run) Finish(all bool) {
-	r.collector.Finish()
+	r.Collector.Finish()
 	// If no runtime ran, the project's scripts are not what was being tested.
 	if root := projectRoot(); all && r.heard {
 		r.collect(instrument.Zeros(root, r.chosen, func(path string) bool {

@@ -61,7 +61,12 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	signals := catchSignals()
 	defer signal.Stop(signals)
 	start := time.Now()
-	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Frequency: o.Frequency})
+	started := func(pid int, path string, program *os.File) {
+		for _, run := range runs {
+			run.Started(pid, path, program)
+		}
+	}
+	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Frequency: o.Frequency})
 	if err != nil {
 		finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
@@ -74,9 +79,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 		return nil, waitErr
 	}
 	counts := total.Counts()
-	if lost {
-		markPartial(counts)
-	}
+	doubt(&counts, lost, runs)
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = cmd.Args[0] // its arguments may be secret
@@ -95,14 +98,26 @@ func CannotStart(name string, err error) error {
 	return fmt.Errorf("cannot start %s: %w: check that it exists and is executable", name, err)
 }
 
-func markPartial(counts branch.Counts) {
-	for _, file := range counts.Files {
-		for i := range file.Functions {
-			function := &file.Functions[i]
-			function.Evidence = branch.Partial
-			for j := range function.Decisions {
-				function.Decisions[j].Evidence = branch.Partial
-			}
+// doubt makes lower bounds of the counts that a process may be missing from: all of them, if one was lost.
+func doubt(counts *branch.Counts, lost bool, runs []engine.Run) {
+	for _, run := range runs {
+		short, notes := run.Uncounted(counts.Files)
+		counts.Notes = append(counts.Notes, notes...)
+		for _, file := range short {
+			markPartial(file)
+		}
+	}
+	for i := 0; lost && i < len(counts.Files); i++ {
+		markPartial(&counts.Files[i])
+	}
+}
+
+func markPartial(file *branch.File) {
+	for i := range file.Functions {
+		function := &file.Functions[i]
+		function.Evidence = branch.Partial
+		for j := range function.Decisions {
+			function.Decisions[j].Evidence = branch.Partial
 		}
 	}
 }

@@ -20,6 +20,9 @@ import (
 type Options struct {
 	// Frequency is the samples for each second of a thread's CPU time; 0 means 99.
 	Frequency int
+	// Started, if set, is told of each program that Launch sees start, one at a time and before
+	// Finish returns. The file is nil if it could not be opened, and is lent only for the call.
+	Started func(pid int, path string, program *os.File)
 }
 
 func (o Options) frequency() int {
@@ -64,6 +67,7 @@ func Attach(p *process.Process, o Options) (*Recorder, error) {
 // and the result has a note.
 func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	r := &Recorder{tracker: newTracker(nil)}
+	r.tracker.started = o.Started
 	var startErr, err error
 	r.sampler, err = sampler.Launch(func() { startErr = cmd.Start() }, o.frequency(), r.tracker)
 	if err != nil {

@@ -16,6 +16,7 @@ type space struct {
 	threads    int
 	justExeced bool
 	toolchain  bool
+	starting   *mapping // its program, until that has made a thread
 	// branchd is set until a sample shows whether that program is the rewriter.
 	branchd, rewriter bool
 	generated         *generated // nil until it has such code

@@ -2,6 +2,7 @@ package cpuprofile
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ type tracker struct {
 	tally    *jumps.Tally
 	located  []*located // for the tally
 	swept    time.Time
+	started  func(pid int, path string, program *os.File) // may be nil
 
 	// These are of generated code.
 	budget  jit.Budget
@@ -68,6 +70,7 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 		s.justExeced = false
 		s.toolchain = t.attached == nil && isToolchain(m.Path, s.toolchain)
 		s.branchd = t.attached == nil && isBranchd(m.Path)
+		t.noteProgram(s, m)
 	}
 	if s.toolchain || t.tellsOfGenerated(s, m) {
 		return
@@ -98,6 +101,7 @@ func (t *tracker) Fork(parent, child int) {
 	switch {
 	case parent == child:
 		t.space(child).threads++
+		t.noteThread(t.space(child))
 	case from == nil:
 		t.spaces[child] = &space{pid: child, threads: 1, stale: true}
 	default:

@@ -74,9 +74,15 @@ func TestRandomGoProgramsAgreeWithTheirTwins(t *testing.T) {
 				compareCalls(t, report, want)
 				if isTree := flags[0] == "--placement=tree"; !isTree && derived > 0 || isTree && derived < len(g.kinds)/4 {
 					t.Errorf("%s: %d of %d decisions are derived", flags, derived, len(g.kinds))
-				} else if !g.panics && !isTree { // a panic in mid-block does not lower a line's count, by definition
-					compareLines(t, succeed(t, command(dir, branchd, "report", "--format", "lcov", profile)), lines, want)
 				}
+				compareLines(t, profile, lines, want, false)
+			}
+			for _, flags := range [][]string{nil, treeAndValues} {
+				succeed(t, command(dir, branchd, slices.Concat([]string{"go"}, flags, []string{"build", "-o", "production", "."})...))
+				succeed(t, command(dir, branchd, "run", "-o", "production.pb.gz", "--", "./production"))
+				profile := filepath.Join(dir, "production.pb.gz")
+				compareDecisions(t, g, readReport(t, profile), maps.Clone(decisions), want)
+				compareLines(t, profile, lines, want, true)
 			}
 		})
 	}
@@ -115,12 +121,13 @@ func compareCalls(t *testing.T, report jsonReport, want selfCounts) {
 	}
 }
 
-func compareLines(t *testing.T, lcov string, lines map[int]int, want selfCounts) {
-	_, record, _ := strings.Cut(lcov, "random.go\n")
-	record, _, _ = strings.Cut(record, "end_of_record")
+// compareLines lets a production build give an upper bound, where it says so.
+func compareLines(t *testing.T, profile string, lines map[int]int, want selfCounts, production bool) {
+	counts := lineCounts(t, profile, "random.go")
 	for line, id := range lines {
-		if expected := fmt.Sprintf("\nDA:%d,%d\n", line, want.Lines[id]); !strings.Contains(record, expected) {
-			t.Errorf("lcov lacks %q", expected)
+		got, known := counts[line]
+		if !known || got.AtMost && !production || got.Count < want.Lines[id] || got.Count > want.Lines[id] && !got.AtMost {
+			t.Errorf("%s: line %d has %+v, want %d", path.Base(profile), line, got, want.Lines[id])
 		}
 	}
 }

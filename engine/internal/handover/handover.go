@@ -1,10 +1,9 @@
 // Package handover takes the regions that prepared programs send to `branchd run`
-// as they start. It knows no language, and no region's layout.
+// as they start, and finds out which programs sent none. It knows no language, and no region's layout.
 package handover
 
 import (
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"os"
@@ -25,16 +24,23 @@ type Kind struct {
 	Variable, Region string
 	// Read returns all that a region has counted. whole is false if it was ever switched off.
 	Read func(region *os.File, whole bool) (branch.Counts, error)
+	// Identify says what a program's file holds, and gives nil for one of another language. The
+	// file is nil if it could not be opened. Without Identify, no process is missed.
+	Identify func(program *os.File) *Program
 }
 
 // A Collector holds each region that is handed over, and reads it when its process ends.
 //
 // Its socket is abstract, so it leaves no file behind. Anyone can see such a name,
-// so a program must also send the token from its environment.
+// so a program must also send the token from its environment. One that has lost its
+// environment finds the socket by the mark, and must be known in another way.
 type Collector struct {
 	kind        Kind
 	listener    int
+	mark        uint64
 	name, token string
+	unmark      func()
+	roll        *roll
 	collect     func(branch.Counts)
 	ending      chan struct{}
 	work        sync.WaitGroup
@@ -46,7 +52,8 @@ func NewCollector(kind Kind, collect func(branch.Counts)) (*Collector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a Unix socket: %w", err)
 	}
-	c := &Collector{kind: kind, listener: listener, name: "branchd-" + rand.Text(), token: rand.Text(), collect: collect, ending: make(chan struct{})}
+	c := &Collector{kind: kind, listener: listener, mark: newMark(), token: rand.Text(), unmark: func() {}, roll: newRoll(), collect: collect, ending: make(chan struct{})}
+	c.name = fmt.Sprintf("%s-%016x", kind.Region, c.mark)
 	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: "@" + c.name}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		unix.Close(listener)
 		return nil, fmt.Errorf("cannot listen on a Unix socket: %w", err)
@@ -60,6 +67,7 @@ func (c *Collector) Environment() string { return c.kind.Variable + "=" + c.name
 
 // Finish reads the regions that are left, and stops.
 func (c *Collector) Finish() {
+	c.unmark()
 	close(c.ending)
 	// The listener then takes no more connections, yields those that wait, and gives EINVAL.
 	_ = unix.Shutdown(c.listener, unix.SHUT_RDWR)
@@ -85,54 +93,24 @@ func (c *Collector) accept() {
 }
 
 func (c *Collector) serve(conn int, heard func()) {
-	pid, fd, err := c.receive(conn)
+	g, err := c.receive(conn)
 	unix.Close(conn)
 	heard()
 	if errors.Is(err, errStranger) {
 		return
 	}
+	if c.roll.hear(g.pid); errors.Is(err, errNothingToCount) {
+		return
+	}
 	var counts branch.Counts
 	if err == nil {
-		counts, err = c.watch(pid, fd)
+		counts, err = c.watch(g.pid, g.fd)
 	}
 	if err != nil {
 		counts.Lost = true
-		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of process %d are missing, so the rest are lower bounds: %v", pid, err))
+		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of %s are missing, so the rest are lower bounds: %v", nameProcess(g.pid, g.program), err))
 	}
 	c.collect(counts)
-}
-
-var errStranger = errors.New("not a process of this run")
-
-func (c *Collector) receive(conn int) (pid, fd int, err error) {
-	peer, err := unix.GetsockoptUcred(conn, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return 0, 0, errStranger
-	}
-	_ = unix.SetsockoptTimeval(conn, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 10})
-	token, control := make([]byte, len(c.token)+1), make([]byte, unix.CmsgSpace(4))
-	n, controlSize := 0, 0
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		n, controlSize, _, _, err = unix.Recvmsg(conn, token, control, unix.MSG_CMSG_CLOEXEC)
-	}
-	if err != nil {
-		return 0, 0, errStranger
-	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
-	known := subtle.ConstantTimeCompare(token[:n], []byte(c.token)) == 1
-	if known && len(fds) == 1 {
-		return int(peer.Pid), fds[0], nil
-	}
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
-	if !known {
-		return 0, 0, errStranger
-	}
-	return int(peer.Pid), 0, errors.New("branchd ran out of descriptors: raise `ulimit -n`")
 }
 
 // watch holds a lease on a region until its process or the run ends, and reads it.

@@ -41,6 +41,8 @@ type RegionHead struct {
 	ValueSites, ValueThreads, WithoutValues uint32
 	// TablesPerSite is 0 in an early program, which has one. ValueEpoch is written by NextValueEpoch.
 	TablesPerSite, ValueEpoch uint32
+	// Forked is, under `branchd run`, the pid of the latest child that ran on in Go without an exec.
+	Forked uint32
 }
 
 // InFlightSince bounds the error of counts that are derived from two readings. Outside

@@ -2,6 +2,7 @@ package live
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/branchd/branchd/branch"
@@ -32,5 +33,10 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 	if err := errors.Join(s.check(), s.readRunning(to)); err != nil {
 		return counts, err
 	}
-	return s.counts(&reading{}, to, whole)
+	if counts, err = s.counts(&reading{}, to, whole); to.head.Forked != 0 {
+		counts.Lost = true
+		counts.Notes = append(counts.Notes, fmt.Sprintf(
+			"process %d ran uncounted, so counts are lower bounds: process %d forked it, and it did not exec", to.head.Forked, s.head.PID))
+	}
+	return counts, err
 }

@@ -37,6 +37,7 @@ type branchdRegionHead struct {
 	valueSites, valueThreads  uint32
 	withoutValues             atomic.Uint32
 	tablesPerSite, valueEpoch uint32
+	forked                    uint32
 }
 
 const (
@@ -75,6 +76,7 @@ func branchdEnterThread() {
 	if !branchd.started {
 		branchd.started = true
 		branchdStart()
+		branchdExcuse()
 	}
 	branchdCheckFork()
 	if branchd.region == 0 {
@@ -124,6 +126,7 @@ func branchdLeaveThread() {
 //go:nosplit
 func branchdCheckFork() {
 	if branchd.region != 0 && *(*uint32)(unsafe.Pointer(branchd.notForked)) == 0 {
+		branchdNoteFork()
 		branchd.region = 0
 		linux.Syscall6(branchdSysArchPrctl, branchdArchSetGS, 0, 0, 0, 0, 0)
 	}

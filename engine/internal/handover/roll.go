@@ -1,0 +1,136 @@
+package handover
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"sync"
+	"syscall"
+
+	"github.com/branchd/branchd/branch"
+)
+
+// A Program is what an engine can tell of an executable file.
+type Program struct {
+	// HandsOver says that it sends a region as it starts, if it can.
+	HandsOver bool
+	// Own says that it is worth a note even if none of its files were counted elsewhere.
+	Own bool
+	// Holds reports whether it may have code of a file.
+	Holds func(*branch.File) bool
+	// Why gives the cause, and the remedy, if it runs uncounted.
+	Why string
+}
+
+// A roll lists the programs that were seen to start, and the processes that were heard from.
+type roll struct {
+	mutex    sync.Mutex
+	programs map[fileVersion]*Program
+	starts   []start
+	// started counts by pid the starts of programs that hand over, and heard the greetings.
+	started, heard map[int]int
+}
+
+type start struct {
+	pid     int
+	path    string
+	program *Program
+}
+
+// A fileVersion tells a file from a later one that has taken its inode. It is zero if there is no file.
+type fileVersion struct {
+	device, inode uint64
+	changed       syscall.Timespec
+}
+
+func newRoll() *roll {
+	return &roll{programs: map[fileVersion]*Program{}, started: map[int]int{}, heard: map[int]int{}}
+}
+
+func (r *roll) hear(pid int) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.heard[pid]++
+}
+
+func (r *roll) has(pid int) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.started[pid] > 0
+}
+
+// Started records that a process of the run is running a program, whose file may be nil.
+func (c *Collector) Started(pid int, path string, file *os.File) {
+	if c.kind.Identify == nil {
+		return
+	}
+	var version fileVersion
+	if info, err := file.Stat(); err == nil {
+		stat := info.Sys().(*syscall.Stat_t)
+		version = fileVersion{stat.Dev, stat.Ino, stat.Ctim}
+	}
+	r := c.roll
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	program, known := r.programs[version]
+	if !known {
+		program = c.kind.Identify(file)
+		r.programs[version] = program
+	}
+	if program == nil {
+		return
+	}
+	if r.starts = append(r.starts, start{pid, path, program}); program.HandsOver {
+		r.started[pid]++
+	}
+}
+
+// Uncounted is for after Finish. It returns those of the run's files that a process which
+// handed nothing over may have run, and notes that name such processes.
+func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes []string) {
+	const maxNotes = 5
+	for _, starts := range c.roll.missed() {
+		program, before := starts[0].program, len(short)
+		for i := range files {
+			if program.Holds(&files[i]) {
+				short = append(short, &files[i])
+			}
+		}
+		who, effect := nameProcess(starts[0].pid, starts[0].path), ""
+		if len(starts) > 1 {
+			who += fmt.Sprintf(" and %d more like it", len(starts)-1)
+		}
+		if len(short) > before {
+			effect = ", so the counts of its code are lower bounds"
+		}
+		if effect != "" || program.Own {
+			notes = append(notes, fmt.Sprintf("%s ran uncounted%s: %s", who, effect, program.Why))
+		}
+	}
+	if more := len(notes) - maxNotes; more > 0 {
+		notes = append(notes[:maxNotes], fmt.Sprintf("%d more programs ran uncounted", more))
+	}
+	return short, notes
+}
+
+// missed returns the starts that no greeting answers, by program.
+func (r *roll) missed() (byProgram [][]start) {
+	index := map[*Program]int{}
+	for _, s := range r.starts {
+		if s.program.HandsOver && r.heard[s.pid] >= r.started[s.pid] {
+			continue
+		}
+		if _, known := index[s.program]; !known {
+			index[s.program], byProgram = len(byProgram), append(byProgram, nil)
+		}
+		byProgram[index[s.program]] = append(byProgram[index[s.program]], s)
+	}
+	return byProgram
+}
+
+func nameProcess(pid int, program string) string {
+	if program == "" {
+		return fmt.Sprint("process ", pid)
+	}
+	return fmt.Sprintf("process %d (%q)", pid, path.Base(program))
+}
