@@ -1,4 +1,4 @@
-// Sees that workers get the preload, and that a worker or child which could not read
+// Sees that workers and children get the preload, and that one which could not read
 // it does not: a runtime refuses to start without its preload.
 'use strict';
 
@@ -6,6 +6,7 @@ const children = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { dirname } = require('node:path');
 const threads = require('node:worker_threads');
+const { canBorrow, giveBack, lend } = require('./loan.cjs');
 const { before, replace } = require('./wrap.cjs');
 
 /** @typedef {Record<string, any>} Options */
@@ -13,7 +14,8 @@ const { before, replace } = require('./wrap.cjs');
 /** @param {import('./main.cjs').Settings} settings */
 function hook({ preload }) {
   hookWorkers(preload);
-  hookProcesses(preload);
+  hookProcesses(preload, process.env.BRANCHD_RUN_JS);
+  giveBack();
 }
 
 /** @param {string} preload */
@@ -23,7 +25,7 @@ function hookWorkers(preload) {
     // A worker with an environment of its own takes NODE_OPTIONS from that.
     if (typeof env !== 'object' || env === null) return undefined;
     if (!existsSync(preload)) return { env: without(preload, env) };
-    if (env === process.env || String(env.NODE_OPTIONS).includes(preload)) return undefined;
+    if (String(env.NODE_OPTIONS).includes(preload)) return undefined;
     return { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } };
   }
   /** @param {Options} options */
@@ -40,28 +42,45 @@ function hookWorkers(preload) {
   replace(globalThis, 'Worker', handler);
 }
 
-/** @param {string} preload */
-function hookProcesses(preload) {
+/**
+ * @param {string} preload
+ * @param {string | undefined} run Where counters are handed over, under `branchd run`.
+ */
+function hookProcesses(preload, run) {
   // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
   if (process.versions.bun) process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
 
   /** @param {Options | undefined} options */
   const cannotRead = (options) => (typeof options?.uid === 'number' && options.uid !== process.getuid?.()) || !existsSync(preload);
 
+  /**
+   * Returns the environment to give a child in place of env, if any.
+   * @param {unknown[]} command
+   * @param {Options | undefined} options
+   * @param {Options} env
+   */
+  function amend(command, options, env) {
+    if (cannotRead(options)) return without(preload, env);
+    const lent = run ? lend(preload, run, env) : undefined;
+    return lent && canBorrow(command, { cwd: options?.cwd, env }) ? lent : undefined;
+  }
+
   // All the asynchronous functions end up here.
   before(children.ChildProcess.prototype, 'spawn', ([options]) => {
-    if (!options || !cannotRead(options)) return;
+    if (!options) return;
+    const command = [options.file].concat(Array.isArray(options.args) ? options.args.slice(1) : []);
     if (Array.isArray(options.envPairs)) {
-      const env = without(preload, Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s))));
-      options.envPairs = Object.entries(env).map((entry) => entry.join('='));
+      const env = amend(command, options, Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s))));
+      if (env) options.envPairs = Object.entries(env).map((entry) => entry.join('='));
     }
     const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
-    if (bunEnv) options[bunEnv] = without(preload, options[bunEnv]);
+    if (bunEnv && options[bunEnv]) options[bunEnv] = amend(command, options, options[bunEnv]) ?? options[bunEnv];
   });
   for (const name of ['spawnSync', 'execFileSync', 'execSync']) {
     before(children, name, (args) => {
       const index = Array.isArray(args[1]) || args[2] ? 2 : 1;
-      if (cannotRead(args[index])) args[index] = { ...args[index], env: without(preload, args[index]?.env ?? process.env) };
+      const env = amend([args[0]].concat(Array.isArray(args[1]) ? args[1] : []), args[index], args[index]?.env ?? process.env);
+      if (env) args[index] = { ...args[index], env };
     });
   }
 }
