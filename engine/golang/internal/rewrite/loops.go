@@ -37,6 +37,9 @@ func (fn *function) rangeStatement(s *ast.RangeStmt, named *label) *table.Flow {
 		defer func() { fn.helperInlines = true }()
 	}
 	outcomes, record := fn.decide(s.For, "range", fn.text.excerpt(s.X), "body", "exhausted"), fn.countTrips(s.For, s.X, s.Body)
+	if record == "" {
+		fn.countClearing(s, outcomes[0])
+	}
 	loop := fn.enter(named)
 	loop.yields = fn.facts.MayRangeOverFunc(s)
 	return fn.countedLoop(outcomes, s.Body, loop, "", record)

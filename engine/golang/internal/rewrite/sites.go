@@ -28,7 +28,7 @@ const (
 	// BarrierSource is the whole of BarrierPackage.
 	// Its aliases stand in for type names that a package may have redeclared.
 	BarrierSource = `package runtime
-type (Bool = bool; Uint8 = uint8; Uint32 = uint32; Uint64 = uint64)
+type (Bool = bool; Int = int; Uint8 = uint8; Uint32 = uint32; Uint64 = uint64)
 func KeepAlive(interface{})
 `
 
