@@ -121,7 +121,7 @@ func (v *view) mispredicted(n int) {
 	for _, d := range first(all, n) {
 		rows = append(rows, []string{abridged(d.marked), d.title(), spellMispredictions(d.Decision), d.bias(), v.where(d.located)})
 	}
-	v.table([]column{{"seen", figure, plain}, {"Most mispredicted", prose, plain}, {"rate", figure, accent}, {"bias", word, plain}, {"", place, faint}}, rows)
+	v.table([]column{{"seen", figure, plain}, {"Most mispredicted", prose, plain}, {"rate", figure, accent}, {"bias", biasLayout(rows, 3), plain}, {"", place, faint}}, rows)
 }
 
 // hottestMisses returns the samples of mispredictions, most first.

@@ -111,7 +111,15 @@ func (v *view) biases(count, title string, hottest []located, n int) {
 	for _, d := range onePerLine(hottest, n) {
 		rows = append(rows, []string{strings.TrimSuffix(d.spellTimes(), " "+count), d.title(), bar(d.likeliest().Count, d.decided, v.width/10), d.bias(), v.where(d)})
 	}
-	v.table([]column{{count, figure, plain}, {title, prose, plain}, {"bias", word, accent}, {"", word, plain}, {"", place, faint}}, rows)
+	v.table([]column{{count, figure, plain}, {title, prose, plain}, {"bias", word, accent}, {"", biasLayout(rows, 3), plain}, {"", place, faint}}, rows)
+}
+
+// biasLayout lets a column of biases give way if it names a clause, which can be long.
+func biasLayout(rows [][]string, column int) layout {
+	if slices.ContainsFunc(rows, func(row []string) bool { return strings.Contains(row[column], " case ") && textWidth(row[column]) > 20 }) {
+		return prose
+	}
+	return word
 }
 
 // onePerLine returns the n hottest decisions, but one of each line. Else one hot `if`

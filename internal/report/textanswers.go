@@ -13,7 +13,7 @@ func (v *view) balanced(a *answers, n int) {
 		rows = append(rows, []string{d.spellTimes(), d.title(), d.bias(), spellMispredictions(d.Decision), v.where(d)})
 	}
 	v.table(withoutEmpty([]column{
-		{"times", figure, plain}, {"Hot and close to 50/50", prose, plain}, {"bias", word, plain}, {"mispredicted", figure, accent}, {"", place, faint},
+		{"times", figure, plain}, {"Hot and close to 50/50", prose, plain}, {"bias", biasLayout(rows, 2), plain}, {"mispredicted", figure, accent}, {"", place, faint},
 	}, rows), rows)
 	v.more(len(a.balanced) - len(rows))
 }
