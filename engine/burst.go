@@ -67,6 +67,7 @@ type burstLease struct {
 
 func (b *burstLease) begin() (err error) {
 	c := b.holder
+	c.answerable = true
 	var first driver.Instant
 	if b.trespasses, err = c.ledger.Trespasses(); err == nil {
 		err = c.ledger.BeginBursts(len(b.functions))

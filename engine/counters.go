@@ -16,8 +16,13 @@ type Counters struct {
 	driver driver.Driver
 	ledger ledger.Ledger
 	pause  time.Duration
+	// atSwitch is the reading of the latest switch.
+	atSwitch driver.Reading
 	// bursts is the window of a lease that counts in bursts, until it ends.
 	bursts *burstLease
+	// answerable says that sites may be on for this holder's sake.
+	answerable bool
+	onClose    func(leftOn bool)
 }
 
 // NewCounters is for engines to call.
@@ -27,6 +32,10 @@ func NewCounters(d driver.Driver) *Counters { return &Counters{driver: d, ledger
 func (c *Counters) Close() {
 	if c.bursts != nil {
 		c.bursts.halt()
+	}
+	_ = c.ledger.EndLeases() // closing the file does it too, once a guard has closed its copy
+	if c.onClose != nil {
+		c.onClose(c.answerable)
 	}
 	c.driver.Close()
 }
@@ -64,29 +73,31 @@ func (c *Counters) Status() (status Status, err error) {
 // Pin switches the counters on until Unpin.
 func (c *Counters) Pin() error {
 	return c.inTurn(func() error {
-		if err := c.switchTo(driver.On); err != nil {
-			return err
+		err := c.switchTo(driver.On)
+		if err == nil {
+			err = c.ledger.SetPinned(true)
 		}
-		return c.ledger.SetPinned(true)
-	})
-}
-
-// Unpin switches the counters off, unless someone holds a lease. It is also the
-// recovery after a holder was killed.
-func (c *Counters) Unpin() error {
-	return c.inTurn(func() error {
-		if err := c.ledger.SetPinned(false); err != nil {
-			return err
-		}
-		off, err := c.switchOffIfUnwanted()
-		if off {
-			c.driver.Reset()
+		if err != nil {
+			_, _ = c.switchOffIfUnwanted() // a failed switch may have left some on
 		}
 		return err
 	})
 }
 
+// Unpin switches the counters off, unless someone holds a lease. It is also the
+// recovery after a holder and its guard were both killed.
+func (c *Counters) Unpin() error {
+	return c.inTurn(func() error {
+		if err := c.ledger.SetPinned(false); err != nil {
+			return err
+		}
+		return c.recover()
+	})
+}
+
 func (c *Counters) inTurn(work func() error) error {
+	// No guard could switch the counters off while a suspended branchd had the turn.
+	defer process.ForbidSuspension()()
 	release, err := c.ledger.TakeTurn()
 	if err != nil {
 		return fmt.Errorf("cannot reach the counters: %w", err)
@@ -103,6 +114,7 @@ func (c *Counters) holders() (pinned, leased bool, err error) {
 
 // switchOffIfUnwanted leaves on what others want, and reports whether that is nothing.
 func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
+	defer func() { c.answerable = err != nil && !exited(err) }()
 	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
 		return false, err
 	}
@@ -128,7 +140,7 @@ func (c *Counters) switchTo(want driver.State) error {
 			return err
 		}
 	}
-	c.pause, err = c.driver.Switch(want == driver.On)
+	c.pause, c.atSwitch, err = c.driver.Switch(want == driver.On)
 	return err
 }
 

@@ -41,14 +41,3 @@ func (l *Lease) Cut() (*Lease, error) {
 	}
 	return &ended, nil
 }
-
-// Recover switches the counters off, unless someone holds a lease or has pinned them.
-func (c *Counters) Recover() error {
-	return c.inTurn(func() error {
-		off, err := c.switchOffIfUnwanted()
-		if off {
-			c.driver.Reset()
-		}
-		return err
-	})
-}

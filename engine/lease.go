@@ -42,31 +42,26 @@ func (c *Counters) Lease() (*Lease, error) {
 	return l, nil
 }
 
-func (l *Lease) begin() error {
+func (l *Lease) begin() (err error) {
 	c := l.counters
+	c.answerable = true
+	if l.epoch, err = c.ledger.Epoch(); err != nil {
+		return err
+	}
 	state, err := c.driver.State()
 	if err != nil {
 		return err
 	}
-	if state == driver.Off {
-		// Nothing moves yet, so this costs the process nothing.
-		if l.from, err = c.driver.Read(false); err != nil {
-			return err
-		}
-	}
 	if state != driver.On {
-		if c.pause, err = c.driver.Switch(true); err != nil {
+		if c.pause, l.from, err = c.driver.Switch(true); err != nil {
 			return err
 		}
 	}
 	if state != driver.Off {
 		c.forgetValues()
-		if l.from, err = c.driver.Read(true); err != nil {
-			return err
-		}
+		l.from, err = c.driver.Read(true)
 	}
 	l.start = time.Now()
-	l.epoch, err = c.ledger.Epoch()
 	return err
 }
 
@@ -104,19 +99,23 @@ func (l *Lease) end() {
 	if !l.whole {
 		l.notes = append(l.notes, switchedNote)
 	}
+	c.atSwitch, l.watched = nil, time.Since(l.start)
 	off, err := c.switchOffIfUnwanted()
 	if err != nil && !exited(err) {
 		l.notes = append(l.notes, leftOnNote(err))
 	}
-	if l.read(!off && err == nil); off {
+	if l.to = c.atSwitch; !off || l.to == nil {
+		l.read(!off && err == nil)
+	}
+	if off {
 		c.driver.Reset()
 	}
 }
 
-const switchedNote = "counters were switched or changed by something else mid-window, so counts are lower bounds: attach again"
+const switchedNote = "counters were switched or changed mid-window, by something else or because branchd was suspended, so counts are lower bounds: attach again"
 
 func leftOnNote(cause error) string {
-	return fmt.Sprintf("counters are still on (%v); then run `branchd counters off PID`", cause)
+	return fmt.Sprintf("counters are still on (%v); branchd keeps trying for ten minutes, and after that run `branchd counters off PID`", cause)
 }
 
 func (l *Lease) read(moving bool) {

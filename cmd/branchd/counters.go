@@ -3,12 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/guard"
+	"github.com/branchd/branchd/internal/process"
 )
 
 func newCountersCommand() *cobra.Command {
@@ -16,14 +19,15 @@ func newCountersCommand() *cobra.Command {
 		Use:   "counters",
 		Short: "Show a process's counters, pin them on, or unpin them",
 		Long: `Counters are on while an attachment holds a lease on them, or "counters on" has
-pinned them. "counters off" is also the recovery after an attach was killed.`,
+pinned them. Those that a killed branchd leaves on go off by themselves, unless its
+guard process was killed with it. Then "counters off" switches them off.`,
 		Example: `  sudo branchd counters status 4242
   sudo branchd counters off 4242`,
 		Args: noSuchCommand,
 		RunE: func(*cobra.Command, []string) error { return usagef("give status, on or off, and a pid") },
 	}
 	cmd.AddCommand(
-		newCountersVerb("status", "Show whether the counters are on, and who holds them", func(*engine.Counters) error { return nil }),
+		newCountersVerb("status", "Show whether the counters are on, and who holds them", nil),
 		newCountersVerb("on", "Switch the counters on, and pin them", (*engine.Counters).Pin),
 		newCountersVerb("off", "Unpin the counters, and switch them off unless they are leased", (*engine.Counters).Unpin),
 	)
@@ -51,9 +55,10 @@ func newCountersVerb(verb, summary string, act func(*engine.Counters) error) *co
 			}
 			if err == nil {
 				defer counters.Close()
-				if err = act(counters); err == nil {
-					err = printStatus(target.PID(), counters)
-				}
+				err = switchCounters(target, counters, act)
+			}
+			if err == nil {
+				err = printStatus(target.PID(), counters)
 			}
 			if err != nil {
 				return fmt.Errorf("the counters of process %d: %w", target.PID(), err)
@@ -61,6 +66,16 @@ func newCountersVerb(verb, summary string, act func(*engine.Counters) error) *co
 			return nil
 		},
 	}
+}
+
+func switchCounters(target *process.Process, counters *engine.Counters, act func(*engine.Counters) error) error {
+	if act == nil {
+		return nil
+	}
+	if err := guard.Watch(target, counters); err != nil {
+		fmt.Fprintf(os.Stderr, "branchd: warning: %v\n", err)
+	}
+	return act(counters)
 }
 
 func printStatus(pid int, counters *engine.Counters) error {

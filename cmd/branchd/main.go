@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/guard"
 )
 
 func main() {
-	os.Exit(execute(os.Args[1:]))
+	os.Exit(guard.Main(attach.OpenCounters, func() int { return execute(os.Args[1:]) }))
 }
 
 // execute runs a command line and returns the exit status.

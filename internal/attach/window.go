@@ -9,6 +9,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/cpuprofile"
+	"github.com/branchd/branchd/internal/guard"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/merge"
 )
@@ -56,6 +57,9 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	if !o.NoCounters {
 		if counters, countersErr = OpenCounters(p); countersErr == nil {
 			defer counters.Close()
+			if err := guard.Watch(p, counters); err != nil {
+				notes = append(notes, err.Error())
+			}
 		}
 	}
 	// Each end of the window comes a little earlier for samples than for counters, and by about as much.

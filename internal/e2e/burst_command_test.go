@@ -63,10 +63,7 @@ func TestBurstsKilledAtRandomMoments(t *testing.T) {
 			t.Fatalf("after %d kills the threads are %s", round+1, s.threadStates())
 		}
 		s.expect("ok")
-		wantText(t, s.counters("status"), "on, held by nobody") // and fails on a torn site
-		if round%4 != 0 {                                       // or the next one starts from what is left
-			wantText(t, s.counters("off"), "are off")
-		}
+		s.awaitOff()
 	}
 	s.do("verify")
 	w := s.attach()

@@ -3,14 +3,13 @@ package e2e
 import (
 	"bytes"
 	"debug/elf"
-	"math/rand/v2"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/process"
@@ -33,80 +32,55 @@ func TestAThousandFlipsUnderLoad(t *testing.T) {
 	wantText(t, s.counters("status"), "are off")
 }
 
-// strike starts branchd, and signals it at a random moment or, half of the time,
-// within the pause. It reports whether the target was seen stopped just before.
-func (s *service) strike(random *rand.Rand, signal syscall.Signal, args ...string) (victim *os.Process, wait func() ending, midPause bool) {
-	cmd := command("", branchd, args...)
-	wait = begin(s.t, cmd)
-	if random.IntN(2) == 0 {
-		time.Sleep(time.Duration(random.Int64N(int64(60 * time.Millisecond))))
-	} else {
-		for deadline := time.Now().Add(100 * time.Millisecond); !midPause && time.Now().Before(deadline); {
-			midPause = strings.Contains(readFile(s.t, "/proc/"+s.pid+"/stat"), ") t ")
-		}
+func TestThousandsOfIdleThreadsAreLeftAsleep(t *testing.T) {
+	s := newService(t)
+	w := s.attach()
+	s.do("idle 3000")
+	s.do("threads 1 40")
+	before := s.wakings()
+	wantMarked(t, w.interrupt(), 40)
+	if woken := s.wakings() - before; woken > 300 {
+		t.Errorf("switching off woke threads %d times", woken)
 	}
-	check(s.t, cmd.Process.Signal(signal))
-	return cmd.Process, wait, midPause
+	wantText(t, s.counters("status"), "are off")
+	wantText(t, s.counters("on"), "are on")
 }
 
-func TestBranchdKilledAtRandomMoments(t *testing.T) {
-	s := newService(t)
+// wakings adds up how often the threads have gone back to sleep.
+func (s *service) wakings() (total int) {
+	files, _ := filepath.Glob("/proc/" + s.pid + "/task/*/status")
+	for _, file := range files {
+		status, _ := os.ReadFile(file)
+		_, tail, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+		var n int
+		_, _ = fmt.Sscan(tail, &n) // the thread may have ended
+		total += n
+	}
+	return total
+}
+
+// Threads past the memory cap have no place on the board, so all must be stopped, as in a program that has none.
+func TestPausingEveryThreadHarmsNone(t *testing.T) {
+	s := startService(t, exec.Command("sh", "-c", "ulimit -f 10000 && exec "+serviceBinary(t)))
+	s.do("idle 3000")
 	s.do("load")
-	random := rand.New(rand.NewPCG(1, 2))
-	profile := filepath.Join(openDir(t), "out.pb.gz")
-	commands := [][]string{{"counters", "on", s.pid}, {"counters", "off", s.pid}, {"attach", s.pid, "-d", "10ms", "-o", profile}}
-	for round, midPause := 0, 0; round < 120 || midPause < 5; round++ {
-		_, wait, hit := s.strike(random, syscall.SIGKILL, commands[round%3]...)
-		if wait(); hit {
-			midPause++
-		}
-		if states := s.threadStates(); strings.ContainsAny(states, "tT") || round > 3000 {
-			t.Fatalf("after %d kills, %d of them in a pause, the threads are %s", round, midPause, states)
-		}
-		s.counters("status") // fails on a torn site
+	for range 3 {
+		wantText(t, s.counters("on"), "are on")
+		wantText(t, s.counters("off"), "are off")
 	}
 	s.do("verify")
-	if left, _ := filepath.Glob(filepath.Join(filepath.Dir(profile), "*")); len(left) > 1 {
-		t.Errorf("litter: %v", left)
-	}
-	wantText(t, s.counters("off"), "are off")
+}
+
+func TestKernelThatLetsOnlyATracerWriteCode(t *testing.T) {
+	s := newService(t)
+	kernel := filepath.Join(openDir(t), "tracer-only")
+	succeed(t, command("", "gcc", "-o", kernel, "testdata/programs/traceronly.c"))
+	under := func(verb string) string { return succeed(t, command("", kernel, branchd, "counters", verb, s.pid)) }
+	wantText(t, under("on"), "are on", "refused 1")
 	w := s.attach()
 	s.do("threads 2 400")
 	wantMarked(t, w.interrupt(), 800)
-}
-
-func TestBranchdSuspendedInAPauseLetsTheTargetGo(t *testing.T) {
-	s := newService(t)
-	s.do("load")
-	random := rand.New(rand.NewPCG(3, 4))
-	for round, midPause := 0, 0; midPause < 5 && round < 1000; round++ {
-		victim, wait, hit := s.strike(random, syscall.SIGSTOP, "counters", []string{"on", "off"}[round%2], s.pid)
-		if hit {
-			midPause++
-		}
-		eventually(t, "the target to go on", func() bool { return !strings.Contains(s.threadStates(), "t") })
-		check(t, victim.Signal(syscall.SIGCONT))
-		if end := wait(); end.status != 0 {
-			t.Fatal(end)
-		}
-	}
-	s.do("verify")
-}
-
-func TestRecoveryAfterAKilledAttach(t *testing.T) {
-	s := newService(t)
-	w := s.attach()
-	check(t, w.cmd.Process.Kill())
-	w.wait()
-	wantText(t, s.counters("status"), "on, held by nobody", "branchd counters off "+s.pid)
-	wantText(t, succeed(t, command("", branchd, "doctor", s.pid)), "remedy: run `branchd counters off "+s.pid)
-	s.do("threads 1 4000")
-
-	// The next attachment starts from the counts that it finds, and switches off.
-	w = s.attach()
-	s.do("threads 1 40")
-	wantMarked(t, w.interrupt(), 40)
-	wantText(t, s.counters("status"), "are off")
+	wantText(t, under("off"), "are off")
 }
 
 func TestBreakpointOnASite(t *testing.T) {

@@ -169,12 +169,13 @@ func TestServeRecoversOnlyWhatItSwitched(t *testing.T) {
 	w := leased.attach()
 	leased.do("work 4")
 	killed := foreign.attach()
-	check(t, killed.cmd.Process.Kill())
+	killWithGuard(t, killed.cmd.Process)
 	killed.wait()
 
 	second := run(t, command("", branchd, serveArgs(d.dir)...))
 	wantText(t, second.stderr, "another `branchd serve` uses")
-	d.kill()
+	killWithGuard(t, d.cmd.Process)
+	_ = d.cmd.Wait()
 	abandoned.do("work 4")
 	wantText(t, abandoned.counters("status"), "held by nobody")
 

@@ -26,6 +26,7 @@ func newInFlight(t *testing.T) *service {
 func TestDerivedCountsStayWithinTheirBoundUnderLiveSwitching(t *testing.T) {
 	s := newInFlight(t)
 	s.do("spin 4")
+	bounded := 0
 	for round := range 8 {
 		if round == 4 { // from here on, the counters move while a window begins and ends
 			s.counters("on")
@@ -37,13 +38,15 @@ func TestDerivedCountsStayWithinTheirBoundUnderLiveSwitching(t *testing.T) {
 		for _, function := range report.Functions {
 			calls[strings.TrimPrefix(function.Function, "main.")] = function.Calls
 		}
-		witnesses, derived := []string{"small", "large", "even", "odd", "natural", "negative"}, 0
+		witnesses := []string{"small", "large", "even", "odd", "natural", "negative"}
 		for _, d := range report.Decisions {
 			if d.Function != "main.busy" || d.Kind != "if" {
 				continue
 			}
-			if d.Evidence == "derived" && d.Bound > 0 && d.Bound < 100 {
-				derived++
+			if d.Bound > 2*4 || (d.Evidence == "derived") != (d.Bound > 0) {
+				t.Errorf("round %d: line %d is %s with a bound of %d, from four goroutines", round, d.Line, d.Evidence, d.Bound)
+			} else if d.Bound > 0 {
+				bounded++
 			}
 			for i, o := range d.Outcomes {
 				// A witness is itself a step behind its outcome, in each of the four goroutines.
@@ -53,9 +56,12 @@ func TestDerivedCountsStayWithinTheirBoundUnderLiveSwitching(t *testing.T) {
 			}
 			witnesses = witnesses[2:]
 		}
-		if derived < 2 || calls["small"] < 100 {
-			t.Fatalf("round %d: %d decisions are derived, of %d calls; notes: %q", round, derived, calls["busy"], report.Notes)
+		if len(witnesses) > 0 || calls["small"] < 100 {
+			t.Fatalf("round %d: %d calls; notes: %q", round, calls["busy"], report.Notes)
 		}
+	}
+	if bounded == 0 {
+		t.Error("no call was ever in flight")
 	}
 }
 

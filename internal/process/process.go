@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,9 @@ type Process struct {
 	pidfd  *os.File
 	exited chan struct{}
 	reader *Reader
+
+	pausing sync.Mutex // guards ids
+	ids     threadIDs
 }
 
 // Open takes hold of a process. Its errors name the cause and the remedy.
@@ -54,6 +58,7 @@ func (p *Process) hold() error {
 	}
 	// Reading through dir after pidfd_open shows that both name one process.
 	status, err := p.Status()
+	p.ids = threadIDs{status.nested, map[int]int{}}
 	switch {
 	case err != nil:
 		return fmt.Errorf("process %d: %w", p.pid, err)

@@ -23,6 +23,9 @@ type Status struct {
 	UID          int
 	Threads      int
 	KernelThread bool
+	// ownThreadID is as OwnPID, and nested says that both are of a namespace below branchd's.
+	ownThreadID int
+	nested      bool
 }
 
 func (s Status) dead() bool { return s.State == 'Z' || s.State == 'X' }
@@ -52,6 +55,9 @@ func (p *Process) statusIn(dir string) (Status, error) {
 			s.Group, s.OwnPID = first, first
 		case "NStgid":
 			s.OwnPID, _ = strconv.Atoi(numbers[len(numbers)-1])
+		case "NSpid":
+			s.ownThreadID, _ = strconv.Atoi(numbers[len(numbers)-1])
+			s.nested = len(numbers) > 1
 		case "PPid":
 			s.Parent = first
 		case "TracerPid":

@@ -16,7 +16,10 @@ import (
 func (w *Window) Counts() (branch.Counts, error) {
 	values := w.coldValues()
 	doubts := w.doubts
-	doubts.InFlight = w.first.Doubts.InFlight + w.last.Doubts.InFlight
+	doubts.InFlight, doubts.Strays = w.first.Doubts.InFlight.Plus(w.last.Doubts.InFlight), straysBetween(w.first, w.last)
+	for i, f := range w.hot {
+		doubts.InFlight.In[w.hotIndexes[i]] = f.rawInFlight
+	}
 	if len(w.hot) == 0 || doubts.Switched || doubts.Crowded {
 		// Scaling what may be short would give neither an estimate nor a lower bound.
 		w.fill(values, func(f *hotFunction, i int) float64 { return float64(f.raw[i]) })
@@ -139,10 +142,10 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 	rawCounts := flatten(raw.function)
 	speedup, _ := f.speedup()
 	// Calls in flight at the ends of bursts make a derived count a little wrong, and scaling
-	// would make that look like execution. Within the file's bound, it shows nothing either way.
+	// would make that look like execution. Within the function's bound, it shows nothing either way.
 	doubtful := func(count *uint64, raw uint64) (dropped uint64) {
-		if raw <= f.rawInFlight && *count > scaled.file.Bound {
-			dropped, *count = *count-scaled.file.Bound, scaled.file.Bound
+		if raw <= scaled.function.Bound && *count > scaled.function.Bound {
+			dropped, *count = *count-scaled.function.Bound, scaled.function.Bound
 		}
 		return dropped
 	}
@@ -152,9 +155,9 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 			e.batches = append(e.batches, figures[1+b][index])
 		}
 		var slack float64
-		if *evidence == branch.Derived {
-			for i, count := range counts {
-				slack += float64(f.rawInFlight) + speedup*f.inFlight + float64(doubtful(count, uint64(e.raw[i])))
+		for i, count := range counts {
+			if slack += float64(doubtful(count, uint64(e.raw[i]))); *evidence == branch.Derived {
+				slack += float64(f.rawInFlight) + speedup*f.inFlight
 			}
 		}
 		*evidence = branch.Burst
@@ -178,7 +181,7 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 		d.Margin, observed.Effective = judge(1+i, &d.Evidence, counts...)
 		d.Observed = append(d.Observed, observed)
 	}
-	if lines := scaled.file.Lines; scaled.file.Bound > 0 && len(lines) == len(raw.file.Lines) {
+	if lines := scaled.file.Lines; len(lines) == len(raw.file.Lines) {
 		first, _ := slices.BinarySearchFunc(lines, scaled.function.Lines.First, func(l branch.LineCount, line int) int { return l.Line - line })
 		for i := first; i < len(lines) && lines[i].Line <= scaled.function.Lines.Last; i++ {
 			if lines[i].Count != raw.file.Lines[i].Count { // or it is of a cold function within

@@ -111,7 +111,7 @@ func (m *model) Peek() (driver.Instant, error) {
 		instant.Values[i] = uint64(value)
 	}
 	if m.derived {
-		instant.Doubts.InFlight = 4
+		instant.Doubts.InFlight.Anywhere = 4
 	}
 	return instant, nil
 }
@@ -164,7 +164,7 @@ func modelUnit(derived bool) []byte {
 }
 
 func (m *model) Resolve(values []uint64, doubts driver.Doubts, _ []int) (branch.Counts, []int, error) {
-	resolver, unit := table.Resolver{Evidence: branch.Exact, InFlight: doubts.InFlight}, directUnit
+	resolver, unit := table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}}, directUnit
 	if doubts.Switched {
 		resolver.Evidence = branch.Partial
 	}

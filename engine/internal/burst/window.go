@@ -160,7 +160,6 @@ func (w *Window) keep(change Change) (driver.Instant, error) {
 }
 
 func (w *Window) doubt(instant driver.Instant) {
-	w.doubts.Skewed = w.doubts.Skewed || instant.Doubts.Skewed
 	w.doubts.Switched = w.doubts.Switched || instant.Doubts.Switched
 	w.doubts.Crowded = w.doubts.Crowded || instant.Sharing > 0 || instant.Crowded != w.first.Crowded
 }
@@ -231,7 +230,7 @@ func (w *Window) demote() error {
 func (w *Window) promote(fresh []int, instant driver.Instant) {
 	for _, index := range fresh {
 		f := newHotFunction(w.functions[index], w.darkTime, w.cold.latest(index))
-		f.add(w.between(f.counters, w.first, instant), w.first.Doubts.InFlight+instant.Doubts.InFlight)
+		f.add(w.between(f.counters, w.first, instant), inFlightBetween(index, w.first, instant))
 		w.hot, w.hotIndexes = append(w.hot, f), append(w.hotIndexes, index)
 	}
 	w.cold.remove(fresh)
@@ -251,14 +250,22 @@ func (w *Window) between(counters []int, from, to driver.Instant) []uint64 {
 	return counts
 }
 
+// inFlightBetween bounds the error of what a function derives from one instant to another.
+func inFlightBetween(function int, from, to driver.Instant) uint64 {
+	return from.Doubts.InFlight.Of(function) + to.Doubts.InFlight.Of(function) + straysBetween(from, to)
+}
+
+func straysBetween(from, to driver.Instant) uint64 {
+	return to.Doubts.Strays - min(from.Doubts.Strays, to.Doubts.Strays)
+}
+
 // collect takes what the hot functions counted since the phase began.
 func (w *Window) collect(closing driver.Instant, sample bool) {
 	counts := make([][]uint64, len(w.hot))
-	inFlight := w.opening.Doubts.InFlight + closing.Doubts.InFlight
 	var increments, busiest float64
 	for i, f := range w.hot {
 		counts[i] = w.between(f.counters, w.opening, closing)
-		f.add(counts[i], inFlight)
+		f.add(counts[i], inFlightBetween(w.hotIndexes[i], w.opening, closing))
 		for _, count := range counts[i] {
 			increments, busiest = increments+float64(count), max(busiest, float64(count))
 		}
@@ -266,13 +273,14 @@ func (w *Window) collect(closing driver.Instant, sample bool) {
 	if !sample {
 		return
 	}
-	s := span{inFlight: float64(inFlight)}
+	var s span
 	s.cpu, s.unsure = w.working(closing)
 	s.drag = w.options.Prices.drag(increments, busiest, s.cpu)
 	// If branchd was late, the cycle was that much longer.
 	w.cycleEnd = max(w.cycleEnd, w.darkTime)
 	var drag float64
 	for i, f := range w.hot {
+		s.inFlight = float64(inFlightBetween(w.hotIndexes[i], w.opening, closing))
 		f.addBurst(sampled{s, counts[i]}, w.cycleEnd)
 		drag += total(counts[i]) / max(increments, 1) * f.pace.dragAtMost(s.drag)
 	}

@@ -26,8 +26,9 @@ type Driver interface {
 	// Describe says in a few words what the process has, such as "Go, 812 sites".
 	Describe() string
 	State() (State, error)
-	// Switch returns how long it held the process up.
-	Switch(on bool) (time.Duration, error)
+	// Switch returns how long it held the process up, and the counters' values at the
+	// switch. Those are right only if all sites were off before it, or are off after it.
+	Switch(on bool) (time.Duration, Reading, error)
 	// Read returns the counters' values. If they are moving, it does what it can to
 	// read them all at one instant.
 	Read(moving bool) (Reading, error)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/table"
 )
 
 // A Selective driver can switch some counters and leave the rest, which bursts need.
@@ -16,7 +17,7 @@ type Selective interface {
 	// SwitchSome puts every site of each counter as wanted, all in one pause. The
 	// values of the counters that it does not Leave are those of that instant.
 	SwitchSome(wants []Want) (Instant, error)
-	// Peek reads the counters without a pause. It needs no turn, and works once the process is gone.
+	// Peek reads the counters without a pause. It needs no turn. Its Doubts hold only once the process is gone.
 	Peek() (Instant, error)
 	// CPU is the time that the process has used. It may lag by a scheduler tick, and needs no turn.
 	CPU() (time.Duration, error)
@@ -59,9 +60,9 @@ type Instant struct {
 // Doubts are the reasons why counts may not be exact.
 type Doubts struct {
 	// InFlight bounds the calls that were under way at the readings, together.
-	InFlight uint64
-	// Skewed says that counters moved while they were read.
-	Skewed bool
+	InFlight table.InFlight
+	// Strays counts the panics whose place is not known, since the process began or between two readings.
+	Strays uint64
 	// Switched says that sites were off when they should have been on, and Crowded that threads shared counters.
 	Switched, Crowded bool
 }

@@ -49,7 +49,7 @@ func (l Ledger) TakeTurn() (release func(), err error) {
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("another branchd has been switching them for %v: if it is suspended, resume or end it", patience)
+			return nil, fmt.Errorf("another branchd has been switching them for %v: if it is frozen, thaw or end it", patience)
 		case <-time.After(time.Millisecond):
 		}
 	}
@@ -60,6 +60,9 @@ func (l Ledger) Lease() error { return l.lock(leaseLock, unix.F_RDLCK) }
 
 // Unlease takes that back.
 func (l Ledger) Unlease() error { return l.lock(leaseLock, unix.F_UNLCK) }
+
+// EndLeases takes back every wish of this holder's, those for bursts included.
+func (l Ledger) EndLeases() error { return l.lockRange(leaseLock, 0, unix.F_UNLCK) }
 
 // LeasedByOthers reports whether any other holder has a lease.
 func (l Ledger) LeasedByOthers() (bool, error) { return l.lockedByOthers(leaseLock) }

@@ -25,10 +25,10 @@ type decoder struct {
 	// fillValues is given a site's index in the unit. It may be nil.
 	fillValues func(index int, site *branch.ValueSite)
 
-	inFlight uint64
+	bounds *bounds
 	// underivable says that a difference of counters means nothing, and withheld that one was met.
 	underivable, withheld bool
-	// derives says that the present file has a derived count.
+	// derives says that the present function has a derived count.
 	derives bool
 }
 
@@ -38,8 +38,6 @@ type amount struct {
 	value   uint64
 	derived bool
 }
-
-func (a amount) count() uint64 { return uint64(max(int64(a.value), 0)) }
 
 // evidenceOf returns that of a count which is derived, or not.
 func (d *decoder) evidenceOf(derived bool) branch.Evidence {
@@ -130,7 +128,6 @@ func (d *decoder) lineRange(base int) branch.LineRange {
 
 func (d *decoder) file() branch.File {
 	f := branch.File{Name: d.text(), Path: d.text(), Hash: d.text()}
-	d.derives = false
 	d.links.beginFile(f.Name)
 	if d.version == 1 {
 		f.Functions = list(d, 6, d.function)
@@ -144,23 +141,23 @@ func (d *decoder) file() branch.File {
 		line += d.number()
 		reached := d.term()
 		d.links.line(f.Functions, line, reached.term)
-		return branch.LineCount{Line: line, Count: reached.count(), AtMost: d.version > 3 && d.number() != 0}
+		return branch.LineCount{Line: line, Count: d.bounds.settle(reached.value), AtMost: d.version > 3 && d.number() != 0}
 	})
 	if d.version > 3 {
 		f.Aliases, f.Source = d.aliases(), d.text()
 	}
-	if d.derives {
-		f.Bound = d.inFlight
-	}
+	d.bounds.endFile(&f)
 	return f
 }
 
 func (d *decoder) function() branch.Function {
 	f := branch.Function{Name: d.text(), Lines: d.lineRange(0), Column: d.number(), Evidence: d.evidence}
+	d.derives = false
 	d.links.beginFunction()
+	d.bounds.beginFunction()
 	var entry amount
 	if entry, f.TopLevel = d.entry(); !f.TopLevel {
-		f.Calls, f.Evidence = entry.count(), d.evidenceOf(entry.derived)
+		f.Calls, f.Evidence = d.bounds.settle(entry.value), d.evidenceOf(entry.derived)
 		d.links.use(entry.term)
 	}
 	if d.version > 2 {
@@ -171,9 +168,7 @@ func (d *decoder) function() branch.Function {
 		}
 	}
 	f.Decisions = list(d, 5, func() branch.Decision { return d.decision(f.Lines.First) })
-	if d.derives && (f.Evidence == branch.Derived || slices.ContainsFunc(f.Decisions, func(d branch.Decision) bool { return d.Evidence == branch.Derived })) {
-		f.Bound = d.inFlight
-	}
+	d.bounds.endFunction(&f, d.derives)
 	return f
 }
 
@@ -216,10 +211,11 @@ func (d *decoder) decision(baseLine int) branch.Decision {
 		}
 		derived = derived || sum.derived
 		d.links.outcome(&decision, name, sum.term, less.term, d.version > 1)
+		count := d.bounds.settle(sum.value)
 		return branch.Outcome{
 			Name: name, Text: text,
 			// This difference is negative only if its counters were read while they moved.
-			Count:    sum.count() - min(less.count(), sum.count()),
+			Count:    count - min(less.value, count),
 			Encloses: list(d, 2, func() branch.LineRange { return d.lineRange(decision.Line) }),
 		}
 	})
@@ -249,7 +245,7 @@ func (d *decoder) readSums() {
 	d.sums = list(d, 1, func() amount { return amount{} })[:0]
 	for index := range cap(d.sums) {
 		sum := amount{term: ^index, derived: d.version > 2 && d.number() != 0}
-		d.links.beginSum()
+		d.links.beginSum(sum.derived)
 		if sum.value = d.total(); sum.derived {
 			if sum.value -= d.total(); d.underivable {
 				sum.value = 0

@@ -22,6 +22,12 @@ func Owners(encoded []byte) (map[Counter]branch.Step, error) {
 	return l.owners, err
 }
 
+// Derives reports whether any count is derived from a difference of counters.
+func Derives(encoded []byte) (bool, error) {
+	l, err := readLinks(encoded)
+	return l.derives, err
+}
+
 func readLinks(encoded []byte) (*links, error) {
 	r := Resolver{links: &links{owners: map[Counter]branch.Step{}, used: map[int]bool{}}}
 	if err := r.Add(encoded, nil); err != nil {
@@ -34,6 +40,7 @@ func readLinks(encoded []byte) (*links, error) {
 type links struct {
 	functions [][]Counter
 	owners    map[Counter]branch.Step
+	derives   bool
 
 	// These are of the present file. No two functions share a term that holds a counter.
 	file string
@@ -51,9 +58,9 @@ func (l *links) beginFile(name string) {
 	}
 }
 
-func (l *links) beginSum() {
+func (l *links) beginSum(derived bool) {
 	if l != nil {
-		l.sums = append(l.sums, nil)
+		l.sums, l.derives = append(l.sums, nil), l.derives || derived
 	}
 }
 

@@ -28,21 +28,24 @@ const withheldNote = "the counters did not all cover the same stretch of time, s
 type Resolver struct {
 	// Evidence is given to every count, except that Exact gives way to Derived.
 	Evidence branch.Evidence
-	// InFlight is the most calls of one function that can have been under way at the
-	// two readings, together. It becomes the Bound of files with derived counts.
-	InFlight uint64
-	// Skewed says that the counters moved while they were read.
-	Skewed bool
+	// From and To are the window's ends, and Strays its panics at unknown places. They
+	// make the Bound of functions with derived counts.
+	From, To End
+	Strays   uint64
 	// Values, if set, fills in what a value site recorded. Sites are numbered through all the units.
 	Values func(index int, site *branch.ValueSite)
 	Counts branch.Counts
 
+	bounds                    bounds
 	links                     *links
 	valueSites                int
 	stored, unpacked, decoded int
 	inflate                   io.ReadCloser
 	buffer                    bytes.Buffer
 }
+
+// Skip stands for a unit with that many functions.
+func (r *Resolver) Skip(functions int) { r.bounds.function += functions }
 
 // Add resolves one unit. values begins with the unit's counters; nil means all zero.
 func (r *Resolver) Add(encoded []byte, values []uint64) error {
@@ -56,9 +59,10 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
+	r.bounds.from, r.bounds.to, r.bounds.strays = r.From, r.To, r.Strays
 	d := decoder{
 		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, room: int(room.For(int64(r.stored), maxDecoded)), links: r.links,
-		evidence: r.Evidence, inFlight: r.InFlight, underivable: r.Skewed || r.Evidence == branch.Partial,
+		evidence: r.Evidence, bounds: &r.bounds, underivable: r.Evidence == branch.Partial,
 	}
 	d.counters = d.number()
 	if values != nil && d.counters > len(values) {

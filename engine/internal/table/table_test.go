@@ -126,7 +126,7 @@ func FuzzDecoder(f *testing.F) {
 	e.file(example().Files[0])
 	f.Add(e.out)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		d := decoder{version: version, room: maxDecoded, in: data, counters: 3, values: make([]uint64, 3)}
+		d := decoder{version: version, room: maxDecoded, in: data, counters: 3, values: make([]uint64, 3), bounds: &bounds{}}
 		if file := d.file(); len(file.Functions)+len(file.Lines) > len(data) {
 			t.Errorf("%d bytes gave %d functions and %d lines", len(data), len(file.Functions), len(file.Lines))
 		}

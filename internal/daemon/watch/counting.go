@@ -7,6 +7,7 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/internal/guard"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -32,6 +33,9 @@ func (f *Fleet) count(id discover.ID, p *process.Process, burst float64, allowed
 	}
 	if err := f.journal.add(id); err != nil {
 		f.log.Warn("if the daemon is killed, its next start will not know to switch this process off", "pid", id.PID, "error", err)
+	}
+	if err := guard.Watch(p, counters); err != nil {
+		f.log.Warn("no guard", "pid", id.PID, "error", err)
 	}
 	c := &counting{fleet: f, id: id, counters: counters, burst: burst}
 	if c.lease, err = attach.Lease(counters, burst); err != nil {
@@ -62,7 +66,7 @@ func (c *counting) close() {
 	status, err := c.counters.Status()
 	stuck := err == nil && attach.Abandoned(status)
 	if stuck {
-		c.fleet.log.Warn("counters are still on: run `branchd counters off PID`", "pid", c.id.PID)
+		c.fleet.log.Warn("counters are still on: the guard keeps trying for ten minutes, and after that run `branchd counters off PID`", "pid", c.id.PID)
 	}
 	c.fleet.journal.drop(c.id, stuck)
 	c.counters.Close()

@@ -160,7 +160,9 @@ func (c *compilation) withCounters(options Options) error {
 	result := rewrite.Instrument(pkg)
 	description := image.Package{Symbol: result.Symbol, Counters: result.Unit.Counters, Unit: result.Unit.Encode()}
 	description.ValuesSymbol, description.ValueSites = result.ValuesSymbol, result.Unit.ValueSites
-	describeExits(&description, result)
+	if describeExits(&description, result); options.Tree {
+		description.Traits = image.Derives
+	}
 	var added map[string][]byte
 	var coverage []byte
 	if description.Counters > 0 {
@@ -275,6 +277,9 @@ func (c *compilation) describe(pkg image.Package) (err error) {
 	}
 	if pkg.Sites == 0 && pkg.Unit == nil {
 		return nil
+	}
+	if pkg.Sites > 0 && slices.ContainsFunc(c.files, mayRunAtRest) {
+		pkg.Traits |= image.RunsAtRest
 	}
 	return object.Attach(archive, pkg)
 }

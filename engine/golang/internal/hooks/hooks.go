@@ -23,9 +23,26 @@ func atTop(header, call string) edit { return edit{header + " {", header + " { "
 // edits is keyed by import path, then by file name.
 var edits = map[string]map[string][]edit{
 	"runtime": {
-		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()"), atTop("\ntype mOS struct", "branchdValueTables uintptr")},
-		"proc.go":     {atTop("\nfunc exitsyscall()", "branchdCheckFork()"), atTop("\nfunc allgadd(gp *g)", "branchdAddInFlight()")},
-		"panic.go":    {atTop("\nfunc gopanic(e any)", "branchdPanic(e)")},
+		"os_linux.go": {atTop("\nfunc minit()", "branchdEnterThread()"), atTop("\nfunc unminit()", "branchdLeaveThread()"), atTop("\ntype mOS struct", "branchdValueTables, branchdThread uintptr")},
+		"proc.go": {
+			atTop("\nfunc exitsyscall()", "branchdReturn()"),
+			atTop("\nfunc wirep(pp *p)", "branchdWake()"),
+			atTop("\nfunc reentersyscall(pc, sp, bp uintptr)", "branchdRest()"),
+			atTop("\nfunc releasepNoTrace() *p", "branchdRest()"),
+			atTop("\nfunc mPark()", "branchdRest()"),
+			atTop("\nfunc allgadd(gp *g)", "branchdAddGoroutine()"),
+			{"if isSystemGoroutine(newg, false) {", "if branchdMarkGoroutine(newg, isSystemGoroutine(newg, false)) {"},
+			atTop("\nfunc execute(gp *g, inheritTime bool)", "branchdRun(gp)"),
+			atTop("\nfunc dropg()", "branchdDrop()"),
+			atTop("\nfunc park_m(gp *g)", "branchdPark(gp)"),
+			atTop("\nfunc goschedImpl(gp *g, preempted bool)", "branchdInterrupt(gp)"),
+			atTop("\nfunc preemptPark(gp *g)", "branchdInterrupt(gp)"),
+			{"\n\texit(0)\n", "\n\tbranchdDrop(); exit(0)\n"},
+		},
+		"panic.go":   {atTop("\nfunc gopanic(e any)", "branchdPanic(e)"), atTop("\nfunc fatalpanic(msgs *_panic)", "branchdDrop()")},
+		"runtime.go": {atTop("\nfunc syscall_Exit(code int)", "branchdDrop()")},
+		// At the end, since some libraries know where the other fields are.
+		"runtime2.go": {{"\tvalgrindStackID uintptr\n", "\tvalgrindStackID uintptr; branchdCall uint16; branchdSystem bool\n"}},
 	},
 	"syscall": {
 		"syscall_linux.go": {{

@@ -20,7 +20,8 @@ type Package struct {
 	// Unit is its encoded decisions, if it was included.
 	Unit []byte
 	// Sites is the number in its code, those inlined from other packages included.
-	Sites int
+	Sites  int
+	Traits Traits `json:",omitempty"`
 	// ValuesSymbol names the variable that its ValueSites need, if it has any. Its last counter is then a spare one.
 	ValuesSymbol string `json:",omitempty"`
 	ValueSites   int    `json:",omitempty"`
@@ -36,6 +37,7 @@ type Package struct {
 type Plan struct {
 	packages []Package
 	sites    int
+	traits   Traits
 	room     int
 	marker   [16]byte
 }
@@ -45,7 +47,7 @@ func NewPlan(packages []Package) *Plan {
 	p := &Plan{room: TableHeadSize + exitsHeadSize}
 	hash := sha256.New()
 	for _, pkg := range packages {
-		p.sites += pkg.Sites
+		p.sites, p.traits = p.sites+pkg.Sites, p.traits|pkg.Traits
 		if pkg.Unit != nil {
 			p.packages = append(p.packages, pkg)
 			p.room += 8 + len(pkg.Unit)
@@ -89,6 +91,7 @@ func (p *Plan) Assembly() []byte {
 		}
 	}
 	s.WriteString("RET\n")
+	fmt.Fprintf(&s, "DATA ·branchdTraits+0(SB)/4, $%d\nGLOBL ·branchdTraits(SB), %d, $4\n", p.traits, noPointers)
 	p.valuesAssembly(&s)
 	return s.Bytes()
 }

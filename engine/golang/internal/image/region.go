@@ -11,13 +11,14 @@ import (
 const RegionName = "branchd-go"
 
 const (
-	regionMagic   = "branchdR"
-	regionVersion = 1
+	regionMagic = "branchdR"
+	// Version 2 added the board.
+	regionVersion = 2
 	maxSlabsSize  = 256 << 20
 )
 
 // RegionHead follows the ledger in the region's first page. After that page come
-// the slabs and then, under `branchd run`, a copy of the table. Last come any values.
+// the slabs and then, under `branchd run`, a copy of the table. Last come any values, and the board.
 type RegionHead struct {
 	Magic   [8]byte
 	Version uint32
@@ -43,12 +44,8 @@ type RegionHead struct {
 	TablesPerSite, ValueEpoch uint32
 	// Forked is, under `branchd run`, the pid of the latest child that ran on in Go without an exec.
 	Forked uint32
-}
-
-// InFlightSince bounds the error of counts that are derived from two readings. Outside
-// opaque calls, a goroutine is in no function twice, so it puts each count off by 1 at most.
-func (h RegionHead) InFlightSince(before RegionHead) uint64 {
-	return before.Goroutines + h.Goroutines + h.Strays - min(before.Strays, h.Strays)
+	// Board is the offset of the [Board], or 0 if there is none.
+	Board uint64
 }
 
 // ReadRegionHead reads and checks the head of a region.
@@ -60,9 +57,11 @@ func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
 	switch {
 	case string(head.Magic[:]) != regionMagic:
 		return head, ErrDamaged
-	case head.Version != regionVersion:
+	case head.Version == 0 || head.Version > regionVersion:
 		return head, newerError(head.Version)
 	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxCounters || head.SlabSize*uint64(head.Slabs) > maxSlabsSize:
+		return head, ErrDamaged
+	case head.Board > 1<<32 || head.Board%PageSize != 0 || head.Board != 0 && head.Slabs > MaxSlabs:
 		return head, ErrDamaged
 	case head.TypeNames > 1<<32 || head.TypeNames%PageSize != 0 || head.ValueSites > maxSites || head.TablesPerSite > maxTablesPerSite ||
 		int64(head.ValueThreads)*head.ValueTablesSize() > maxValuesSize:

@@ -29,8 +29,12 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 	if err != nil {
 		return counts, err
 	}
-	to := s.newReading()
-	if err := errors.Join(s.check(), s.readRunning(to)); err != nil {
+	if err := s.prepare(); err != nil {
+		return counts, err
+	}
+	defer s.unmapBoard()
+	to, err := s.readEnded() // if it has not, its counts are partial, and none is derived
+	if err != nil {
 		return counts, err
 	}
 	if counts, err = s.counts(&reading{}, to, whole); to.head.Forked != 0 {

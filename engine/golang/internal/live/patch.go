@@ -80,16 +80,28 @@ func (t *target) State() (driver.State, error) {
 	return driver.Mixed, nil
 }
 
-func (t *target) Switch(on bool) (time.Duration, error) {
+// Switch keeps the reading out of the pause: counters stand still before their sites go on, and after they go off.
+func (t *target) Switch(on bool) (time.Duration, driver.Reading, error) {
 	want := driver.WantOff
 	if on {
 		want = driver.WantOn
 	}
 	p, err := t.plan(nil, func(int) driver.Want { return want })
-	if err != nil {
-		return 0, err
+	var r *reading
+	if err == nil && on {
+		r, err = t.read()
 	}
-	return t.process.WhilePaused(func(threads []process.Thread) error { return t.apply(p, threads) })
+	if err != nil {
+		return 0, nil, err
+	}
+	at, held, err := t.atOneInstant(func(paused *pause) error { return t.apply(p, paused) })
+	if err == nil && !on {
+		r, err = t.read()
+	}
+	if err != nil {
+		return held, nil, err
+	}
+	return held, at.mark(r), nil
 }
 
 // A patch is a switch that is ready to be made.
@@ -101,15 +113,16 @@ type patch struct {
 	someStart, someStop, someGoOn bool
 }
 
-func (t *target) apply(p *patch, threads []process.Thread) error {
-	if p.someStart {
-		if err := t.checkSegments(threads); err != nil {
-			return err
-		}
+func (t *target) apply(p *patch, paused *pause) error {
+	if p.someStart && paused.stranger != 0 {
+		return strangerError(paused.stranger)
 	}
-	for _, w := range p.writes {
+	for i, w := range p.writes {
 		if err := t.write(w); err != nil {
 			return err
+		}
+		if i%256 == 255 {
+			paused.Progress()
 		}
 	}
 	return nil
@@ -120,6 +133,7 @@ func (t *target) plan(only func(index int) bool, want func(counter int) driver.W
 	p, planned := &patch{wasOff: make([]bool, t.table.CounterCount)}, 0
 	var changed []image.Address
 	var allOff []byte
+	var copies []write
 	err := t.someSpans(only, func(index int, span image.Span, code []byte) error {
 		if planned += span.Size; planned > mostBytes || len(p.writes) > mostWrites {
 			return image.ErrDamaged
@@ -141,9 +155,8 @@ func (t *target) plan(only func(index int) bool, want func(counter int) driver.W
 		if len(changed) == 0 {
 			return nil
 		}
-		// Writing a byte's own value changes nothing, but takes the page's copy out of the pause.
-		if err := t.write(unchanged); err != nil {
-			return err
+		if !t.copied[index] {
+			t.copied[index], copies = true, append(copies, unchanged)
 		}
 		if crc32.ChecksumIEEE(allOff[span.Start-first:][:span.Size]) == t.table.Checksums[index] {
 			start, last := image.Switched(changed[0]), image.Switched(changed[len(changed)-1])
@@ -157,7 +170,34 @@ func (t *target) plan(only func(index int) bool, want func(counter int) driver.W
 		}
 		return nil
 	})
+	if err == nil && p.someStart {
+		err = t.surveySegments()
+	}
+	if err == nil {
+		err = t.copyPages(copies)
+	}
 	return p, err
+}
+
+// copyPages writes bytes' own values. That changes nothing, but takes the copying of their pages out of the pause.
+func (t *target) copyPages(unchanged []write) error {
+	writeAll := func(writes []write) (err error) {
+		for i := 0; i < len(writes) && err == nil; i++ {
+			err = t.write(writes[i])
+		}
+		return err
+	}
+	err := writeAll(unchanged)
+	if !errors.Is(err, unix.EIO) {
+		return err
+	}
+	// This kernel lets only a tracer write to code, if anyone.
+	for some := range slices.Chunk(unchanged, 128) {
+		if err := t.process.WhileTracing(func() error { return writeAll(some) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // planSite gives a copy of a site's code the form that is wanted, and reports whether that changed it.
@@ -194,25 +234,29 @@ func (t *target) write(w write) error {
 	n, err := unix.Pwrite(int(t.memory.Fd()), w.data, int64(w.address))
 	switch {
 	case errors.Is(err, unix.EIO):
-		return fmt.Errorf("the kernel forbids writing to its code (%w): boot with proc_mem.force_override=always, or use `branchd run`", err)
+		return fmt.Errorf("the kernel lets nobody write to its code (%w): boot with proc_mem.force_override=ptrace, or use `branchd run`", err)
 	case err == nil && n == 0:
 		return process.ErrExited
 	}
 	return err
 }
 
-// checkSegments makes sure that no site would write outside the region. A thread's
-// GS base points at a slab, or is 0 before it has one, unless the program sets it too.
-func (t *target) checkSegments(threads []process.Thread) error {
+// surveySegments makes sure, once, that no site would write outside the region. A pause
+// checks the threads that it stops, but with a board those are few.
+func (t *target) surveySegments() error {
+	if t.surveyed || t.board == nil {
+		return nil
+	}
+	threads, err := t.process.Survey()
 	for _, thread := range threads {
-		base, err := thread.GSBase()
-		if err != nil {
-			return err
-		}
-		offset := base + uint64(t.table.Counters) + t.bias - (t.head.Self + image.PageSize)
-		if base != 0 && (offset%t.head.SlabSize != 0 || offset/t.head.SlabSize >= uint64(t.head.Slabs)) {
-			return fmt.Errorf("thread %d uses the GS register for itself, and counters need it: build this program with plain `go`", thread)
+		if _, ours := t.slabOf(thread); !ours {
+			return strangerError(thread.ID)
 		}
 	}
-	return nil
+	t.surveyed = err == nil
+	return err
+}
+
+func strangerError(thread int) error {
+	return fmt.Errorf("thread %d uses the GS register for itself, and counters need it: build this program with plain `go`", thread)
 }

@@ -7,131 +7,106 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/driver"
-	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/process"
 )
 
 var _ driver.Selective = (*target)(nil)
 
-// A layout tells where each function's counters and sites are.
-type layout struct {
-	functions [][]int
-	// unitEnds has, for each unit, the number of functions up to its end.
-	unitEnds []int
-	// spans has the counters that each span's sites name, so that a switch reads only the pages in question.
-	spans [][]int32
-}
-
 func (t *target) Functions() ([][]int, int, error) {
-	if t.layout == nil {
-		l, err := t.readLayout()
-		if err != nil {
-			return nil, 0, err
-		}
-		t.layout = l
+	l, err := t.functionLayout()
+	if err != nil {
+		return nil, 0, err
 	}
-	return t.layout.functions, t.table.CounterCount, nil
+	if t.spans == nil {
+		t.spans, err = t.readSpans()
+	}
+	return l.functions, t.table.CounterCount, err
 }
 
-func (t *target) readLayout() (*layout, error) {
-	// A Resolver bounds the units' size together, which Functions cannot.
-	var bounds table.Resolver
-	l, owned := &layout{}, make([]bool, t.table.CounterCount)
-	for _, unit := range t.table.Units {
-		if err := bounds.Add(unit.Encoded, nil); err != nil {
-			return nil, err
-		}
-		bounds.Counts = branch.Counts{}
-		functions, err := table.Functions(unit.Encoded)
-		if err != nil {
-			return nil, err
-		}
-		for _, counters := range functions {
-			own := make([]int, len(counters))
-			for i, counter := range counters {
-				if own[i] = unit.FirstCounter + int(counter); own[i] >= len(owned) || owned[own[i]] {
-					return nil, image.ErrDamaged
-				}
-				owned[own[i]] = true
-			}
-			l.functions = append(l.functions, own)
-		}
-		l.unitEnds = append(l.unitEnds, len(l.functions))
-	}
-	return l, t.eachSpan(func(_ int, span image.Span, code []byte) error {
+func (t *target) readSpans() (spans [][]int32, err error) {
+	err = t.eachSpan(func(_ int, span image.Span, code []byte) error {
 		counters := make([]int32, len(span.Sites))
 		for i, site := range span.Sites {
 			counters[i] = int32(t.counterAt(site, code[site-span.Sites[0]:]))
 		}
-		l.spans = append(l.spans, counters)
+		spans = append(spans, counters)
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return spans, nil
 }
 
-// SwitchSome keeps the reading out of the pause if it can: a counter stands still
-// before its sites go on, and after they go off.
 func (t *target) SwitchSome(wants []driver.Want) (driver.Instant, error) {
 	p, err := t.plan(func(span int) bool {
-		return slices.ContainsFunc(t.layout.spans[span], func(counter int32) bool { return wants[counter] != driver.Leave })
+		return slices.ContainsFunc(t.spans[span], func(counter int32) bool { return wants[counter] != driver.Leave })
 	}, func(counter int) driver.Want { return wants[counter] })
 	if err != nil {
 		return driver.Instant{}, err
 	}
-	r, inPause := t.newReading(), p.someGoOn && t.fitsInAPause()
-	if !inPause {
-		if err := t.read(r); err != nil {
-			return driver.Instant{}, err
-		}
-		r.skewed = p.someGoOn
-	}
 	var cpu time.Duration
 	var stopped int
-	held, err := t.process.WhilePaused(func(threads []process.Thread) (err error) {
+	apply := func(paused *pause) (err error) {
 		if cpu, err = t.process.CPUTime(); err != nil {
 			return err
 		}
-		if stopped = len(threads); inPause {
-			if err := t.read(r); err != nil {
-				return err
-			}
-		}
-		return t.apply(p, threads)
-	})
-	if err == nil && !inPause && (p.someStop || p.someGoOn) {
-		err = t.readAgain(r, func(counter int) bool { return wants[counter] == driver.WantOff || !p.wasOff[counter] })
-	} else if err == nil {
-		r.head, err = image.ReadRegionHead(t.file) // goroutines may have begun before the pause
+		stopped = len(paused.Threads)
+		return t.apply(p, paused)
+	}
+	var r *reading
+	var held time.Duration
+	if p.someGoOn && t.worthAPause() {
+		r, held, err = t.readPaused(apply)
+	} else {
+		r, held, err = t.readAround(apply, p, wants)
+	}
+	if err != nil {
+		return driver.Instant{Held: held, Threads: stopped}, err
 	}
 	instant := t.instant(r)
 	instant.WasOff, instant.CPU, instant.Held, instant.Threads = p.wasOff, cpu, held, stopped
-	return instant, err
+	return instant, nil
 }
 
-// readAgain brings some of a reading's values up to date.
-func (t *target) readAgain(r *reading, which func(counter int) bool) error {
-	later := t.newReading()
-	if err := t.read(later); err != nil {
-		return err
+// readAround keeps the reading out of a switch's pause: a counter stands still before
+// its sites go on, and after they go off.
+func (t *target) readAround(apply func(*pause) error, p *patch, wants []driver.Want) (*reading, time.Duration, error) {
+	r, err := t.read()
+	if err != nil {
+		return nil, 0, err
+	}
+	at, held, err := t.atOneInstant(apply)
+	if err != nil || !p.someStop && !p.someGoOn {
+		return at.mark(r), held, err
+	}
+	later, err := t.read()
+	if err != nil {
+		return nil, held, err
 	}
 	for counter := range t.table.CounterCount {
-		if which(counter) {
+		if wants[counter] == driver.WantOff || !p.wasOff[counter] {
 			r.values[counter] = later.values[counter]
 		}
 	}
-	r.head = later.head
-	return nil
+	return at.mark(r), held, nil
 }
 
 func (t *target) Peek() (driver.Instant, error) {
-	r := t.newReading()
-	r.skewed = !t.programEnded()
-	err := t.read(r)
-	return t.instant(r), err
+	read := t.read
+	if t.programEnded() {
+		read = t.readEnded
+	}
+	r, err := read()
+	if err != nil {
+		return driver.Instant{}, err
+	}
+	return t.instant(r), nil
 }
 
 func (t *target) instant(r *reading) driver.Instant {
 	return driver.Instant{
-		Values: r.values[:t.table.CounterCount], Doubts: driver.Doubts{InFlight: r.head.InFlightSince(image.RegionHead{}), Skewed: r.skewed},
+		Values: r.values[:t.table.CounterCount], Doubts: driver.Doubts{InFlight: r.end.InFlight, Strays: r.head.Strays},
 		Crowded: r.head.EverShared, Sharing: r.head.Sharing,
 	}
 }
@@ -161,6 +136,8 @@ func (t *target) Resolve(values []uint64, doubts driver.Doubts, only []int) (bra
 				firsts = append(firsts, first)
 				first += len(file.Functions)
 			}
+		} else {
+			resolver.Skip(t.layout.unitEnds[i] - first)
 		}
 		first = t.layout.unitEnds[i]
 	}

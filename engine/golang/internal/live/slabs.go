@@ -7,7 +7,6 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/driver"
-	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -16,71 +15,26 @@ type slabs struct {
 	file  *os.File
 	head  image.RegionHead // as it was when opened; only its layout is used
 	table *image.Table
+	// board is nil if the program has none.
+	board            *image.Board
+	traits           image.Traits
+	lookedForDerived bool
+	// layout is nil until it is needed.
+	layout *layout
 }
 
-// A reading is every counter's sum over the threads.
-type reading struct {
-	values []uint64
-	tables valueTables
-	head   image.RegionHead
-	// skewed says that they moved while they were read.
-	skewed bool
-}
-
-func (s *slabs) check() error {
+// prepare checks the head against the table, and maps the board.
+func (s *slabs) prepare() error {
 	if uint64(s.table.CounterCount)*8 > s.head.SlabSize {
 		return image.ErrDamaged
 	}
-	return nil
-}
-
-// newReading is apart from read, so that a paused process need not wait for the allocator.
-func (s *slabs) newReading() *reading { return &reading{values: make([]uint64, s.head.SlabSize/8)} }
-
-func (s *slabs) read(r *reading) (err error) {
-	clear(r.values)
-	err = region.Scan(s.file, image.PageSize, s.head.SlabsEnd(), func(offset int64, words []uint64) {
-		for at := int(offset-image.PageSize) / 8 % len(r.values); len(words) > 0; at = 0 {
-			sums := r.values[at:min(at+len(words), len(r.values))]
-			for i := range sums {
-				sums[i] += words[i]
-			}
-			words = words[len(sums):]
-		}
-	})
-	if err == nil {
-		r.tables, err = s.readValues()
-	}
-	if err == nil {
-		r.head, err = image.ReadRegionHead(s.file)
-	}
-	return err
-}
-
-// readRunning reads without a pause, and finds out whether that mattered. Counters only
-// grow, so if their total is the same a second time, all stood still in between.
-func (s *slabs) readRunning(r *reading) error {
-	if err := s.read(r); err != nil {
-		return err
-	}
-	var difference uint64
-	for _, value := range r.values {
-		difference += value
-	}
-	err := region.Scan(s.file, image.PageSize, s.head.SlabsEnd(), func(_ int64, words []uint64) {
-		for _, word := range words {
-			difference -= word
-		}
-	})
-	r.skewed = difference != 0
-	return err
+	return s.mapBoard()
 }
 
 // counts resolves the difference of two readings. It uses up the second.
 func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 	doubts := driver.Doubts{
-		InFlight: to.head.InFlightSince(from.head),
-		Skewed:   from.skewed || to.skewed,
+		Strays:   to.head.Strays - min(from.head.Strays, to.head.Strays),
 		Switched: !whole,
 		Crowded:  from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
 	}
@@ -92,6 +46,7 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 		to.values[i] -= before
 	}
 	resolver := s.newResolver(doubts)
+	resolver.From, resolver.To = from.end, to.end
 	if s.head.ValueSites > 0 {
 		if resolver.Values = s.valuesBetween(from.tables, to.tables); to.head.WithoutValues > 0 {
 			resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
@@ -107,7 +62,7 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 }
 
 func (s *slabs) newResolver(doubts driver.Doubts) *table.Resolver {
-	resolver := &table.Resolver{Evidence: branch.Exact, InFlight: doubts.InFlight, Skewed: doubts.Skewed}
+	resolver := &table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}, Strays: doubts.Strays}
 	if doubts.Crowded {
 		resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
 			"the process had more threads than the %d that get counters of their own, so counts are lower bounds: count less code with --include or --exclude", s.head.Slabs-1))

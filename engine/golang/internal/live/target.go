@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/region"
+	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -30,13 +32,19 @@ type target struct {
 	memory *os.File
 	// bias is a runtime address minus its image.Address.
 	bias uint64
-	// layout is nil until functions are switched one by one.
-	layout *layout
+	// spans has the counters that each span's sites name, so that a switch of some reads only
+	// the pages in question. It is nil until then, as code is until a goroutine is placed.
+	spans [][]int32
+	code  *machineCode
+	// copied marks the spans of which the process has been given its own copy.
+	copied map[int]bool
+	// surveyed says that no thread was found to use the GS register.
+	surveyed bool
 }
 
 // Open finds the counters of a process.
 func Open(p *process.Process) (driver.Driver, error) {
-	t := &target{process: p}
+	t := &target{process: p, copied: map[int]bool{}}
 	if err := t.open(); err != nil {
 		t.Close()
 		return nil, err
@@ -70,7 +78,7 @@ func (t *target) open() (err error) {
 	if t.bias = t.head.Table - uint64(t.table.Self); t.bias%image.PageSize != 0 {
 		return image.ErrDamaged
 	}
-	return t.check()
+	return t.prepare()
 }
 
 func (t *target) readMemory(b []byte, address uint64) error {
@@ -88,21 +96,66 @@ func (t *target) Describe() string {
 }
 
 func (t *target) Read(moving bool) (driver.Reading, error) {
-	r := t.newReading()
-	if moving && t.fitsInAPause() {
-		if _, err := t.process.WhilePaused(func([]process.Thread) error { return t.read(r) }); err == nil {
+	if moving && t.worthAPause() {
+		if r, _, err := t.readPaused(func(*pause) error { return nil }); err == nil {
 			return r, nil
 		}
-		// Each count is right without the pause too, only not all for the very same instant.
 	}
-	return r, t.readRunning(r)
+	return t.readUnpaused()
 }
 
-func (t *target) fitsInAPause() bool {
-	// Reading much more than this would hold the process up for longer than a switch does.
-	const mostWhilePaused = 8 << 20
-	var stat unix.Stat_t
-	return unix.Fstat(int(t.file.Fd()), &stat) == nil && stat.Blocks*512 <= mostWhilePaused
+func (t *target) readUnpaused() (*reading, error) {
+	if t.programEnded() {
+		return t.readEnded()
+	}
+	return t.readRunning()
+}
+
+// worthAPause reports whether to read moving counters at one instant. Derived counts
+// need that. Others are right without it, only not all for the very same stretch of time.
+func (t *target) worthAPause() bool {
+	const little = 8 << 20 // reading more would hold the process up for longer than a switch does
+	return t.derives() || t.board != nil && t.traits&image.RunsAtRest == 0 && t.touched() <= little
+}
+
+// readPaused reads the counters in a pause, and then does more in it.
+func (t *target) readPaused(more func(*pause) error) (*reading, time.Duration, error) {
+	shot, err := t.beginSnapshot()
+	if err != nil {
+		return nil, 0, err
+	}
+	at, held, err := t.atOneInstant(func(p *pause) error {
+		if err := shot.take(p); err != nil {
+			return err
+		}
+		return more(p)
+	})
+	if err != nil {
+		return nil, held, err
+	}
+	r, err := shot.finish()
+	return at.mark(r), held, err
+}
+
+// An instant is what a reading needs to know of a pause.
+type instant struct {
+	head     image.RegionHead
+	inFlight table.InFlight
+}
+
+func (t *target) atOneInstant(work func(*pause) error) (at instant, held time.Duration, err error) {
+	var found goroutines
+	held, err = t.whilePaused(func(p *pause) error {
+		at.head, found = p.head, t.goroutinesIn(p)
+		return work(p)
+	})
+	at.inFlight = t.place(found)
+	return at, held, err
+}
+
+func (at instant) mark(r *reading) *reading {
+	r.head, r.end.InFlight = at.head, at.inFlight
+	return r
 }
 
 func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, error) {
@@ -134,6 +187,7 @@ func (t *target) Reset() {
 }
 
 func (t *target) Close() {
+	t.unmapBoard()
 	t.file.Close()
 	t.memory.Close()
 }

@@ -88,27 +88,41 @@ func (t *target) State() (driver.State, error) {
 	return driver.Off, err
 }
 
-func (t *target) Switch(on bool) (time.Duration, error) {
+func (t *target) Switch(on bool) (_ time.Duration, r driver.Reading, err error) {
+	if on {
+		r, err = t.Read(false)
+	}
+	if err == nil {
+		err = t.ask(on)
+	}
+	if err == nil && !on {
+		r, err = t.Read(false)
+	}
+	return 0, r, err
+}
+
+// ask has the threads switch themselves.
+func (t *target) ask(on bool) error {
 	h, err := readHead(t.file)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	wanted := uint32(1)
 	if t.beforeOff = nil; !on {
 		wanted, t.beforeOff = 0, &h
 	}
 	if _, err := t.file.WriteAt(binary.LittleEndian.AppendUint32(nil, wanted), wantedOffset); err != nil {
-		return 0, err
+		return err
 	}
 	if err := t.wake(); err != nil {
-		return 0, err
+		return err
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && t.process.Alive(); time.Sleep(500 * time.Microsecond) {
 		if h, err := readHead(t.file); err != nil || h.late() == 0 {
-			return 0, err
+			return err
 		}
 	}
-	return 0, nil
+	return nil
 }
 
 func (t *target) wake() error {

@@ -20,6 +20,7 @@ const (
 	branchdSysFcntl       = 72
 	branchdSysFtruncate   = 77
 	branchdSysArchPrctl   = 158
+	branchdSysFutex       = 202
 	branchdSysPrlimit     = 302
 	branchdSysMemfdCreate = 319
 

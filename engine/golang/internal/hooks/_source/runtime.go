@@ -38,6 +38,7 @@ type branchdRegionHead struct {
 	withoutValues             atomic.Uint32
 	tablesPerSite, valueEpoch uint32
 	forked                    uint32
+	board                     uintptr
 }
 
 const (
@@ -52,6 +53,7 @@ const (
 var branchd struct {
 	started  bool
 	region   uintptr // 0 if there are no counters
+	board    uintptr // 0 if there was no room
 	counters uintptr // where the linker put them
 	slabSize uintptr
 	slabs    uintptr
@@ -87,6 +89,7 @@ func branchdEnterThread() {
 		if owner := &branchd.owners[i]; owner.Load() == 0 && owner.CompareAndSwap(0, self) {
 			if branchdUseSlab(i) {
 				branchdUseValueTables(i)
+				branchdJoinBoard(i)
 				return
 			}
 			owner.Store(0)
@@ -98,6 +101,7 @@ func branchdEnterThread() {
 	head.everShared.Add(1)
 	branchdUseSlab(0)
 	branchdUseValueTables(0)
+	branchdJoinBoard(0)
 }
 
 // branchdLeaveThread runs in unminit, after the last Go code. The slab keeps its
@@ -108,6 +112,7 @@ func branchdLeaveThread() {
 	if branchd.region == 0 {
 		return
 	}
+	branchdLeaveBoard()
 	self := uintptr(unsafe.Pointer(getg().m))
 	for i := uintptr(1); i < branchd.slabs; i++ {
 		if branchd.owners[i].Load() == self {
@@ -132,8 +137,8 @@ func branchdCheckFork() {
 	}
 }
 
-// branchdAddInFlight widens the bound of derived counts. It runs for each goroutine that is not a reused one.
-func branchdAddInFlight() {
+// branchdAddGoroutine runs for each goroutine that is not a reused one.
+func branchdAddGoroutine() {
 	if branchd.region == 0 {
 		branchd.earlyGoroutines++ // matters only while there is one thread
 		return
@@ -175,6 +180,11 @@ func branchdStart() {
 		whole = valuesAt + valuesSize
 	}
 
+	boardAt, boardSize := alignUp(whole, branchdPage), alignUp(unsafe.Sizeof(branchdBoard{}), branchdPage)
+	if boardAt+boardSize <= limit {
+		whole = boardAt + boardSize
+	}
+
 	fd := branchdCreateRegion(whole)
 	if fd < 0 {
 		return
@@ -194,8 +204,12 @@ func branchdStart() {
 		head.typeNames, head.valueSites, head.valueThreads = valuesAt, uint32(branchdValueSites), uint32(branchdValues.threads)
 		head.tablesPerSite = branchdTablesPerSite
 	}
+	if whole > boardAt && branchdOpen(region+boardAt, boardSize) {
+		branchdStartBoard(region + boardAt)
+		head.board = boardAt
+	}
 	head.goroutines.Store(branchd.earlyGoroutines)
-	head.version = 1
+	head.version = 2
 	copy(head.magic[:], "branchdR")
 	branchd.region = region
 

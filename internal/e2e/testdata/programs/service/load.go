@@ -18,9 +18,10 @@ var load struct {
 	rounds, wrong, signals atomic.Int64
 }
 
-// startLoad keeps threads computing, being born, taking signals and spawning.
+// startLoad keeps threads computing, being born, taking signals, spawning and waiting in C.
 func startLoad() {
 	C.countSignals()
+	C.startWaiters()
 	want := checksum()
 	compute := func() {
 		if load.rounds.Add(1); checksum() != want {
@@ -61,6 +62,9 @@ func verifyLoad() string {
 	}
 	if load.rounds.Load() == 0 || load.wrong.Load() > 0 || int64(C.signalsSeen()) != load.signals.Load() {
 		return fmt.Sprintf("%d of %d rounds wrong; %d of %d signals seen", load.wrong.Load(), load.rounds.Load(), C.signalsSeen(), load.signals.Load())
+	}
+	if n := C.takeInterruptions(); n > 0 {
+		return fmt.Sprintf("%d calls in C were interrupted", n)
 	}
 	return "ok"
 }

@@ -72,6 +72,13 @@ func main() {
 		switch verb {
 		case "threads":
 			inThreads(a, b)
+		case "idle":
+			var started sync.WaitGroup
+			for range a {
+				started.Add(1)
+				go func() { runtime.LockOSThread(); started.Done(); select {} }()
+			}
+			started.Wait()
 		case "callbacks":
 			C.callBack(C.int(a), C.int(b))
 		case "fork", "cfork":

@@ -1,6 +1,8 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "_cgo_export.h"
@@ -44,3 +46,33 @@ int sendSignals(int n) {
 }
 
 long signalsSeen(void) { return __atomic_load_n(&seen, __ATOMIC_RELAXED); }
+
+// No signal comes to these waiters, so their calls never fail in a plain program.
+static long interruptions;
+
+static void *receiveForEver(void *unused) {
+	int ends[2];
+	char byte;
+	socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 86400}, sizeof(struct timeval));
+	for (;;) recv(ends[0], &byte, 1, 0), __atomic_add_fetch(&interruptions, 1, __ATOMIC_RELAXED);
+}
+
+static void *pollForEver(void *unused) {
+	struct epoll_event event;
+	for (int fd = epoll_create1(EPOLL_CLOEXEC);;) {
+		if (epoll_wait(fd, &event, 1, 3) < 0) __atomic_add_fetch(&interruptions, 1, __ATOMIC_RELAXED);
+	}
+}
+
+void startWaiters(void) {
+	pthread_t id;
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	pthread_create(&id, 0, receiveForEver, 0);
+	pthread_create(&id, 0, pollForEver, 0);
+	pthread_sigmask(SIG_SETMASK, &before, 0);
+}
+
+long takeInterruptions(void) { return __atomic_exchange_n(&interruptions, 0, __ATOMIC_RELAXED); }

@@ -3,3 +3,5 @@ int forkWithAlarm(void);
 void countSignals(void);
 int sendSignals(int n);
 long signalsSeen(void);
+void startWaiters(void);
+long takeInterruptions(void);

@@ -1,0 +1,93 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// PtraceRemedy says how to get the right to pause a process and open its memory.
+const PtraceRemedy = "run with sudo, or give branchd CAP_SYS_PTRACE and CAP_DAC_OVERRIDE"
+
+// seize becomes a thread's tracer, and reports whether it is one of the process's that still runs.
+func (t *tracer) seize(tid int) (bool, error) {
+	p := t.process
+	err := ptrace(unix.PTRACE_SEIZE, tid, 0, nil)
+	if err == nil {
+		// The id may have passed to another process since it was listed.
+		return unix.Faccessat(int(p.dir.Fd()), threadDir(tid), unix.F_OK, 0) == nil, nil
+	}
+	if p.threadEnded(tid) {
+		return false, nil
+	}
+	if status, err := p.statusIn(threadDir(tid)); err == nil && status.Tracer != 0 {
+		return false, fmt.Errorf("process %d is already traced by pid %d: detach that debugger or tracer first", p.pid, status.Tracer)
+	}
+	return false, fmt.Errorf("cannot pause process %d: ptrace: %w: %s", p.pid, err, PtraceRemedy)
+}
+
+func (p *Process) threadEnded(tid int) bool {
+	status, err := p.statusIn(threadDir(tid))
+	return errors.Is(err, ErrExited) || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH) || err == nil && status.dead()
+}
+
+// A slowThread did not stop in time.
+type slowThread struct {
+	id    int
+	state byte
+}
+
+func (t slowThread) Error() string {
+	if t.state == 'R' {
+		return fmt.Sprintf("thread %d gets no CPU to stop on, as on a machine that is overloaded or in a cgroup that is throttled: try again later", t.id)
+	}
+	return fmt.Sprintf("thread %d does not stop, as when it is frozen, or waits on a disk or in vfork: try again later", t.id)
+}
+
+// stop interrupts seized threads, and calls stopped for each as it stops. It gives
+// up when none has stopped for as long as its patience.
+func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread)) error {
+	for _, tid := range running {
+		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, nil) // it fails only for a thread that has ended
+	}
+	for round, latest := 1, time.Now(); ; round++ {
+		t.progress()
+		looked, still := time.Now(), running[:0]
+		for _, tid := range running {
+			if thread, ok := stoppedThread(tid); ok {
+				stopped(thread)
+			} else if round%16 != 0 || len(still) > 0 || !t.process.threadEnded(tid) { // asking is slow, and seldom the reason
+				still = append(still, tid)
+			}
+		}
+		switch {
+		case len(still) == 0:
+			return nil
+		case len(still) < len(running):
+			latest = time.Now()
+		case looked.Sub(latest) > patience:
+			status, _ := t.process.statusIn(threadDir(still[0])) // it only words the error
+			return slowThread{still[0], status.State}
+		}
+		running = still
+		// The threads need a CPU to stop on, and it may be this one. One that is slow to come is waiting for another task.
+		nap := unix.NsecToTimespec(int64(20*time.Microsecond + time.Duration(len(still))*2*time.Microsecond + time.Since(latest)/16))
+		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&nap)), 0, 0)
+	}
+}
+
+// retrying repeats an attempt that met a slow thread, with more patience and a longer rest each time.
+func retrying(attempt func(patience time.Duration) error) error {
+	const firstPatience, mostPatience, limit = 50 * time.Millisecond, 400 * time.Millisecond, 5 * time.Second
+	giveUp := time.Now().Add(limit)
+	for rest := firstPatience; ; rest *= 2 {
+		err := attempt(min(max(rest/2, firstPatience), mostPatience))
+		if !errors.As(err, new(slowThread)) || time.Now().Add(rest).After(giveUp) {
+			return err
+		}
+		time.Sleep(rest)
+	}
+}
