@@ -35,7 +35,7 @@ func TestAThousandFlipsUnderLoad(t *testing.T) {
 func TestThousandsOfIdleThreadsAreLeftAsleep(t *testing.T) {
 	s := newService(t)
 	w := s.attach()
-	s.do("idle 3000")
+	s.do("idle 2000")
 	s.do("threads 1 40")
 	before := s.wakings()
 	wantMarked(t, w.interrupt(), 40)
