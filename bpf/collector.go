@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"time"
+	"slices"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/ringbuf"
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 )
@@ -49,29 +48,30 @@ type Collector struct {
 	maps     stacksMaps
 	programs map[int]*ebpf.Program // by tag
 	injector *ebpf.Program         // nil until needed
-	reader   *ringbuf.Reader
-	raw      ringbuf.Record
+	ring     *ring
+	inbox    inbox
 }
 
 // A recordKind is a program and the records that it sends.
 type recordKind struct {
 	program string
 	size    int
-	decode  func(unsafe.Pointer) Record
+	// decode copies what it needs. It gives the program's mark as the Tag.
+	decode func(unsafe.Pointer) Record
 }
 
 var stackRecords = recordKind{stacksProgBranchdSample, int(unsafe.Sizeof(stacksRecord{})), func(raw unsafe.Pointer) Record {
 	r := (*stacksRecord)(raw)
 	return Record{
 		Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
-		SP: r.Sp, BP: r.Bp, R9: r.R9, Top: r.Top[:r.TopWords],
-		Stack: r.Stack[:r.Depth], Locals: r.Locals[:r.Depth],
+		SP: r.Sp, BP: r.Bp, R9: r.R9, Top: slices.Clone(r.Top[:r.TopWords]),
+		Stack: slices.Clone(r.Stack[:r.Depth]), Locals: slices.Clone(r.Locals[:r.Depth]),
 	}
 }}
 
-// Load loads the program, with a ring that holds about backlog samples. The error
-// wraps os.ErrPermission if rights are missing, and errors.ErrUnsupported if the
-// machine cannot run the program.
+// Load loads the program, with a ring that holds about backlog samples. Collectors share
+// rings, so that is of all their targets together. The error wraps os.ErrPermission if
+// rights are missing, and errors.ErrUnsupported if the machine cannot run the program.
 func Load(target Target, backlog int) (*Collector, error) {
 	return newCollector(stackRecords, target, backlog)
 }
@@ -102,12 +102,10 @@ func (c *Collector) load(target Target, backlog int) (err error) {
 	if c.spec, err = loadStacks(); err != nil {
 		return err
 	}
-	const minRing, maxRing = 64 << 10, 32 << 20
-	size := minRing
-	for size < backlog*c.kind.size && size < maxRing {
-		size *= 2
+	if c.ring, err = joinRing(c.kind, backlog); err != nil {
+		return err
 	}
-	c.spec.Maps["records"].MaxEntries = uint32(size)
+	c.spec.Maps[stacksMapRecords].MaxEntries = c.ring.records.MaxEntries()
 	// Inside the kernel a device number is encoded otherwise than in stat.
 	device := uint64(unix.Major(target.Device))<<20 | uint64(unix.Minor(target.Device))
 	if err := errors.Join(
@@ -117,17 +115,12 @@ func (c *Collector) load(target Target, backlog int) (err error) {
 	); err != nil {
 		return err
 	}
-	if err := c.spec.LoadAndAssign(&c.maps, nil); err != nil {
+	shared := ebpf.CollectionOptions{MapReplacements: map[string]*ebpf.Map{stacksMapRecords: c.ring.records}}
+	if err := c.spec.LoadAndAssign(&c.maps, &shared); err != nil {
 		return err
 	}
-	if _, err := c.program(0); err != nil {
-		return err
-	}
-	if c.reader, err = ringbuf.NewReader(c.maps.Records); err != nil {
-		return err
-	}
-	c.reader.SetDeadline(time.Unix(1, 0)) // long past, so reads never wait
-	return nil
+	_, err = c.program(0)
+	return err
 }
 
 // program returns the copy of the program that marks its records with tag. An
@@ -137,10 +130,11 @@ func (c *Collector) program(tag int) (*ebpf.Program, error) {
 		return program, nil
 	}
 	var err error
+	mark := c.ring.newRoute(&c.inbox, tag)
 	// bpf_task_pt_regs needs Linux 5.15 and the kernel's BTF.
 	for _, hasTaskRegs := range []uint32{1, 0} {
 		if err := errors.Join(
-			c.spec.Variables["tag"].Set(uint32(tag)),
+			c.spec.Variables["tag"].Set(mark),
 			c.spec.Variables["has_task_regs"].Set(hasTaskRegs),
 		); err != nil {
 			return nil, err
@@ -178,37 +172,27 @@ func (c *Collector) Attach(event, tag int) error {
 	return os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, program.FD()))
 }
 
-// Drain visits the records that are queued now, without waiting. A record's slices
-// are valid only during the visit.
+// Drain visits the records that are queued now, without waiting.
 func (c *Collector) Drain(visit func(Record)) error {
-	for left := c.reader.AvailableBytes() / c.kind.size; left > 0 && c.reader.AvailableBytes() > 0; {
-		err := c.reader.ReadInto(&c.raw)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			continue // left over from the last time that the ring ran dry
-		}
-		if err != nil {
-			return err
-		}
-		if len(c.raw.RawSample) < c.kind.size {
-			return fmt.Errorf("an eBPF record has %d bytes, not %d", len(c.raw.RawSample), c.kind.size)
-		}
-		left--
-		visit(c.kind.decode(unsafe.Pointer(&c.raw.RawSample[0])))
+	records, err := c.ring.take(&c.inbox)
+	for _, r := range records {
+		visit(r)
 	}
-	return nil
+	return err
 }
 
-// Lost is the number of samples that found the ring full.
+// Lost is the number of samples that found no room.
 func (c *Collector) Lost() (uint64, error) {
 	var lost uint64
 	err := c.maps.Lost.Lookup(uint32(0), &lost)
-	return lost, err
+	return lost + c.ring.dropped(&c.inbox), err
 }
 
-// Close releases the ring and the programs.
+// Close releases the programs, and the ring if no other collector has it.
 func (c *Collector) Close() {
-	if c.reader != nil {
-		c.reader.Close()
+	if c.ring != nil {
+		c.ring.leave(&c.inbox)
+		c.ring = nil
 	}
 	for _, program := range c.programs {
 		program.Close()
