@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,10 @@ type seat struct {
 	branches    bool
 }
 
+func newThreadCover(target *process.Process) *threadCover {
+	return &threadCover{target: target, seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[seat]owner{}}
+}
+
 type owner struct {
 	round  int
 	silent int // samples of other rounds since its own last one
@@ -56,52 +61,71 @@ type owner struct {
 
 // Attach samples every present and future thread of p, at a frequency in Hz of CPU
 // time. The handler's first call, made before Attach returns, is Gap.
-func Attach(p *process.Process, frequency int, handler Handler) (*Sampler, error) {
-	s, err := attach(p, frequency, handler)
+func Attach(p *process.Process, frequency int, handler Handler, options ...Option) (*Sampler, error) {
+	s, err := newProcessSampler(frequency, handler, options...)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.attachTo(p); err != nil {
 		return nil, err
 	}
 	go s.run()
 	return s, nil
 }
 
-func attach(p *process.Process, frequency int, handler Handler) (*Sampler, error) {
-	s, err := newSampler(frequency, handler)
-	if err != nil {
-		return nil, err
+// newProcessSampler is newSampler with cycles for a clock, where they can be turned into
+// time. That takes the target's own cycles over its own time, and the time includes the
+// kernel's, so the cycles must too.
+func newProcessSampler(frequency int, handler Handler, options ...Option) (*Sampler, error) {
+	s, err := newSampler(frequency, handler, options...)
+	if err != nil || s.clock.userOnly || slices.Contains(options, NoHardware) {
+		return s, err
 	}
-	return s, s.attachTo(p)
+	if cycles, err := s.clock.inCycles(); err == nil {
+		s.clock = cycles
+	}
+	return s, nil
 }
 
 func (s *Sampler) attachTo(p *process.Process) error {
-	s.threads = &threadCover{target: p, seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[seat]owner{}}
-	if err := s.coverProcess(); err != nil {
+	s.threads = newThreadCover(p)
+	_, err := s.cpus.update()
+	if err == nil {
+		err = s.coverProcess()
+	}
+	if err != nil {
 		s.release()
 		return err
 	}
+	s.summed.reported = s.cpuTime()
+	s.counter.used = s.used
 	s.handler.Gap()
+	return nil
+}
+
+// openTransports makes ready whatever is to carry an attached process's records.
+func (s *Sampler) openTransports() error {
+	const slack = 10 * pollInterval // how late the reader may be, with every CPU busy
+	backlog := len(s.cpus.list) * int(slack/s.clock.interval+1)
+	if err := s.useBPF(backlog); err != nil {
+		cause, remedy := explainBPF(err)
+		s.note(fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
+		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
+			return err
+		}
+	} else if s.openRings(ringKind{pages: s.changeRingPages(), changes: true}) != nil {
+		s.blind = true
+	}
+	s.prepareBranches(backlog)
+	s.threads.budget = freeDescriptors() - spareDescriptors
 	return nil
 }
 
 func (s *Sampler) coverProcess() error {
 	c := s.threads
-	cpus, err := onlineCPUs()
-	if err != nil {
+	if err := s.openTransports(); err != nil {
 		return err
 	}
-	const slack = 10 * pollInterval // how late the reader may be, with every CPU busy
-	backlog := len(cpus) * int(slack/s.clock.interval+1)
-	if err := s.useBPF(backlog); err != nil {
-		cause, remedy := explainBPF(err)
-		s.notes = append(s.notes, fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
-		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
-			return err
-		}
-	} else if s.openRings(ringKind{pages: changePages, changes: true}) != nil {
-		s.blind = true
-	}
-	s.prepareBranches(backlog)
-	c.budget = freeDescriptors() - spareDescriptors
 	// The last round is kept for stragglers.
 	for range maxRounds - 1 {
 		found, err := s.coverRound()
@@ -177,6 +201,7 @@ func (s *Sampler) coverThread(thread int) error {
 	if err := open(thread); err != nil {
 		return err
 	}
+	s.events[first].leads = true
 	if len(s.events) > s.threads.budget {
 		return unix.EMFILE
 	}
@@ -217,23 +242,25 @@ func (s *Sampler) openForBPF(thread int) error {
 func (s *Sampler) openForRings(thread int) error {
 	attr := s.clock.samplingAttr()
 	attr.Bits |= changeBits | s.clock.threadBits()
-	return s.openIntoEach(s.rings, attr, thread)
-}
-
-// openIntoEach opens an event for each ring, and notes its round.
-func (s *Sampler) openIntoEach(rings []*ring, attr unix.PerfEventAttr, thread int) error {
-	for _, r := range rings {
-		fd, err := s.openInto(r, attr, thread)
-		if err != nil {
+	for _, r := range s.rings {
+		if err := s.openForRound(r, attr, thread); err != nil {
 			return err
 		}
-		id, err := eventID(fd)
-		if err != nil {
-			return err
-		}
-		s.threads.roundOf[id] = s.threads.rounds
 	}
 	return nil
+}
+
+// openForRound is openInto that notes the event's round, where there are rounds.
+func (s *Sampler) openForRound(r *ring, attr unix.PerfEventAttr, thread int) error {
+	fd, err := s.openInto(r, attr, thread)
+	if err != nil || s.threads == nil {
+		return err
+	}
+	id, err := eventID(fd)
+	if err == nil {
+		s.threads.roundOf[id] = s.threads.rounds
+	}
+	return err
 }
 
 // admit reports whether a sample comes from the round that is believed for its seat:

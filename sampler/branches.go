@@ -19,8 +19,7 @@ type branchStream struct {
 
 	covered, missed int // threads
 	whyMissed       error
-	// lost counts samples, of which noted have been in an earlier window's note.
-	lost, noted uint64
+	lost            uint64 // samples, as the present rings tell
 }
 
 func (b *branchStream) close() {
@@ -30,6 +29,7 @@ func (b *branchStream) close() {
 	if b.collector != nil {
 		b.collector.Close()
 	}
+	*b = branchStream{rung: b.rung}
 }
 
 // prepareBranches opens the transport, with room for about backlog samples of the clock.
@@ -39,13 +39,17 @@ func (s *Sampler) prepareBranches(backlog int) {
 	switch {
 	case b.rung == nil:
 	case s.collector != nil:
-		const burst = 10 // how much more often a tight loop is sampled
-		b.collector, err = loadCollector(bpf.LoadBranches, s.threads.target, burst*backlog)
+		// A tight loop is sampled ten times as often. Where sampling lasts, losing some of
+		// that on a machine that is full of such loops is better than paying for it.
+		if !s.lasting {
+			backlog *= 10
+		}
+		b.collector, err = loadCollector(bpf.LoadBranches, s.threads.target, backlog)
 	default:
 		b.rings, err = s.newRings(ringKind{pages: branchPages})
 	}
 	if err != nil {
-		s.notes = append(s.notes, fmt.Sprintf("%s was not used: %v", b.rung.name, err))
+		s.note(fmt.Sprintf("%s was not used: %v", b.rung.name, err))
 		b.rung = nil
 	}
 }
@@ -62,7 +66,7 @@ func (s *Sampler) coverBranches(threads []int) {
 		case err == nil:
 			b.covered++
 			for i := range s.events[first:] {
-				s.events[first+i].samples = false
+				s.events[first+i].purpose = forBranches
 			}
 		case errors.Is(err, unix.ESRCH): // it has exited
 			s.closeEvents(first)
@@ -74,32 +78,59 @@ func (s *Sampler) coverBranches(threads []int) {
 }
 
 func (s *Sampler) openBranches(thread int) error {
-	b, first := &s.branches, len(s.events)
-	attr := b.rung.attr()
 	if s.threads == nil {
-		attr.Bits |= unix.PerfBitEnableOnExec
-		for _, r := range b.rings {
-			if _, err := s.openInto(r, attr, thread); err != nil {
-				return err
-			}
-		}
-		return nil
+		return s.openBranchesForRings(thread, unix.PerfBitEnableOnExec)
 	}
+	first := len(s.events)
 	if first > s.threads.budget*3/4 { // the rest is for the clock, on threads yet to be found
 		return unix.EMFILE
 	}
-	attr.Bits |= s.clock.threadBits()
-	err := s.openIntoEach(b.rings, attr, thread)
-	if b.collector != nil {
-		var fd int
-		if fd, err = s.open(attr, thread, anyCPU); err == nil {
-			err = b.collector.Attach(fd, s.threads.rounds)
-		}
+	open := s.openBranchesForRings
+	if s.branches.collector != nil {
+		open = s.openBranchesForBPF
 	}
-	if err != nil {
+	if err := open(thread, s.clock.threadBits()); err != nil {
 		return err
 	}
 	return s.enableFrom(first)
+}
+
+// openBranchesForBPF opens an event for each kind of core. It counts while the thread is on one.
+func (s *Sampler) openBranchesForBPF(thread int, bits uint64) error {
+	b := &s.branches
+	for _, code := range b.rung.codes {
+		attr := b.rung.attr(code)
+		attr.Bits |= bits
+		fd, err := s.open(attr, thread, anyCPU)
+		if err == nil {
+			err = b.collector.Attach(fd, s.threads.rounds)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openBranchesForRings opens on each CPU the event of its kind of core. The kernel answers
+// ENOENT for the other kinds' events, and for all of them where it has none.
+func (s *Sampler) openBranchesForRings(thread int, bits uint64) (err error) {
+	b, first := &s.branches, len(s.events)
+	for _, r := range b.rings {
+		for _, code := range b.rung.codes {
+			attr := b.rung.attr(code)
+			attr.Bits |= bits
+			if err = s.openForRound(r, attr, thread); err == nil {
+				break
+			} else if !errors.Is(err, unix.ENOENT) {
+				return err
+			}
+		}
+	}
+	if len(s.events) > first {
+		return nil
+	}
+	return err
 }
 
 func (s *Sampler) readBranches() {
@@ -111,6 +142,7 @@ func (s *Sampler) readBranches() {
 		return
 	}
 	s.noteFailure(b.collector.Drain(func(r bpf.Record) {
+		s.taken.ofBranches++
 		if s.threads.admit(seat{thread: r.Thread, cpu: anyCPU, branches: true}, r.Tag) {
 			s.enqueueSample(r.Time, Sample{
 				PID: s.threads.target.PID(), Trigger: b.rung.trigger, Stack: addresses(r.Stack), Branches: recordsOf(r.Branches),
@@ -125,6 +157,7 @@ func (s *Sampler) decodeBranches(r *ring, kind uint32, body fields) {
 		body.u64() // id
 		s.branches.lost += body.u64()
 	case unix.PERF_RECORD_SAMPLE:
+		s.taken.ofBranches++
 		sample, thread, id := s.branches.rung.decode(body)
 		if s.threads == nil || s.wants(sample.PID) && s.threads.admit(seat{thread: thread, cpu: r.cpu, branches: true}, s.threads.roundOf[id]) {
 			s.enqueueSample(sample.Time, sample)
@@ -151,26 +184,23 @@ func recordsOf(branches []bpf.Branch) []BranchRecord {
 	return records
 }
 
-// summarizeBranches adds its notes, and names the rung if it was used.
-func (s *Sampler) summarizeBranches() string {
-	b := &s.branches
+// summarize names the rung if it was used, and says what it missed in a window.
+func (b *branchStream) summarize(window totals) (source string, notes []string) {
 	if b.rung == nil {
-		return ""
+		return "", nil
 	}
-	if b.collector != nil {
-		var err error
-		b.lost, err = b.collector.Lost()
-		s.noteFailure(err)
+	if window.lostBranches > 0 {
+		notes = append(notes, fmt.Sprintf("%d samples of %s were lost, and no CPU time with them: use a lower frequency", window.lostBranches, b.rung.name))
 	}
-	if b.lost > b.noted {
-		s.notes = append(s.notes, fmt.Sprintf("%d samples of %s were lost, and no CPU time with them: use a lower frequency", b.lost-b.noted, b.rung.name))
-		b.noted = b.lost
-	}
-	if b.missed > 0 {
-		s.notes = append(s.notes, fmt.Sprintf("%s was not used on %d threads: %v", b.rung.name, b.missed, b.whyMissed))
+	switch dark := window.running - window.branchTime; {
+	case b.missed > 0:
+		notes = append(notes, fmt.Sprintf("%s was not used on %d threads: %v", b.rung.name, b.missed, b.whyMissed))
+	case b.covered > 0 && dark > max(noticeable, window.running/10):
+		notes = append(notes, fmt.Sprintf("%s missed %s: other programs held the hardware counters, or some cores lack the event",
+			b.rung.name, describeShare(dark, window.running)))
 	}
 	if b.covered == 0 {
-		return ""
+		return "", notes
 	}
-	return b.rung.name
+	return b.rung.name, notes
 }

@@ -12,15 +12,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Tests replace these folders.
+var (
+	sysctlFolder = "/proc/sys/kernel"
+	cpuFolder    = "/sys/devices/system/cpu"
+	pmuFolder    = "/sys/bus/event_source/devices"
+)
+
 // A clock is the event that drives sampling, with what this kernel lets it do.
 type clock struct {
 	hardware bool
 	period   uint64        // in cycles or nanoseconds
 	interval time.Duration // the CPU time that the period was chosen to take
-	// pinned keeps a counter for the clock, or the kernel might have it take turns with
-	// the event for branches, and miss time.
-	pinned   bool
-	userOnly bool // time in the kernel may not be sampled
+	userOnly bool          // time in the kernel may not be sampled
 	// Features of newer kernels.
 	threadsOnly, countsLost bool
 }
@@ -39,7 +43,7 @@ func (c clock) String() string {
 // maxFrequency keeps the target's cost near a tenth of its time, at the worst.
 const maxFrequency = 10_000
 
-// chooseClock finds the best clock by trying them on branchd itself. The note is
+// chooseClock finds what cpu-clock may do, by trying it on branchd itself. The note is
 // set if the frequency had to be lowered.
 func chooseClock(frequency int) (c clock, note string, err error) {
 	if frequency <= 0 {
@@ -66,9 +70,6 @@ func chooseClock(frequency int) (c clock, note string, err error) {
 	c.threadsOnly = c.try() == nil
 	c.countsLost = true
 	c.countsLost = c.try() == nil
-	if cycles, err := c.inCycles(); err == nil {
-		c = cycles
-	}
 	return c, note, nil
 }
 
@@ -82,11 +83,11 @@ func (c clock) try() error {
 	return err
 }
 
-// inCycles is the same clock on the PMU. Its period is fixed, from a measurement:
-// the kernel's frequency mode starts each thread with a burst of samples, which
-// would all be taken for a full interval.
+// inCycles is the same clock on the PMU. Its period is fixed: the kernel's frequency mode
+// starts each thread with a burst of samples, which would all be taken for a full interval.
+// The measurement here sets only how often samples come, and not the time that they stand for.
 func (c clock) inCycles() (clock, error) {
-	if _, err := os.Stat("/sys/bus/event_source/devices/cpu_atom"); err == nil || runtime.GOARCH != "amd64" {
+	if _, err := os.Stat(pmuFolder + "/cpu_atom"); err == nil || runtime.GOARCH != "amd64" {
 		return c, fmt.Errorf("one cycles event may not cover all of this machine's cores: %w", errors.ErrUnsupported)
 	}
 	c.hardware = true
@@ -100,6 +101,12 @@ func (c clock) inCycles() (clock, error) {
 	}
 	c.period = uint64(rate * float64(c.interval))
 	return c, c.try()
+}
+
+// inTime undoes inCycles.
+func (c clock) inTime() clock {
+	c.hardware, c.period = false, uint64(c.interval)
+	return c
 }
 
 // measureRate gives the clock's ticks for each nanosecond on a CPU.
@@ -116,23 +123,14 @@ func (c clock) measureRate() (float64, error) {
 	defer unix.Close(fd)
 	for start := time.Now(); time.Since(start) < 2*time.Millisecond; {
 	}
-	var t totals
-	t.add(fd)
-	return float64(t.ticks) / float64(max(t.running, 1)), nil
+	r := readEvent(fd)
+	return float64(r.ticks) / float64(max(r.running, 1)), nil
 }
 
-// cpuPerSample is the CPU time that a sample stands for. Cores change speed, so
-// for cycles it comes from the rate that the target itself ran at; but not when
-// the time includes the kernel's and the cycles do not.
-func (c clock) cpuPerSample(t totals) time.Duration {
-	if !c.hardware || c.userOnly || t.ticks < c.period {
-		return c.interval
-	}
-	return time.Duration(float64(c.period) * float64(t.running) / float64(t.ticks))
-}
+func sysctl(name string) (int, bool) { return readNumber(sysctlFolder + "/" + name) }
 
-func sysctl(name string) (int, bool) {
-	text, err := os.ReadFile("/proc/sys/kernel/" + name)
+func readNumber(path string) (int, bool) {
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return 0, false
 	}

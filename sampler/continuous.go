@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/branchd/branchd/branch"
@@ -14,13 +13,20 @@ type Continuous struct {
 	mu      sync.Mutex // guards the rest, and the calls of the handler
 	sampler *Sampler   // nil once closed
 	held    bool
-	lost    uint64 // up to the last cut
+	charged taken // up to the last call of Charge
 }
 
+// restarting lets one sampler restart at a time, as a new CPU makes them all want to.
+var restarting sync.Mutex
+
 // AttachContinuous is Attach for sampling that has no set end.
-func AttachContinuous(p *process.Process, frequency int, handler Handler) (*Continuous, error) {
-	s, err := attach(p, frequency, handler)
+func AttachContinuous(p *process.Process, frequency int, handler Handler, options ...Option) (*Continuous, error) {
+	s, err := newProcessSampler(frequency, handler, options...)
 	if err != nil {
+		return nil, err
+	}
+	s.lasting = true
+	if err := s.attachTo(p); err != nil {
 		return nil, err
 	}
 	c := &Continuous{sampler: s}
@@ -38,6 +44,15 @@ func (c *Continuous) poll() (busy bool) {
 	if s == nil {
 		c.mu.Unlock()
 		return false
+	}
+	if s.review() {
+		go func() {
+			defer c.mu.Unlock()
+			restarting.Lock()
+			defer restarting.Unlock()
+			s.restart()
+		}()
+		return true
 	}
 	s.coverStragglers()
 	const mostQueued = 1 << 14 // past that the rings fill, and count what they lose
@@ -63,14 +78,16 @@ func (c *Continuous) Cut() branch.Samples {
 	s := c.sampler
 	s.deliver(false)
 	c.held = true
-	lasting := slices.Clone(s.notes)
-	s.summarize()
-	result := s.result
-	s.notes, s.result = lasting, branch.Samples{}
-	if total := result.Lost; total >= c.lost {
-		result.Lost, c.lost = total-c.lost, total
-	}
-	return result
+	return s.summarize()
+}
+
+// Charge tells a meter of the samples that the process has had since the last call.
+func (c *Continuous) Charge(m *Meter) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.sampler
+	m.add(taken{s.taken.ofTime - c.charged.ofTime, s.taken.ofBranches - c.charged.ofBranches}, s.clock, s.branches.rung)
+	c.charged = s.taken
 }
 
 // Resume undoes Cut's hold on the handler.

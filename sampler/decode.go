@@ -102,6 +102,7 @@ func decodeMapping(body fields) process.Mapping {
 }
 
 func (s *Sampler) decodeSample(r *ring, body fields) {
+	s.taken.ofTime++
 	sample := Sample{PID: int(body.u32())}
 	thread, time, id := int(body.u32()), body.u64(), body.u64()
 	if !s.wants(sample.PID) || s.threads != nil && !s.threads.admit(seat{thread: thread, cpu: r.cpu}, s.threads.roundOf[id]) {

@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"encoding/binary"
 	"os"
 	"runtime"
 	"unsafe"
@@ -28,8 +27,23 @@ const (
 // An event is an open perf event.
 type event struct {
 	fd      int
-	samples bool // of CPU time
+	purpose purpose
+	// leads marks one of the clock's events for each thread, which may have one for each CPU.
+	leads bool
 }
+
+type purpose int
+
+const (
+	forChanges purpose = iota
+	forTime
+	forBranches
+	// forReference takes no samples, and is never kept waiting, so it runs for all the CPU time.
+	forReference
+)
+
+// perfEventOpen is replaced by tests, with hardware that the machine lacks.
+var perfEventOpen = unix.PerfEventOpen
 
 // changeAttr describes an event that reports changes and takes no samples.
 func changeAttr() unix.PerfEventAttr {
@@ -50,13 +64,11 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	attr.Config = unix.PERF_COUNT_SW_CPU_CLOCK
 	attr.Sample = c.period
 	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
-	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_RUNNING
+	attr.Read_format = readTimes
 	if c.hardware {
+		// It is not pinned. One that is stops for good when it finds no counter, and cannot be read.
 		attr.Type, attr.Config = unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES
 		attr.Bits &^= unix.PerfBitExcludeHv // some PMUs refuse it
-		if c.pinned {
-			attr.Bits |= unix.PerfBitPinned
-		}
 	}
 	if !c.userOnly {
 		attr.Bits &^= unix.PerfBitExcludeKernel
@@ -82,17 +94,22 @@ func (c clock) threadBits() uint64 {
 
 func openEvent(attr *unix.PerfEventAttr, thread, cpu int) (int, error) {
 	attr.Size = uint32(unsafe.Sizeof(*attr))
-	fd, err := unix.PerfEventOpen(attr, thread, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	fd, err := perfEventOpen(attr, thread, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	return fd, os.NewSyscallError("perf_event_open", err)
 }
 
 // open opens a disabled event, which is closed with the sampler.
 func (s *Sampler) open(attr unix.PerfEventAttr, thread, cpu int) (int, error) {
 	fd, err := openEvent(&attr, thread, cpu)
-	if err == nil {
-		s.events = append(s.events, event{fd: fd, samples: attr.Sample != 0})
+	if err != nil {
+		return fd, err
 	}
-	return fd, err
+	e := event{fd: fd}
+	if attr.Sample != 0 {
+		e.purpose = forTime
+	}
+	s.events = append(s.events, e)
+	return fd, nil
 }
 
 // openInto opens a disabled event that writes to a ring.
@@ -105,6 +122,12 @@ func (s *Sampler) openInto(r *ring, attr unix.PerfEventAttr, thread int) (int, e
 		return fd, err
 	}
 	return fd, os.NewSyscallError("PERF_EVENT_IOC_SET_OUTPUT", unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd))
+}
+
+func (s *Sampler) disable() {
+	for _, e := range s.events {
+		_ = unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // closing it follows in any case
+	}
 }
 
 // closeEvents closes all but the first keep events.
@@ -122,19 +145,4 @@ func eventID(fd int) (uint64, error) {
 		return 0, os.NewSyscallError("PERF_EVENT_IOC_ID", errno)
 	}
 	return id, nil
-}
-
-// totals are sums over sampling events and their heirs.
-type totals struct {
-	ticks, running, lost uint64 // running is in nanoseconds
-}
-
-func (t *totals) add(fd int) {
-	var values [24]byte
-	if _, err := unix.Read(fd, values[:]); err != nil {
-		return
-	}
-	t.ticks += binary.NativeEndian.Uint64(values[0:])
-	t.running += binary.NativeEndian.Uint64(values[8:])
-	t.lost += binary.NativeEndian.Uint64(values[16:]) // left zero by older kernels
 }

@@ -10,9 +10,11 @@ import (
 // on, with all their descendants. It calls start even when it returns an error.
 //
 // Samples come through the perf ring, which needs no rights, and names processes
-// rightly in whatever pid namespaces they make.
-func Launch(start func(), frequency int, handler Handler) (*Sampler, error) {
-	s, err := newSampler(frequency, handler)
+// rightly in whatever pid namespaces they make. The events cannot be replaced once they
+// have been inherited, so the clock is cpu-clock, which needs no counter, and CPUs
+// that are offline get events too.
+func Launch(start func(), frequency int, handler Handler, options ...Option) (*Sampler, error) {
+	s, err := newSampler(frequency, handler, options...)
 	if err != nil {
 		start()
 		return nil, err
@@ -48,6 +50,10 @@ func (s *Sampler) launch(start func()) error {
 }
 
 func (s *Sampler) coverChildren() error {
+	if _, err := s.cpus.update(); err != nil {
+		return err
+	}
+	s.cpus.add(presentCPUs())
 	// Changes are urgent: a program's file must be opened before it is deleted.
 	for _, kind := range []ringKind{{pages: changePages, changes: true, urgent: true}, {pages: samplePages, samples: true}} {
 		if err := s.openRings(kind); err != nil {
@@ -64,6 +70,12 @@ func (s *Sampler) coverChildren() error {
 			return explainOpen(err)
 		}
 	}
+	reference := changeAttr()
+	reference.Bits, reference.Read_format = reference.Bits&^changeBits|unix.PerfBitEnableOnExec, readTimes
+	if _, err := s.open(reference, callingThread, anyCPU); err != nil {
+		return explainOpen(err)
+	}
+	s.events[len(s.events)-1].purpose = forReference
 	s.prepareBranches(0)
 	s.coverBranches([]int{callingThread})
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -57,6 +58,9 @@ func probeRecords(p pmu, c clock) Check {
 	check := Check{Name: recordsCheck}
 	r, err := chooseRung(p, c)
 	switch {
+	case err == nil && r.name == brs:
+		check.OK, check.Detail = true, r.name+" gives branch bias for any native code, but no mispredictions"
+		return check
 	case err == nil:
 		check.OK, check.Detail = true, r.name+" gives branch bias and mispredictions for any native code"
 		return check
@@ -78,8 +82,10 @@ func probeRecords(p pmu, c clock) Check {
 func probePMU(c clock) Check {
 	check := Check{Name: "PMU"}
 	switch _, err := c.inCycles(); {
+	case err == nil && c.userOnly:
+		check.OK, check.Detail = true, "hardware counters sample branches; cpu-clock samples time, as cycles need CAP_PERFMON"
 	case err == nil:
-		check.OK, check.Detail = true, "hardware cycles drive sampling"
+		check.OK, check.Detail = true, "hardware cycles drive the sampling of attach and serve"
 	case errors.Is(err, os.ErrPermission):
 		check.Detail, check.Remedy = "not permitted", "run with sudo, or grant CAP_PERFMON"
 	default:
@@ -129,18 +135,56 @@ func (e *openError) Unwrap() error { return e.err }
 
 // explainOpen explains the failure to open an event on branchd's own thread.
 func explainOpen(err error) error {
-	paranoid, _ := sysctl("perf_event_paranoid")
 	switch {
 	case errors.Is(err, unix.EMFILE):
 		return &openError{"limited by the number of open files", "raise `ulimit -Hn`", err}
-	case errors.Is(err, os.ErrPermission) && paranoid > 2 && os.Geteuid() != 0:
-		return &openError{fmt.Sprintf("not permitted (kernel.perf_event_paranoid is %d)", paranoid), "run with sudo, or set it to 2", err}
 	case errors.Is(err, os.ErrPermission):
-		return &openError{"not permitted (a seccomp or security policy refuses perf_event_open)", "allow that call; in a container, add CAP_PERFMON", err}
+		paranoid, _ := sysctl("perf_event_paranoid")
+		cause, remedy := explainRefusal(err, paranoid, ownRights())
+		return &openError{"not permitted (" + cause + ")", remedy, err}
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENODEV):
 		return &openError{fmt.Sprintf("unsupported (%v)", err), "use a kernel built with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor", err}
 	}
 	return &openError{fmt.Sprintf("failing (%v)", err), "check the limits on memory and open files", err}
+}
+
+// explainRefusal tells the two gates apart. A seccomp filter comes first, and those of container
+// engines and systemd answer EPERM. The paranoid levels above 2 of Debian and Ubuntu answer
+// EACCES to all who lack CAP_SYS_ADMIN, whether they are root or have CAP_PERFMON.
+func explainRefusal(err error, paranoid int, own rights) (cause, remedy string) {
+	const policy = "a seccomp or security policy refuses perf_event_open"
+	allow := "allow that call"
+	if !own.perfmon && !own.admin {
+		allow += "; in a container, add CAP_PERFMON"
+	}
+	if paranoid <= 2 || own.admin {
+		return policy, allow
+	}
+	cause = fmt.Sprintf("kernel.perf_event_paranoid is %d", paranoid)
+	remedy = "run with sudo, or set it to 2"
+	if own.root || own.perfmon {
+		remedy = "set it to 2 on the host, or grant CAP_SYS_ADMIN there: at this level CAP_PERFMON is not enough"
+	}
+	if errors.Is(err, unix.EPERM) {
+		return policy + ", and " + cause, allow + "; for the level, " + remedy
+	}
+	return cause, remedy
+}
+
+// rights are a process's user and capabilities, as the kernel's checks of perf events see them.
+type rights struct{ root, admin, perfmon bool }
+
+func ownRights() rights {
+	own := rights{root: os.Geteuid() == 0}
+	// Capabilities in a user namespace count for nothing here.
+	if ids, err := os.ReadFile("/proc/self/uid_map"); err == nil && !slices.Equal(strings.Fields(string(ids)), []string{"0", "0", "4294967295"}) {
+		return own
+	}
+	var sets [2]unix.CapUserData
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // else it has none
+	effective := uint64(sets[1].Effective)<<32 | uint64(sets[0].Effective)
+	own.admin, own.perfmon = effective&(1<<unix.CAP_SYS_ADMIN) != 0, effective&(1<<unix.CAP_PERFMON) != 0
+	return own
 }
 
 // explainOpenOn explains the failure to open an event on another process, once

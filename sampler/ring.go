@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/elastic/go-perf"
@@ -37,6 +35,17 @@ const samplePages, changePages, branchPages = 64, 32, 16
 // Where more may be locked, a ring of samples grows, up to a size for each and one for all.
 const maxSamplePages, maxPagesInAll = 512, 8192
 
+// changeRingPages is the size of a ring that carries only changes. Each process has one for
+// each CPU, so those that last get less as CPUs grow many. A full one only causes a Gap.
+func (s *Sampler) changeRingPages() int {
+	const fewest, inAll = 4, 256
+	pages := changePages
+	for s.lasting && pages > fewest && pages*len(s.cpus.list) > inAll {
+		pages /= 2
+	}
+	return pages
+}
+
 // openRings adds a ring for each CPU, as large as the limit on locked memory allows.
 func (s *Sampler) openRings(kind ringKind) error {
 	rings, err := s.newRings(kind)
@@ -45,10 +54,7 @@ func (s *Sampler) openRings(kind ringKind) error {
 }
 
 func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
-	cpus, err := onlineCPUs()
-	if err != nil {
-		return nil, err
-	}
+	cpus := s.cpus.list
 	for kind.pages >= samplePages && kind.pages < maxSamplePages && 2*kind.pages*len(cpus) <= maxPagesInAll {
 		kind.pages *= 2
 	}
@@ -124,42 +130,3 @@ func (r *ring) drain(visit func(kind uint32, misc uint16, body []byte)) {
 }
 
 func (r *ring) close() { r.owner.Close() }
-
-// onlineCPUs lists every CPU that the target may run on, whatever branchd's affinity.
-func onlineCPUs() ([]int, error) {
-	if online, err := os.ReadFile("/sys/devices/system/cpu/online"); err == nil {
-		return parseCPUList(strings.TrimSpace(string(online)))
-	}
-	text, err := os.ReadFile("/proc/stat")
-	if err != nil {
-		return nil, fmt.Errorf("cannot list the CPUs: %w: mount /sys or /proc", err)
-	}
-	var cpus []int
-	for line := range strings.Lines(string(text)) {
-		name, _, _ := strings.Cut(line, " ")
-		if cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu")); err == nil {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, nil
-}
-
-// parseCPUList reads a list such as "0-3,8".
-func parseCPUList(list string) ([]int, error) {
-	var cpus []int
-	for span := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(span, "-")
-		if !isRange {
-			to = from
-		}
-		first, err1 := strconv.Atoi(from)
-		last, err2 := strconv.Atoi(to)
-		if err1 != nil || err2 != nil {
-			return nil, fmt.Errorf("cannot read the CPU list %q", list)
-		}
-		for cpu := first; cpu <= last; cpu++ {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, nil
-}

@@ -5,11 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math/big"
 	"os"
 	"runtime"
-	"strings"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,69 +22,109 @@ import (
 type rung struct {
 	name    string
 	trigger Trigger
-	kind    uint32
-	config  uint64
+	codes   []code // one for each kind of core that has the event
 	period  uint64
 	// branchTypes is its branch_sample_type: 0 if it has no records.
 	branchTypes uint64
 }
 
+// A code is an event's type and config.
+type code struct {
+	kind   uint32
+	config uint64
+}
+
 const (
-	intelTakenBranches = 0x20c4 // BR_INST_RETIRED.NEAR_TAKEN, on the big cores
-	amdTakenBranches   = 0xc4   // ex_ret_brn_tkn
+	amdTakenBranches = 0xc4 // ex_ret_brn_tkn
 	// BRS refuses any other filter, even one that asks for less.
 	userBranches = unix.PERF_SAMPLE_BRANCH_USER | unix.PERF_SAMPLE_BRANCH_ANY
+	// brs names the one kind of records that says nothing of predictions.
+	brs = "AMD BRS"
 )
 
 // A pmu is a machine's counters, as far as the choice of a rung needs them.
 type pmu struct {
-	vendor string // as CPUID has it
+	processor
 	// open opens an event on the calling thread and closes it again.
 	open func(unix.PerfEventAttr) error
-	// sample gives the body of an event's first sample of a busy loop, or nil.
-	sample func(unix.PerfEventAttr) ([]byte, error)
+	// sample gives the body of an event's first sample of a busy loop on a kind of core, or nil.
+	sample func(unix.PerfEventAttr, core) ([]byte, error)
 }
 
-var errSilent = errors.New("the event for them opens, but gives none")
+var (
+	errSilent     = errors.New("the event for them opens, but gives none")
+	errOutOfReach = errors.New("branchd may not run on those cores")
+)
 
-// chooseRung tries the events from the best down. The error says why there are no
-// records; the rung may then still be that of mispredictions, and is else nil.
+// A step is a rung that has yet to be tried, with the way to find its code for a kind of core.
+type step struct {
+	name string
+	code func(core) code
+}
+
+func generic(event uint64) func(core) code {
+	return func(c core) code { return c.generic(event) }
+}
+
+// ladder lists the events that may give records, from the best down.
+func (p pmu) ladder() []step {
+	switch p.vendor {
+	case "GenuineIntel":
+		all := step{"Intel LBR", generic(unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS)}
+		if slices.ContainsFunc(p.cores, func(c core) bool { return p.intelTakenBranches(c) == 0 }) {
+			return []step{all}
+		}
+		return []step{{all.name, func(c core) code { return c.raw(p.intelTakenBranches(c)) }}, all}
+	case "AuthenticAMD", "HygonGenuine":
+		// Only the newer of the two takes other events as well.
+		name, trial := brs, rung{period: trialPeriod, branchTypes: userBranches}
+		if p.open(trial.attr(code{unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES})) == nil {
+			name = "AMD LbrExtV2"
+		}
+		return []step{{name, func(c core) code { return c.raw(amdTakenBranches) }}}
+	}
+	return nil
+}
+
+// chooseRung takes the best of the events that work on most kinds of core. The error says why
+// there are no records; the rung may then still be that of mispredictions, and is else nil.
 func chooseRung(p pmu, c clock) (*rung, error) {
 	// Ordinary code takes a branch every 2.5 ns, and mispredicts one every 50. A tight loop
 	// does ten times that, which the floor keeps below the kernel's limit on interrupts.
 	interval := uint64(max(c.interval, time.Millisecond))
-	records := func(name string, kind uint32, config uint64) rung {
-		return rung{name, ByBranches, kind, config, primeFrom(interval * 2 / 5), userBranches}
-	}
-	var ladder []rung
-	switch p.vendor {
-	case "GenuineIntel":
-		ladder = []rung{
-			records("Intel LBR", unix.PERF_TYPE_RAW, intelTakenBranches),
-			records("Intel LBR", unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
-		}
-	case "AuthenticAMD", "HygonGenuine":
-		// Only the newer of the two takes other events as well.
-		name := "AMD BRS"
-		if p.open(records("", unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES).attr()) == nil {
-			name = "AMD LbrExtV2"
-		}
-		ladder = []rung{records(name, unix.PERF_TYPE_RAW, amdTakenBranches)}
-	}
+	var best rung
 	var why error
-	for _, r := range ladder {
-		err := r.try(p, c)
-		if err == nil {
-			return &r, nil
+	for _, step := range p.ladder() {
+		r := rung{name: step.name, trigger: ByBranches, period: primeFrom(interval * 2 / 5), branchTypes: userBranches}
+		why = cmp.Or(why, r.findCodes(p, c, step.code))
+		if len(r.codes) > len(best.codes) {
+			best = r
 		}
-		why = cmp.Or(why, err)
+		if len(best.codes) == len(p.cores) {
+			break
+		}
+	}
+	if len(best.codes) > 0 {
+		return &best, nil
 	}
 	why = cmp.Or(why, errors.New("branch records are read on Intel and AMD processors only"))
-	misses := rung{"branch-misses", ByMisses, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_BRANCH_MISSES, primeFrom(interval / 50), 0}
-	if misses.try(p, c) != nil {
+	misses := rung{name: "branch-misses", trigger: ByMisses, period: primeFrom(interval / 50)}
+	if misses.findCodes(p, c, generic(unix.PERF_COUNT_HW_BRANCH_MISSES)) != nil && len(misses.codes) == 0 {
 		return nil, why
 	}
 	return &misses, why
+}
+
+// findCodes keeps the codes that work, and says why the first of the others does not.
+func (r *rung) findCodes(p pmu, c clock, codeFor func(core) code) (why error) {
+	for _, core := range p.cores {
+		err := r.try(p, c, core, codeFor(core))
+		if err == nil {
+			r.codes = append(r.codes, codeFor(core))
+		}
+		why = cmp.Or(why, err)
+	}
+	return why
 }
 
 // primeFrom gives a period that no loop keeps step with.
@@ -98,9 +137,10 @@ func primeFrom(n uint64) uint64 {
 
 // attr describes an event whose samples decodeBranches reads. It is never precise, which
 // would keep an eBPF program from being attached, and its period is fixed, as BRS needs.
-func (r rung) attr() unix.PerfEventAttr {
+func (r rung) attr(c code) unix.PerfEventAttr {
 	attr := changeAttr()
-	attr.Type, attr.Config, attr.Sample = r.kind, r.config, r.period
+	attr.Type, attr.Config, attr.Sample = c.kind, c.config, r.period
+	attr.Read_format = readTimes
 	attr.Bits &^= changeBits | unix.PerfBitExcludeHv
 	attr.Sample_type |= unix.PERF_SAMPLE_IP
 	if attr.Branch_sample_type = r.branchTypes; r.branchTypes != 0 {
@@ -109,16 +149,21 @@ func (r rung) attr() unix.PerfEventAttr {
 	return attr
 }
 
+const trialPeriod = 10_007
+
 // try finds out whether the event opens and, if it is for records, gives any: a
 // hypervisor may accept it and record nothing, and a raw code may mean nothing to a core.
-func (r rung) try(p pmu, c clock) error {
-	attr := r.attr()
+func (r rung) try(p pmu, c clock, on core, event code) error {
+	attr := r.attr(event)
 	attr.Bits |= c.threadBits()
 	if err := p.open(attr); err != nil || r.branchTypes == 0 {
 		return err
 	}
-	r.period = 10_007
-	body, err := p.sample(r.attr())
+	r.period = trialPeriod
+	body, err := p.sample(r.attr(event), on)
+	if errors.Is(err, errOutOfReach) { // but the target may
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -129,7 +174,7 @@ func (r rung) try(p pmu, c clock) error {
 }
 
 func thisPMU() pmu {
-	return pmu{vendor: cpuVendor(), sample: firstSample, open: func(attr unix.PerfEventAttr) error {
+	return pmu{processor: thisProcessor(), sample: firstSample, open: func(attr unix.PerfEventAttr) error {
 		fd, err := openEvent(&attr, callingThread, anyCPU)
 		if err == nil {
 			unix.Close(fd)
@@ -138,23 +183,16 @@ func thisPMU() pmu {
 	}}
 }
 
-// cpuVendor reads only the first entry, as the kernel takes its time over each.
-func cpuVendor() string {
-	file, err := os.Open("/proc/cpuinfo")
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 128))
-	_, rest, _ := strings.Cut(string(head), "vendor_id\t: ")
-	vendor, _, _ := strings.Cut(rest, "\n")
-	return vendor
-}
-
-func firstSample(attr unix.PerfEventAttr) ([]byte, error) {
+func firstSample(attr unix.PerfEventAttr, on core) ([]byte, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer leaveSmallCores()()
+	if on.name != "" {
+		restore, err := confine(on.cpus)
+		if err != nil {
+			return nil, errOutOfReach
+		}
+		defer restore()
+	}
 	attr.Bits &^= unix.PerfBitDisabled | unix.PerfBitInherit // an inherited event cannot be mapped
 	fd, err := openEvent(&attr, callingThread, anyCPU)
 	if err != nil {
@@ -178,20 +216,4 @@ func firstSample(attr unix.PerfEventAttr) ([]byte, error) {
 		}
 	}
 	return nil, nil
-}
-
-// leaveSmallCores moves the calling thread to a hybrid processor's big cores, the only
-// ones on which these events count, and returns the function that frees it again.
-func leaveSmallCores() (restore func()) {
-	var before, large unix.CPUSet
-	list, err := os.ReadFile("/sys/bus/event_source/devices/cpu_core/cpus")
-	if err != nil || unix.SchedGetaffinity(callingThread, &before) != nil {
-		return func() {}
-	}
-	cpus, _ := parseCPUList(strings.TrimSpace(string(list)))
-	for _, cpu := range cpus {
-		large.Set(cpu)
-	}
-	_ = unix.SchedSetaffinity(callingThread, &large) // else the trial runs where it can
-	return func() { _ = unix.SchedSetaffinity(callingThread, &before) }
 }

@@ -72,6 +72,7 @@ func words(values ...uint64) (body []byte) {
 
 func TestChoiceOfEvent(t *testing.T) {
 	const intel, amd = "GenuineIntel", "AuthenticAMD"
+	const skylake = 0x55
 	always := func(unix.PerfEventAttr) bool { return true }
 	for _, c := range []struct {
 		name, vendor string
@@ -82,8 +83,8 @@ func TestChoiceOfEvent(t *testing.T) {
 		doctor       string
 	}{
 		{"Skylake", intel, anyKernel, always, "Intel LBR", 0x20c4, "Intel LBR gives"},
-		{"Atom", intel, anyKernel, func(a unix.PerfEventAttr) bool { return a.Type != unix.PERF_TYPE_RAW }, "Intel LBR", unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "Intel LBR gives"},
-		{"Zen 3", amd, withBRS, always, "AMD BRS", 0xc4, "AMD BRS gives"},
+		{"a core that is deaf to the raw event", intel, anyKernel, func(a unix.PerfEventAttr) bool { return a.Type != unix.PERF_TYPE_RAW }, "Intel LBR", unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "Intel LBR gives"},
+		{"Zen 3", amd, withBRS, always, "AMD BRS", 0xc4, "AMD BRS gives branch bias for any native code, but no mispredictions"},
 		{"Zen 4", amd, withLbrExtV2, always, "AMD LbrExtV2", 0xc4, "AMD LbrExtV2 gives"},
 		{"Zen 2", amd, withoutRecords, nil, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "offers no branch records); samples of branch-misses"},
 		{"a VM with counters", intel, withoutRecords, nil, "branch-misses", unix.PERF_COUNT_HW_BRANCH_MISSES, "offers no branch records"},
@@ -92,7 +93,7 @@ func TestChoiceOfEvent(t *testing.T) {
 		{"a VM without counters", amd, withoutPMU, nil, "", 0, "no hardware counters"},
 		{"a policy", intel, func(unix.PerfEventAttr) error { return unix.EACCES }, nil, "", 0, "not permitted"},
 	} {
-		machine := pmu{vendor: c.vendor, open: c.kernel, sample: func(a unix.PerfEventAttr) ([]byte, error) {
+		machine := pmu{processor: processor{c.vendor, 6, skylake, []core{{}}}, open: c.kernel, sample: func(a unix.PerfEventAttr, _ core) ([]byte, error) {
 			if c.records(a) {
 				return words(1, 2, 3, 4, 1, 0x401000, 0x401020, 0), c.kernel(a)
 			}
@@ -101,16 +102,16 @@ func TestChoiceOfEvent(t *testing.T) {
 		for _, interval := range []time.Duration{time.Second, time.Second / maxFrequency} {
 			got, _ := chooseRung(machine, clock{interval: interval})
 			if got == nil {
-				got = &rung{}
-			} else if err := c.kernel(got.attr()); err != nil || got.period < 20_000 {
+				got = &rung{codes: []code{{}}}
+			} else if err := c.kernel(got.attr(got.codes[0])); err != nil || got.period < 20_000 {
 				t.Errorf("%s: its event has a period of %d, and gives %v", c.name, got.period, err)
 			}
-			if got.name != c.rung || got.config != c.config {
+			if got.name != c.rung || got.codes[0].config != c.config {
 				t.Errorf("%s: got %+v, want %s with event %#x", c.name, got, c.rung, c.config)
 			}
 		}
 		check := probeRecords(machine, clock{})
-		if !strings.Contains(check.Detail, c.doctor) || check.OK != (check.Remedy == "") || check.OK != strings.HasSuffix(c.doctor, " gives") {
+		if !strings.Contains(check.Detail, c.doctor) || check.OK != (check.Remedy == "") || check.OK != strings.HasPrefix(c.doctor, c.rung+" gives") {
 			t.Errorf("%s: doctor says %+v, want %q", c.name, check, c.doctor)
 		}
 	}
@@ -127,10 +128,10 @@ func TestSampleWithRecords(t *testing.T) {
 }
 
 // standIn is a rung that any machine has: it samples each 250 µs in user code.
-var standIn = rung{"a stand-in", ByMisses, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, 250_000, 0}
+var standIn = rung{"a stand-in", ByMisses, []code{{unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK}}, 250_000, 0}
 
 func TestFirstSample(t *testing.T) {
-	body, err := firstSample(standIn.attr())
+	body, err := firstSample(standIn.attr(standIn.codes[0]), core{})
 	if sample, _, _ := standIn.decode(body); err != nil || sample.PID != os.Getpid() || runtime.FuncForPC(uintptr(sample.Stack[0])) == nil {
 		t.Errorf("got %+v, %v", sample, err)
 	}
@@ -174,7 +175,7 @@ func TestSecondEventLeavesTimeRight(t *testing.T) {
 			inSpin++
 		}
 	}
-	wantAbout(t, time.Duration((uint64(inSpin)+s.branches.lost)*standIn.period), 300*time.Millisecond)
+	wantAbout(t, time.Duration((uint64(inSpin)+s.summed.lostBranches)*standIn.period), 300*time.Millisecond)
 }
 
 func TestSecondEventOfALaunchedCommand(t *testing.T) {

@@ -79,6 +79,13 @@ type Handler interface {
 // since the target would pay for that.
 const pollInterval = 100 * time.Millisecond
 
+// An Option changes which events are used.
+type Option int
+
+// NoHardware leaves the processor's counters alone: cpu-clock drives sampling, and no
+// branches are sampled.
+const NoHardware Option = 1
+
 // A Sampler is sampling in progress.
 type Sampler struct {
 	handler Handler
@@ -91,9 +98,18 @@ type Sampler struct {
 	branches  branchStream
 	// blind is set if some thread has no event that reports its mappings.
 	blind bool
+	// lasting is set for a Continuous, of which there may be hundreds.
+	lasting bool
+	cpus    cpuCover
+	counter counterWatch
+
+	// past is of the events that have been replaced, and summed what the last summary saw.
+	past, summed totals
+	taken        taken
+	used         time.Duration // by an attached process, when last read
 
 	queue      []record // read, but perhaps not yet in order
-	lost       uint64
+	lost       uint64   // as the present rings tell
 	notes      []string
 	afterClose func()
 
@@ -110,7 +126,7 @@ type record struct {
 	deliver func()
 }
 
-func newSampler(frequency int, handler Handler) (*Sampler, error) {
+func newSampler(frequency int, handler Handler, options ...Option) (*Sampler, error) {
 	clock, note, err := chooseClock(frequency)
 	if err != nil {
 		return nil, err
@@ -120,10 +136,11 @@ func newSampler(frequency int, handler Handler) (*Sampler, error) {
 		return nil, fmt.Errorf("eventfd: %w", err)
 	}
 	s := &Sampler{handler: handler, clock: clock, wake: wake, done: make(chan struct{})}
-	s.branches.rung, _ = chooseRung(thisPMU(), clock) // `doctor` says why there is none
-	s.clock.pinned = s.branches.rung != nil
 	if note != "" {
-		s.notes = append(s.notes, note)
+		s.note(note)
+	}
+	if !slices.Contains(options, NoHardware) {
+		s.branches.rung, _ = chooseRung(thisPMU(), clock) // `doctor` says why there is none
 	}
 	return s, nil
 }
@@ -136,9 +153,7 @@ func (s *Sampler) Halt() {
 		return
 	}
 	s.halted = true
-	for _, e := range s.events {
-		_ = unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // closing it follows in any case
-	}
+	s.disable()
 	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // else the wait times out
 }
 
@@ -152,24 +167,31 @@ func (s *Sampler) Finish() branch.Samples {
 
 func (s *Sampler) run() {
 	defer close(s.done)
-	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
-	for _, r := range slices.Concat(s.rings, s.branches.rings) {
-		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
-	}
 	for halted := false; !halted; {
-		if _, err := unix.Poll(waitOn, int(pollInterval.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
-			time.Sleep(pollInterval)
-		}
+		s.wait()
 		s.mu.Lock()
 		halted = s.halted
-		if !halted && s.threads != nil {
+		if stale := s.review(); stale && !halted {
+			s.restart()
+		} else if !halted && s.threads != nil {
 			s.coverStragglers()
 		}
 		s.mu.Unlock()
 		s.deliver(halted)
 	}
-	s.summarize()
+	s.result = s.summarize()
 	s.release()
+}
+
+// wait returns when it is time to read the rings.
+func (s *Sampler) wait() {
+	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
+	for _, r := range slices.Concat(s.rings, s.branches.rings) {
+		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+	}
+	if _, err := unix.Poll(waitOn, int(pollInterval.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
+		time.Sleep(pollInterval)
+	}
 }
 
 // deliver hands over what is known to be in order. The rings are read one after
@@ -202,13 +224,14 @@ func (s *Sampler) read() {
 		return
 	}
 	s.noteFailure(s.collector.Drain(func(r bpf.Record) {
+		s.taken.ofTime++
 		if !s.threads.admit(seat{thread: r.Thread, cpu: anyCPU}, r.Tag) {
 			return
 		}
 		s.enqueueSample(r.Time, Sample{
 			PID: s.threads.target.PID(), Stack: addresses(r.Stack),
 			SP: process.Address(r.SP), BP: process.Address(r.BP), Top: addresses(r.Top),
-			Locals: slices.Clone(r.Locals), R9: r.R9,
+			Locals: r.Locals, R9: r.R9,
 		})
 	}))
 }
@@ -230,48 +253,45 @@ func addresses(words []uint64) []process.Address {
 	return result
 }
 
-func (s *Sampler) noteFailure(err error) {
-	if err == nil {
-		return
-	}
-	if note := "samples may be missing: " + err.Error(); !slices.Contains(s.notes, note) {
-		s.notes = append(s.notes, note)
+// note adds a remark that holds from now on.
+func (s *Sampler) note(text string) {
+	if !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
 	}
 }
 
-func (s *Sampler) summarize() {
-	var total totals
-	for _, e := range s.events {
-		if e.samples {
-			total.add(e.fd)
-		}
+func (s *Sampler) noteFailure(err error) {
+	if err != nil {
+		s.note("samples may be missing: " + err.Error())
 	}
-	// A ring tells of a loss only with the next record that fits, so the events'
-	// own count is the better one where the kernel keeps it.
-	lost, transport := max(s.lost, total.lost), "perf ring"
-	if s.collector != nil {
-		var err error
-		lost, err = s.collector.Lost()
-		s.noteFailure(err)
-		transport = "eBPF"
-	}
-	if s.threads != nil && len(s.threads.missed) > 0 {
-		s.notes = append(s.notes, fmt.Sprintf("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed))
-	}
-	event, source := s.clock.String(), s.summarizeBranches()
+}
+
+// summarize describes the time since it was last called.
+func (s *Sampler) summarize() branch.Samples {
+	now := s.measure()
+	window := now.since(s.summed)
+	s.summed = now
+	s.taken.lost(window)
+
+	source, branchNotes := s.branches.summarize(window)
+	event, transport := s.clock.String(), "perf ring"
 	if source != "" {
 		event += " + " + source
 	}
-	s.result = branch.Samples{
+	if s.collector != nil {
+		transport = "eBPF"
+	}
+	return branch.Samples{
 		Event:    fmt.Sprintf("%s (%s)", event, transport),
-		Period:   s.clock.cpuPerSample(total),
-		Lost:     lost,
+		Period:   window.cpuPerSample(s.clock.interval),
+		Lost:     window.lost,
 		Branches: branch.Branches{Source: source},
-		Notes:    s.notes,
+		Notes:    slices.Concat(s.notes, s.explainUnsampled(window), branchNotes),
 	}
 }
 
-func (s *Sampler) release() {
+// closeAll closes the events, and what carries their records.
+func (s *Sampler) closeAll() {
 	s.closeEvents(0)
 	for _, r := range s.rings {
 		r.close()
@@ -279,7 +299,12 @@ func (s *Sampler) release() {
 	if s.collector != nil {
 		s.collector.Close()
 	}
+	s.rings, s.collector, s.lost, s.blind = nil, nil, 0, false
 	s.branches.close()
+}
+
+func (s *Sampler) release() {
+	s.closeAll()
 	unix.Close(s.wake)
 	if s.afterClose != nil {
 		s.afterClose()

@@ -62,16 +62,24 @@ func burn(d time.Duration) {
 	done.Wait()
 }
 
-// attachToSelf opens the events, but does not start to read.
-func attachToSelf(t *testing.T, frequency int) (*Sampler, *counter) {
+func openSelf(t *testing.T) *process.Process {
 	t.Helper()
 	self, err := process.Open(os.Getpid())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(self.Close)
+	return self
+}
+
+// attachToSelf opens the events, but does not start to read.
+func attachToSelf(t *testing.T, frequency int, options ...Option) (*Sampler, *counter) {
+	t.Helper()
 	c := new(counter)
-	s, err := attach(self, frequency, c)
+	s, err := newProcessSampler(frequency, c, options...)
+	if err == nil {
+		err = s.attachTo(openSelf(t))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -187,9 +195,20 @@ func TestRateOfAKnownClock(t *testing.T) {
 	if rate, err := (clock{userOnly: true}).measureRate(); err != nil || rate < 0.8 || rate > 1.2 {
 		t.Errorf("cpu-clock ticks %v times a nanosecond: %v", rate, err)
 	}
-	cycles := clock{hardware: true, period: 30e6, interval: 10 * time.Millisecond}
-	if got := cycles.cpuPerSample(totals{ticks: 2e9, running: 1e9}); got != 15*time.Millisecond {
+	const interval = 10 * time.Millisecond
+	var sum totals
+	sum.addClock(reading{ticks: 3e9, running: 1500 * time.Millisecond}, clock{hardware: true, period: 30e6}, true)
+	if got := sum.cpuPerSample(interval); got != 15*time.Millisecond {
 		t.Errorf("30 million cycles at 2 GHz take %v", got)
+	}
+	first := sum
+	sum.addClock(reading{ticks: 3e9, running: 750 * time.Millisecond}, clock{hardware: true, period: 30e6}, true)
+	if got := sum.since(first).cpuPerSample(interval); got != 7500*time.Microsecond {
+		t.Errorf("in the next window, at 4 GHz, they take %v", got)
+	}
+	first.addClock(reading{ticks: 1e9, running: time.Second}, clock{}, true)
+	if got := first.cpuPerSample(interval); got != 12500*time.Microsecond {
+		t.Errorf("100 samples of 15ms and 100 of cpu-clock take %v each", got)
 	}
 }
 
@@ -207,7 +226,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestInjected") // the second needs eBPF
+	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestInjected|TestTargetsShare") // the last two need eBPF
 	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

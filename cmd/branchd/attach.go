@@ -59,6 +59,7 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 	registerShare(cmd, &options.Probe, "probe", "find the bias of hot jumps with uprobes, within this `SHARE` of the target's CPU")
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
+	registerNoHardware(cmd, &options.NoHardware)
 	return cmd
 }
 

@@ -49,6 +49,10 @@ func registerFrequency(cmd *cobra.Command, frequency *int) {
 	cmd.Flags().IntVarP(frequency, "frequency", "F", defaultFrequency, "take `N` samples for each second of CPU time")
 }
 
+func registerNoHardware(cmd *cobra.Command, off *bool) {
+	cmd.Flags().BoolVar(off, "no-hardware-events", false, "leave the processor's counters alone: sample by cpu-clock, and take no branch records")
+}
+
 func checkFrequency(frequency int) error {
 	if frequency < 1 || frequency > maxFrequency {
 		return usagef("-F is %d: give a frequency from 1 to %d", frequency, maxFrequency)

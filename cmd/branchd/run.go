@@ -65,6 +65,7 @@ standard error.`,
 	cmd.Flags().BoolVar(&options.All, "all", false, "add zeros for included code that was never built or loaded")
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
+	registerNoHardware(cmd, &options.NoHardware)
 	choice.register(cmd)
 	build.register(cmd)
 	return cmd

@@ -25,7 +25,7 @@ func startProbes(p *process.Process, recorder *cpuprofile.Recorder, o Options) *
 	if err != nil {
 		return &probes{whyNot: err.Error()}
 	}
-	if err := recorder.Watch(cpuprofile.Options{Frequency: o.Frequency}, session.See); err != nil {
+	if err := recorder.Watch(cpuprofile.Options{Frequency: o.Frequency, NoHardware: o.NoHardware}, session.See); err != nil {
 		session.Finish(&branch.Samples{})
 		return &probes{whyNot: "sampling ended early: " + err.Error()}
 	}

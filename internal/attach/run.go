@@ -27,6 +27,8 @@ type RunOptions struct {
 	Go        golang.Options
 	// All adds zeros for chosen code that was never built or loaded.
 	All bool
+	// NoHardware opens no hardware event.
+	NoHardware bool
 }
 
 // Run records a command and its children, from first instruction to exit. It passes
@@ -66,7 +68,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 			run.Started(pid, path, program)
 		}
 	}
-	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Frequency: o.Frequency})
+	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Frequency: o.Frequency, NoHardware: o.NoHardware})
 	if err != nil {
 		finish(false)
 		return nil, CannotStart(cmd.Args[0], err)

@@ -21,6 +21,8 @@ type Options struct {
 	Frequency int
 	// NoCounters only samples, and so never pauses the target.
 	NoCounters bool
+	// NoHardware opens no hardware event.
+	NoHardware bool
 	// Probe and Burst, unless 0, are the shares of the target's CPU time that
 	// uprobes and counters may cost. 0.01 is 1%.
 	Probe, Burst float64
@@ -63,7 +65,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		}
 	}
 	// Each end of the window comes a little earlier for samples than for counters, and by about as much.
-	recorder, samplerErr := cpuprofile.Attach(p, cpuprofile.Options{Frequency: o.Frequency})
+	recorder, samplerErr := cpuprofile.Attach(p, cpuprofile.Options{Frequency: o.Frequency, NoHardware: o.NoHardware})
 	if counters != nil {
 		lease, countersErr = takeLease(counters, o)
 	}

@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// Frequency is the samples for each second of a thread's CPU time; 0 means 99.
 	Frequency int
+	// NoHardware opens no hardware event: cpu-clock drives sampling, and no branches are sampled.
+	NoHardware bool
 	// Started, if set, is told of each program that Launch sees start, one at a time and before
 	// Finish returns. The file is nil if it could not be opened, and is lent only for the call.
 	Started func(pid int, path string, program *os.File)
@@ -30,6 +32,13 @@ func (o Options) frequency() int {
 		return 99
 	}
 	return o.Frequency
+}
+
+func (o Options) events() []sampler.Option {
+	if o.NoHardware {
+		return []sampler.Option{sampler.NoHardware}
+	}
+	return nil
 }
 
 // A Recorder is a recording in progress. It is safe for concurrent use.
@@ -53,7 +62,7 @@ func Attach(p *process.Process, o Options) (*Recorder, error) {
 		}
 		return nil, err
 	}
-	s, err := sampler.Attach(p, o.frequency(), t)
+	s, err := sampler.Attach(p, o.frequency(), t, o.events()...)
 	if err != nil {
 		t.close()
 		return nil, err
@@ -69,7 +78,7 @@ func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	r := &Recorder{tracker: newTracker(nil)}
 	r.tracker.started = o.Started
 	var startErr, err error
-	r.sampler, err = sampler.Launch(func() { startErr = cmd.Start() }, o.frequency(), r.tracker)
+	r.sampler, err = sampler.Launch(func() { startErr = cmd.Start() }, o.frequency(), r.tracker, o.events()...)
 	if err != nil {
 		r.result.Notes = []string{"no CPU samples: " + err.Error()}
 	}

@@ -51,7 +51,7 @@ func Follow(p *process.Process, o Options, library *symbol.Library) (*Stream, er
 	}
 	s := &Stream{watcher: w, shares: shares{library, map[*object]*symbol.Shared{}}}
 	if err == nil {
-		s.sampler, err = sampler.AttachContinuous(p, o.frequency(), w)
+		s.sampler, err = sampler.AttachContinuous(p, o.frequency(), w, o.events()...)
 	}
 	if err != nil {
 		w.close()
@@ -100,6 +100,12 @@ func (s *Stream) Cut() (symbolize func() branch.Samples) {
 		return result
 	}
 }
+
+// A Meter adds up the CPU time that the samples of many streams take from their targets.
+type Meter = sampler.Meter
+
+// Charge tells a meter of the samples since the last call.
+func (s *Stream) Charge(m *Meter) { s.sampler.Charge(m) }
 
 // Close releases everything. What came after the last Cut is dropped.
 func (s *Stream) Close() {

@@ -25,7 +25,7 @@ type Leaf struct {
 // after Attach, and before any other goroutine has the Recorder.
 func (r *Recorder) Watch(o Options, see func(Leaf) (keep bool)) error {
 	r.sampler.Finish()
-	s, err := sampler.Attach(r.tracker.attached, o.frequency(), watcher{r.tracker, see})
+	s, err := sampler.Attach(r.tracker.attached, o.frequency(), watcher{r.tracker, see}, o.events()...)
 	if err == nil {
 		r.sampler = s
 	}

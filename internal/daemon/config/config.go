@@ -24,6 +24,7 @@ type Config struct {
 	Window     time.Duration
 	Frequency  int
 	NoCounters bool
+	NoHardware bool
 	// Burst is a share of each target's CPU time, or 0. MaxCPU is a share of one core.
 	Burst, MaxCPU float64
 

@@ -53,6 +53,8 @@ var Settings = []Setting{
 		set: into(func(c *Config) *int { return &c.Frequency }, whole(1, 10_000))},
 	{Name: "no-counters", Usage: "only sample, and never pause a target", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.NoCounters }, truth)},
+	{Name: "no-hardware-events", Usage: "leave the processor's counters alone: sample by cpu-clock, and take no branch records", Bare: "true",
+		set: into(func(c *Config) *bool { return &c.NoHardware }, truth)},
 	{Name: "burst", Usage: "count hot functions only in bursts, within this `SHARE` of each target's CPU", Bare: defaultBurst,
 		set: into(func(c *Config) *float64 { return &c.Burst }, burst)},
 	{Name: "max-cpu", Default: "5%", Usage: "sample less, in longer windows, to stay within this `SHARE` of one core",

@@ -16,6 +16,7 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	Targets, TargetsWaiting, Budget, Slowdown prometheus.Gauge
+	SamplingCost                              prometheus.Gauge
 	Windows, Samples, LostSamples             prometheus.Counter
 	TargetErrors, Recovered                   prometheus.Counter
 	UnmatchedSelectors                        prometheus.Gauge
@@ -54,6 +55,7 @@ func New() *Metrics {
 		Targets:        gauge("targets", "Processes that are being profiled."),
 		TargetsWaiting: gauge("targets_waiting", "Selected processes that --max-targets or --max-cpu keeps out."),
 		Budget:         gauge("cpu_budget_cores", "The value of --max-cpu."),
+		SamplingCost:   gauge("sampling_cost_seconds", "CPU time that samples have taken from their targets, at its measured price."),
 		Slowdown:       gauge("slowdown", "The factor by which the budget has lowered the frequency and lengthened windows."),
 		Windows:        counter("windows_total", "Profiles that were completed."),
 		Samples:        counter("samples_total", "CPU samples that were taken."),

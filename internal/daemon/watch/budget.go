@@ -10,11 +10,7 @@ import (
 	"github.com/branchd/branchd/branch"
 )
 
-const (
-	// sampleCost is what a sample takes from its target: see docs/performance.md.
-	sampleCost = 10 * time.Microsecond
-	maxLevel   = 5
-)
+const maxLevel = 5
 
 // A budget keeps the daemon's CPU time, with that of its samples, to a share of a core.
 // Each level halves the frequency and doubles the windows, and so about halves the cost.
@@ -23,16 +19,16 @@ type budget struct {
 	level int
 	// exhausted is set while even the last level costs too much.
 	exhausted bool
-	samples   uint64
 	// The period in hand began at since, when spent gave before.
 	since  time.Time
 	before time.Duration
 }
 
-func (b *budget) spent() time.Duration {
+// spent is the daemon's own CPU time, and what its samples have taken from the targets.
+func (f *Fleet) spent() time.Duration {
 	var own unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &own) // this clock always exists
-	return time.Duration(own.Nano()) + time.Duration(b.samples)*sampleCost
+	return time.Duration(own.Nano()) + f.meter.Total()
 }
 
 // review ends the period if it is over or overspent, and then returns the share that it cost.
@@ -71,7 +67,8 @@ func (f *Fleet) review(now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	level := f.budget.level
-	share := f.budget.review(now, f.budget.spent(), f.config.MaxCPU, f.config.Window)
+	share := f.budget.review(now, f.spent(), f.config.MaxCPU, f.config.Window)
+	f.metrics.SamplingCost.Set(f.meter.Total().Seconds())
 	if f.budget.level != level {
 		f.log.Warn("to keep within --max-cpu, the frequency is divided and windows are lengthened",
 			"factor", 1<<f.budget.level, "cost", fmt.Sprintf("%.1f%%", share*100))
@@ -87,7 +84,4 @@ func (f *Fleet) account(samples branch.Samples) {
 	}
 	f.metrics.Samples.Add(float64(count))
 	f.metrics.LostSamples.Add(float64(samples.Lost))
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.budget.samples += count + samples.Lost
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
@@ -43,6 +44,7 @@ type Fleet struct {
 	log     *slog.Logger
 	deliver func(Profile)
 	library symbol.Library
+	meter   cpuprofile.Meter
 	// workers bounds the windows that are worked on at once, and so the memory.
 	workers chan struct{}
 	running sync.WaitGroup
@@ -90,7 +92,7 @@ func (f *Fleet) Configure(c *config.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.config == nil || f.config.MaxCPU != c.MaxCPU {
-		f.budget = budget{since: time.Now(), before: f.budget.spent(), samples: f.budget.samples}
+		f.budget = budget{since: time.Now(), before: f.spent()}
 	}
 	f.config = c
 	f.metrics.Budget.Set(c.MaxCPU)

@@ -22,6 +22,7 @@ const renewalRest = 10 * time.Minute
 type tools struct {
 	stream            *cpuprofile.Stream // nil if there is none
 	wanted, frequency int                // as in the plan that it was started by
+	noHardware        bool               // likewise
 	streamBegan       time.Time
 	counting          *counting // nil if there is none
 
@@ -42,7 +43,7 @@ func (t *tools) execed() <-chan struct{} {
 func (t *tools) outdated(p plan) bool { return t.samplerOutdated(p) || t.countersOutdated(p) }
 
 func (t *tools) samplerOutdated(p plan) bool {
-	return t.stream != nil && t.wanted != p.wanted
+	return t.stream != nil && (t.wanted != p.wanted || t.noHardware != p.config.NoHardware)
 }
 
 func (t *tools) countersOutdated(p plan) bool {
@@ -59,9 +60,9 @@ func (s *session) equip(p plan) {
 	if s.stream == nil && (due || s.samplerErr == nil) {
 		var err error
 		s.fleet.work(func() {
-			s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency}, &s.fleet.library)
+			s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency, NoHardware: p.config.NoHardware}, &s.fleet.library)
 		})
-		s.wanted, s.frequency, s.streamBegan = p.wanted, p.frequency, now
+		s.wanted, s.frequency, s.noHardware, s.streamBegan = p.wanted, p.frequency, p.config.NoHardware, now
 		s.note(&s.samplerErr, err, "cannot sample")
 	}
 	if p.config.NoCounters || s.unprepared {
@@ -125,7 +126,7 @@ func (t *tools) failure() error {
 
 // cut ends a slice for the sampler and the counters, and lets go of those that are not to
 // go on. The function that it returns does the slow work, and must be called.
-func (t *tools) cut(p plan, last bool) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
+func (t *tools) cut(p plan, last bool, meter *cpuprofile.Meter) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
 	// New names, and a change that only the budget wants, wait for a cut: to force one would cost more.
 	stream := t.stream
 	renew := stream != nil && stream.Exhausted() && time.Since(t.streamBegan) >= renewalRest
@@ -134,6 +135,7 @@ func (t *tools) cut(p plan, last bool) (read func(withCounts bool) (branch.Sampl
 	var symbolize func() branch.Samples
 	if stream != nil {
 		symbolize = stream.Cut()
+		stream.Charge(meter)
 	}
 	if endStream {
 		t.stream = nil

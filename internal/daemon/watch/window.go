@@ -108,7 +108,7 @@ func (s *session) endSlice(p plan, last bool) {
 		notes, flaws = append(notes, "counters were off for a moment at the start, and so counts are a little short"), append(flaws, countsPartial)
 	}
 	exact := s.counting != nil && s.counting.burst == 0
-	read := s.cut(p, last)
+	read := s.cut(p, last, &s.fleet.meter)
 	s.interrupted = exact && s.counting == nil && !p.config.NoCounters
 	s.checkCallers()
 	takers := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool { return !w.wanted() })

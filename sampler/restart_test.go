@@ -1,0 +1,233 @@
+package sampler
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// await burns CPU time on CPU 1 until a sampler that is running meets a condition.
+func await(t *testing.T, c *Continuous, condition func(*Sampler) bool) {
+	t.Helper()
+	for range 2000 {
+		c.mu.Lock()
+		met := condition(c.sampler)
+		c.mu.Unlock()
+		if met {
+			return
+		}
+		burnOn(t, 1, 10*time.Millisecond)
+	}
+	t.Fatal("the sampler did not recover")
+}
+
+func followSelf(t *testing.T, frequency int, handler Handler) *Continuous {
+	t.Helper()
+	c, err := AttachContinuous(openSelf(t), frequency, handler)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+// window cuts, and gives the time that the samples since the last cut stand for.
+func window(c *Continuous, got *counter) (branch.Samples, time.Duration) {
+	result := c.Cut()
+	defer c.Resume()
+	sampled := time.Duration(got.samples+result.Lost) * result.Period
+	got.samples = 0
+	return result, sampled
+}
+
+// wantAccounted checks that a window's CPU time is either in its samples or in a note.
+func wantAccounted(t *testing.T, sampled, missed, used time.Duration) {
+	t.Helper()
+	if sum := sampled + missed; sum < used*8/10 || sum > used*16/10 {
+		t.Errorf("%v were sampled and %v are said to be missing, of %v", sampled, missed, used)
+	}
+}
+
+func ownTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now) // cannot fail for this clock
+	return time.Duration(now.Nano())
+}
+
+type mapCounter struct {
+	counter
+	maps int
+}
+
+func (m *mapCounter) Map(int, process.Mapping) { m.maps++ }
+
+func TestCPUThatComesOnlineIsCovered(t *testing.T) {
+	needCPUs(t)
+	write := mockFolder(t, &cpuFolder)
+	write("online", "0")
+	got := new(mapCounter)
+	c := followSelf(t, 1000, got)
+	start := ownTime()
+	burnOn(t, 1, 200*time.Millisecond) // as between its coming and branchd's seeing that
+	write("online", "0-1")
+	await(t, c, func(s *Sampler) bool { return len(s.rings) == 2 })
+	result, sampled := window(c, &got.counter)
+	wantAccounted(t, sampled, missedTime(t, result, "a CPU came online"), ownTime()-start)
+
+	onCPU(t, 1, func() {
+		code, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		if err == nil {
+			defer unix.Munmap(code) //nolint:errcheck // it is a whole mapping
+		}
+		spin(200 * time.Millisecond)
+	})
+	result, sampled = window(c, &got.counter)
+	wantAbout(t, sampled, 200*time.Millisecond)
+	if got.maps == 0 || missedTime(t, result, "there are no samples") > 0 {
+		t.Errorf("in the next window, %d mappings were heard of, and the notes are %q", got.maps, result.Notes)
+	}
+}
+
+func TestAttachCoversANewCPUToo(t *testing.T) {
+	needCPUs(t)
+	write := mockFolder(t, &cpuFolder)
+	write("online", "0")
+	s, got := attachToSelf(t, 1000)
+	write("online", "0-1")
+	go s.run()
+	for covered := false; !covered; time.Sleep(pollInterval / 4) {
+		s.mu.Lock()
+		covered = len(s.rings) == 2
+		s.mu.Unlock()
+	}
+	burnOn(t, 1, 300*time.Millisecond)
+	result := s.Finish()
+	if sampled := time.Duration(got.samples) * result.Period; sampled < 250*time.Millisecond {
+		t.Errorf("%v of 300ms on the new CPU were sampled: %q", sampled, result.Notes)
+	}
+}
+
+// launchOn samples a busy shell on one CPU, and calls started once it runs.
+func launchOn(t *testing.T, cpu string, started func(), options ...Option) (got *counter, result branch.Samples, used time.Duration) {
+	t.Helper()
+	got = new(counter)
+	cmd := exec.Command("taskset", "-c", cpu, "sh", "-c", "i=0; while [ $i -lt 150000 ]; do i=$((i+1)); done")
+	var startErr error
+	s, err := Launch(func() { startErr = cmd.Start() }, 1000, got, options...)
+	if err != nil || startErr != nil {
+		t.Fatal(err, startErr)
+	}
+	started()
+	if err := cmd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	return got, s.Finish(), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+}
+
+func TestLaunchedCommandOnANewCPU(t *testing.T) {
+	needCPUs(t)
+	write := mockFolder(t, &cpuFolder)
+	for present, recovers := range map[string]bool{"0-1": true, "0": false} {
+		write("online", "0")
+		write("present", present)
+		got, result, used := launchOn(t, "1", func() { write("online", "0-1") })
+		missed := missedTime(t, result, "a CPU was plugged in")
+		wantAccounted(t, time.Duration(got.samples)*result.Period, missed, used)
+		if recovers != (missed == 0) {
+			t.Errorf("with CPUs %s present, the notes are %q", present, result.Notes)
+		}
+	}
+}
+
+// starveCycles mocks a PMU whose counters on CPU 1 are all taken. An event that waits for
+// a counter is in the same state as one that is bound to another CPU.
+func starveCycles(t *testing.T) {
+	needCPUs(t)
+	mockFolder(t, &pmuFolder)
+	mockHardware(t, func(attr unix.PerfEventAttr, cpu int) (int, error) {
+		switch {
+		case attr.Bits&unix.PerfBitPinned != 0:
+			t.Error("an event is pinned, and would never count again")
+		case attr.Sample != 0 && cpu == anyCPU:
+			return 0, nil
+		}
+		return cpu, nil
+	})
+}
+
+func TestClockWithoutACounterIsReplaced(t *testing.T) {
+	starveCycles(t)
+	got := new(counter)
+	c := followSelf(t, 1000, got)
+	start := ownTime()
+	if c.sampler.clock.userOnly {
+		if result := c.Cut(); !strings.HasPrefix(result.Event, "cpu-clock") {
+			t.Errorf("with no way to turn cycles into time, the event is %q", result.Event)
+		}
+		return
+	}
+	if result, _ := window(c, got); !strings.HasPrefix(result.Event, "cycles + branch-misses (eBPF)") {
+		t.Skipf("needs the mocked cycles through eBPF, not %q", result.Event)
+	}
+	await(t, c, func(s *Sampler) bool { return !s.clock.hardware })
+	result, sampled := window(c, got)
+	missed := missedTime(t, result, "cpu-clock took over")
+	if wantAccounted(t, sampled, missed, ownTime()-start); missed == 0 {
+		t.Errorf("the notes are %q", result.Notes)
+	}
+
+	burnOn(t, 1, 300*time.Millisecond)
+	result, sampled = window(c, got)
+	wantAbout(t, sampled, 300*time.Millisecond)
+	wantAbout(t, missedTime(t, result, "branch-misses missed"), 300*time.Millisecond)
+	if missedTime(t, result, "there are no samples") > 0 || result.Period != time.Millisecond {
+		t.Errorf("in the next window the period is %v, and the notes are %q", result.Period, result.Notes)
+	}
+}
+
+func TestShortWindowWithoutACounterSaysSo(t *testing.T) {
+	starveCycles(t)
+	s, _ := attachToSelf(t, 1000)
+	burnOn(t, 1, 200*time.Millisecond)
+	s.Halt()
+	go s.run()
+	if result := s.Finish(); strings.HasPrefix(result.Event, "cycles") && strings.Contains(result.Event, "eBPF") {
+		wantAbout(t, missedTime(t, result, "there are no samples"), 200*time.Millisecond)
+	}
+}
+
+func TestTimeOutsideAllEventsIsStated(t *testing.T) {
+	s, _ := attachToSelf(t, 1000)
+	s.disable() // as the kernel does at the exec of a setuid program
+	burn(300 * time.Millisecond)
+	go s.run()
+	wantAbout(t, missedTime(t, s.Finish(), "outside the events"), 300*time.Millisecond)
+}
+
+func TestNoHardwareOpensNone(t *testing.T) {
+	needCPUs(t)
+	var opened atomic.Int64
+	mockHardware(t, func(_ unix.PerfEventAttr, cpu int) (int, error) { opened.Add(1); return cpu, nil })
+	s, _ := attachToSelf(t, 99, NoHardware)
+	go s.run()
+	c, err := AttachContinuous(openSelf(t), 1000, new(counter), NoHardware)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	burn(20 * time.Millisecond)
+	_, launched, _ := launchOn(t, "0", func() {}, NoHardware)
+	events := []string{s.Finish().Event, c.Cut().Event, launched.Event}
+	settle(c, new(Meter))
+	if opened.Load() > 0 || slices.ContainsFunc(events, func(e string) bool { return !strings.HasPrefix(e, "cpu-clock") || strings.Contains(e, "+") }) {
+		t.Errorf("%d hardware events were opened, and the profiles name %q", opened.Load(), events)
+	}
+}
