@@ -52,6 +52,8 @@ type Status struct {
 	// Pinned and Leased say who wants them on. Leased is of other holders, and of
 	// those that count in bursts too.
 	Pinned, Leased bool
+	// Patches says that switching them writes to the process's code.
+	Patches bool
 }
 
 // Status looks at the counters, without pausing the process.
@@ -62,6 +64,7 @@ func (c *Counters) Status() (status Status, err error) {
 			return err
 		}
 		status = Status{Description: c.driver.Describe(), On: state != driver.Off, Mixed: state == driver.Mixed}
+		_, status.Patches = c.driver.(driver.Selective)
 		pinned, leased, err := c.holders()
 		bursts, burstsErr := c.ledger.OthersBurst()
 		status.Pinned, status.Leased = pinned, leased || bursts

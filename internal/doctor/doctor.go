@@ -32,6 +32,8 @@ func ptraceCheck() Check {
 	case scope == "3":
 		check.OK, check.Detail = false, "Yama forbids it until the next boot, so `attach` only samples"
 		check.Remedy = "use `branchd run`, which needs no ptrace"
+	case process.KernelForbidsWritingCode():
+		check.OK, check.Detail, check.Remedy = false, "the kernel lets nobody write to code, so `attach` only samples a Go program", process.CodeRemedy
 	case hasCapability(unix.CAP_SYS_PTRACE):
 	case scope == "1" || scope == "2":
 		check.OK, check.Detail, check.Remedy = false, "Yama keeps this user from switching counters, so `attach` only samples", process.PtraceRemedy
@@ -83,6 +85,9 @@ func countersCheck(p *process.Process) Check {
 	}
 	if own, err := p.Status(); err == nil && own.Tracer != 0 {
 		return Check{Name: "counters", Detail: fmt.Sprintf("they cannot be switched while pid %d traces it", own.Tracer), Remedy: "detach that debugger or tracer"}
+	}
+	if status.Patches && process.KernelForbidsWritingCode() {
+		return Check{Name: "counters", Detail: "they cannot be switched, since the kernel lets nobody write to code", Remedy: process.CodeRemedy}
 	}
 	check := Check{Name: "counters", OK: true, Detail: attach.DescribeState(status) + " (" + status.Description + ")"}
 	if attach.Abandoned(status) {

@@ -81,6 +81,13 @@ func TestKernelThatLetsOnlyATracerWriteCode(t *testing.T) {
 	s.do("threads 2 400")
 	wantMarked(t, w.interrupt(), 800)
 	wantText(t, under("off"), "are off")
+	wantText(t, run(t, command("", kernel, branchd, "doctor", s.pid)).stdout, "yes ptrace", "yes counters")
+
+	for _, args := range [][]string{{"doctor"}, {"doctor", s.pid}, {"counters", "on", s.pid}} {
+		end := run(t, withEnv(command("", kernel, append([]string{branchd}, args...)...), "NEVER=1"))
+		wantText(t, end.stdout+end.stderr, "lets nobody write", "force_override=ptrace")
+	}
+	wantText(t, s.counters("status"), "are off")
 }
 
 func TestBreakpointOnASite(t *testing.T) {

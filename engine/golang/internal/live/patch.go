@@ -234,7 +234,7 @@ func (t *target) write(w write) error {
 	n, err := unix.Pwrite(int(t.memory.Fd()), w.data, int64(w.address))
 	switch {
 	case errors.Is(err, unix.EIO):
-		return fmt.Errorf("the kernel lets nobody write to its code (%w): boot with proc_mem.force_override=ptrace, or use `branchd run`", err)
+		return fmt.Errorf("the kernel lets nobody write to its code (%w): %s", err, process.CodeRemedy)
 	case err == nil && n == 0:
 		return process.ErrExited
 	}

@@ -1,5 +1,6 @@
 // traceronly COMMAND... runs a command as on a kernel with proc_mem.force_override=ptrace:
 // a pwrite to /proc/PID/mem gives EIO, except for the thread that traces PID.
+// With NEVER in its environment, it makes no exception.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -7,6 +8,7 @@
 #include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -40,7 +42,7 @@ static void *judge(void *unused) {
 		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &asked) != 0) continue;
 		struct seccomp_notif_resp verdict = {.id = asked.id};
 		int owner = ownerOf(asked.pid, asked.data.args[0]);
-		if (owner != 0 && tracerOf(owner) != (int)asked.pid) {
+		if (owner != 0 && (getenv("NEVER") || tracerOf(owner) != (int)asked.pid)) {
 			verdict.error = -EIO;
 			refusals = 1;
 		} else {

@@ -1,0 +1,40 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// CodeRemedy says how to get a kernel to let a tracer write to code.
+const CodeRemedy = "boot with proc_mem.force_override=ptrace, or use `branchd run`"
+
+// KernelForbidsWritingCode reports whether not even a process's tracer may write to its
+// code. It tries with a child that never runs, and gives false if it cannot tell.
+func KernelForbidsWritingCode() (forbids bool) {
+	onDoomedThread(func() {
+		child, err := os.StartProcess("/proc/self/exe", []string{"branchd"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true, Pdeathsig: unix.SIGKILL}})
+		if err != nil {
+			return
+		}
+		defer func() {
+			_ = child.Kill()
+			_, _ = child.Wait()
+		}()
+		if unix.Waitid(unix.P_PID, child.Pid, nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil) != nil {
+			return
+		}
+		thread, stopped := stoppedThread(child.Pid)
+		memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", child.Pid), os.O_WRONLY, 0)
+		if err != nil {
+			return
+		}
+		defer memory.Close()
+		_, err = memory.WriteAt([]byte{0}, int64(thread.PC))
+		forbids = stopped && errors.Is(err, unix.EIO)
+	})
+	return forbids
+}
