@@ -1,8 +1,10 @@
 package cpuprofile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -18,21 +20,31 @@ type ReplayHandler interface {
 	sampler.Handler
 	// MapBuildID is Map for a file whose GNU build id is known, in hex.
 	MapBuildID(pid int, m process.Mapping, buildID string)
-	// SampleFor is Sample for one that stands for a known CPU time.
-	SampleFor(sample sampler.Sample, cpu time.Duration)
+	// SampleFor is Sample for one that stands for a known amount.
+	SampleFor(sample sampler.Sample, weight Weight)
+	// Value says how many nanoseconds a unit is, for past samples too. Until then it is one.
+	Value(unit int, nanoseconds float64)
 	// End reports that a whole process has ended, which Exit cannot tell.
 	End(pid int)
 }
 
+// A Weight is what a sample stands for, in a unit such as the cycles of one kind of core.
+// Their speed is known only once all samples have been seen.
+type Weight struct {
+	Unit   int
+	Amount uint64
+}
+
 // Replay symbolizes a recording that was made elsewhere, and never looks at this
 // machine's processes. The result lacks Event and Branches.Source, and its Period is the
-// mean of the times given to SampleFor.
+// mean of the weights given to SampleFor.
 //
 // open is called once for each file that a sample falls in, "[vdso]" included. A file
 // with another build id than the recording's is not used. open is also asked for
 // separate debug files, by a mapping that has only a Path.
 func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed func(ReplayHandler) error) (branch.Samples, error) {
-	r := &replay{tracker: newTracker(nil), open: open, ids: map[recordedID]process.FileID{}}
+	r := &replay{tracker: newTracker(nil), open: open, ids: map[recordedID]process.FileID{}, values: map[int]float64{}}
+	r.tracker.stacks.weights = map[weighed]uint64{}
 	defer r.tracker.close()
 	if err := feed(r); err != nil {
 		return branch.Samples{}, err
@@ -40,21 +52,29 @@ func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed
 	if r.spans > maxSpans {
 		return branch.Samples{}, fmt.Errorf("its processes have over %d mappings at once: record fewer processes", maxSpans)
 	}
-	var result branch.Samples
-	if r.timed > 0 {
-		result.Period = r.cpu / time.Duration(r.timed)
-	}
+	result := branch.Samples{Period: r.turnToTime()}
 	r.tracker.export(&result)
 	return result, nil
+}
+
+// turnToTime gives the stacks their CPU time, and returns that of the mean sample.
+func (r *replay) turnToTime() (period time.Duration) {
+	stacks := r.tracker.stacks
+	var total time.Duration
+	for key, amount := range stacks.weights {
+		cpu := time.Duration(math.Round(float64(amount) * cmp.Or(r.values[key.unit], 1)))
+		stacks.list[key.stack].cpu += cpu
+		total += cpu
+	}
+	return total / time.Duration(max(stacks.count.Load(), 1))
 }
 
 type replay struct {
 	tracker *tracker
 	open    func(process.Mapping, string) (*os.File, error)
 	ids     map[recordedID]process.FileID
-	cpu     time.Duration
-	timed   int64 // the samples in cpu
-	spans   int   // of all spaces. Past maxSpans the replay has failed
+	values  map[int]float64 // of units, in nanoseconds
+	spans   int             // of all spaces. Past maxSpans the replay has failed
 }
 
 // maxSpans bounds memory, as each fork copies the mappings of its parent.
@@ -116,15 +136,13 @@ func (r *replay) End(pid int)            { r.change(pid, func() { delete(r.track
 func (r *replay) Exit(int) {}
 func (r *replay) Gap()     {}
 
-func (r *replay) Sample(sample sampler.Sample) { r.SampleFor(sample, 0) }
+func (r *replay) Sample(sample sampler.Sample) { r.SampleFor(sample, Weight{}) }
 
-func (r *replay) SampleFor(sample sampler.Sample, cpu time.Duration) {
-	if cpu > 0 && sample.Trigger == sampler.ByTime {
-		r.cpu += cpu
-		r.timed++
-	}
-	r.tracker.add(r.tracker.space(sample.PID), sample, cpu)
+func (r *replay) SampleFor(sample sampler.Sample, weight Weight) {
+	r.tracker.add(r.tracker.space(sample.PID), sample, weight)
 }
+
+func (r *replay) Value(unit int, nanoseconds float64) { r.values[unit] = nanoseconds }
 
 // openRecorded gives an object of a replay its file and its tables.
 func (all *objects) openRecorded(o *object) error {

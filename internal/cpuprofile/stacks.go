@@ -52,10 +52,15 @@ type stacks struct {
 	list  []counted
 	size  int // of the keys
 	key   []byte
+	// weights is nil but in a replay.
+	weights map[weighed]uint64
 
 	count           atomic.Uint64
 	shortened, lost uint64
 }
+
+// weighed names the samples of one stack, by its place in list, that have one unit.
+type weighed struct{ stack, unit int }
 
 type counted struct {
 	key   string
@@ -113,7 +118,7 @@ func (s *stacks) isGo(m *mapping) (is bool) {
 	return is
 }
 
-func (s *stacks) add(in *space, sample sampler.Sample, cpu time.Duration) {
+func (s *stacks) add(in *space, sample sampler.Sample, weight Weight) {
 	if len(sample.Stack) == 0 {
 		sample.Stack = []process.Address{0} // the time counts, though it has no place
 	}
@@ -145,7 +150,9 @@ func (s *stacks) add(in *space, sample sampler.Sample, cpu time.Duration) {
 		s.size += len(s.key)
 	}
 	s.list[i].count++
-	s.list[i].cpu += cpu
+	if weight.Amount > 0 {
+		s.weights[weighed{i, weight.Unit}] += weight.Amount
+	}
 	s.count.Add(1)
 }
 

@@ -193,17 +193,17 @@ func (t *tracker) Sample(sample sampler.Sample) {
 		return
 	}
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
-	t.add(s, sample, 0)
+	t.add(s, sample, Weight{})
 }
 
-// add counts a sample. Its CPU time is 0 where all samples stand for the same.
-func (t *tracker) add(s *space, sample sampler.Sample, cpu time.Duration) {
+// add counts a sample. Its weight is zero where all samples stand for the same.
+func (t *tracker) add(s *space, sample sampler.Sample, weight Weight) {
 	if len(sample.Branches) > 0 {
 		t.tally.Add(&codeSpace{tracker: t, space: s}, sample.Branches)
 	}
 	switch {
 	case sample.Trigger == sampler.ByTime:
-		t.stacks.add(s, sample, cpu)
+		t.stacks.add(s, sample, weight)
 	case sample.Trigger == sampler.ByMisses && len(sample.Stack) > 0:
 		t.tally.AddMiss(&codeSpace{tracker: t, space: s}, sample.Stack[0])
 	}

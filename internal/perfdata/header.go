@@ -25,6 +25,7 @@ const (
 // The features that matter here, by their bit in the header.
 const (
 	featureBuildID    = 2
+	featureHostname   = 3
 	featureEventDesc  = 12
 	featureAuxtrace   = 18
 	featureStat       = 19
@@ -177,7 +178,7 @@ func (r *Reader) readFeatures(file *io.SectionReader, features []uint64) error {
 		if !at.within(file) {
 			return truncated(part)
 		}
-		if feature != featureBuildID && feature != featureEventDesc && feature != featureClockData {
+		if !slices.Contains([]uint64{featureBuildID, featureHostname, featureEventDesc, featureClockData}, feature) {
 			continue
 		}
 		content, err := at.read(file, part)
@@ -198,6 +199,8 @@ func (r *Reader) readFeature(feature uint64, f *fields) error {
 			_, misc, size := f.recordHeader()
 			r.addBuildID(misc, &fields{rest: f.take(uint64(size) - recordHeaderSize)})
 		}
+	case featureHostname:
+		r.Host = f.sizedText()
 	case featureEventDesc:
 		n, attrSize := f.u32(), f.u32()
 		for _, e := range r.Events[:min(int(n), len(r.Events))] {

@@ -61,6 +61,8 @@ type Reader struct {
 	// BuildIDs has, by path, the ids in hex that perf found there when the recording
 	// ended. An old perf pads a short one with zeros.
 	BuildIDs map[string][]string
+	// Host is the name of the machine that it was made on, if it says.
+	Host string
 	// Duration runs from the first sample to the last. Start is the first one's time
 	// of day, which is known only under `perf record -k`.
 	Start    time.Time

@@ -39,6 +39,7 @@ type binaries struct {
 	search
 	ended    func() time.Time
 	recorded map[string][]string // build ids, by path
+	here     bool                // the recording was made on this machine
 	known    map[identity]*mapped
 	list     []*mapped
 }
@@ -48,7 +49,10 @@ func newBinaries(symfs string, ended func() time.Time) *binaries {
 }
 
 // begin starts a pass over the recording.
-func (all *binaries) begin(recorded map[string][]string) { all.recorded = recorded }
+func (all *binaries) begin(recorded map[string][]string, host string) {
+	own, _ := os.Hostname() // without one, no recording is from here
+	all.recorded, all.here = recorded, host != "" && host == own
+}
 
 // add returns a mapping as the replay is to see it, with the binary's number for an inode.
 func (all *binaries) add(m perfdata.Mapping) (_ process.Mapping, buildID string) {
@@ -75,7 +79,7 @@ func (all *binaries) buildIDOf(b *mapped) string {
 }
 
 // markReplaced reports whether a binary has been taken for the one that replaced it.
-func (all *binaries) markReplaced() (mistaken bool) {
+func (all *binaries) markReplaced(length time.Duration) (mistaken bool) {
 	type place struct {
 		path   string
 		device uint64 // containers have the same paths on others
@@ -85,14 +89,34 @@ func (all *binaries) markReplaced() (mistaken bool) {
 		at := place{b.path, b.file.Device}
 		last := latest[at]
 		if last == nil {
-			latest[at] = b
-			continue
+			latest[at], last = b, b
+			b.replaced = b.byPath && all.hasIdleSuccessor(b, length)
 		}
 		// What perf reads from /proc has no generation.
-		b.replaced = b.file != last.file || b.generation != last.generation && b.generation != 0 && last.generation != 0
+		b.replaced = last.replaced || b.file != last.file || b.generation != last.generation && b.generation != 0 && last.generation != 0
 		mistaken = mistaken || b.replaced && b.byPath
 	}
 	return mistaken
+}
+
+// hasIdleSuccessor reports whether another file was written to a binary's path during the
+// recording. If that one never ran, only this machine's own files can tell.
+func (all *binaries) hasIdleSuccessor(b *mapped, length time.Duration) bool {
+	if !all.here {
+		return false
+	}
+	file, err := openRegular(b.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var stat unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &stat) != nil || stat.Dev != b.file.Device || all.isSame(file, b) {
+		return false
+	}
+	const finishing = 10 * time.Second // what perf may take after its last sample
+	age := all.ended().Sub(time.Unix(stat.Mtim.Unix()))
+	return age >= 0 && age <= length+finishing
 }
 
 // open is asked for a binary by its number, and for a debug file by its path alone.

@@ -3,9 +3,9 @@ package perfimport
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/perfdata"
@@ -33,13 +33,7 @@ func (f *feed) describe(s *branch.Samples) error {
 		s.Event = f.names(func(r *role) bool { return r.stacks }) + " (perf record)"
 		switch chosen.measure {
 		case cycles:
-			speed, measured := f.speed.gigahertz()
-			toTime(s, speed)
-			how := "the speed that the samples show"
-			if !measured {
-				how = "a guess, as the samples do not show the speed"
-			}
-			note("CPU time is cycles at %.2f GHz, %s", speed, how)
+			s.Notes = append(s.Notes, f.describeSpeeds()...)
 		case somethingElse:
 			note("%s measures no time, so stacks have only counts (pprof's -sample_index=samples): record cycles or cpu-clock too", chosen.Name)
 		}
@@ -74,6 +68,28 @@ func (f *feed) describe(s *branch.Samples) error {
 		note("%d records came too late to be put in order, so a few samples may lack names", f.reader.Late)
 	}
 	return nil
+}
+
+func (f *feed) describeSpeeds() (notes []string) {
+	kinds := map[int]bool{}
+	for _, r := range f.roles {
+		if r.stacks && r.samples > 0 {
+			kinds[pmuOf(r.Event)] = true
+		}
+	}
+	for _, pmu := range slices.Sorted(maps.Keys(kinds)) {
+		what := "cycles"
+		if len(kinds) > 1 {
+			what = f.names(func(r *role) bool { return r.stacks && pmuOf(r.Event) == pmu })
+		}
+		speed, measured := f.speedOf(pmu).gigahertz()
+		how := "the speed that the samples show"
+		if !measured {
+			how = "a guess, as the samples do not show the speed"
+		}
+		notes = append(notes, fmt.Sprintf("CPU time is %s at %.2f GHz, %s", what, speed, how))
+	}
+	return notes
 }
 
 func (f *feed) whyEmpty() error {
@@ -119,13 +135,4 @@ func countUnnamed(s *branch.Samples) (unnamed, unmapped, all uint64) {
 		}
 	}
 	return unnamed, unmapped, all
-}
-
-// toTime turns the cycles that stand in for CPU time into that.
-func toTime(s *branch.Samples, gigahertz float64) {
-	convert := func(d *time.Duration) { *d = time.Duration(float64(*d) / gigahertz) }
-	convert(&s.Period)
-	for i := range s.Stacks {
-		convert(&s.Stacks[i].CPU)
-	}
 }

@@ -1,8 +1,10 @@
 package perfimport
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,12 +30,37 @@ var (
 	anyMiss    = regexp.MustCompile(`(?i)mis[sp]`)
 )
 
-// number leaves out the half of a hardware event's config that picks a kind of core.
+func isGeneric(e *perfdata.Event) bool {
+	return e.Type == unix.PERF_TYPE_HARDWARE || e.Type == unix.PERF_TYPE_HW_CACHE
+}
+
+// number leaves out the half of a generic event's config that picks a kind of core.
 func number(e *perfdata.Event) uint64 {
-	if e.Type == unix.PERF_TYPE_HARDWARE {
+	if isGeneric(e) {
 		return e.Config & (1<<32 - 1)
 	}
 	return e.Config
+}
+
+// pmuOf gives the type of the PMU that counts an event. Each kind of core has its own. A generic
+// event that picks none goes to x86's big cores, whose type is that of raw events.
+func pmuOf(e *perfdata.Event) int {
+	if isGeneric(e) {
+		return cmp.Or(int(e.Config>>unix.PERF_PMU_TYPE_SHIFT), unix.PERF_TYPE_RAW)
+	}
+	return int(e.Type)
+}
+
+// splitName parts a name such as "cpu_atom/cycles/P" into its PMU, if it has one, and its event.
+func splitName(name string) (pmu, event string) {
+	pmu, event, found := strings.Cut(name, "/")
+	if !found || !strings.HasPrefix(pmu, "cpu_") && strings.Contains(event, "=") {
+		pmu, event = "", name // what follows a slash is its settings
+	}
+	if end := strings.IndexAny(event, ":/"); end >= 0 {
+		event = event[:end]
+	}
+	return pmu, strings.ToLower(event)
 }
 
 func measureOf(e *perfdata.Event) measure {
@@ -71,9 +98,10 @@ func assign(events []*perfdata.Event) []*role {
 		r.branches = e.Branches == perfdata.AllBranches && r.measure != mispredictions && !anyMiss.MatchString(e.Name)
 		roles[i], best = r, min(best, r.measure)
 	}
+	const mostChosen = 16 // two for each kind of core
 	var chosen []*role
 	for _, r := range roles {
-		if r.measure == best && !slices.ContainsFunc(chosen, func(c *role) bool { return !complements(r, c) }) {
+		if r.measure == best && len(chosen) < mostChosen && !slices.ContainsFunc(chosen, func(c *role) bool { return !complements(r, c) }) {
 			r.stacks, chosen = true, append(chosen, r)
 		}
 	}
@@ -83,11 +111,26 @@ func assign(events []*perfdata.Event) []*role {
 // complements reports whether two events count the same on different kinds of core, or
 // one in the kernel and one outside it.
 func complements(a, b *role) bool {
-	apart := a.Config != b.Config || (!a.User || !b.User) && (!a.Kernel || !b.Kernel)
-	return a.Type == b.Type && number(a.Event) == number(b.Event) && apart
+	sameNumber := a.Type == b.Type && number(a.Event) == number(b.Event)
+	if !onOtherCores(a.Event, b.Event) {
+		return sameNumber && ((!a.User || !b.User) && (!a.Kernel || !b.Kernel))
+	}
+	// A PMU's own events have a type and a number of their own on each kind.
+	_, aName := splitName(a.Name)
+	_, bName := splitName(b.Name)
+	return sameNumber || a.measure == cycles || aName == bName
 }
 
-// A speedometer finds the speed of the cores, which a recording of cycles does not state.
+func onOtherCores(a, b *perfdata.Event) bool {
+	// Outside x86, an event that picks no PMU may have gone to the one that the other names.
+	mayBe := func(unpicked, other *perfdata.Event) bool {
+		pmu, _ := splitName(other.Name)
+		return isGeneric(unpicked) && unpicked.Config == number(unpicked) && !isGeneric(other) && !strings.HasPrefix(pmu, "cpu_")
+	}
+	return pmuOf(a) != pmuOf(b) && !mayBe(a, b) && !mayBe(b, a)
+}
+
+// A speedometer finds the speed of one kind of core, which a recording of cycles does not state.
 // Between two samples of a thread that did not sleep, it is the period over the time.
 // Sleep spreads the other readings thinly, so the commonest one is taken.
 type speedometer struct {

@@ -21,8 +21,8 @@ type feed struct {
 
 	roles   []*role // nil until the first sample, before which a pipe tells of its events
 	byEvent map[*perfdata.Event]*role
-	speed   speedometer
-	idle    uint64 // samples
+	speeds  map[int]*speedometer // by PMU
+	idle    uint64               // samples
 
 	live    map[int]*task
 	busiest *task
@@ -40,7 +40,7 @@ type task struct {
 }
 
 func newFeed(reader *perfdata.Reader, all *binaries) *feed {
-	return &feed{reader: reader, binaries: all, byEvent: map[*perfdata.Event]*role{}, live: map[int]*task{}}
+	return &feed{reader: reader, binaries: all, byEvent: map[*perfdata.Event]*role{}, speeds: map[int]*speedometer{}, live: map[int]*task{}}
 }
 
 func (f *feed) task(pid int) *task {
@@ -104,10 +104,10 @@ func (f *feed) Sample(s *perfdata.Sample) {
 	if !r.branches {
 		s.Branches = nil
 	}
-	var weight time.Duration // in cycles, if that is the measure, until the speed is known
+	var weight cpuprofile.Weight
 	switch {
 	case r.stacks:
-		weight = f.weigh(r, s)
+		weight = cpuprofile.Weight{Unit: pmuOf(r.Event), Amount: f.weigh(r, s)}
 		if s.InKernel && (len(s.Stack) == 0 || t.loading) {
 			s.Stack = kernelStack
 		}
@@ -124,7 +124,7 @@ func (f *feed) Sample(s *perfdata.Sample) {
 	f.to.SampleFor(s.Sample, weight)
 }
 
-func (f *feed) weigh(r *role, s *perfdata.Sample) time.Duration {
+func (f *feed) weigh(r *role, s *perfdata.Sample) uint64 {
 	const maxPeriod = 1 << 40 // over five minutes' worth, and so damage
 	if r.measure == somethingElse {
 		return 0
@@ -134,9 +134,26 @@ func (f *feed) weigh(r *role, s *perfdata.Sample) time.Duration {
 			s.Period = s.Period * usualSpeed / 1000
 		}
 	} else if r.measure == cycles {
-		f.speed.add(s)
+		f.speedOf(pmuOf(r.Event)).add(s)
 	}
-	return time.Duration(min(max(s.Period, 1), maxPeriod))
+	return min(max(s.Period, 1), maxPeriod)
+}
+
+func (f *feed) speedOf(pmu int) *speedometer {
+	if f.speeds[pmu] == nil {
+		f.speeds[pmu] = new(speedometer)
+	}
+	return f.speeds[pmu]
+}
+
+// valueCycles tells the replay what a cycle of each kind of core is worth, once all samples are in.
+func (f *feed) valueCycles() {
+	for _, r := range f.roles {
+		if r.stacks && r.measure == cycles {
+			speed, _ := f.speedOf(pmuOf(r.Event)).gigahertz()
+			f.to.Value(pmuOf(r.Event), 1/speed)
+		}
+	}
 }
 
 func (f *feed) count(t *task) {

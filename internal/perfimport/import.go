@@ -36,7 +36,7 @@ func Import(input *os.File, o Options) (*branch.Profile, error) {
 	all := newBinaries(o.Symfs, in.ended)
 	p, err := replay(input, in, all)
 	// That a binary was replaced shows only once its samples have been given wrong names.
-	if err == nil && all.markReplaced() && in.whole != nil {
+	if err == nil && all.markReplaced(p.Duration) && in.whole != nil {
 		return replay(io.NewSectionReader(in.whole, 0, in.whole.Size()), in, all)
 	}
 	return p, err
@@ -47,10 +47,11 @@ func replay(input io.Reader, in *source, all *binaries) (*branch.Profile, error)
 	if err != nil {
 		return nil, err
 	}
-	all.begin(reader.BuildIDs)
+	all.begin(reader.BuildIDs, reader.Host)
 	f := newFeed(reader, all)
 	samples, err := cpuprofile.Replay(all.open, func(to cpuprofile.ReplayHandler) error {
 		f.to = to
+		defer f.valueCycles()
 		return reader.Read(f)
 	})
 	if err != nil {

@@ -142,25 +142,77 @@ func TestNoSamplesIsAnError(t *testing.T) {
 	}
 }
 
+// Each kind of core runs for 100 ms, the big one at 5 GHz and the small one at 2.
+func TestHybridCoresAddUpAtTheirOwnSpeeds(t *testing.T) {
+	l := buildLoop(t)
+	m := perftest.Cycles(0).BuildID(recordedPath, loopID)
+	m.Attr.Sample_type |= unix.PERF_SAMPLE_ID
+	m.Attr.Bits &^= unix.PerfBitSampleIDAll
+	kinds := []struct {
+		name, at      string
+		pmu           uint32
+		period, start uint64
+	}{{"cpu_core/cycles/", "top", unix.PERF_TYPE_RAW, 5e6, 1e9}, {"cpu_atom/cycles/", "join", 10, 2e6, 2e9}}
+	var events []perftest.Event
+	m.Map(7, 0, l.start, 0x1000, l.offset, 11, recordedPath)
+	for id, kind := range kinds {
+		events = append(events, perftest.Event{Name: kind.name, Type: kind.pmu, Config: 0x3c})
+		for i := range uint64(100) {
+			m.Sample(7, kind.start+i*1e6, l.at[kind.at], uint64(id), kind.period) // the id comes before the period
+		}
+	}
+	p := importFile(t, perftest.Write(t, "perf.data", m.PipeOf(events)), filepath.Dir(l.path))
+	if len(p.Samples.Stacks) != 2 || p.Samples.Period != time.Millisecond {
+		t.Fatalf("got %+v, and notes %q", p.Samples, p.Notes)
+	}
+	for _, stack := range p.Samples.Stacks {
+		if stack.CPU != 100*time.Millisecond {
+			t.Errorf("%#x has %v, want 100ms", stack.Locations[0].Address, stack.CPU)
+		}
+	}
+	wantNote(t, p, "cpu_core/cycles/ at 5.00 GHz")
+	wantNote(t, p, "cpu_atom/cycles/ at 2.00 GHz")
+}
+
 func TestWhichEventsGiveTheStacks(t *testing.T) {
 	known := map[string]perfdata.Event{
-		"cycles":           {User: true, Kernel: true},
-		"cycles:u":         {User: true},
-		"cycles:k":         {Kernel: true},
-		"cpu_core/cycles/": {Config: 4 << 32, User: true},
-		"cpu_atom/cycles/": {Config: 8 << 32, User: true},
-		"cpu/cpu-cycles/":  {Type: unix.PERF_TYPE_RAW, Config: 0x3c},
-		"stalled-cycles":   {Config: unix.PERF_COUNT_HW_STALLED_CYCLES_BACKEND},
-		"branch-misses":    {Config: unix.PERF_COUNT_HW_BRANCH_MISSES},
-		"dummy":            {Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY},
-		"cpu-clock":        {Type: unix.PERF_TYPE_SOFTWARE},
-		"task-clock":       {Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_TASK_CLOCK},
+		"cycles":                                {User: true, Kernel: true},
+		"cycles:u":                              {User: true},
+		"cycles:k":                              {Kernel: true},
+		"cpu_core/cycles/":                      {Config: 4 << 32, User: true},
+		"cpu_atom/cycles/":                      {Config: 8 << 32, User: true},
+		"cpu/cpu-cycles/":                       {Type: unix.PERF_TYPE_RAW, Config: 0x3c},
+		"cpu_core/cpu-cycles/":                  {Type: unix.PERF_TYPE_RAW, Config: 0x3c, User: true},
+		"cpu_atom/cpu-cycles/":                  {Type: 10, Config: 0x3c, User: true},
+		"cpu_atom/cpu-cycles/k":                 {Type: 10, Config: 0x3c, Kernel: true},
+		"cpu_lowpower/cpu_clk_unhalted.core/":   {Type: 11, Config: 0x200, User: true},
+		"cpu_core/br_inst_retired.near_taken/u": {Type: unix.PERF_TYPE_RAW, Config: 0x20c4, User: true},
+		"cpu_atom/br_inst_retired.near_taken/u": {Type: 10, Config: 0xc0c4, User: true},
+		"cpu_atom/inst_retired.any/":            {Type: 10, Config: 0xc0, User: true},
+		"armv8_pmuv3_0/cpu_cycles/":             {Type: 8, Config: 0x11, User: true},
+		"armv8_pmuv3_1/cpu_cycles/":             {Type: 9, Config: 0x11, User: true},
+		"stalled-cycles":                        {Config: unix.PERF_COUNT_HW_STALLED_CYCLES_BACKEND},
+		"branch-misses":                         {Config: unix.PERF_COUNT_HW_BRANCH_MISSES},
+		"dummy":                                 {Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY},
+		"cpu-clock":                             {Type: unix.PERF_TYPE_SOFTWARE},
+		"task-clock":                            {Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_TASK_CLOCK},
 	}
 	for given, want := range map[string]string{
-		"cycles task-clock cpu-clock":        "task-clock",
-		"cycles cycles:u":                    "cycles",
-		"cycles:u cycles:k":                  "cycles:u cycles:k",
-		"cpu_atom/cycles/ cpu_core/cycles/":  "cpu_atom/cycles/ cpu_core/cycles/",
+		"cycles task-clock cpu-clock":           "task-clock",
+		"cycles cycles:u":                       "cycles",
+		"cycles:u cycles:k":                     "cycles:u cycles:k",
+		"cpu_atom/cycles/ cpu_core/cycles/":     "cpu_atom/cycles/ cpu_core/cycles/",
+		"cpu_core/cycles/ cpu_core/cpu-cycles/": "cpu_core/cycles/",
+		"cycles cpu_core/cycles/":               "cycles",
+		"cycles cpu_atom/cpu-cycles/":           "cycles cpu_atom/cpu-cycles/",
+		"cycles armv8_pmuv3_0/cpu_cycles/":      "cycles",
+
+		"armv8_pmuv3_0/cpu_cycles/ armv8_pmuv3_1/cpu_cycles/":             "armv8_pmuv3_0/cpu_cycles/ armv8_pmuv3_1/cpu_cycles/",
+		"cpu_atom/cpu-cycles/ cpu_atom/cpu-cycles/k cpu_core/cpu-cycles/": "cpu_atom/cpu-cycles/ cpu_atom/cpu-cycles/k cpu_core/cpu-cycles/",
+		"cpu_core/cycles/ cpu_lowpower/cpu_clk_unhalted.core/":            "cpu_core/cycles/ cpu_lowpower/cpu_clk_unhalted.core/",
+
+		"cpu_core/br_inst_retired.near_taken/u cpu_atom/inst_retired.any/ cpu_atom/br_inst_retired.near_taken/u": "cpu_core/br_inst_retired.near_taken/u cpu_atom/br_inst_retired.near_taken/u",
+
 		"stalled-cycles cpu/cpu-cycles/":     "cpu/cpu-cycles/",
 		"dummy branch-misses stalled-cycles": "stalled-cycles",
 	} {

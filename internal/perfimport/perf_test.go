@@ -129,3 +129,14 @@ func TestWithoutBuildIDsOnlyTheSameFileIsTrusted(t *testing.T) {
 	wantWork(t, p)
 	wantNote(t, p, "taken from --symfs unchecked")
 }
+
+func TestSuccessorThatNeverRanGivesNoNames(t *testing.T) {
+	t.Setenv("PERF_BUILDID_DIR", t.TempDir())
+	work, next := perftest.Work(t), perftest.Work(t, "-O1")
+	recording := perftest.Record(t, "-e", "cpu-clock", "-F", "1000", "-g", "sh", "-c", `"$0" 40 && cp "$1" "$0.new" && mv "$0.new" "$0"`, work, next)
+	p := importFile(t, recording, "")
+	if cpu := under(p, "burn") + under(p, "main"); cpu != 0 {
+		t.Errorf("%v were named from a build that never ran", cpu)
+	}
+	wantNote(t, p, "replaced while perf ran")
+}

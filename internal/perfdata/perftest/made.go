@@ -90,6 +90,26 @@ func (m *Made) Pipe() []byte {
 	return slices.Concat([]byte("PERFILE2"), Words(16), record(64, 0, m.attr()), m.ids, m.records)
 }
 
+// An Event is one of several that are otherwise as Attr says. Its id is its place among them.
+type Event struct {
+	Name   string
+	Type   uint32
+	Config uint64
+}
+
+// PipeOf is Pipe with several events.
+func (m *Made) PipeOf(events []Event) []byte {
+	const featureEventDesc = 12
+	out := slices.Concat([]byte("PERFILE2"), Words(16))
+	names := Words(featureEventDesc, Pair(len(events), unix.PERF_ATTR_SIZE_VER5))
+	for id, e := range events {
+		m.Attr.Type, m.Attr.Config = e.Type, e.Config
+		out = append(out, record(64, 0, m.attr(), Words(uint64(id)))...)
+		names = slices.Concat(names, m.attr(), Words(Pair(0, len(padded(e.Name)))), padded(e.Name))
+	}
+	return slices.Concat(out, record(80, 0, names), m.ids, m.records)
+}
+
 // File gives the recording in the file format.
 func (m *Made) File() []byte {
 	const headerSize, featureBuildID = 104, 2
