@@ -87,3 +87,16 @@ func TestServeTellsOfWhatItLacks(t *testing.T) {
 		}
 	}
 }
+
+func TestServeNeverSelectsItsHelpers(t *testing.T) {
+	program := ownCopy(t, smallService(t), "shop")
+	s, dir, own := startService(t, exec.Command(program)), openDir(t), ownCopy(t, branchd, "branchd")
+	d := startDaemon(t, dir, command(dir, own, serveArgs(dir, "--exe", program, "--exe", own)...))
+	d.awaitTargets(true, s)
+	d.awaitMore("branchd_windows_total", 3) // several scans, with the guard running
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", d.cmd.Process.Pid))
+	children := strings.Fields(succeed(t, command("", "cat", lists...)))
+	if n := strings.Count(d.log(), "msg=profiling"); n != 1 || len(children) == 0 {
+		t.Errorf("%d processes were selected, and the daemon has the children %v", n, children)
+	}
+}
