@@ -115,6 +115,11 @@ func TestServeFollowsStartsExecsAndExits(t *testing.T) {
 		entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", d.cmd.Process.Pid))
 		return len(entries)
 	}
+	// The first target starts the guard, which stays.
+	earliest := startService(t, exec.Command(program))
+	d.awaitTargets(true, earliest)
+	check(t, earliest.cmd.Process.Kill())
+	eventually(t, "its end", func() bool { return strings.Contains(d.log(), "no longer profiling") })
 	d.awaitTargets(true)
 	idle := descriptors()
 
