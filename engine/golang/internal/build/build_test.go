@@ -104,6 +104,9 @@ func TestWithoutModulesOwnCodeIsThatUnderTheFolder(t *testing.T) {
 			t.Errorf("%s: got %v", folder, got)
 		}
 	}
+	if got := ownPackages("go", exec.Command("go")); got != "./..." {
+		t.Errorf("--all would list %s", got)
+	}
 }
 
 func TestSplitGoFlags(t *testing.T) {

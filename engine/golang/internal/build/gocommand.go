@@ -123,6 +123,17 @@ func savedGoFlags() string {
 	return ""
 }
 
+// ownPackages returns the go command's pattern for the user's own code. Without modules,
+// "work" would be every package on the machine.
+func ownPackages(goPath string, like *exec.Cmd) string {
+	ask := exec.Command(goPath, "env", "GOMOD")
+	ask.Env, ask.Dir = like.Env, like.Dir
+	if goMod, err := goOutput(ask); err == nil && goMod == "\n" {
+		return "./..."
+	}
+	return "work"
+}
+
 // Zeros compiles all the chosen code, and returns its decisions with counts of zero.
 // It follows cmd's environment and, if that is the go command, the flags that choose files.
 // heard says whether any prepared program ran under it.
@@ -146,9 +157,9 @@ func Zeros(chosen pattern.Set, cmd *exec.Cmd, heard bool) (branch.Counts, error)
 		// The code may well have run, in a plain build.
 		return branch.Counts{}, errors.New("no Go program with counters ran: build it with `branchd go build`, and see that the command keeps GOFLAGS")
 	}
-	args = append(args, "-e", "-export", "-deps", "-f", "{{if .Error}}!{{.ImportPath}}{{else}}{{.Export}}{{end}}", "work")
+	args = append(args, "-e", "-export", "-deps", "-f", "{{if .Error}}!{{.ImportPath}}{{else}}{{.Export}}{{end}}", ownPackages(goPath, cmd))
 	for _, p := range chosen.Include {
-		if pattern.IsPackagePattern(p) {
+		if pattern.IsPackagePattern(p) && p != "work" {
 			args = append(args, p)
 		}
 	}
