@@ -61,8 +61,7 @@ func (s *Sampler) lacksCounter() bool {
 	return w.starved
 }
 
-// restart replaces the events and rings of an attached process. The time between the
-// old and the new shows in the totals, as CPU time in which no event was running.
+// restart replaces the events and rings of an attached process.
 func (s *Sampler) restart() {
 	s.disable()
 	s.read()
@@ -75,6 +74,9 @@ func (s *Sampler) restart() {
 	if err := s.coverProcess(); !errors.Is(err, process.ErrExited) {
 		s.noteFailure(err)
 	}
+	// The time between the old events and the new is noted now, as the process may end before the summary.
+	s.past.enabled += s.cpuTime() - s.past.reported
+	s.counter.used, s.counter.taken, s.counter.totals = s.used, s.taken.ofTime, s.past
 	s.enqueue(monotonic(), s.handler.Gap)
 }
 

@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/testenv"
 )
 
 // await burns CPU time on CPU 1 until a sampler that is running meets a condition.
@@ -112,6 +114,37 @@ func TestAttachCoversANewCPUToo(t *testing.T) {
 	result := s.Finish()
 	if sampled := time.Duration(got.samples) * result.Period; sampled < 250*time.Millisecond {
 		t.Errorf("%v of 300ms on the new CPU were sampled: %q", sampled, result.Notes)
+	}
+}
+
+func TestRestartIsStatedThoughTheProcessEnds(t *testing.T) {
+	cmd := exec.Command("sh", "-c", "while :; do :; done")
+	testenv.Start(t, cmd)
+	p, err := process.Open(cmd.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	s, err := newSampler(1000, new(counter), NoHardware)
+	if err != nil || s.attachTo(p) != nil {
+		t.Fatal("cannot attach: ", err)
+	}
+	var slow sync.Once
+	replace(t, &perfEventOpen, func(attr *unix.PerfEventAttr, thread, cpu, group, flags int) (int, error) {
+		slow.Do(func() {
+			for start := s.cpuTime(); s.cpuTime()-start < 100*time.Millisecond; {
+				time.Sleep(time.Millisecond)
+			}
+		})
+		return unix.PerfEventOpen(attr, thread, cpu, group, flags)
+	})
+	s.cpus.grew = true
+	s.restart()
+	_ = cmd.Process.Kill() // or the wait for its end fails
+	<-p.Exited()
+	go s.run()
+	if result := s.Finish(); missedTime(t, result, "a CPU came online") < 80*time.Millisecond {
+		t.Errorf("100ms had no events, and the notes are %q", result.Notes)
 	}
 }
 
