@@ -72,7 +72,8 @@ func TestRandomGoProgramsAgreeWithTheirTwins(t *testing.T) {
 				report := readReport(t, profile)
 				derived := compareDecisions(t, g, report, maps.Clone(decisions), want)
 				compareCalls(t, report, want)
-				if isTree := flags[0] == "--placement=tree"; !isTree && derived > 0 || isTree && derived < len(g.kinds)/4 {
+				// Nothing is in flight at the end, so only a nil pointer's panics leave a bound.
+				if bounded := flags[0] == "--placement=tree" && g.panics; !bounded && derived > 0 || bounded && derived < len(g.kinds)/4 {
 					t.Errorf("%s: %d of %d decisions are derived", flags, derived, len(g.kinds))
 				}
 				compareLines(t, profile, lines, want, false)
