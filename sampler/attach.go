@@ -89,7 +89,7 @@ func newProcessSampler(frequency int, handler Handler, options ...Option) (*Samp
 
 func (s *Sampler) attachTo(p *process.Process) error {
 	s.threads = newThreadCover(p)
-	_, err := s.cpus.update()
+	_, err := s.cpus.update(pollInterval)
 	if err == nil {
 		err = s.coverProcess()
 	}

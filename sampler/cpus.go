@@ -29,11 +29,11 @@ var online struct {
 	readAt  time.Time
 }
 
-// update adds the CPUs that are online, and reports whether any was new.
-func (c *cpuCover) update() (grown bool, err error) {
+// update adds the CPUs that were online at most some time ago, and reports whether any was new.
+func (c *cpuCover) update(ago time.Duration) (grown bool, err error) {
 	online.Lock()
 	defer online.Unlock()
-	if time.Since(online.readAt) > pollInterval/2 {
+	if time.Since(online.readAt) > ago {
 		cpus, err := onlineCPUs()
 		if err != nil {
 			return false, err

@@ -50,7 +50,7 @@ func (s *Sampler) launch(start func()) error {
 }
 
 func (s *Sampler) coverChildren() error {
-	if _, err := s.cpus.update(); err != nil {
+	if _, err := s.cpus.update(pollInterval); err != nil {
 		return err
 	}
 	s.cpus.add(presentCPUs())

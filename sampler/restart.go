@@ -11,7 +11,11 @@ import (
 
 // review reports whether the events no longer cover an attached process, so that restart is due.
 func (s *Sampler) review() (stale bool) {
-	grown, _ := s.cpus.update() // the list that was last read stands
+	ago := pollInterval / 2
+	if s.lasting {
+		ago = 2 * time.Second // to read the list costs more than to poll dozens of idle processes
+	}
+	grown, _ := s.cpus.update(ago) // the list that was last read stands
 	s.cpus.grew = s.cpus.grew || grown
 	if s.threads == nil {
 		s.blind = s.cpus.grew
