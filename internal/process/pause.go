@@ -19,15 +19,26 @@ type Pause struct {
 // Progress must be called every second or so. Otherwise the kernel takes branchd to be stuck, and kills it.
 func (s *Pause) Progress() { s.tracer.progress() }
 
+// Held is what pauses took from a process.
+type Held struct {
+	// Wall runs from when the gate was shut, or the first thread interrupted, to when the last went on.
+	Wall time.Duration
+	// Stopped adds up how long each thread was stopped. One that waits for a CPU to stop on loses nothing yet.
+	Stopped time.Duration
+}
+
+// Plus adds up two pauses.
+func (h Held) Plus(other Held) Held { return Held{h.Wall + other.Wall, h.Stopped + other.Stopped} }
+
 // WhilePaused stops every thread or, given a gate, those that are awake. It calls work as
 // their tracer, and lets them go on. It returns how long the process was held, over all
 // attempts. A process that was stopped stays stopped.
-func (p *Process) WhilePaused(gate *Gate, work func(*Pause) error) (held time.Duration, err error) {
+func (p *Process) WhilePaused(gate *Gate, work func(*Pause) error) (held Held, err error) {
 	p.pausing.Lock()
 	defer p.pausing.Unlock()
 	if gate != nil && p.ids.nested {
 		if err := p.ids.learn(p); err != nil {
-			return 0, err
+			return held, err
 		}
 	}
 	err = retrying(func(patience time.Duration) error {
@@ -38,7 +49,13 @@ func (p *Process) WhilePaused(gate *Gate, work func(*Pause) error) (held time.Du
 				return err
 			}
 			start := time.Now()
-			defer func() { held += time.Since(start) }()
+			defer func() {
+				end := time.Now()
+				held.Wall += end.Sub(start)
+				for _, thread := range s.Threads {
+					held.Stopped += end.Sub(thread.lastRan)
+				}
+			}()
 			return s.hold(gate, patience, work)
 		})
 	})

@@ -50,6 +50,7 @@ func (t slowThread) Error() string {
 // stop interrupts seized threads, and calls stopped for each as it stops. It gives
 // up when none has stopped for as long as its patience.
 func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread)) error {
+	before := time.Now()
 	for _, tid := range running {
 		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, nil) // it fails only for a thread that has ended
 	}
@@ -58,6 +59,7 @@ func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread
 		looked, still := time.Now(), running[:0]
 		for _, tid := range running {
 			if thread, ok := stoppedThread(tid); ok {
+				thread.lastRan = before
 				stopped(thread)
 			} else if round%16 != 0 || len(still) > 0 || !t.process.threadEnded(tid) { // asking is slow, and seldom the reason
 				still = append(still, tid)
@@ -72,7 +74,7 @@ func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread
 			status, _ := t.process.statusIn(threadDir(still[0])) // it only words the error
 			return slowThread{still[0], status.State}
 		}
-		running = still
+		running, before = still, looked
 		// The threads need a CPU to stop on, and it may be this one. One that is slow to come is waiting for another task.
 		nap := unix.NsecToTimespec(int64(20*time.Microsecond + time.Duration(len(still))*2*time.Microsecond + time.Since(latest)/16))
 		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&nap)), 0, 0)

@@ -3,6 +3,7 @@ package process
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,8 @@ type Thread struct {
 	PC, SP, BP, GSBase uint64
 	// signal is the one that it stopped on its way to handle.
 	signal int32
+	// lastRan is when it was last seen not to have stopped.
+	lastRan time.Time
 }
 
 // Indexes in struct user_regs_struct.

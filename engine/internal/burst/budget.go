@@ -18,14 +18,14 @@ type budget struct {
 	wall       time.Duration
 	speed      speed
 	// These are what to expect: the cost of a pause, the threads that it stops, the
-	// cost of a burst's increments, and the pauses for each burst.
-	pause, threads, increments, pauses float64
+	// part of a burst that goes to increments, and the pauses for each burst.
+	pause, threads, drag, pauses float64
 }
 
 func newBudget(options Options, first driver.Instant) budget {
 	b := budget{options: options, start: float64(first.CPU), cpu: float64(first.CPU), cores: 1, pauses: 2}
 	b.payPause(first)
-	b.speed = speed{top: b.mostCores(), cpu: b.cpu}
+	b.speed = speed{top: min(max(b.threads, 2), b.mostCores()), cpu: b.cpu}
 	// The first pause writes every page, and is no guide to the rest.
 	b.pause = min(b.pause, float64(2*time.Millisecond))
 	return b
@@ -42,18 +42,22 @@ func (b *budget) observe(wall time.Duration, cpu float64) {
 
 // mostCores is how many the target could keep busy.
 func (b *budget) mostCores() float64 {
-	if b.options.Cores == 0 || b.threads == 0 {
-		return max(b.threads, float64(b.options.Cores))
+	if b.options.Cores == 0 {
+		return b.threads
 	}
-	return min(b.threads, float64(b.options.Cores))
+	return float64(b.options.Cores)
 }
 
 // atWork is the cores that the target has busy at a pause. Pauses come when it has just
 // used CPU time, so one that is mostly idle is at work then.
 func (b *budget) atWork() float64 { return max(b.cores, b.speed.latest, 1) }
 
-// lostIn is the work that the target could have done in a pause.
-func (b *budget) lostIn(instant driver.Instant) float64 { return float64(instant.Held) * b.atWork() }
+// lostIn is the work that the target could have done in a pause. On a busy machine most
+// of a pause is spent waiting for threads that had no CPU anyway.
+func (b *budget) lostIn(instant driver.Instant) float64 {
+	held := float64(instant.Held)
+	return max(min(float64(instant.Stopped), held*b.atWork()), held*max(b.cores, b.speed.latest))
+}
 
 // displaced is the part of branchd's own CPU time that comes out of the target's. It rises
 // from none to all as the target takes up the last core.
@@ -69,7 +73,7 @@ func (b *budget) displaced() float64 {
 func (b *budget) payPause(instant driver.Instant) {
 	cost := b.lostIn(instant)*(1+b.options.Prices.Cold) + float64(instant.Threads)*b.options.Prices.Stop
 	cost += b.displaced() * float64(instant.Aside)
-	if b.spent += cost; instant.Threads == 0 {
+	if b.spent += cost; instant.Held == 0 {
 		return
 	}
 	if b.threads = float64(instant.Threads); b.pause == 0 {
@@ -82,23 +86,27 @@ func (b *budget) payPause(instant driver.Instant) {
 func (b *budget) payBurst(drag, cpu float64) {
 	b.spent += drag * cpu
 	b.speed.fade()
-	b.increments += (drag*cpu - b.increments) / 4
+	b.drag += (drag - b.drag) / 4
 }
 
-// burstLength is short, since many bursts see more phases than a few long ones. But
-// it must dwarf what the threads spend on its pauses. It runs over by up to a scheduler tick.
+// burstLength is as long as it can be while its increments cost less than one of its pauses.
+//
+// branchd gets a CPU, and sees the target's clock move, soonest when one of the target's threads
+// goes idle. So bursts tend to begin and end there, the more so the fuller the machine, and a short
+// one would see little but the lull. Pauses are dear just then, so this makes bursts outlast it.
 func (b *budget) burstLength() float64 {
-	return max(float64(1500*time.Microsecond), 25*b.threads*b.options.Prices.Stop)
+	const shortest, longest = float64(1500 * time.Microsecond), float64(40 * time.Millisecond)
+	return max(min(b.pause/max(b.drag, 0.01), longest), shortest, 25*b.threads*b.options.Prices.Stop)
 }
 
 // cycleLength is the dark time that pays for a burst. What has been saved or overspent
-// so far is spread over the next several, to keep their weights alike.
+// so far is spread over the next several, to keep their weights alike. A large debt is paid at once.
 func (b *budget) cycleLength(cpu float64) float64 {
 	const spread, aim = 8, 0.9
 	share := aim * b.options.Share
-	cost := b.pauses*b.pause + b.increments
+	cost := b.pauses*b.pause + b.drag*b.burstLength()
 	debt := b.spent - share*(cpu-b.start)
-	return max(max(cost/(1-coldPart/2)+debt/spread, cost/2)/share, 2*b.burstLength())
+	return max(max(cost/(1-coldPart/2)+debt/spread, cost/2, debt)/share, 2*b.burstLength())
 }
 
 // used is the share of the target's CPU time that the window has cost.

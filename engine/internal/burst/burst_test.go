@@ -206,3 +206,22 @@ func TestBurstsDoNotFavourTheWorkAfterAnIdleTime(t *testing.T) {
 		}
 	}
 }
+
+// On a full machine branchd gets a CPU soonest when the target goes idle. So a burst often begins
+// just there, and sees the start of the next piece of work, which here runs no counted code.
+func TestSumsOnAFullMachineAreNotTooLow(t *testing.T) {
+	const spell, lull = 120 * millisecond, 16 * millisecond
+	var ratio float64
+	for seed := range *windows {
+		m := model{busy: 2, crowded: true, spell: spell, length: 40 * time.Second, behave: func(w float64) behaviours {
+			if math.Mod(w, spell) < lull {
+				return behaviours{}
+			}
+			return behaviours{{0.05, 0.5}, {}, cold}
+		}}
+		ratio += float64(watch(t, &m, 0.02, uint64(seed)).Files[0].Functions[0].Calls) / m.truth[0] / float64(*windows)
+	}
+	if t.Logf("sums are %.3f of the truth", ratio); math.Abs(ratio-1) > 0.06 {
+		t.Fail()
+	}
+}

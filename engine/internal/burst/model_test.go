@@ -27,7 +27,9 @@ type model struct {
 	overridden func(time.Duration) bool
 	refuses    func(time.Duration) bool
 	derived    bool
-	random     *rand.Rand
+	// crowded says that it fills the machine, so that branchd must wait for a CPU unless it is idle.
+	crowded bool
+	random  *rand.Rand
 
 	wall, cpu, work, lost float64
 	idleUntil             float64
@@ -52,7 +54,11 @@ func (m *model) watch(share float64, seed uint64) (branch.Counts, error) {
 	for f := range modelFunctions {
 		functions = append(functions, []int{3 * f, 3*f + 1, 3*f + 2})
 	}
-	w := NewWindow(m, functions, Options{Share: share, Prices: modelPrices, Random: rand.New(rand.NewPCG(seed, 2))})
+	options := Options{Share: share, Prices: modelPrices, Random: rand.New(rand.NewPCG(seed, 2))}
+	if m.crowded {
+		options.Cores = int(m.busy)
+	}
+	w := NewWindow(m, functions, options)
 	first := m.pause()
 	for i := range m.on {
 		m.on[i] = true
@@ -71,7 +77,15 @@ func (m *model) Sleep(d time.Duration) bool {
 	for left := min(float64(d)+late, float64(m.length)-m.wall); left > 0; left -= step {
 		m.run(min(left, step))
 	}
+	m.awaitCPU()
 	return m.wall < float64(m.length)-1
+}
+
+func (m *model) awaitCPU() {
+	const step, most = 250 * time.Microsecond, 24
+	for left := most; m.crowded && left > 0 && m.wall >= m.idleUntil; left-- {
+		m.run(float64(step))
+	}
 }
 
 func (m *model) run(wall float64) {
@@ -121,6 +135,7 @@ func (m *model) pause() driver.Instant {
 	m.wall, m.cpu, m.lost = m.wall+float64(modelPause), m.cpu+stopping, m.lost+stopping+m.busy*float64(modelPause)
 	instant, _ := m.Peek()
 	instant.CPU, instant.Held, instant.Threads = time.Duration(m.cpu), modelPause, modelThreads
+	instant.Stopped = modelThreads * modelPause
 	for _, on := range m.on {
 		instant.WasOff = append(instant.WasOff, !on)
 	}
@@ -131,7 +146,11 @@ func (m *model) Keep(change Change) (driver.Instant, error) {
 	if m.refuses != nil && m.refuses(m.Elapsed()) {
 		return driver.Instant{}, errors.New("a debugger has it")
 	}
+	m.awaitCPU()
 	instant := m.pause()
+	if m.crowded {
+		instant.Aside = 3 * time.Millisecond
+	}
 	if m.derived && change.On {
 		instant.Values[0]-- // a call that has entered, and not yet decided
 	}

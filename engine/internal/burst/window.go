@@ -220,7 +220,7 @@ func (w *Window) demote() error {
 	w.enter(dark, driver.Instant{})
 	if w.promote(fresh, instant); old == 0 {
 		w.cycleEnd = w.darkTime
-		w.budget.increments = w.cold.drag * w.budget.burstLength()
+		w.budget.drag = w.cold.drag
 		w.planCycle()
 	}
 	return nil

@@ -50,9 +50,9 @@ type Instant struct {
 	WasOff []bool
 	// CPU is the time that the process had used.
 	CPU time.Duration
-	// Held is how long the pause held its Threads.
-	Held    time.Duration
-	Threads int
+	// Held is how long the pause lasted, and Stopped adds up how long it held each of the Threads that it stopped.
+	Held, Stopped time.Duration
+	Threads       int
 	// Aside is the CPU time that branchd took for the switch, beside the pause.
 	Aside time.Duration
 }

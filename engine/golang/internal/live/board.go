@@ -3,7 +3,6 @@ package live
 import (
 	"errors"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -59,7 +58,7 @@ type pause struct {
 var errMissedThread = errors.New("a thread that is awake was not stopped")
 
 // whilePaused calls work while no site can run. With a board it stops only the threads that are awake.
-func (t *target) whilePaused(work func(*pause) error) (time.Duration, error) {
+func (t *target) whilePaused(work func(*pause) error) (process.Held, error) {
 	var gate *process.Gate
 	awake := map[int]uint64{} // the turns of each one's slab
 	if t.board != nil {
@@ -81,7 +80,7 @@ func (t *target) whilePaused(work func(*pause) error) (time.Duration, error) {
 	held, err := t.process.WhilePaused(gate, look)
 	if errors.Is(err, errMissedThread) {
 		again, err := t.process.WhilePaused(nil, look)
-		return held + again, err
+		return held.Plus(again), err
 	}
 	return held, err
 }

@@ -99,9 +99,9 @@ func (t *target) Switch(on bool) (time.Duration, driver.Reading, error) {
 		r, err = t.read()
 	}
 	if err != nil {
-		return held, nil, err
+		return held.Wall, nil, err
 	}
-	return held, at.mark(r), nil
+	return held.Wall, at.mark(r), nil
 }
 
 // A patch is a switch that is ready to be made.

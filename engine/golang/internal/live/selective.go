@@ -55,26 +55,27 @@ func (t *target) SwitchSome(wants []driver.Want) (driver.Instant, error) {
 		return t.apply(p, paused)
 	}
 	var r *reading
-	var held time.Duration
+	var held process.Held
 	if p.someGoOn && t.worthAPause() {
 		r, held, err = t.readPaused(apply)
 	} else {
 		r, held, err = t.readAround(apply, p, wants)
 	}
 	if err != nil {
-		return driver.Instant{Held: held, Threads: stopped}, err
+		return driver.Instant{Held: held.Wall, Stopped: held.Stopped, Threads: stopped}, err
 	}
 	instant := t.instant(r)
-	instant.WasOff, instant.CPU, instant.Held, instant.Threads = p.wasOff, cpu, held, stopped
+	instant.WasOff, instant.CPU = p.wasOff, cpu
+	instant.Held, instant.Stopped, instant.Threads = held.Wall, held.Stopped, stopped
 	return instant, nil
 }
 
 // readAround keeps the reading out of a switch's pause: a counter stands still before
 // its sites go on, and after they go off.
-func (t *target) readAround(apply func(*pause) error, p *patch, wants []driver.Want) (*reading, time.Duration, error) {
+func (t *target) readAround(apply func(*pause) error, p *patch, wants []driver.Want) (*reading, process.Held, error) {
 	r, err := t.read()
 	if err != nil {
-		return nil, 0, err
+		return nil, process.Held{}, err
 	}
 	at, held, err := t.atOneInstant(apply)
 	if err != nil || !p.someStop && !p.someGoOn {

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -119,10 +118,10 @@ func (t *target) worthAPause() bool {
 }
 
 // readPaused reads the counters in a pause, and then does more in it.
-func (t *target) readPaused(more func(*pause) error) (*reading, time.Duration, error) {
+func (t *target) readPaused(more func(*pause) error) (*reading, process.Held, error) {
 	shot, err := t.beginSnapshot()
 	if err != nil {
-		return nil, 0, err
+		return nil, process.Held{}, err
 	}
 	at, held, err := t.atOneInstant(func(p *pause) error {
 		if err := shot.take(p); err != nil {
@@ -143,7 +142,7 @@ type instant struct {
 	inFlight table.InFlight
 }
 
-func (t *target) atOneInstant(work func(*pause) error) (at instant, held time.Duration, err error) {
+func (t *target) atOneInstant(work func(*pause) error) (at instant, held process.Held, err error) {
 	var found goroutines
 	held, err = t.whilePaused(func(p *pause) error {
 		at.head, found = p.head, t.goroutinesIn(p)
