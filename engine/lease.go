@@ -100,11 +100,18 @@ func (l *Lease) end() {
 		l.notes = append(l.notes, switchedNote)
 	}
 	c.atSwitch, l.watched = nil, time.Since(l.start)
+	// Another holder's bursts would leave some counters moving and the rest stopped, with no one instant for all.
+	if bursts, _ := c.ledger.OthersBurst(); bursts {
+		l.read(true)
+	}
 	off, err := c.switchOffIfUnwanted()
 	if err != nil && !exited(err) {
 		l.notes = append(l.notes, leftOnNote(err))
 	}
-	if l.to = c.atSwitch; !off || l.to == nil {
+	if l.to == nil && off {
+		l.to = c.atSwitch
+	}
+	if l.to == nil {
 		l.read(!off && err == nil)
 	}
 	if off {

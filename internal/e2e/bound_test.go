@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // boundProgram does what each line of its input says. Every call of steady takes both its
@@ -14,8 +15,10 @@ const boundProgram = `package main
 
 import (
 	"bufio"
+	"iter"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -63,6 +66,15 @@ func main() {
 					}
 				}()
 			}
+		case "pull": // a coroutine hands its thread back without the scheduler
+			go func() {
+				for {
+					next, stop := iter.Pull(slices.Values([]int{1}))
+					n, _ := next()
+					stop()
+					handlers[0](n)
+				}
+			}()
 		case "once":
 			handlers[0](1)
 		case "wide":
@@ -165,6 +177,23 @@ func TestBoundIsOfTheCallsInFlightInEachFunction(t *testing.T) {
 	}
 	if exact < 3 || bounded < 3 {
 		t.Errorf("of 6 windows, %d are exact for a function that never ran, and %d have a bound for the busy one", exact, bounded)
+	}
+}
+
+func TestGoroutineIsInFlightAfterACoroutineEnds(t *testing.T) {
+	bounded := 0
+	for range 10 {
+		s := startService(t, exec.Command(boundBinary(t)))
+		w := s.attach()
+		s.do("pull")
+		time.Sleep(15 * time.Millisecond)
+		check(t, s.cmd.Process.Kill())
+		if wantSteady(t, w.finish()) > 0 {
+			bounded++
+		}
+	}
+	if bounded < 5 { // it may be just between two goroutines
+		t.Errorf("only %d of 10 processes that were killed at work had a call in flight", bounded)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A Gate is a process's own way to keep threads that are at rest from waking, so
-// that a pause need stop only the others.
+// that a pause need stop only the others. Its users must take turns.
 type Gate struct {
 	// Word is a futex in shared memory. The process's threads wait while it holds a thread's id.
 	Word *uint32
@@ -29,9 +29,8 @@ func (g *Gate) shut() bool {
 	if _, _, errno := unix.RawSyscall(unix.SYS_SET_ROBUST_LIST, uintptr(unsafe.Pointer(&g.robust)), unsafe.Sizeof(g.robust), 0); errno != 0 {
 		return false
 	}
-	const holder = 1<<30 - 1 // FUTEX_TID_MASK
-	word := atomic.LoadUint32(g.Word)
-	return word&holder == 0 && atomic.CompareAndSwapUint32(g.Word, word, uint32(unix.Gettid()))
+	atomic.StoreUint32(g.Word, uint32(unix.Gettid()))
+	return true
 }
 
 func (g *Gate) open() {

@@ -15,10 +15,17 @@ const PtraceRemedy = "run with sudo, or give branchd CAP_SYS_PTRACE and CAP_DAC_
 // seize becomes a thread's tracer, and reports whether it is one of the process's that still runs.
 func (t *tracer) seize(tid int) (bool, error) {
 	p := t.process
-	err := ptrace(unix.PTRACE_SEIZE, tid, 0, nil)
-	if err == nil {
-		// The id may have passed to another process since it was listed.
-		return unix.Faccessat(int(p.dir.Fd()), threadDir(tid), unix.F_OK, 0) == nil, nil
+	// The id may be one that the target made up, or may pass to another process at any time.
+	isOwn := func() bool { return unix.Faccessat(int(p.dir.Fd()), threadDir(tid), unix.F_OK, 0) == nil }
+	if !isOwn() {
+		return false, nil
+	}
+	t.progress()
+	// This can block, so the scheduler must know of it.
+	_, _, err := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(tid), 0, 0, 0, 0)
+	if err == 0 {
+		t.seized.Store(tid, nil)
+		return isOwn(), nil
 	}
 	if p.threadEnded(tid) {
 		return false, nil

@@ -3,6 +3,7 @@ package process
 import (
 	"os"
 	"runtime"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -32,6 +33,10 @@ const (
 type tracer struct {
 	process *Process
 	kill    timer
+	// fed is when that timer was last put back.
+	fed time.Time
+	// seized is a set of thread ids.
+	seized sync.Map
 }
 
 // trace calls f as the tracer, and returns once that thread is gone.
@@ -41,6 +46,9 @@ func (p *Process) trace(f func(*tracer) error) (err error) {
 		t := &tracer{process: p, kill: newTimer(unix.SIGKILL)}
 		defer t.kill.delete()
 		t.progress()
+		done := make(chan struct{})
+		defer close(done)
+		defer time.AfterFunc(killAfter/4, func() { t.reapEnded(done) }).Stop()
 		// Without priority, each thread that resumes could push this one aside while the rest wait.
 		_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
 		const timerSlack = 1000 // nanoseconds
@@ -50,7 +58,30 @@ func (p *Process) trace(f func(*tracer) error) (err error) {
 	return p.explain(err)
 }
 
-func (t *tracer) progress() { t.kill.set(killAfter) }
+func (t *tracer) progress() {
+	if time.Since(t.fed) > killAfter/20 {
+		t.fed = time.Now()
+		t.kill.set(killAfter)
+	}
+}
+
+// reapEnded gets the tracer out of a deadlock. An exec waits for each thread that it ends
+// to be reaped by its tracer, and holds a lock that the tracer needs to seize the next.
+func (t *tracer) reapEnded(done <-chan struct{}) {
+	for {
+		t.seized.Range(func(tid, _ any) bool {
+			if tid != t.process.pid && t.process.threadEnded(tid.(int)) {
+				_ = unix.Waitid(unix.P_PID, tid.(int), nil, unix.WEXITED|unix.WNOHANG|unix.WALL, nil) // it may be gone already
+			}
+			return true
+		})
+		select {
+		case <-done:
+			return
+		case <-time.After(continueEvery):
+		}
+	}
+}
 
 // ForbidSuspension has the kernel undo a SIGSTOP or Ctrl-Z of branchd, until allow is called.
 func ForbidSuspension() (allow func()) {

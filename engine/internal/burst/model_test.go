@@ -27,7 +27,7 @@ type model struct {
 	overridden func(time.Duration) bool
 	refuses    func(time.Duration) bool
 	derived    bool
-	// crowded says that it fills the machine, so that branchd must wait for a CPU unless it is idle.
+	// crowded says that it fills the machine, so that branchd must wait for a CPU unless it is idle or in a lull.
 	crowded bool
 	random  *rand.Rand
 
@@ -83,7 +83,7 @@ func (m *model) Sleep(d time.Duration) bool {
 
 func (m *model) awaitCPU() {
 	const step, most = 250 * time.Microsecond, 24
-	for left := most; m.crowded && left > 0 && m.wall >= m.idleUntil; left-- {
+	for left := most; m.crowded && left > 0 && m.wall >= m.idleUntil && m.behave(m.work)[0].rate > 0; left-- {
 		m.run(float64(step))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -116,13 +117,22 @@ func Adopt(fd int, name string) (*os.File, error) {
 		file.Close()
 		return nil, fmt.Errorf("the memfd named %s is not sealed", name)
 	}
+	// A hole in one of huge pages could raise SIGBUS where it is mapped.
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) != nil || system.Type != unix.TMPFS_MAGIC {
+		file.Close()
+		return nil, fmt.Errorf("the memfd named %s is not of ordinary pages", name)
+	}
 	return file, nil
 }
+
+var buffers = sync.Pool{New: func() any { return new([8 << 10]uint64) }}
 
 // Scan visits the written parts of a region between two offsets, as words and the
 // offset of the first. Mapping the region instead would allocate all of it.
 func Scan(file *os.File, start, end int64, visit func(offset int64, words []uint64)) error {
-	buffer := make([]uint64, 8<<10)
+	buffer := buffers.Get().(*[8 << 10]uint64)
+	defer buffers.Put(buffer)
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(&buffer[0])), len(buffer)*8)
 	for start < end {
 		data, err := unix.Seek(int(file.Fd()), start, unix.SEEK_DATA)

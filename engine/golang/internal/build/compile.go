@@ -163,6 +163,9 @@ func (c *compilation) withCounters(options Options) error {
 	if describeExits(&description, result); options.Tree {
 		description.Traits = image.Derives
 	}
+	if pkg.NoInlining || pkg.Sanitized {
+		description.Traits |= image.SitesApart
+	}
 	var added map[string][]byte
 	var coverage []byte
 	if description.Counters > 0 {

@@ -40,6 +40,7 @@ var edits = map[string]map[string][]edit{
 			{"\n\texit(0)\n", "\n\tbranchdDrop(); exit(0)\n"},
 		},
 		"panic.go":   {atTop("\nfunc gopanic(e any)", "branchdPanic(e)"), atTop("\nfunc fatalpanic(msgs *_panic)", "branchdDrop()")},
+		"coro.go":    {{"gogo(&gnext.sched)", "branchdRun(gnext); gogo(&gnext.sched)"}},
 		"runtime.go": {atTop("\nfunc syscall_Exit(code int)", "branchdDrop()")},
 		// At the end, since some libraries know where the other fields are.
 		"runtime2.go": {{"\tvalgrindStackID uintptr\n", "\tvalgrindStackID uintptr; branchdCall uint16; branchdSystem bool\n"}},

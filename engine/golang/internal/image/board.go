@@ -56,4 +56,6 @@ const (
 	Derives Traits = 1 << iota
 	// RunsAtRest says that it has sites near nosplit functions, which a resting thread may run.
 	RunsAtRest
+	// SitesApart says that some sites are in functions of their own, and so do not show whose code is whose.
+	SitesApart
 )

@@ -48,7 +48,7 @@ func (t *target) goroutinesIn(p *pause) (found goroutines) {
 		return goroutines{unplaced: p.head.Goroutines}
 	case t.traits&image.Derives == 0:
 		return found
-	case !p.Gated:
+	case !p.Gated || t.traits&image.SitesApart != 0:
 		return goroutines{unplaced: t.goroutinesAtEnd(p.head)}
 	}
 	found.unplaced = uint64(atomic.LoadUint32(&t.board.Unplaced))
@@ -68,6 +68,7 @@ func (t *target) goroutinesIn(p *pause) (found goroutines) {
 		if slab <= 0 || !isAwake(t.turns(slab)) {
 			continue
 		}
+		p.Progress()
 		if stack, whole := t.stackOf(thread, t.board.Threads[slab], memory); whole {
 			found.stacks = append(found.stacks, stack)
 		} else {
@@ -89,20 +90,22 @@ func (t *target) stackOf(thread process.Thread, entry image.Thread, memory *word
 	}
 	own, system := memory.stackOf(g), memory.stackOf(entry.G0)
 	sp, bp := thread.SP, thread.BP
-	switch saved := memory.at(g + uint64(t.board.SavedSP)); {
-	case own.holds(sp):
-	case !system.holds(sp): // a signal handler
-		return nil, false
-	case saved != 0:
-		sp, bp = saved, memory.at(g+uint64(t.board.SavedBP))
-		stack = append(stack, memory.at(g+uint64(t.board.SavedPC)))
-	default: // the vDSO, for which nothing is saved
+	if !own.holds(sp) {
+		if !system.holds(sp) { // a signal handler
+			return nil, false
+		}
+		// What a goroutine has saved may be stale, as in the vDSO. There the frame pointers lead back to it.
 		for i := 0; i < mostFrames && system.holds(bp); i++ {
 			bp = memory.at(bp)
 		}
-		if sp = bp; !own.holds(bp) {
+		if sp = memory.at(g + uint64(t.board.SavedSP)); !own.holds(bp) && own.holds(sp) {
+			bp = memory.at(g + uint64(t.board.SavedBP))
+		} else if !own.holds(bp) {
 			return nil, false
+		} else if !own.holds(sp) {
+			sp = bp
 		}
+		stack = append(stack, memory.at(g+uint64(t.board.SavedPC)))
 	}
 	// A function without a frame hides its caller from the frame pointers. Its return
 	// address is then beside the stack pointer, or the frames that a preemption added.
@@ -145,9 +148,9 @@ func (b stackBounds) holds(address uint64) bool { return b.low <= address && add
 // place finds the functions that goroutines may be in.
 func (t *target) place(found goroutines) table.InFlight {
 	inFlight := table.InFlight{Anywhere: found.unplaced, In: map[int]uint64{}}
+	var err error
 	for _, stack := range found.stacks {
 		var functions []int
-		var err error
 		for i := 0; i < len(stack) && err == nil; i++ {
 			var around []int
 			around, err = t.functionsAround(stack[i])
@@ -193,7 +196,7 @@ func (t *target) functionsAround(address uint64) ([]int, error) {
 	first, _ := slices.BinarySearch(t.table.Sites, starts[next-1])
 	end, _ := slices.BinarySearch(t.table.Sites, starts[next])
 	var functions []int
-	for _, site := range t.table.Sites[first:max(first, end)] {
+	for _, site := range t.table.Sites[first:end] {
 		var code [image.SiteSize]byte
 		if err := t.readMemory(code[:], uint64(site)+t.bias); err != nil {
 			return nil, err
@@ -223,9 +226,13 @@ func (t *target) readMachineCode() error {
 	if err := t.readMemory(entries, t.board.Functions); err != nil {
 		return err
 	}
-	t.code = &machineCode{make([]image.Address, 0, count), map[int][]int{}}
+	starts := make([]image.Address, 0, count)
 	for entry := range slices.Chunk(entries, entrySize) {
-		t.code.starts = append(t.code.starts, image.Address(t.board.Text-t.bias)+image.Address(binary.LittleEndian.Uint32(entry)))
+		starts = append(starts, image.Address(t.board.Text-t.bias)+image.Address(binary.LittleEndian.Uint32(entry)))
 	}
+	if !slices.IsSorted(starts) {
+		return image.ErrDamaged
+	}
+	t.code = &machineCode{starts, map[int][]int{}}
 	return nil
 }

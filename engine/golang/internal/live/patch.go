@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -59,6 +60,10 @@ func (t *target) someSpans(only func(index int) bool, visit func(index int, span
 }
 
 func (t *target) State() (driver.State, error) {
+	if t.board != nil {
+		// The caller has the turn, so whoever left it shut is dead. Older kernels can fail to open it after an OOM kill.
+		atomic.StoreUint32(&t.board.Gate, 0)
+	}
 	on, trapped := 0, false
 	err := t.eachSpan(func(_ int, span image.Span, code []byte) error {
 		for _, site := range span.Sites {
@@ -117,13 +122,11 @@ func (t *target) apply(p *patch, paused *pause) error {
 	if p.someStart && paused.stranger != 0 {
 		return strangerError(paused.stranger)
 	}
-	for i, w := range p.writes {
+	for _, w := range p.writes {
 		if err := t.write(w); err != nil {
 			return err
 		}
-		if i%256 == 255 {
-			paused.Progress()
-		}
+		paused.Progress()
 	}
 	return nil
 }

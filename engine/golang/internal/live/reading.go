@@ -149,19 +149,22 @@ func (s *slabs) beginSnapshot() (*snapshot, error) {
 
 // take is the part that needs the pause.
 func (s *snapshot) take(p *pause) error {
+	add := func(at int, words []uint64) {
+		s.reading.add(at, words)
+		p.Progress()
+	}
 	first := 0
 	for _, slab := range slices.Sorted(maps.Keys(s.early)) {
 		if s.turns(slab) != s.early[slab].turns {
 			delete(s.early, slab)
 			continue
 		}
-		if err := s.scan(first, slab, s.reading.add); err != nil {
+		if err := s.scan(first, slab, add); err != nil {
 			return err
 		}
-		p.Progress()
 		first = slab + 1
 	}
-	return s.scan(first, int(s.head.Slabs), s.reading.add)
+	return s.scan(first, int(s.head.Slabs), add)
 }
 
 func (s *snapshot) finish() (*reading, error) {
