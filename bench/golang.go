@@ -98,7 +98,7 @@ func (b *bench) pauses(pid string, times int) string {
 }
 
 func (b *bench) pause() {
-	fmt.Println("\nA switch's pause, from the first thread's interruption to the last one's release:")
+	fmt.Println("\nA switch's pause, from the shutting of the gate to the last thread's release:")
 	for _, busy := range []int{2, 8} {
 		b.do(section{run: func(b *bench) {
 			v := b.startGo("busy", b.preparedWorkloads())

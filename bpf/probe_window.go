@@ -20,7 +20,7 @@ import (
 //     cgroup's CPU quota holds it up.
 //   - It makes bare system calls from a function that Go cannot preempt, so neither the
 //     scheduler nor the collector does.
-//   - A timer sends branchd SIGCONT, in case it is suspended.
+//   - A timer sends branchd SIGCONT, in case it is suspended, and another SIGKILL, in case it is frozen.
 //
 // Closing removes the breakpoints at once, and then waits tens of milliseconds for RCU.
 
@@ -114,11 +114,17 @@ func (p *Prober) Open(w *Window) error {
 		repeat:  unix.ItimerSpec{Value: overdue, Interval: overdue},
 		oneMore: unix.ItimerSpec{Value: unix.NsecToTimespec(int64(grace))},
 	}
-	event := [16]int32{2: int32(unix.SIGCONT)} // struct sigevent, with SIGEV_SIGNAL
-	if _, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&s.timer))); errno != 0 {
-		return os.NewSyscallError("timer_create", errno)
+	var killer int32
+	for signal, timer := range map[unix.Signal]*int32{unix.SIGCONT: &s.timer, unix.SIGKILL: &killer} {
+		event := [16]int32{2: int32(signal)} // struct sigevent, with SIGEV_SIGNAL
+		if _, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(timer))); errno != 0 {
+			return os.NewSyscallError("timer_create", errno)
+		}
+		defer func() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(*timer), 0, 0) }()
 	}
-	defer func() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(s.timer), 0, 0) }()
+	// Far longer than the kernel's own waits in making and closing a link.
+	deadline := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(w.Length + 5*time.Second))}
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMER_SETTIME, uintptr(killer), 0, uintptr(unsafe.Pointer(&deadline)), 0, 0, 0)
 
 	pinned, restore := w.takeThread()
 	if pinned && w.Follow {

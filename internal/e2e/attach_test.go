@@ -146,7 +146,7 @@ func TestTargetInOtherNamespacesWithItsBinaryStrippedAndDeleted(t *testing.T) {
 	wantText(t, succeed(t, command("", "go", "tool", "pprof", "-top", "-sample_index=path", w.profile)), "main.work", "[range body] example.com/case/main.go:")
 }
 
-// The samples were built from testdata/programs/sample.go, the second with treeAndValues.
+// The samples were built from testdata/programs/sample.go, all but the first with treeAndValues.
 func TestBinaryOfFormat1(t *testing.T) { checkSample(t, "format1.gz") }
 
 func TestBinaryOfFormat3(t *testing.T) {
@@ -156,6 +156,14 @@ func TestBinaryOfFormat3(t *testing.T) {
 	}
 	if !slices.ContainsFunc(report.Decisions, func(d decision) bool { return d.Evidence == "derived" && d.Bound > 0 }) {
 		t.Errorf("nothing is derived in %+v", report.Decisions)
+	}
+}
+
+func TestBinaryOfFormat4(t *testing.T) {
+	for _, d := range checkSample(t, "format4.gz").Decisions {
+		if d.Evidence != "exact" {
+			t.Errorf("with nothing in flight, line %d is %s", d.Line, d.Evidence)
+		}
 	}
 }
 

@@ -66,6 +66,19 @@ func TestProbes(t *testing.T) {
 	if strings.Contains(end.stdout+end.stderr, "probes were not needed") {
 		t.Skip("this machine has branch records")
 	}
+	t.Run("frozen in a window", func(t *testing.T) {
+		freezer, inside := newFreezer(t)
+		p := startProbed(t, exec.Command(program, "3", freezer))
+		attach := p.attach(t, "10m")
+		attach.SysProcAttr = inside
+		begin(t, attach)
+		p.tell(attach.Process.Pid)
+		defer time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() }).Stop()
+		if !p.lines.Scan() {
+			t.Fatal("the target crashed, or was never probed, or never freed")
+		}
+		p.wantUnharmed(t)
+	})
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String()+" in a window", func(t *testing.T) {
 			p := startProbed(t, exec.Command(program, "3", strconv.Itoa(int(signal))))

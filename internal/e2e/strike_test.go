@@ -167,9 +167,8 @@ func TestBranchdSuspendedInAPauseLetsTheTargetGo(t *testing.T) {
 	s.do("verify")
 }
 
-func TestBranchdFrozenInAPauseLetsTheTargetGo(t *testing.T) {
-	s := newService(t)
-	s.do("load")
+// newFreezer makes a cgroup, and returns its cgroup.freeze and what starts a command in it.
+func newFreezer(t *testing.T) (file string, inside *syscall.SysProcAttr) {
 	var group string
 	for line := range strings.Lines(readFile(t, "/proc/mounts")) {
 		if fields := strings.Fields(line); fields[2] == "cgroup2" {
@@ -179,18 +178,28 @@ func TestBranchdFrozenInAPauseLetsTheTargetGo(t *testing.T) {
 	if group == "" || os.Mkdir(group, 0o755) != nil {
 		testenv.Missing(t, "needs a writable cgroup v2 hierarchy")
 	}
-	freeze := func(state string) { writeFile(t, filepath.Join(group, "cgroup.freeze"), state) }
-	defer eventually(t, "the cgroup to empty", func() bool { return os.Remove(group) == nil })
-	defer freeze("0")
 	folder, err := os.Open(group)
 	check(t, err)
-	defer folder.Close()
+	file = filepath.Join(group, "cgroup.freeze")
+	t.Cleanup(func() {
+		folder.Close()
+		writeFile(t, file, "0")
+		eventually(t, "the cgroup to empty", func() bool { return os.Remove(group) == nil })
+	})
+	return file, &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(folder.Fd())}
+}
+
+func TestBranchdFrozenInAPauseLetsTheTargetGo(t *testing.T) {
+	s := newService(t)
+	s.do("load")
+	freezer, inside := newFreezer(t)
+	freeze := func(state string) { writeFile(t, freezer, state) }
 	for round, killed := 0, false; !killed; round++ {
 		if round == 500 {
 			t.Fatal("no freeze fell in a pause")
 		}
 		cmd := command(openDir(t), branchd, "attach", s.pid, "-d", "10ms")
-		cmd.SysProcAttr = &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(folder.Fd())}
+		cmd.SysProcAttr = inside
 		wait := begin(t, cmd)
 		for deadline := time.Now().Add(200 * time.Millisecond); !s.paused() && time.Now().Before(deadline); {
 		}

@@ -9,6 +9,7 @@
 //	SIGNAL   send that signal to the pid on its input, and print "free" once they are gone
 
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -124,9 +125,11 @@ static void act(const char *action)
 		return;
 	}
 	int pid;
-	if (atoi(action) == 0 || scanf("%d", &pid) != 1 || pid <= 1)
+	int freezer = action[0] == '/' ? open(action, O_WRONLY) : -1;
+	if ((atoi(action) == 0 && freezer < 0) || scanf("%d", &pid) != 1 || pid <= 1)
 		return;
-	kill(pid, atoi(action));
+	if (freezer < 0 || write(freezer, "1", 1) != 1)
+		kill(pid, atoi(action));
 	while (probed())
 		decide();
 	check();
