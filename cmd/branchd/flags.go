@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -39,6 +40,12 @@ func (f *choiceFlags) set() (pattern.Set, error) {
 		return set, usageError{err}
 	}
 	return set, nil
+}
+
+func warnOfUnmatched(left pattern.Set, where string) {
+	for _, complaint := range left.Complaints(where) {
+		fmt.Fprintln(os.Stderr, "branchd: warning:", complaint)
+	}
 }
 
 func registerOutput(cmd *cobra.Command, path *string) {

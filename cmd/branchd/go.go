@@ -57,6 +57,9 @@ With --weights, it keeps the rest off the paths that an earlier profile found ho
 			if err != nil {
 				return err
 			}
+			if left, known := golang.Unmatched(chosen, exec.Command(command[0], args...)); known {
+				warnOfUnmatched(left, "in this module or what it imports")
+			}
 			return fmt.Errorf("cannot run %s: %w", command[0], syscall.Exec(command[0], command, os.Environ()))
 		},
 	}

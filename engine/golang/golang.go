@@ -58,6 +58,12 @@ func (o Options) Command(chosen pattern.Set, args []string) ([]string, error) {
 	return build.GoCommand(options, args)
 }
 
+// Unmatched returns the patterns that match none of the Go code that cmd could build.
+// known is false if that code cannot be listed, as outside a module.
+func Unmatched(chosen pattern.Set, cmd *exec.Cmd) (left pattern.Set, known bool) {
+	return build.Unmatched(chosen, cmd)
+}
+
 // Toolexec runs one of the go command's tools, given the arguments after `toolexec`.
 // If the tool fails it has said why, and the error is an *exec.ExitError.
 func Toolexec(args []string) error { return build.Toolexec(args, selfCheck) }

@@ -82,6 +82,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	}
 	counts := total.Counts()
 	doubt(&counts, lost, runs)
+	counts.Notes = append(counts.Notes, unmatched(o.Chosen, cmd, counts)...)
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = cmd.Args[0] // its arguments may be secret

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"path"
 	"strings"
 	"testing"
 )
@@ -31,6 +32,45 @@ func TestChooses(t *testing.T) {
 		for _, name := range []string{"main", "gen", "vendored", "http"} {
 			if set.Chooses(files[name]) {
 				got = append(got, name)
+			}
+		}
+		if err != nil || strings.Join(got, " ") != test.want {
+			t.Errorf("--include %q --exclude %q chose %q (%v), want %q", test.include, test.exclude, got, err, test.want)
+		}
+	}
+}
+
+func TestChoosesScripts(t *testing.T) {
+	const root = "/usr/src/test-app"
+	var files []Subject
+	for _, name := range []string{"index.js", "src/a.js", "src/deep/b.js", "src/a.spec.js", "node_modules/dep/src/c.js"} {
+		file := Subject{Path: root + "/" + name, Name: name, Root: root}
+		for _, word := range []string{"node_modules", "spec"} {
+			if strings.Contains(name, word) {
+				file.Apart = append(file.Apart, []string{word, "test"})
+			}
+		}
+		file.Own = file.Apart == nil
+		files = append(files, file)
+	}
+	for _, test := range []struct{ include, exclude, want string }{
+		{"src/**", "", "a.js b.js"},
+		{"./src/**", "", "a.js b.js"},
+		{"src", "", "a.js b.js"},
+		{"./src/", "", "a.js b.js"},
+		{"./...", "", "index.js a.js b.js"},
+		{"**/*.js", "", "index.js a.js b.js"},
+		{"test-app/index.js", "", "index.js"},
+		{"", "src/**", "index.js"},
+		{"src/*.spec.js", "", "a.spec.js"},
+		{"work **/node_modules/dep/**", "deep/**", "index.js a.js c.js"},
+		{"all", "", "index.js a.js b.js a.spec.js c.js"},
+	} {
+		set, err := New(strings.Fields(test.include), strings.Fields(test.exclude), root)
+		var got []string
+		for _, file := range files {
+			if set.Chooses(file) {
+				got = append(got, path.Base(file.Name))
 			}
 		}
 		if err != nil || strings.Join(got, " ") != test.want {

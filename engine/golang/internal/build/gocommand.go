@@ -134,26 +134,32 @@ func ownPackages(goPath string, like *exec.Cmd) string {
 	return "work"
 }
 
+// listLike begins a `go list` that has the flags which choose files, if cmd is the go command.
+func listLike(cmd *exec.Cmd) (goPath string, args []string, isGo bool) {
+	if filepath.Base(cmd.Path) != "go" || len(cmd.Args) < 2 {
+		return "go", []string{"list"}, false
+	}
+	words := cmd.Args[1:]
+	before := chdirFlag(words)
+	flags, _ := splitArguments(words[len(before):])
+	args = append([]string{"list"}, before...)
+	for _, flag := range flags {
+		switch name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "="); name {
+		case "C", "tags", "mod", "modfile", "overlay", "race", "msan", "asan", "pgo", "trimpath":
+			args = append(args, flag)
+		}
+	}
+	return cmd.Path, args, true
+}
+
 // Zeros compiles all the chosen code, and returns its decisions with counts of zero.
 // It follows cmd's environment and, if that is the go command, the flags that choose files.
 // heard says whether any prepared program ran under it.
 func Zeros(chosen pattern.Set, cmd *exec.Cmd, heard bool) (branch.Counts, error) {
-	goPath, args := "go", []string{"list"}
-	if filepath.Base(cmd.Path) == "go" && len(cmd.Args) > 1 {
-		goPath = cmd.Path
-		words := cmd.Args[1:]
-		before := chdirFlag(words)
-		flags, _ := splitArguments(words[len(before):])
-		args = append(args, before...)
-		for _, flag := range flags {
-			switch name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "="); name {
-			case "C", "tags", "mod", "modfile", "overlay", "race", "msan", "asan", "pgo", "trimpath":
-				args = append(args, flag)
-			}
-		}
-	} else if len(MainModules()) == 0 {
+	goPath, args, isGo := listLike(cmd)
+	if !isGo && len(MainModules()) == 0 {
 		return branch.Counts{}, nil // not a Go project
-	} else if !heard {
+	} else if !isGo && !heard {
 		// The code may well have run, in a plain build.
 		return branch.Counts{}, errors.New("no Go program with counters ran: build it with `branchd go build`, and see that the command keeps GOFLAGS")
 	}

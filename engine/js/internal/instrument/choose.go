@@ -7,18 +7,6 @@ import (
 	"github.com/branchd/branchd/internal/pattern"
 )
 
-// Own reports whether a file is the user's own code, rather than a dependency or a
-// package manager. Such files are chosen by default.
-func Own(path string) bool {
-	for _, folder := range []string{"/node_modules/", "/.yarn/", "/corepack/"} {
-		if strings.Contains(path, folder) {
-			return false
-		}
-	}
-	// Yarn's loader for Plug'n'Play lies in the project, but is Yarn's.
-	return !strings.HasPrefix(path, "/opt/yarn") && !strings.HasPrefix(filepath.Base(path), ".pnp.")
-}
-
 // A project names files and chooses among them.
 type project struct {
 	root   string
@@ -32,6 +20,47 @@ func (p project) name(path string) string {
 	return path
 }
 
-func (p project) chooses(path string) bool {
-	return p.chosen.Chooses(pattern.Subject{Path: path, Name: p.name(path), Own: Own(path)})
+// path undoes name.
+func (p project) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.root, name)
 }
+
+// dependency returns the word that marks a file or folder as a dependency or a package manager, or "".
+func dependency(path string) string {
+	for _, folder := range []string{"node_modules", ".yarn", "corepack"} {
+		if strings.Contains("/"+path+"/", "/"+folder+"/") {
+			return folder
+		}
+	}
+	switch {
+	case strings.HasPrefix(path, "/opt/yarn"):
+		return "yarn"
+	case strings.HasPrefix(filepath.Base(path), ".pnp."): // it lies in the project, but is Yarn's
+		return ".pnp"
+	}
+	return ""
+}
+
+// reaches reports whether anything may be chosen in a file or a folder, compiled or not.
+func (p project) reaches(path string) bool {
+	word := dependency(p.name(path))
+	return dependency(path) == "" || p.chosen.Spells(word, p.root)
+}
+
+func (p project) subject(path string) pattern.Subject {
+	file := pattern.Subject{Path: path, Name: p.name(path), Root: p.root}
+	// A project that is itself installed in node_modules needs a pattern, but any will do.
+	if word := dependency(file.Name); word != "" {
+		file.Apart = append(file.Apart, []string{word})
+	}
+	if words := p.testOrConfig(path); len(words) > 0 {
+		file.Apart = append(file.Apart, words)
+	}
+	file.Own = file.Apart == nil && dependency(path) == ""
+	return file
+}
+
+func (p project) chooses(path string) bool { return p.chosen.Chooses(p.subject(path)) }

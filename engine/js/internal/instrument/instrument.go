@@ -62,8 +62,8 @@ type Result struct {
 // File instruments the code of one request. It never panics.
 func File(r Request) Result {
 	j := &job{Request: r, project: project{r.Root, r.Chosen}, inputs: sha256.New()}
-	// Only a pattern can choose an original whose compiled form is a dependency.
-	if !Own(r.Path) && len(r.Chosen.Include) == 0 {
+	// A dependency's source map can name any path, the project's own src/index.js too.
+	if !j.reaches(r.Path) {
 		return Result{}
 	}
 	fmt.Fprintf(j.inputs, "%q %q %q %d %d %d\n", r.Path, r.Root, r.Chosen, r.Prefix, r.Types, len(r.Code))

@@ -42,7 +42,7 @@ func TestBundle(t *testing.T) {
 		t.Errorf("a module's lines run when its wrapper does: %q", got)
 	}
 
-	r.Chosen = pattern.Set{Include: []string{"**/sign/**"}}
+	r.Chosen = pattern.Set{Include: []string{"**/node_modules/sign/**"}}
 	if got := names(File(r)); !slices.Equal(got, []string{"node_modules/sign/index.js"}) {
 		t.Errorf("counted %q", got)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,12 +72,16 @@ func (j *job) loadOriginals(m *loadedMap) (originals []*original, bySource []int
 
 // holdsCode tells source files from data, styles and a bundler's virtual modules.
 func holdsCode(path string) bool {
-	switch filepath.Ext(path) {
-	case ".vue", ".svelte", ".astro", ".coffee":
-		return true
-	}
 	_, known := dialectOf(path, true)
-	return known && !strings.ContainsRune(path, 0)
+	return (known || inOtherLanguage(path)) && !strings.ContainsRune(path, 0)
+}
+
+func inOtherLanguage(path string) bool {
+	return slices.Contains([]string{".vue", ".svelte", ".astro", ".coffee"}, filepath.Ext(path))
+}
+
+func errLanguage(path string) error {
+	return fmt.Errorf("branchd does not read %s files: move its logic to a JavaScript or TypeScript file to count it", filepath.Ext(path))
 }
 
 func exists(path string) bool {
@@ -105,7 +110,7 @@ func (m *loadedMap) pathOf(url string) string {
 func (j *job) loadOriginal(path string, inMap *string) (*original, error) {
 	dialect, known := dialectOf(path, true)
 	if !known && filepath.Ext(path) != "" {
-		return nil, fmt.Errorf("branchd does not read %s files: move its logic to a JavaScript or TypeScript file to count it", filepath.Ext(path))
+		return nil, errLanguage(path)
 	}
 	content, err := j.read(path, table.MaxFileSize)
 	cut := len(content) - len(bytes.TrimPrefix(content, bom))

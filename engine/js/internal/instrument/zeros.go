@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -23,38 +24,55 @@ import (
 var declarations = regexp.MustCompile(`\.d(\.\w+)?\.[cm]?ts$`)
 
 // Zeros lists the chosen source files under root that were never loaded, with zero counts.
-// It leaves out hidden files, type declarations, what git ignores, node_modules unless a
-// pattern names it, and compiled files whose originals are there.
+// It leaves out hidden files, type declarations, what git ignores, what tools wrote, and
+// compiled files whose originals are there.
 func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branch.Counts {
 	p := project{root, chosen}
 	ignoredByGit := gitIgnores(root)
-	dependencies := slices.ContainsFunc(chosen.Include, func(p string) bool { return strings.Contains(p, "node_modules") })
+	unwanted := func(path string) bool {
+		if dependency(p.name(path)) != "" {
+			return false // a pattern has asked for it
+		}
+		word := p.byProduct(path)
+		return strings.HasPrefix(filepath.Base(path), ".") || ignoredByGit[path] || word != "" && !chosen.Spells(word, root)
+	}
 	zeros := table.Resolver{Evidence: branch.Exact}
-	// The separator lets root be a link. The function below returns no error.
-	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
+	for path, err := range p.sources(unwanted) {
 		if err != nil {
 			zeros.Counts.Notes = append(zeros.Counts.Notes, fmt.Sprintf("files that were never loaded may be missing: %v", err))
-			return nil
-		}
-		unwanted := strings.HasPrefix(entry.Name(), ".") || ignoredByGit[path]
-		if inDependency := strings.Contains(p.name(path), "node_modules"); inDependency {
-			unwanted = !dependencies
-		}
-		if entry.IsDir() && unwanted && path != root+"/" {
-			return fs.SkipDir
-		}
-		if _, known := dialectOf(path, true); known && !unwanted && entry.Type().IsRegular() &&
-			!declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
+		} else if holdsCode(path) && !declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
 			if err := guard(func() error { return p.addZeros(&zeros, path) }); err != nil {
 				zeros.Counts.Skipped = append(zeros.Counts.Skipped, branch.SkippedFile{Name: p.name(path), Reason: err.Error()})
 			}
 		}
-		return nil
-	})
+	}
 	return zeros.Counts
 }
 
+// sources yields the project's regular files. It enters no folder that is unwanted, nor
+// the dependencies unless a pattern reaches them.
+func (p project) sources(unwanted func(path string) bool) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		top := strings.TrimSuffix(p.root, "/") + "/"    // the separator lets root be a link
+		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // returns no error
+			switch {
+			case err != nil && !yield(path, err):
+				return fs.SkipAll
+			case err != nil || path == top:
+			case entry.IsDir() && (!p.reaches(path) || unwanted(path)):
+				return fs.SkipDir
+			case entry.Type().IsRegular() && !unwanted(path) && !yield(path, nil):
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+}
+
 func (p project) addZeros(zeros *table.Resolver, path string) error {
+	if inOtherLanguage(path) {
+		return errLanguage(path)
+	}
 	content, err := readFile(path, table.MaxFileSize)
 	if err != nil {
 		return err

@@ -1,0 +1,45 @@
+package instrument
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/pattern"
+)
+
+// Unmatched returns those of the patterns that match no source file under root. It looks among
+// the dependencies if chosen names them. In a tree that is too large to search at once, it returns none.
+func Unmatched(root string, patterns, chosen pattern.Set) pattern.Set {
+	const patience = 500 * time.Millisecond // a service may be waiting to start
+	p := project{root, pattern.Set{Include: slices.Concat(chosen.Include, chosen.Exclude)}}
+	deadline := time.Now().Add(patience)
+	done := func() bool { return patterns.Empty() || time.Now().After(deadline) }
+	for path, err := range p.sources(func(path string) bool { return done() || filepath.Base(path) == ".git" }) {
+		if err == nil && holdsCode(path) {
+			patterns = patterns.Without(p.subject(path))
+		}
+	}
+	if done() {
+		return pattern.Set{}
+	}
+	return patterns
+}
+
+// NotCounted returns the patterns that match no script which was counted or skipped.
+func NotCounted(root string, patterns pattern.Set, counts branch.Counts) pattern.Set {
+	p := project{root: root}
+	strike := func(name string) {
+		if !patterns.Empty() && filepath.Ext(name) != ".go" {
+			patterns = patterns.Without(p.subject(p.path(name)))
+		}
+	}
+	for _, file := range counts.Files {
+		strike(file.Name)
+	}
+	for _, file := range counts.Skipped {
+		strike(file.Name)
+	}
+	return patterns
+}
