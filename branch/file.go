@@ -6,6 +6,9 @@ import "time"
 type File struct {
 	// Name is qualified by import path, or by the path within the project.
 	Name string
+	// Identity, if set, tells it from the files of other projects that have the same Name.
+	// That of a script is the name of its npm package, and its path in that.
+	Identity string
 	// Path is what the file is called in a sampled Frame. It is absolute unless
 	// the build trimmed it.
 	Path string
@@ -25,9 +28,19 @@ type File struct {
 	Functions []Function
 	// Lines holds each line on which a statement begins, in ascending order.
 	Lines []LineCount
+	// Gaps is set if a compiler left some of it without counters.
+	Gaps *Gaps
 	// Aliases place its code as frames do, if it has line directives. They serve to
 	// join it with samples, and are not stored.
 	Aliases []Alias
+}
+
+// Gaps keeps in a file's coverage what could not be counted. It holds nothing that is Ignored.
+type Gaps struct {
+	// Functions and Outcomes are how many the source has, counted or not.
+	Functions, Outcomes int
+	// Lines, in ascending order, are those whose count is not known, unless the file's Lines have it.
+	Lines []int
 }
 
 // An Alias says that frames know some Lines of a file as those of Path, from line First on.

@@ -20,8 +20,18 @@ func addFile(total, f *branch.File) {
 		addLine,
 		// A line has no evidence to lower, and its zero would claim absence.
 		func(l *branch.LineCount) bool { return l.Count > 0 })
+	total.Gaps = addGaps(total.Gaps, f.Gaps)
 	addSeams(total, f.Seams)
 	total.Bound = highestBound(total.Functions)
+}
+
+func addGaps(a, b *branch.Gaps) *branch.Gaps {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	lines := slices.Concat(a.Lines, b.Lines)
+	slices.Sort(lines)
+	return &branch.Gaps{Functions: max(a.Functions, b.Functions), Outcomes: max(a.Outcomes, b.Outcomes), Lines: slices.Compact(lines)}
 }
 
 func addLine(total, l *branch.LineCount) {

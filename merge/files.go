@@ -39,7 +39,7 @@ func (s *fileSet) add(key version, f branch.File, watched func(a, b time.Duratio
 		s.order = append(s.order, &f)
 		return
 	}
-	total.Path = cmp.Or(total.Path, f.Path)
+	total.Path, total.Identity = cmp.Or(total.Path, f.Path), cmp.Or(total.Identity, f.Identity)
 	total.Watched = watched(total.Watched, f.Watched)
 	addFile(total, &f)
 }
@@ -49,10 +49,12 @@ func (s *fileSet) sorted() []branch.File {
 	for _, f := range s.order {
 		files = append(files, *f)
 	}
-	slices.SortStableFunc(files, func(a, b branch.File) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash))
-	})
+	slices.SortStableFunc(files, compareFiles)
 	return files
+}
+
+func compareFiles(a, b branch.File) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash))
 }
 
 // versionNotes says which of the sorted files come with more than one hash.

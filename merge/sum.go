@@ -16,6 +16,7 @@ type Sum struct {
 	// head holds the fields that need no index.
 	head            branch.Profile
 	files           fileSet
+	sources         sourceSet
 	stacks          stackSet
 	branches        branchSet
 	skipped         list[branch.SkippedFile]
@@ -29,7 +30,8 @@ type Sum struct {
 const mostNotes = 20
 
 // Add adds a profile, and takes ownership of it. Counts, times and watched times add
-// up where a file's name and hash both match. The sum is Whole if all its parts are.
+// up where a file's hash matches, and its Identity or else its name. If names alone would
+// mislead, the sum names files by their identities. It is Whole if all its parts are.
 func (s *Sum) Add(p *branch.Profile) {
 	h := &s.head
 	h.Whole = p.Whole && (h.Whole || s.profiles == 0)
@@ -48,9 +50,10 @@ func (s *Sum) Add(p *branch.Profile) {
 	if len(s.targets.items) < 2 {
 		s.targets.add(p.Target)
 	}
-	s.skipped.add(p.Skipped...)
 	// The note on versions is written anew for the sum.
 	stale := versionNotes(p.Files)
+	s.sources.rekey(p)
+	s.skipped.add(p.Skipped...)
 	for _, note := range p.Notes {
 		switch {
 		case slices.Contains(stale, note) || s.notes.seen[note]:
@@ -96,6 +99,7 @@ func (s *Sum) Profile() *branch.Profile {
 	} else {
 		p.Enclosing = nil
 	}
+	s.sources.name(&p)
 	p.Notes = slices.Concat(s.notes.items, versionNotes(p.Files))
 	if s.moreNotes > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("%d more notes are in the single profiles", s.moreNotes))

@@ -47,6 +47,12 @@ const (
 	fileAtMost   = 9
 	fileSeam     = 10
 	fileSource   = 11
+	fileIdentity = 12
+	fileGaps     = 13
+
+	gapsFunctions = 1
+	gapsOutcomes  = 2
+	gapsLines     = 3
 
 	functionName     = 1
 	functionFirst    = 2
@@ -196,6 +202,7 @@ func packFile(e *encoder, file *branch.File) {
 	e.string(filePath, file.Path)
 	e.string(fileHash, file.Hash)
 	e.string(fileSource, file.Source)
+	e.string(fileIdentity, file.Identity)
 	e.uint(fileWatched, uint64(file.Watched))
 	e.uint(fileBound, file.Bound)
 	for i := range file.Functions {
@@ -213,6 +220,22 @@ func packFile(e *encoder, file *branch.File) {
 	for _, seam := range file.Seams {
 		packSeam(e, seam)
 	}
+	if file.Gaps != nil {
+		packGaps(e, file.Gaps)
+	}
+	e.end(start)
+}
+
+func packGaps(e *encoder, gaps *branch.Gaps) {
+	start := e.begin(fileGaps)
+	e.int(gapsFunctions, gaps.Functions)
+	e.int(gapsOutcomes, gaps.Outcomes)
+	lines, previous := e.begin(gapsLines), 0
+	for _, line := range gaps.Lines {
+		e.varint(uint64(line - previous))
+		previous = line
+	}
+	e.end(lines)
 	e.end(start)
 }
 

@@ -1,6 +1,7 @@
 package pprofexport
 
 import (
+	"math"
 	"compress/zlib"
 	"encoding/base64"
 	"errors"
@@ -161,6 +162,10 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 			file.Path = u.word(f.data)
 		case fileSource:
 			file.Source = u.word(f.data)
+		case fileIdentity:
+			file.Identity = u.word(f.data)
+		case fileGaps:
+			file.Gaps = u.gaps(f.data)
 		case fileHash:
 			file.Hash = string(f.data)
 		case fileWatched:
@@ -191,6 +196,27 @@ func (u *unpacker) file(message []byte) (file branch.File) {
 	}
 	spreadBound(&file)
 	return file
+}
+
+func (u *unpacker) gaps(message []byte) *branch.Gaps {
+	gaps := &branch.Gaps{}
+	reservePacked(u, &gaps.Lines, message, gapsLines, 1)
+	for f := range u.fields(message) {
+		switch f.number {
+		case gapsFunctions:
+			gaps.Functions = int(min(f.value, math.MaxInt32))
+		case gapsOutcomes:
+			gaps.Outcomes = int(min(f.value, math.MaxInt32))
+		case gapsLines:
+			for line, rest := 0, f.data; len(rest) > 0 && !u.malformed; {
+				var advance uint64
+				advance, rest = u.varint(rest)
+				line += int(advance)
+				gaps.Lines = append(gaps.Lines, line)
+			}
+		}
+	}
+	return gaps
 }
 
 // mark marks the lines at a packed list of indexes.

@@ -71,7 +71,36 @@ func fileCoverage(file *branch.File, whole bool) (c coverage) {
 			c.lines.reached++
 		}
 	}
+	return c.plus(gapCoverage(file, c))
+}
+
+// gapCoverage returns the coverage of what has no counters, given that of the rest.
+func gapCoverage(file *branch.File, counted coverage) (c coverage) {
+	if file.Gaps == nil {
+		return c
+	}
+	c.functions.unknown = max(file.Gaps.Functions-counted.functions.total(), 0)
+	c.outcomes.unknown = max(file.Gaps.Outcomes-counted.outcomes.total(), 0)
+	others := lineCounts(&branch.File{Functions: settled(file).Functions})
+	for _, line := range file.Gaps.Lines {
+		if _, known := lineFrom(file.Lines, line); !known {
+			i, found := lineFrom(others, line)
+			c.lines.note(found && others[i].Count > 0, false)
+		}
+	}
 	return c
+}
+
+func hasGaps(file branch.File) bool { return file.Gaps != nil }
+
+// inGap reports whether a line has no count, whatever was counted on it.
+func inGap(file *branch.File, line int) bool {
+	if file.Gaps == nil {
+		return false
+	}
+	_, listed := slices.BinarySearch(file.Gaps.Lines, line)
+	_, known := lineFrom(file.Lines, line)
+	return listed && !known
 }
 
 // lineCounts returns the lines that coverage is measured on, in ascending order: those
@@ -87,6 +116,7 @@ func lineCounts(file *branch.File) []branch.LineCount {
 			others = append(others, branch.LineCount{Line: d.Line, Count: decided(&f.Decisions[i])})
 		}
 	}
+	others = slices.DeleteFunc(others, func(l branch.LineCount) bool { return inGap(file, l.Line) })
 	slices.SortFunc(others, func(a, b branch.LineCount) int { return cmp.Compare(b.Count, a.Count) })
 	all := slices.Concat(file.Lines, others)
 	slices.SortStableFunc(all, func(a, b branch.LineCount) int { return cmp.Compare(a.Line, b.Line) })

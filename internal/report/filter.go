@@ -80,6 +80,9 @@ func (f Filter) functionsIn(file branch.File) branch.File {
 		return within(function.Lines)
 	})
 	file.Lines = only(file.Lines, func(l branch.LineCount) bool { return within(branch.LineRange{First: l.Line, Last: l.Line}) })
+	if file.Gaps != nil { // only its lines can be told to be in these functions
+		file.Gaps = &branch.Gaps{Lines: only(file.Gaps.Lines, func(line int) bool { return within(branch.LineRange{First: line, Last: line}) })}
+	}
 	return file
 }
 

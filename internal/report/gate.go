@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -25,7 +26,11 @@ func NeedCoverage(p *branch.Profile, least float64) error {
 	text := fmt.Sprintf("branch coverage is %g%% (%s of %s), under the %g%% of --fail-under",
 		math.Floor(1e4*float64(t.seen)/float64(t.total())+rounding)/100, grouped(t.seen), plural(t.total(), "outcome"), least)
 	if t.unknown > 0 {
-		text += fmt.Sprintf("; %s more may have run, but the counts cannot show it: for exact ones, use `branchd run` with --placement direct", grouped(t.unknown))
+		remedy := "for exact ones, use `branchd run` with --placement direct"
+		if slices.ContainsFunc(p.Files, hasGaps) {
+			remedy = "test the sources, or a build that is not minified and has a newer target"
+		}
+		text += fmt.Sprintf("; %s more may have run, but the counts cannot show it: %s", grouped(t.unknown), remedy)
 	}
 	return errors.New(text)
 }

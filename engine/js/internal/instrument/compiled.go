@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/gaps"
 	"github.com/branchd/branchd/engine/js/internal/match"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 )
@@ -87,6 +88,15 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	counted.Unit.Files = append(counted.Unit.Files, projection.File)
 	if lacking := lacks(o.Points, projection.Sites); lacking != "" {
 		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; build for a newer target and without minifying to count more", lacking))
+		j.addOutline(o, counted.Unit)
+	}
+}
+
+// addOutline keeps all of an original in its coverage, though some of it has no counters.
+func (j *job) addOutline(o *original, unit *table.Unit) {
+	var whole table.Resolver
+	if j.resolveZeros(&whole, o.path, o.Code) == nil {
+		unit.Files = append(unit.Files, gaps.Outline(whole.Counts.Files[0], unit.Files[len(unit.Files)-1].Ignored, unit.NewCounter()))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/gaps"
 	"github.com/branchd/branchd/internal/testenv"
 )
 
@@ -84,7 +85,7 @@ func resolved(t *testing.T, result Result, values []uint64) []branch.File {
 	}
 	resolver := table.Resolver{Evidence: branch.Exact}
 	must(t, resolver.Add(result.Unit.Encode(), values))
-	return resolver.Counts.Files
+	return gaps.Fold(resolver.Counts.Files)
 }
 
 // facts spells all that is reported of each function, decision and line, by its place.

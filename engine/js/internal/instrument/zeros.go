@@ -16,6 +16,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/packages"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/sourcemap"
@@ -46,6 +47,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 			}
 		}
 	}
+	packages.Identify(zeros.Counts.Files, packages.Here)
 	return zeros.Counts
 }
 
@@ -80,6 +82,10 @@ func (p project) addZeros(zeros *table.Resolver, path string) error {
 	if j := (&job{Request: Request{Path: path, Code: content}, inputs: sha256.New()}); j.hasOriginals() {
 		return nil
 	}
+	return p.resolveZeros(zeros, path, content)
+}
+
+func (p project) resolveZeros(zeros *table.Resolver, path string, content []byte) error {
 	dialect, _ := dialectOf(path, true)
 	counted, err := rewrite.Instrument(content, rewrite.Options{Dialect: dialect})
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/gaps"
+	"github.com/branchd/branchd/engine/js/internal/packages"
 )
 
 // The layout of the memfd, which native/_source/region.c writes. A service can
@@ -159,6 +161,7 @@ func counts(from, to *reading, whole bool) (branch.Counts, error) {
 			return branch.Counts{}, err
 		}
 	}
+	resolver.Counts.Files = gaps.Fold(resolver.Counts.Files)
 	return resolver.Counts, nil
 }
 
@@ -167,5 +170,7 @@ func readHandedOver(file *os.File, whole bool) (branch.Counts, error) {
 	if err != nil {
 		return branch.Counts{}, err
 	}
-	return counts(&reading{}, to, whole)
+	result, err := counts(&reading{}, to, whole)
+	packages.Identify(result.Files, packages.Here)
+	return result, err
 }

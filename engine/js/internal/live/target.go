@@ -19,6 +19,7 @@ import (
 	"github.com/branchd/branchd/engine/internal/handover"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/region"
+	"github.com/branchd/branchd/engine/js/internal/packages"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -166,6 +167,10 @@ func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, 
 	result, err := counts(from, to, whole)
 	for i := range result.Files {
 		result.Files[i].Watched = watched
+	}
+	if root, err := t.process.OpenRoot(); err == nil {
+		packages.Identify(result.Files, root.Open)
+		root.Close()
 	}
 	if note != "" {
 		result.Notes = append(result.Notes, note)
