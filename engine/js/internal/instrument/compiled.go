@@ -3,6 +3,7 @@ package instrument
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/branchd/branchd/engine/internal/table"
@@ -31,7 +32,10 @@ func (j *job) countOriginals(m *loadedMap) error {
 		texts[i] = o.Text
 	}
 	tokens, misfit := m.tokens(originals, bySource)
-	pairs := match.Find(match.Text{Code: j.Code, Outline: outline}, texts, tokens)
+	compiled := match.Text{Code: j.Code, Outline: outline}
+	foreign := istanbulsOwn(compiled) // its map leads them to whatever is near
+	tokens = slices.DeleteFunc(tokens, func(t match.Token) bool { return inAny(foreign, t.Compiled) })
+	pairs := match.Find(compiled, texts, tokens)
 
 	kept := map[int]bool{}
 	for i := range originals {

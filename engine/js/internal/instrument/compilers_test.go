@@ -83,6 +83,9 @@ func TestCompiledCodeCountsLikeItsOriginal(t *testing.T) {
 		{"tsc", "cart.ts", tsc("--sourceMap", "--target", "esnext"), 100},
 		{"tsc for ES2015", "cart.ts", tsc("--inlineSourceMap", "--target", "es2015"), 75},
 		{"babel-jest", "reshaped.js", runner("jest", "babel-jest"), 95},
+		{"Jest's coverage", "reshaped.js", runner("jest --coverage", "babel-jest"), 95},
+		{"nyc", "reshaped.js", runner("nyc", "istanbul-lib-instrument"), 95},
+		{"nyc without a map", "reshaped.js", runner("nyc without a map", "istanbul-lib-instrument"), 95},
 		{"Vite", "cart.ts", runner("vite", "vite"), 100},
 	} {
 		t.Run(c.name+" "+c.source, func(t *testing.T) {

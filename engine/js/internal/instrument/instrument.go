@@ -106,10 +106,13 @@ func (j *job) run() error {
 	}
 	plain, err := j.findContent()
 	if !linked {
-		if err != nil {
-			return err
+		if err == nil {
+			return j.countPlain(plain)
 		}
-		return j.countPlain(plain)
+		if m, ok := j.mapOfIstanbul(); ok {
+			return j.countOriginals(m)
+		}
+		return err
 	}
 
 	prefix := min(max(j.Prefix, 0), len(j.Code))

@@ -2,12 +2,29 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 
+const linked = (code, map) => `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString("base64")}\n`;
+
 const tools = {
   async jest(file) {
     const { createTransformer } = await import("babel-jest");
     const config = { cwd: dirname(file), rootDir: dirname(file) };
     return createTransformer({ sourceMaps: "inline" }).process(readFileSync(file, "utf8"), file, { config }).code;
   },
+
+  async "jest --coverage"(file) {
+    const { createTransformer } = await import("babel-jest");
+    const config = { cwd: dirname(file), rootDir: dirname(file) };
+    return createTransformer({ sourceMaps: "inline" }).process(readFileSync(file, "utf8"), file, { config, instrument: true }).code;
+  },
+
+  async nyc(file, produceSourceMap = true) {
+    const { createInstrumenter } = await import("istanbul-lib-instrument");
+    const instrumenter = createInstrumenter({ compact: true, preserveComments: true, produceSourceMap });
+    const code = instrumenter.instrumentSync(readFileSync(file, "utf8"), file);
+    return produceSourceMap ? linked(code, instrumenter.lastSourceMap()) : code;
+  },
+
+  "nyc without a map": (file) => tools.nyc(file, false),
 
   async vite(file) {
     const { createServer } = await import("vite");
@@ -20,7 +37,7 @@ const tools = {
     });
     const { code, map } = await server.environments.ssr.transformRequest(file);
     await server.close();
-    return `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString("base64")}\n`;
+    return linked(code, map);
   },
 };
 
