@@ -1,12 +1,12 @@
 package pprofexport
 
 import (
-	"math"
 	"compress/zlib"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"time"

@@ -20,8 +20,8 @@ func newExecCommand() *cobra.Command {
 		Long: `Become COMMAND, with the same pid. Any Node or Bun that it is or starts loads its
 code with counters, switched off until "branchd attach" wants them.
 
-Your own code gets counters: all that is outside node_modules. With --include,
-what it names gets them instead; "work" names your own code.`,
+Your own code gets counters: all but node_modules, tests and tools' settings. With
+--include, what it names gets them instead; "work" names your own code.`,
 		Example: `  branchd exec -- node server.js &
   sudo branchd attach $! -d 10s
 
@@ -39,6 +39,8 @@ what it names gets them instead; "work" names your own code.`,
 			if err != nil {
 				return attach.CannotStart(args[0], err)
 			}
+			left, root := js.Unmatched(chosen, chosen)
+			warnOfUnmatched(left, "in "+root)
 			env, err := js.Environment(chosen, path, os.Environ())
 			if err != nil {
 				// The service matters more than its profile.

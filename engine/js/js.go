@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/branchd/branchd/branch"
@@ -41,7 +42,7 @@ func Environment(chosen pattern.Set, program string, env []string) ([]string, er
 	}
 	options := server.Options{Self: self, Root: projectRoot(), Cache: filepath.Join(private, "rewritten"), Chosen: chosen}
 	settings := loader.Settings{Branchd: executable, Options: options.Encode(), Key: identity.Of(options.Encode()), Cache: options.Cache, Foreign: "/node_modules/"}
-	if len(chosen.Include) > 0 {
+	if chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
 		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
 	}
 	preload, err := loader.Install(private, settings)

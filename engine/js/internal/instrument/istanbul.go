@@ -57,7 +57,8 @@ func (j *job) mapOfIstanbul() (m *loadedMap, ok bool) {
 	if err != nil || beforeErr != nil || afterErr != nil {
 		return nil, false
 	}
-	pairs, ok := align(lexemes(j.Code, after.Comments, istanbulsOwn(match.Text{Code: j.Code, Outline: after})), lexemes(content, before.Comments, nil))
+	added := append([]syntax.Span{{End: j.Prefix}}, istanbulsOwn(match.Text{Code: j.Code, Outline: after})...)
+	pairs, ok := align(lexemes(j.Code, after.Comments, added), lexemes(content, before.Comments, nil))
 	source := sourcemap.Source{URL: filepath.Base(j.Path), Content: new(string(content))}
 	m = &loadedMap{Map: &sourcemap.Map{Sources: []sourcemap.Source{source}}, folder: filepath.Dir(j.Path), index: sourcemap.NewIndex(j.Code)}
 	index := sourcemap.NewIndex(content)

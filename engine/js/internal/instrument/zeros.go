@@ -55,7 +55,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 // the dependencies unless a pattern reaches them.
 func (p project) sources(unwanted func(path string) bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		top := strings.TrimSuffix(p.root, "/") + "/"    // the separator lets root be a link
+		top := strings.TrimSuffix(p.root, "/") + "/"                                      // the separator lets root be a link
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // returns no error
 			switch {
 			case err != nil && !yield(path, err):
