@@ -43,6 +43,17 @@ type Gaps struct {
 	Lines []int
 }
 
+// MarkPartial makes lower bounds of all its counts, as when it also ran without counters.
+func (f *File) MarkPartial() {
+	for i := range f.Functions {
+		function := &f.Functions[i]
+		function.Evidence = Partial
+		for j := range function.Decisions {
+			function.Decisions[j].Evidence = Partial
+		}
+	}
+}
+
 // An Alias says that frames know some Lines of a file as those of Path, from line First on.
 type Alias struct {
 	Lines LineRange

@@ -31,6 +31,8 @@ type Engine interface {
 type Run interface {
 	// Started tells it of a program that a process of the command runs. The file may be nil.
 	Started(pid int, path string, program *os.File)
+	// Generates tells it that the program last started in a process has made room for generated code.
+	Generates(pid int)
 	// Finish collects what is left, and releases everything. With all, it adds zeros
 	// for chosen code that was never built or loaded.
 	Finish(all bool)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/internal/handover"
 	"github.com/branchd/branchd/engine/internal/identity"
+	"github.com/branchd/branchd/engine/js/internal/bypass"
 	"github.com/branchd/branchd/engine/js/internal/instrument"
 	"github.com/branchd/branchd/engine/js/internal/live"
 	"github.com/branchd/branchd/engine/js/internal/loader"
@@ -45,11 +47,22 @@ func Environment(chosen pattern.Set, program string, env []string) ([]string, er
 	if chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
 		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
 	}
-	preload, err := loader.Install(private, settings)
+	preload, err := loader.Install(private, store.Public(), settings)
 	if err != nil {
 		return nil, err
 	}
-	return append(loader.Environment(env, preload), frameSettings(private, program)...), nil
+	env = loader.Environment(env, preload)
+	if mayChangeUser(program) {
+		return env, nil // Bun aborts if it cannot write its jitdump, and no other user may write root's
+	}
+	return append(env, frameSettings(private, program)...), nil
+}
+
+var runtimeName = regexp.MustCompile(`^(node|nodejs|bunx?|npm|npx|pnpm|yarn)$|\.[cm]?[jt]s$`)
+
+// mayChangeUser is false for JavaScript, whose children the preload looks after.
+func mayChangeUser(program string) bool {
+	return os.Geteuid() == 0 && !runtimeName.MatchString(filepath.Base(program))
 }
 
 // projectRoot is the nearest folder with a package.json, or else the current one.
@@ -85,16 +98,17 @@ func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
 }
 
 func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
-	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}}
+	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
 	env, err := Environment(chosen, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})
 		env = cmd.Environ()
 	}
-	if r.Collector, err = handover.NewCollector(live.Handover, r.add); err != nil {
+	if r.Collector, err = handover.NewCollector(r.kind(), r.add); err != nil {
 		return nil, err
 	}
+	r.Mark()
 	cmd.Env = append(env, r.Environment())
 	return r, nil
 }
@@ -108,6 +122,9 @@ type run struct {
 	heard bool
 	// loaded holds the path of each file that was counted or skipped.
 	loaded map[string]bool
+	// skipped holds the name of each file whose lack of counters the profile explains.
+	skipped  map[string]bool
+	evidence bypass.Evidence
 }
 
 func (r *run) add(counts branch.Counts) {
@@ -117,7 +134,7 @@ func (r *run) add(counts branch.Counts) {
 		r.loaded[file.Path] = true
 	}
 	for _, file := range counts.Skipped {
-		r.loaded[file.Name] = true
+		r.loaded[file.Name], r.skipped[file.Name] = true, true
 	}
 	r.mutex.Unlock()
 	r.collect(counts)

@@ -68,7 +68,12 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 			run.Started(pid, path, program)
 		}
 	}
-	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Frequency: o.Frequency, NoHardware: o.NoHardware})
+	generates := func(pid int) {
+		for _, run := range runs {
+			run.Generates(pid)
+		}
+	}
+	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Generates: generates, Frequency: o.Frequency, NoHardware: o.NoHardware})
 	if err != nil {
 		finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
@@ -107,21 +112,11 @@ func doubt(counts *branch.Counts, lost bool, runs []engine.Run) {
 		short, notes := run.Uncounted(counts.Files)
 		counts.Notes = append(counts.Notes, notes...)
 		for _, file := range short {
-			markPartial(file)
+			file.MarkPartial()
 		}
 	}
 	for i := 0; lost && i < len(counts.Files); i++ {
-		markPartial(&counts.Files[i])
-	}
-}
-
-func markPartial(file *branch.File) {
-	for i := range file.Functions {
-		function := &file.Functions[i]
-		function.Evidence = branch.Partial
-		for j := range function.Decisions {
-			function.Decisions[j].Evidence = branch.Partial
-		}
+		counts.Files[i].MarkPartial()
 	}
 }
 

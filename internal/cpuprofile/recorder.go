@@ -25,6 +25,8 @@ type Options struct {
 	// Started, if set, is told of each program that Launch sees start, one at a time and before
 	// Finish returns. The file is nil if it could not be opened, and is lent only for the call.
 	Started func(pid int, path string, program *os.File)
+	// Generates, if set, is told in the same way when such a program first maps memory for generated code.
+	Generates func(pid int)
 }
 
 func (o Options) frequency() int {
@@ -76,7 +78,7 @@ func Attach(p *process.Process, o Options) (*Recorder, error) {
 // and the result has a note.
 func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	r := &Recorder{tracker: newTracker(nil)}
-	r.tracker.started = o.Started
+	r.tracker.started, r.tracker.generates = o.Started, o.Generates
 	var startErr, err error
 	r.sampler, err = sampler.Launch(func() { startErr = cmd.Start() }, o.frequency(), r.tracker, o.events()...)
 	if err != nil {

@@ -17,6 +17,7 @@ type space struct {
 	justExeced bool
 	toolchain  bool
 	starting   *mapping // its program, until that has made a thread
+	generating bool     // it has been reported to generate code
 	// branchd is set until a sample shows whether that program is the rewriter.
 	branchd, rewriter bool
 	generated         *generated // nil until it has such code

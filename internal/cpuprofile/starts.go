@@ -28,3 +28,13 @@ func (t *tracker) noteThread(s *space) {
 	}
 	s.starting = nil
 }
+
+// noteGenerating reports that a program has an engine that compiles, and so that it has started.
+func (t *tracker) noteGenerating(s *space) {
+	if t.generates == nil || s.generating {
+		return
+	}
+	s.generating = true
+	t.noteThread(s)
+	t.generates(s.pid)
+}

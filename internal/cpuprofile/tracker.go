@@ -16,15 +16,16 @@ import (
 // A tracker follows the sampler's stream, and so knows at each sample what its
 // addresses meant. Only the sampler calls it until that has finished.
 type tracker struct {
-	attached *process.Process // nil for a launched command
-	program  string           // the attached process's, when last looked at
-	spaces   map[int]*space   // by pid
-	objects  *objects
-	stacks   *stacks
-	tally    *jumps.Tally
-	located  []*located // for the tally
-	swept    time.Time
-	started  func(pid int, path string, program *os.File) // may be nil
+	attached  *process.Process // nil for a launched command
+	program   string           // the attached process's, when last looked at
+	spaces    map[int]*space   // by pid
+	objects   *objects
+	stacks    *stacks
+	tally     *jumps.Tally
+	located   []*located // for the tally
+	swept     time.Time
+	started   func(pid int, path string, program *os.File) // may be nil
+	generates func(pid int)                                // may be nil
 
 	// These are of generated code.
 	budget  jit.Budget
@@ -84,6 +85,7 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 // tellsOfGenerated looks at each mapping, and reports whether it only announces a file of names.
 func (t *tracker) tellsOfGenerated(s *space, m process.Mapping) bool {
 	if isGenerated(m) {
+		t.noteGenerating(s)
 		t.generatedIn(s)
 	}
 	if !jit.Announces(m) {

@@ -52,14 +52,21 @@ func NewCollector(kind Kind, collect func(branch.Counts)) (*Collector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a Unix socket: %w", err)
 	}
-	c := &Collector{kind: kind, listener: listener, mark: newMark(), token: rand.Text(), unmark: func() {}, roll: newRoll(), collect: collect, ending: make(chan struct{})}
-	c.name = fmt.Sprintf("%s-%016x", kind.Region, c.mark)
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: "@" + c.name}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+	c := &Collector{kind: kind, listener: listener, token: rand.Text(), unmark: func() {}, roll: newRoll(), collect: collect, ending: make(chan struct{})}
+	if mark := current.Load(); mark == 0 || c.bind(mark) != nil {
+		err = c.bind(newMark())
+	}
+	if err := errors.Join(err, unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		unix.Close(listener)
 		return nil, fmt.Errorf("cannot listen on a Unix socket: %w", err)
 	}
 	c.work.Go(c.accept)
 	return c, nil
+}
+
+func (c *Collector) bind(mark uint64) error {
+	c.mark, c.name = mark, fmt.Sprintf("%s-%016x", c.kind.Region, mark)
+	return unix.Bind(c.listener, &unix.SockaddrUnix{Name: "@" + c.name})
 }
 
 // Environment returns the variable, as NAME=value, that makes a program hand its region over.

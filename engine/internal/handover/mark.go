@@ -3,6 +3,7 @@ package handover
 import (
 	"crypto/rand"
 	"encoding/binary"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,9 @@ import (
 // dash, and the mark in 16 hex digits.
 const markTag = 0x62d1
 
+// current is the mark that this process has set, or 0. There is room for one, so the engines of a run share it.
+var current atomic.Uint64
+
 func newMark() uint64 {
 	var random [8]byte
 	rand.Read(random[:])
@@ -25,7 +29,13 @@ func newMark() uint64 {
 // that is too low it does nothing, and Uncounted tells of whatever that loses.
 func (c *Collector) Mark() {
 	var before unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_LOCKS, &before) == nil && unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: c.mark, Max: before.Max}) == nil {
-		c.unmark = func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &before) } // it has no effect either way
+	if current.Load() == c.mark || unix.Getrlimit(unix.RLIMIT_LOCKS, &before) != nil ||
+		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: c.mark, Max: before.Max}) != nil {
+		return
+	}
+	current.Store(c.mark)
+	c.unmark = func() {
+		current.CompareAndSwap(c.mark, 0)
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &before) // it has no effect either way
 	}
 }

@@ -14,6 +14,8 @@ import (
 type Program struct {
 	// HandsOver says that it sends a region as it starts, if it can.
 	HandsOver bool
+	// OnlyIfGenerates says that it runs none of the user's code unless it generates machine code.
+	OnlyIfGenerates bool
 	// Own says that it is worth a note even if none of its files were counted elsewhere.
 	Own bool
 	// Holds reports whether it may have code of a file.
@@ -27,6 +29,8 @@ type roll struct {
 	mutex    sync.Mutex
 	programs map[fileVersion]*Program
 	starts   []start
+	// idle holds, by pid, the start of a program that has yet to generate code.
+	idle map[int]start
 	// started counts by pid the starts of programs that hand over, and heard the greetings.
 	started, heard map[int]int
 }
@@ -44,7 +48,7 @@ type fileVersion struct {
 }
 
 func newRoll() *roll {
-	return &roll{programs: map[fileVersion]*Program{}, started: map[int]int{}, heard: map[int]int{}}
+	return &roll{programs: map[fileVersion]*Program{}, idle: map[int]start{}, started: map[int]int{}, heard: map[int]int{}}
 }
 
 func (r *roll) hear(pid int) {
@@ -77,11 +81,36 @@ func (c *Collector) Started(pid int, path string, file *os.File) {
 		program = c.kind.Identify(file)
 		r.programs[version] = program
 	}
-	if program == nil {
-		return
+	switch delete(r.idle, pid); {
+	case program == nil:
+	case program.OnlyIfGenerates:
+		r.idle[pid] = start{pid, path, program}
+	default:
+		r.add(start{pid, path, program})
 	}
-	if r.starts = append(r.starts, start{pid, path, program}); program.HandsOver {
-		r.started[pid]++
+}
+
+// Generates records that the program last started in a process generates machine code.
+func (c *Collector) Generates(pid int) {
+	r := c.roll
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if s, found := r.idle[pid]; found {
+		delete(r.idle, pid)
+		r.add(s)
+	}
+}
+
+func (r *roll) add(s start) {
+	if r.starts = append(r.starts, s); s.program.HandsOver {
+		r.started[s.pid]++
+	}
+}
+
+// Excuse records processes that are known to have been killed before they could hand anything over, if they did not.
+func (c *Collector) Excuse(pids []int) {
+	for _, pid := range pids {
+		c.roll.hear(pid)
 	}
 }
 

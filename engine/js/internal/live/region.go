@@ -87,6 +87,8 @@ type reading struct {
 	units   []unit
 	values  map[unitID][]uint64 // summed over the threads
 	skipped []branch.SkippedFile
+	// uncounted holds the names or paths of files that also ran without counters.
+	uncounted map[string]bool
 }
 
 type unit struct {
@@ -99,7 +101,7 @@ func read(file io.ReaderAt) (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{head: h, at: monotonic(), values: map[unitID][]uint64{}}
+	r := &reading{head: h, at: monotonic(), values: map[unitID][]uint64{}, uncounted: map[string]bool{}}
 	// Reading a hole in a memfd allocates nothing.
 	in := newRecordReader(file, int64(h.Used))
 	for {
@@ -114,6 +116,8 @@ func read(file io.ReaderAt) (*reading, error) {
 			r.units = append(r.units, unit{rec.ID, slices.Clone(content)})
 		case countersRecord:
 			r.add(rec.ID, content)
+		case uncountedRecord:
+			r.uncounted[string(content)] = true
 		case skippedRecord:
 			name, reason, _ := bytes.Cut(content, []byte{0})
 			r.skipped = append(r.skipped, branch.SkippedFile{Name: string(name), Reason: string(reason)})
@@ -162,6 +166,7 @@ func counts(from, to *reading, whole bool) (branch.Counts, error) {
 		}
 	}
 	resolver.Counts.Files = gaps.Fold(resolver.Counts.Files)
+	to.doubtUncounted(resolver.Counts.Files)
 	return resolver.Counts, nil
 }
 

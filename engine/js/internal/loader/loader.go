@@ -4,6 +4,7 @@ package loader
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -26,6 +27,7 @@ var scripts embed.FS
 // Settings are what the scripts need to know. main.cjs documents them.
 type Settings struct {
 	Preload string `json:"preload"`
+	Public  bool   `json:"public"`
 	Branchd string `json:"branchd"`
 	Options string `json:"options"`
 	Key     string `json:"key"`
@@ -36,10 +38,10 @@ type Settings struct {
 // template is the one script that is not copied as it is: SETTINGS in it is filled in.
 const template = "preload.cjs"
 
-// Install writes the files into a private folder, and returns the one to preload.
+// Install writes the files into the public folder, or without one the private, and returns the one to preload.
 // They are named for their content and never removed, since a service that was
 // started long ago still hands their path to its children.
-func Install(private string, settings Settings) (string, error) {
+func Install(private, public string, settings Settings) (string, error) {
 	files := map[string][]byte{"addon.node": native.Addon}
 	entries, _ := fs.ReadDir(scripts, "scripts") // embedded files are always there
 	for _, entry := range entries {
@@ -49,20 +51,24 @@ func Install(private string, settings Settings) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		contents = append(contents, string(files[name]))
 	}
-	dir := filepath.Join(private, "js-"+identity.Of(contents...))
+	dir := filepath.Join(cmp.Or(public, private), "js-"+identity.Of(contents...))
 
 	name := "preload-" + identity.Of(settings.Branchd, settings.Key) + ".cjs"
-	settings.Preload = filepath.Join(dir, name)
+	settings.Preload, settings.Public = filepath.Join(dir, name), public != ""
 	filled, _ := json.Marshal(settings) // strings cannot fail
 	files[name] = bytes.Replace(files[template], []byte("(SETTINGS)"), fmt.Appendf(nil, "(%s)", filled), 1)
 	delete(files, template)
 
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	makeDir, write := func(dir string) error { return os.MkdirAll(dir, 0o700) }, store.Write
+	if settings.Public {
+		makeDir, write = store.MakeReadable, store.WriteReadable
+	}
+	if err := makeDir(dir); err != nil {
 		return "", err
 	}
 	for name, content := range files {
 		if old, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(old, content) {
-			if err := store.Write(filepath.Join(dir, name), content); err != nil {
+			if err := write(filepath.Join(dir, name), content); err != nil {
 				return "", err
 			}
 		}
@@ -70,10 +76,11 @@ func Install(private string, settings Settings) (string, error) {
 	return settings.Preload, nil
 }
 
-var earlierPreload = regexp.MustCompile(`--(require|preload)=\S*/js-[0-9a-f]+/preload-[0-9a-f]+\.cjs ?`)
+var earlierPreload = regexp.MustCompile(` ?--(require|preload)=\S*/js-[0-9a-f]+/preload-[0-9a-f]+\.cjs`)
 
 // Environment returns env with the preload first among each runtime's options, in
-// place of that of any branchd further out.
+// place of that of any branchd further out. A space follows it if the variable was set,
+// even to nothing: Node then takes no options from its files.
 func Environment(env []string, preload string) []string {
 	env = slices.Clone(env)
 	for _, ours := range []string{"NODE_OPTIONS=--require=" + preload, "BUN_OPTIONS=--preload=" + preload} {
@@ -82,11 +89,11 @@ func Environment(env []string, preload string) []string {
 		env = slices.DeleteFunc(env, func(pair string) bool {
 			value, found := strings.CutPrefix(pair, name+"=")
 			if found {
-				theirs = earlierPreload.ReplaceAllString(value, "")
+				theirs = earlierPreload.ReplaceAllString(" "+value, "")
 			}
 			return found
 		})
-		env = append(env, strings.TrimSpace(ours+" "+theirs))
+		env = append(env, ours+theirs)
 	}
 	return env
 }

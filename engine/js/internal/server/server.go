@@ -23,6 +23,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/identity"
+	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/instrument"
 	"github.com/branchd/branchd/engine/js/internal/store"
 	"github.com/branchd/branchd/internal/pattern"
@@ -51,11 +52,15 @@ type request struct {
 }
 
 type answer struct {
+	// Key is the request's, so that no file can be given the code of another.
+	Key     string               `json:"key"`
 	Global  string               `json:"global"`
 	Count   int                  `json:"count"`
-	Skipped []branch.SkippedFile `json:"skipped,omitempty"`
+	Skipped []branch.SkippedFile `json:"skipped"`
+	// Uncounted names those of the skipped files that have no counters at all in this code.
+	Uncounted []string `json:"uncounted"`
 	// Depends pairs each other file that was read with its stamp.
-	Depends [][2]string `json:"depends,omitempty"`
+	Depends [][2]string `json:"depends"`
 }
 
 // Serve answers requests until the program ends or goes quiet.
@@ -106,7 +111,7 @@ var typesByName = map[string]instrument.Types{"none": instrument.TypesNone, "era
 func (o Options) answer(r request, code []byte) (entry []byte, settled bool) {
 	start := time.Now().Add(-10 * time.Millisecond) // file times come from a coarse clock
 	result := instrument.File(instrument.Request{Path: r.Path, Code: code, Prefix: r.Prefix, Types: typesByName[r.Types], Root: o.Root, Chosen: o.Chosen})
-	a, settled := answer{Global: result.Global, Skipped: result.Skipped}, !result.Volatile
+	a, settled := answer{Key: r.Key, Global: result.Global, Skipped: result.Skipped, Uncounted: uncounted(result)}, !result.Volatile
 	for _, path := range result.Depends {
 		stamp := ""
 		if info, err := os.Stat(path); err == nil {
@@ -115,15 +120,24 @@ func (o Options) answer(r request, code []byte) (entry []byte, settled bool) {
 		}
 		a.Depends = append(a.Depends, [2]string{path, stamp})
 	}
-	var table []byte
+	var encoded []byte
 	if result.Unit != nil {
-		a.Count, table = result.Unit.Counters, result.Unit.Encode()
+		a.Count, encoded = result.Unit.Counters, result.Unit.Encode()
 	}
 	header, _ := json.Marshal(a) // strings cannot fail
-	for _, part := range [][]byte{header, table, result.Code} {
+	for _, part := range [][]byte{header, encoded, result.Code} {
 		entry = binary.LittleEndian.AppendUint32(entry, uint32(len(part)))
 	}
-	return slices.Concat(entry, header, table, result.Code), settled
+	return slices.Concat(entry, header, encoded, result.Code), settled
+}
+
+func uncounted(result instrument.Result) (names []string) {
+	for _, skipped := range result.Skipped {
+		if result.Unit == nil || !slices.ContainsFunc(result.Unit.Files, func(f *table.File) bool { return f.Name == skipped.Name }) {
+			names = append(names, skipped.Name)
+		}
+	}
+	return names
 }
 
 func readMessage(r io.Reader) (parts [3][]byte, err error) {

@@ -1,5 +1,6 @@
 // Package store keeps the JavaScript engine's files, which are code that the
-// user's programs will run, where no other user can read or replace them.
+// user's programs will run, where no other user can replace them. Only root's
+// preload can be read by others.
 package store
 
 import (
@@ -33,7 +34,7 @@ func Private() (string, error) {
 }
 
 func claim(dir string, inHome bool) error {
-	if !filepath.IsAbs(dir) || strings.ContainsAny(dir, " \t\n\"'\\") {
+	if !fitsOptions(dir) {
 		return fmt.Errorf("%q cannot stand in NODE_OPTIONS", dir)
 	}
 	if inHome {
@@ -52,11 +53,19 @@ func claim(dir string, inHome bool) error {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || !isOwn(info) || info.Mode().Perm()&0o077 != 0 {
 		return fmt.Errorf("%s is not a folder that only this user can open", dir)
 	}
-	var mount unix.Statfs_t
-	if unix.Statfs(dir, &mount) == nil && mount.Flags&(unix.ST_NOEXEC|unix.ST_RDONLY) != 0 {
+	if !canHoldCode(dir) {
 		return fmt.Errorf("%s is mounted noexec or read-only", dir)
 	}
 	return nil
+}
+
+func fitsOptions(dir string) bool {
+	return filepath.IsAbs(dir) && !strings.ContainsAny(dir, " \t\n\"'\\")
+}
+
+func canHoldCode(dir string) bool {
+	var mount unix.Statfs_t
+	return unix.Statfs(dir, &mount) != nil || mount.Flags&(unix.ST_NOEXEC|unix.ST_RDONLY) == 0
 }
 
 func exists(path string) bool {
@@ -67,13 +76,18 @@ func exists(path string) bool {
 func isOwn(info os.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
 
 // Write makes a file appear whole, since other processes may be reading it.
-func Write(path string, content []byte) error {
+func Write(path string, content []byte) error { return write(path, content, 0o600) }
+
+// WriteReadable is Write for a file that all can read.
+func WriteReadable(path string, content []byte) error { return write(path, content, 0o644) }
+
+func write(path string, content []byte, mode os.FileMode) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".new")
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
+	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {

@@ -2,50 +2,69 @@
 'use strict';
 
 const { readFileSync } = require('node:fs');
+const { Assets } = require('./assets.cjs');
+const notes = require('./notes.cjs');
 const { prepareHere } = require('./prepare.cjs');
 
+/** @typedef {{contents: string, loader?: string} | undefined} Loaded */
 /**
  * @typedef {object} Builder
- * @property {(options: {filter: RegExp}, load: (file: {path: string}) => {contents: string} | undefined) => void} onLoad
- * @property {(options: {filter: RegExp}, resolve: () => void) => void} onResolve
+ * @property {(options: {filter: RegExp}, load: (file: {path: string}) => Loaded) => void} onLoad
+ * @property {(options: {filter: RegExp}, resolve: (request: {path: string, importer: string}) => void) => void} onResolve
  */
+
+/** @type {{main: string, plugin(plugin: {name: string, setup(builder: Builder): void}): void}} */
+const { main, plugin } = Reflect.get(globalThis, 'Bun');
+
+/** @type {(filter: RegExp, handler: Parameters<Builder['onLoad']>[1]) => void} */
+const onLoad = (filter, handler) => plugin({ name: 'branchd', setup: (builder) => builder.onLoad({ filter }, handler) });
+/** @type {(filter: RegExp, handler: Parameters<Builder['onResolve']>[1]) => void} */
+const onResolve = (filter, handler) => plugin({ name: 'branchd', setup: (builder) => builder.onResolve({ filter }, handler) });
+
+function refuseWatching() {
+  if (process.execArgv.some((option) => option === '--hot' || option === '--watch')) {
+    throw new Error('Bun does not watch the files that a plugin loads: drop --hot or --watch');
+  }
+}
+
+/** @param {string} specifier */
+const pathOf = (specifier) => specifier.replace(/\?.*$/s, '');
+
+/**
+ * Bun would take the query for a part of the extension.
+ * @param {string} path
+ */
+const loaderOf = (path) => (path.endsWith('.tsx') ? 'tsx' : path.endsWith('ts') ? 'ts' : /\.jsx?$/.test(path) ? 'jsx' : 'js');
 
 /**
  * @param {import('./main.cjs').Settings} settings
  * @param {import('./prepare.cjs').Prepare} prepare
  */
 function hook(settings, prepare) {
-  if (process.execArgv.some((option) => option === '--hot' || option === '--watch')) {
-    throw new Error('Bun does not watch the files that a plugin loads: drop --hot or --watch');
-  }
-  /** @type {{main: string, plugin(plugin: {name: string, setup(builder: Builder): void}): void}} */
-  const bun = Reflect.get(globalThis, 'Bun');
   // What the filter leaves out keeps Bun's parallel loading.
-  const filter = new RegExp(`^(?!.*(?:${settings.foreign})).*\\.[cm]?[jt]sx?(?:\\?.*)?$`);
-  /** @param {Parameters<Builder['onLoad']>[1]} handler */
-  const add = (handler) => bun.plugin({ name: 'branchd', setup: (builder) => builder.onLoad({ filter }, handler) });
+  const filter = new RegExp(`^(?![^?]*(?:${settings.foreign}))[^?]*\\.[cm]?[jt]sx?(?:\\?.*)?$`);
+  const assets = new Assets(onResolve);
 
   /** @param {{path: string}} file */
   function load(file) {
-    const path = file.path.replace(/\?[^/]*$/, '');
-    const contents = prepareHere(prepare, path, () => readFileSync(path, 'utf8'), 'all');
-    return contents === undefined ? undefined : { contents };
+    const path = pathOf(file.path);
+    if (assets.has(path, file.path)) return undefined;
+    const contents = prepareHere(prepare, path, () => assets.scan(path, readFileSync(path, 'utf8')), 'all');
+    if (contents === undefined) return undefined;
+    return path === file.path ? { contents } : { contents, loader: loaderOf(path) };
   }
 
   // The first plugin to answer has the file. So once the program's own preloads have
   // added theirs, which is when its entry is resolved, this one moves to the end.
   let moved = false;
-  add((file) => (moved ? undefined : load(file)));
-  const entry = new RegExp(`^${bun.main.replace(/[^\w/]/g, '\\$&')}$`);
-  bun.plugin({
-    name: 'branchd',
-    setup(builder) {
-      builder.onResolve({ filter: entry }, () => {
-        if (!moved) add(load);
-        moved = true;
-      });
-    },
+  onLoad(filter, (file) => {
+    notes.entered(pathOf(file.path));
+    return moved ? undefined : load(file);
+  });
+  onResolve(new RegExp(`^${main.replace(/[^\w/]/g, '\\$&')}$`), () => {
+    if (!moved) onLoad(filter, load);
+    moved = true;
   });
 }
 
-module.exports = { hook };
+module.exports = { refuseWatching, hook, onLoad };

@@ -1,21 +1,95 @@
-// Sees that workers and children get the preload, and that one which could not read
-// it does not: a runtime refuses to start without its preload.
+// Catches each start of a worker or a child, so that it is counted too.
 'use strict';
 
 const children = require('node:child_process');
-const { existsSync } = require('node:fs');
-const { dirname } = require('node:path');
 const threads = require('node:worker_threads');
-const { canBorrow, giveBack, lend } = require('./loan.cjs');
+const { amender, exists, without } = require('./amend.cjs');
+const { giveBack } = require('./loan.cjs');
+const notes = require('./notes.cjs');
+const { scriptIndex } = require('./shell.cjs');
 const { before, replace } = require('./wrap.cjs');
 
 /** @typedef {Record<string, any>} Options */
+/** @typedef {import('./amend.cjs').Amend} Amend */
 
-/** @param {import('./main.cjs').Settings} settings */
-function hook({ preload }) {
-  hookWorkers(preload);
-  hookProcesses(preload, process.env.BRANCHD_RUN_JS);
-  giveBack();
+/**
+ * @param {import('./main.cjs').Settings} settings
+ * @param {string | undefined} run Where counters are handed over, under `branchd run`.
+ */
+function hook(settings, run) {
+  hookWorkers(settings.preload);
+  const amend = amender(settings, run);
+  hookProcesses(settings.preload, amend);
+  if (process.versions.bun) hookBun(settings.preload, amend);
+  giveBack(settings.preload);
+}
+
+/**
+ * Gives a copy of a command in which any shell script is amended, and the environment for it, if any.
+ * @param {Amend} amend
+ * @param {unknown[]} words The file and its arguments.
+ * @param {Options | undefined} options
+ * @param {Options} env
+ */
+function amendCommand(amend, words, options, env) {
+  const index = scriptIndex(words);
+  const amended = amend({ words, script: index < 0 ? undefined : String(words[index]), options, env });
+  return { env: amended.env, words: words.map((word, i) => (i === index ? (amended.script ?? word) : word)) };
+}
+
+/**
+ * @param {string} preload
+ * @param {Amend} amend
+ */
+function hookProcesses(preload, amend) {
+  /** @type {WeakSet<object>} */
+  const preloaded = new WeakSet();
+  before(children.ChildProcess.prototype, 'kill', (_, child) => preloaded.has(child) && notes.killed(child.pid));
+  // All the asynchronous functions end up here.
+  before(children.ChildProcess.prototype, 'spawn', ([options], child) => {
+    if (!Array.isArray(options?.args)) return;
+    const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
+    const given = (bunEnv && options[bunEnv]) ?? (Array.isArray(options.envPairs) && Object.fromEntries(options.envPairs.map((pair) => pair.split(/=(.*)/s))));
+    if (!given) return;
+    const { env, words } = amendCommand(amend, [options.file, ...options.args.slice(1)], options, given);
+    options.args = [options.args[0], ...words.slice(1)];
+    if (options.file === process.execPath && String((env ?? given).NODE_OPTIONS).includes(preload)) preloaded.add(child);
+    if (env && bunEnv) options[bunEnv] = env;
+    if (env && options.envPairs) options.envPairs = Object.entries(env).map((entry) => entry.join('='));
+  });
+  for (const name of ['spawnSync', 'execFileSync', 'execSync']) {
+    before(children, name, (args) => {
+      const index = Array.isArray(args[1]) || args[2] ? 2 : 1;
+      const [options, rest] = [args[index], Array.isArray(args[1]) ? args[1] : []];
+      if (typeof args[0] !== 'string') return;
+      const inShell = name === 'execSync' || options?.shell;
+      const { env, words } = amendCommand(amend, inShell ? ['sh', '-c', args[0], ...rest] : [args[0], ...rest], options, options?.env ?? process.env);
+      if (inShell) args[0] = words[2];
+      else if (rest.length > 0) args[1] = words.slice(1);
+      if (env) args[index] = { ...options, env };
+    });
+  }
+}
+
+/**
+ * @param {string} preload
+ * @param {Amend} amend
+ */
+function hookBun(preload, amend) {
+  // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
+  process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
+  // These pass on the environment that the process began with, whatever has become of process.env.
+  const initial = { ...process.env };
+  for (const name of ['spawn', 'spawnSync']) {
+    before(Reflect.get(globalThis, 'Bun'), name, (args) => {
+      const [command, options] = Array.isArray(args[0]) ? args : [args[0]?.cmd, args[0]];
+      if (!Array.isArray(command)) return;
+      const { env, words } = amendCommand(amend, command, options, options?.env ?? initial);
+      const more = env && { env };
+      if (Array.isArray(args[0])) args.splice(0, 2, words, more ? { ...options, ...more } : options);
+      else if (more || words.some((word, i) => word !== command[i])) args[0] = { ...options, ...more, cmd: words };
+    });
+  }
 }
 
 /** @param {string} preload */
@@ -24,82 +98,23 @@ function hookWorkers(preload) {
   function amendForNode({ env = process.env }) {
     // A worker with an environment of its own takes NODE_OPTIONS from that.
     if (typeof env !== 'object' || env === null) return undefined;
-    if (!existsSync(preload)) return { env: without(preload, env) };
+    if (!exists(preload)) return { env: without(preload, env) };
     if (String(env.NODE_OPTIONS).includes(preload)) return undefined;
     return { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } };
   }
   /** @param {Options} options */
-  const amendForBun = (options) => (existsSync(preload) ? { preload: [preload].concat(options.preload ?? []) } : undefined);
+  const amendForBun = (options) => (exists(preload) ? { preload: [preload].concat(options.preload ?? []) } : undefined);
 
   /** @type {ProxyHandler<Function>} */
   const handler = {
     construct(target, args, newTarget) {
+      if (args[1]?.eval && typeof args[0] === 'string') notes.stray('', () => args[0]);
       const more = (process.versions.bun ? amendForBun : amendForNode)(args[1] ?? {});
       return Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget);
     },
   };
   replace(threads, 'Worker', handler);
   replace(globalThis, 'Worker', handler);
-}
-
-/**
- * @param {string} preload
- * @param {string | undefined} run Where counters are handed over, under `branchd run`.
- */
-function hookProcesses(preload, run) {
-  // Bun shows BUN_OPTIONS here, from where each fork would add it once more.
-  if (process.versions.bun) process.execArgv = process.execArgv.filter((option) => option !== `--preload=${preload}`);
-
-  /** @param {Options | undefined} options */
-  const cannotRead = (options) => (typeof options?.uid === 'number' && options.uid !== process.getuid?.()) || !existsSync(preload);
-
-  /**
-   * Returns the environment to give a child in place of env, if any.
-   * @param {unknown[]} command
-   * @param {Options | undefined} options
-   * @param {Options} env
-   */
-  function amend(command, options, env) {
-    if (cannotRead(options)) return without(preload, env);
-    const lent = run ? lend(preload, run, env) : undefined;
-    return lent && canBorrow(command, { cwd: options?.cwd, env }) ? lent : undefined;
-  }
-
-  // All the asynchronous functions end up here.
-  before(children.ChildProcess.prototype, 'spawn', ([options]) => {
-    if (!options) return;
-    const command = [options.file].concat(Array.isArray(options.args) ? options.args.slice(1) : []);
-    if (Array.isArray(options.envPairs)) {
-      const env = amend(command, options, Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s))));
-      if (env) options.envPairs = Object.entries(env).map((entry) => entry.join('='));
-    }
-    const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
-    if (bunEnv && options[bunEnv]) options[bunEnv] = amend(command, options, options[bunEnv]) ?? options[bunEnv];
-  });
-  for (const name of ['spawnSync', 'execFileSync', 'execSync']) {
-    before(children, name, (args) => {
-      const index = Array.isArray(args[1]) || args[2] ? 2 : 1;
-      const env = amend([args[0]].concat(Array.isArray(args[1]) ? args[1] : []), args[index], args[index]?.env ?? process.env);
-      if (env) args[index] = { ...args[index], env };
-    });
-  }
-}
-
-/**
- * @param {string} preload
- * @param {Options} env
- */
-function without(preload, env) {
-  const rest = { ...env };
-  for (const name of ['NODE_OPTIONS', 'BUN_OPTIONS']) {
-    if (typeof rest[name] === 'string') rest[name] = rest[name].replace(`--require=${preload}`, '').replace(`--preload=${preload}`, '');
-  }
-  // Bun aborts if it cannot write the jitdump that branchd asked for.
-  if (String(rest.BUN_JSC_jitDumpDirectory).startsWith(`${dirname(dirname(preload))}/`)) {
-    delete rest.BUN_JSC_useJITDump;
-    delete rest.BUN_JSC_jitDumpDirectory;
-  }
-  return rest;
 }
 
 module.exports = { hook };

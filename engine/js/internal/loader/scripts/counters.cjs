@@ -3,6 +3,7 @@
 
 const { Script, isContext } = require('node:vm');
 const native = require('./native.cjs');
+const { encode, slice } = require('./pristine.cjs');
 
 const { Float64Array } = globalThis;
 const { runInContext } = Script.prototype;
@@ -34,9 +35,9 @@ class Counters {
   /** @type {Map<string, Unit>} */
   #units = new Map();
 
-  /** Joins this thread. Under `branchd run` its counters start on. */
-  constructor() {
-    if (!native.join(Buffer.from(process.env.BRANCHD_RUN_JS ?? ''))) {
+  /** @param {string} [run] The address of `branchd run`, under which counters start on. */
+  constructor(run = '') {
+    if (!native.join(Buffer.from(run))) {
       throw new Error('it cannot have shared memory or a thread: check its seccomp policy and limits');
     }
   }
@@ -50,7 +51,7 @@ class Counters {
   claim(global, table, count) {
     let unit = this.#units.get(global);
     if (!unit) {
-      const memory = native.claim(Buffer.from(global.slice(2), 'hex'), table, count);
+      const memory = native.claim(encode(slice(global, 2), 'hex'), table, count);
       if (!memory) return undefined;
       unit = { global, values: new Float64Array(memory), realms: new WeakSet() };
       this.#units.set(global, unit);

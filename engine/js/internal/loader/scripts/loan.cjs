@@ -1,62 +1,108 @@
-// Under `branchd run`, a Node or Bun child that is given an environment of its own is lent
-// the variables that get it counted. It gives them back before any of its code runs.
+// A child that is given an environment of its own, or options of its own, is lent the variables
+// that get it counted. Node and Bun give them back before any of the program's code runs.
 'use strict';
 
-const { closeSync, constants, openSync, readSync } = require('node:fs');
+const { closeSync, constants, openSync, readFileSync, readSync } = require('node:fs');
 const { resolve } = require('node:path');
+const { commandsOf } = require('./shell.cjs');
 
 /** @typedef {Record<string, any>} Environment */
+/** @typedef {{cwd?: unknown, env: Environment}} Place */
 
-// It holds what the lent variables were before, as JSON.
+// It names the lent variables, with commas between them.
 const receipt = 'BRANCHD_LENT';
-const runtime = /^["']?(\S*\/)?(node|nodejs|bun)["']?(\s|$)/;
+/** @type {Record<string, string>} */
+const flags = { NODE_OPTIONS: '--require', BUN_OPTIONS: '--preload' };
+
+/** Gives the address of the `branchd run` that this process is under. Package handover describes the mark. */
+function findRun() {
+  if (process.env.BRANCHD_RUN_JS) return process.env.BRANCHD_RUN_JS;
+  try {
+    const mark = BigInt(/^Max file locks +(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))?.[1] ?? 0).toString(16);
+    return /^62d1.{12}$/.test(mark) ? `branchd-js-${mark}:marked` : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 /**
  * Returns env with the variables in it, or undefined if it needs none.
  * @param {string} preload
- * @param {string} run Where counters are handed over.
+ * @param {string | undefined} run Where counters are handed over.
  * @param {Environment} env
  */
 function lend(preload, run, env) {
   /** @type {Environment} */
   const lent = {};
   // A `branchd run` further in has its own.
-  if (!env.BRANCHD_RUN_JS) lent.BRANCHD_RUN_JS = run;
-  else if (env.BRANCHD_RUN_JS !== run) return undefined;
-  for (const [name, option] of [['NODE_OPTIONS', '--require'], ['BUN_OPTIONS', '--preload']]) {
-    const theirs = String(env[name] ?? '');
-    if (!theirs.includes(preload)) lent[name] = `${option}=${preload} ${theirs}`.trim();
+  if (env.BRANCHD_RUN_JS && env.BRANCHD_RUN_JS !== run) return undefined;
+  if (run && !env.BRANCHD_RUN_JS) lent.BRANCHD_RUN_JS = run;
+  for (const [name, flag] of Object.entries(flags)) {
+    if (env[name] === undefined) lent[name] = `${flag}=${preload}`;
+    else if (!String(env[name]).includes(preload)) lent[name] = `${flag}=${preload} ${env[name]}`;
   }
-  const before = Object.keys(lent).map((name) => [name, env[name] ?? null]);
-  if (before.length === 0) return undefined;
+  if (Object.keys(lent).length === 0) return undefined;
   /** @type {Environment} */
   const all = {};
   for (const name in env) all[name] = env[name]; // as the runtime does, inherited ones too
-  return { ...all, ...lent, [receipt]: JSON.stringify(before) };
+  return { ...all, ...lent, [receipt]: Object.keys(lent).join() };
 }
 
-function giveBack() {
-  const before = process.env[receipt];
-  if (!before) return;
+/** @param {string} preload */
+function giveBack(preload) {
+  const names = process.env[receipt]?.split(',') ?? [];
   delete process.env[receipt];
-  for (const [name, value] of JSON.parse(before)) {
-    if (value === null) delete process.env[name];
-    else process.env[name] = value;
+  takeOut(preload, process.env, names);
+}
+
+/**
+ * Takes our part out of some variables. A shell on the way may have added to them.
+ * @param {string} preload
+ * @param {Environment} env
+ * @param {string[]} names
+ */
+function takeOut(preload, env, names) {
+  for (const name of names) {
+    const ours = `${flags[name]}=${preload}`;
+    if (name === 'BRANCHD_RUN_JS' || env[name] === ours) delete env[name];
+    else if (typeof env[name] === 'string') env[name] = env[name].replace(`${ours} `, '').replace(ours, '');
   }
 }
 
 /**
- * Reports whether a child will be a runtime that can load the preload. Any other would keep the loan.
- * @param {unknown[]} command The file or a shell's command, and the arguments.
- * @param {{cwd?: unknown, env: Environment}} options
+ * Puts the preload into each assignment by which a shell script would drop it, as in `NODE_OPTIONS=… jest`.
+ * @param {string} preload It holds no quotes.
+ * @param {string} script
+ * @param {Place} place
  */
-function canBorrow(command, { cwd, env }) {
-  const words = command.map(String);
-  // It would refuse to start.
-  if (/--(experimental-)?permission/.test(`${words} ${env.NODE_OPTIONS}`)) return false;
-  const file = /(^|\/)(ba|da)?sh$/.test(words[0]) && words[1] === '-c' ? String(words[2]) : words[0];
-  if (file === process.execPath || runtime.test(file)) return true;
-  return file.includes('/') && /^#!.*\b(node|bun)\b/.test(head(resolve(typeof cwd === 'string' ? cwd : '', file)));
+function keepIn(preload, script, place) {
+  if (!script.includes('_OPTIONS=')) return script;
+  for (const { assignments, program } of commandsOf(script).reverse()) {
+    for (const { name, value, at } of assignments.reverse()) {
+      if (!Object.hasOwn(flags, name) || value.includes(name) || value.includes(preload)) continue;
+      // Options may be cleared for a program that cannot bear them.
+      if (/^["']*$/.test(value) && !isRuntime(program, place)) continue;
+      script = `${script.slice(0, at)}'${flags[name]}=${preload} '${script.slice(at)}`;
+    }
+  }
+  return script;
+}
+
+/**
+ * Reports whether a program is Node or Bun, or a script that starts one. Any other would keep a loan.
+ * @param {string | undefined} program
+ * @param {Place} place
+ */
+function isRuntime(program, { cwd, env }) {
+  if (!program) return false;
+  if (program === process.execPath || /(^|\/)(node|nodejs|bunx?)$/.test(program)) return true;
+  const folders = program.includes('/') ? [''] : String(env.PATH ?? '/usr/bin:/bin').split(':');
+  for (const folder of folders) {
+    const text = head(resolve(typeof cwd === 'string' ? cwd : '', folder, program));
+    // pnpm and Yarn start a package's programs through shell scripts.
+    if (text) return /^#!(.*\b(node|bun)\b|[^]*\bexec +\S*\bnode\b)/.test(text);
+  }
+  return false;
 }
 
 /** @param {string} path */
@@ -64,7 +110,7 @@ function head(path) {
   let file;
   try {
     file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const bytes = Buffer.alloc(128);
+    const bytes = Buffer.alloc(4096);
     return bytes.toString('latin1', 0, readSync(file, bytes, 0, bytes.length, 0));
   } catch {
     return ''; // the runtime says so when it tries to start it
@@ -73,4 +119,4 @@ function head(path) {
   }
 }
 
-module.exports = { lend, giveBack, canBorrow };
+module.exports = { findRun, lend, giveBack, takeOut, keepIn, isRuntime };

@@ -9,6 +9,7 @@ const Module = require('node:module');
  * What package loader wrote into the preload.
  * @typedef {object} Settings
  * @property {string} preload That file's own path.
+ * @property {boolean} public Whether every user can read it.
  * @property {string} branchd The executable that rewrites.
  * @property {string} options Its argument.
  * @property {string} key Stands for both of those in a cache key.
@@ -24,12 +25,20 @@ module.exports = function start(settings) {
   if (started in Module) return;
   Object.defineProperty(Module, started, { value: true });
 
-  const counters = new (require('./counters.cjs').Counters)();
+  const bun = process.versions.bun ? require('./bun.cjs') : undefined;
+  // Before it joins, so that `branchd run` misses this process.
+  bun?.refuseWatching();
+  const run = require('./loan.cjs').findRun();
+  const counters = new (require('./counters.cjs').Counters)(run);
+  if (!bun) require('./options.cjs').restore(settings.preload);
+  if (run) require('./notes.cjs').begin();
+
   const prepare = require('./prepare.cjs').preparer(settings, counters);
-  if (process.versions.bun) require('./bun.cjs').hook(settings, prepare);
+  if (bun) bun.hook(settings, prepare);
   else require('./node.cjs').hook(prepare);
   require('./vm.cjs').hook(prepare);
-  require('./children.cjs').hook(settings);
+  if (run) require('./evals.cjs').hook(prepare);
+  require('./children.cjs').hook(settings, run);
 
   // Some programs walk the cache, to reload or to watch what is in it.
   for (const path of Object.keys(require.cache)) {

@@ -8,11 +8,20 @@
  *   Defines a global that has the value while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
  *   Records a file's table, and gives this thread its counters.
- * @property {(id: Buffer, text: Buffer) => void} skip Records that a file has no counters: its name, a NUL, and why.
- * @property {(descriptors: Buffer, seconds: number) => number | undefined} socketPair
- *   Fills in two descriptors. The first blocks for that long at most.
- * @property {(descriptor: number, bytes: Buffer) => number | undefined} send
+ * @property {(kind: number, text: string) => number | undefined} note Adds a record, if it is new, and gives the bytes that it took.
+ * @property {(path: string) => Message | undefined} load Reads a cache entry.
+ * @property {(path: string) => string} stamp Gives a file's size and time of change, or '' if it is missing.
+ * @property {(link: Buffer, seconds: number) => number | undefined} connect
+ *   Keeps one end of a new socket in 16 bytes, and gives the other. Ours blocks for that long at most.
+ * @property {(descriptor: number) => void} close
+ * @property {(link: Buffer, header: string, code: string) => Message | undefined} ask Sends a request, and reads its answer.
+ * @property {(command: Buffer, environment: Buffer, descriptors: Buffer) => void} restart
+ *   Becomes a program, and keeps those int32 descriptors. The command is its file and then its argv; each string ends in a NUL.
+ * @property {(watcher: (code: string, global: object) => string | undefined) => number | undefined} watchEvals
+ *   Has Node show the watcher what eval and the Function constructors compile in this thread. It may give other code.
  */
+
+/** @typedef {{header: string, table: Buffer, code: string}} Message */
 
 const addon = { exports: {} };
 process.dlopen(addon, `${__dirname}/addon.node`);

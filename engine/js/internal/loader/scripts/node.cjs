@@ -5,14 +5,17 @@ const fs = require('node:fs');
 const Module = require('node:module');
 const { fileURLToPath } = require('node:url');
 const { isMainThread, parentPort } = require('node:worker_threads');
+const notes = require('./notes.cjs');
 const { prepareHere } = require('./prepare.cjs');
+const { apply, decode, encode, endsWith, startsWith } = require('./pristine.cjs');
+const { replace } = require('./wrap.cjs');
 
 /** @typedef {import('./prepare.cjs').Prepare} Prepare */
 
 const inLoaderThread = !isMainThread && !parentPort;
 
 /** @param {unknown} format */
-const typesOf = (format) => (typeof format === 'string' && format.endsWith('typescript') ? 'erasable' : 'none');
+const typesOf = (format) => (typeof format === 'string' && endsWith(format, 'typescript') ? 'erasable' : 'none');
 
 /** @param {ReturnType<typeof import('./prepare.cjs').preparer>} prepare */
 function hook(prepare) {
@@ -21,8 +24,9 @@ function hook(prepare) {
   // In earlier releases, the mere presence of such a hook takes require.cache from
   // imported CommonJS, or breaks the hooks of module.register.
   if (major >= 26 || (major === 25 && minor >= 9) || (major === 24 && minor >= 24)) {
-    hookModules(prepare);
+    hookModules(prepare, true);
   } else {
+    hookModules(prepare, false);
     require('./remote.cjs').hook(prepare);
     if (!inLoaderThread) hookModuleReads(prepare);
   }
@@ -36,22 +40,40 @@ function hookCommonJS(prepare) {
   const prototype = /** @type {{_compile: (...args: unknown[]) => unknown}} */ (/** @type {unknown} */ (Module.prototype));
   const compile = prototype._compile;
   prototype._compile = function _compile(...args) {
-    const [code, path, format] = args;
+    const { 0: code, 1: path, 2: format } = args;
     if (typeof code === 'string' && typeof path === 'string') args[0] = prepareHere(prepare, path, code, typesOf(format)) ?? code;
-    return compile.apply(this, args);
+    return apply(compile, this, args);
   };
 }
 
-/** @param {Prepare} prepare */
-function hookModules(prepare) {
-  Module.registerHooks({
-    load(url, context, next) {
-      const loaded = next(url, context);
-      const { format, source } = loaded;
-      if (!url.startsWith('file:') || !source || !format?.startsWith('module')) return loaded;
-      const text = () => (typeof source === 'string' ? source : new TextDecoder('utf-8', { ignoreBOM: true }).decode(source));
-      const code = prepareHere(prepare, fileURLToPath(url), text, typesOf(format));
-      return code === undefined ? loaded : { ...loaded, source: code };
+/**
+ * The latest hook has the last word, and need not ask those before it. So ours moves behind each of the program's.
+ * @param {Prepare} prepare
+ * @param {boolean} atOnce Whether to add it even if the program has none.
+ */
+function hookModules(prepare, atOnce) {
+  /** @type {import('node:module').LoadHookSync} */
+  function load(url, context, next) {
+    const loaded = next(url, context);
+    const { format, source } = loaded;
+    if (!startsWith(url, 'file:') || !source || !format) return loaded;
+    // Node compiles this without _compile, if a hook gave the source.
+    if (startsWith(format, 'commonjs')) notes.entered(fileURLToPath(url));
+    if (!startsWith(format, 'module')) return loaded;
+    const code = prepareHere(prepare, fileURLToPath(url), () => (typeof source === 'string' ? source : decode(source)), typesOf(format));
+    return code === undefined ? loaded : { ...loaded, source: code };
+  }
+
+  const { registerHooks } = Module;
+  let ours = atOnce ? registerHooks({ load }) : undefined;
+  replace(Module, 'registerHooks', {
+    apply(target, receiver, args) {
+      const theirs = apply(target, receiver, args);
+      if (args[0].load) {
+        ours?.deregister();
+        ours = registerHooks({ load });
+      }
+      return theirs;
     },
   });
 }
@@ -69,8 +91,8 @@ function hookModuleReads(prepare) {
   function prepared(url, content) {
     const path = fileURLToPath(url);
     if (/\.(json|wasm|node)$/.test(path)) return content;
-    const code = prepareHere(prepare, path, () => content.toString(), process.features.typescript ? 'erasable' : 'none');
-    return code === undefined ? content : Buffer.from(code);
+    const code = prepareHere(prepare, path, () => decode(content), process.features.typescript ? 'erasable' : 'none');
+    return code === undefined ? content : encode(code);
   }
 
   const { readFileSync, promises } = fs;

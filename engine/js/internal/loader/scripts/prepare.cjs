@@ -1,8 +1,12 @@
 // Turns code that is about to be compiled into the same code with counters.
 'use strict';
 
-const native = require('./native.cjs');
-const { Rewriter, digest } = require('./rewriter.cjs');
+const notes = require('./notes.cjs');
+const { includes, matches, startsWith } = require('./pristine.cjs');
+const { Rewriter } = require('./rewriter.cjs');
+
+// Tools keep what they have built from the project's files in such folders.
+const built = /\/node_modules\/\.(?!(?:pnpm|bun|store|bin)\/)/;
 
 /**
  * What the runtime will do with TypeScript and JSX in the code.
@@ -34,44 +38,48 @@ const { Rewriter, digest } = require('./rewriter.cjs');
 function preparer(settings, counters) {
   const rewriter = new Rewriter(settings);
   const foreign = new RegExp(settings.foreign);
-  /** @type {Map<string, string>} The global of what each path was last made into. */
-  const globals = new Map();
-
-  /**
-   * @param {string} path
-   * @param {string} reason
-   */
-  function skip(path, reason) {
-    if (foreign.test(path)) return;
-    const text = `${path}\0${reason}`;
-    native.skip(Buffer.from(digest(text), 'hex'), Buffer.from(text));
-  }
+  /** @type {Record<string, string>} The global of what each path was last made into. */
+  const globals = Object.create(null);
 
   /** @type {Prepare} */
   function prepare(path, source, types, prefix = 0) {
-    if (!path.startsWith('/') || path.startsWith(__dirname) || foreign.test(path)) return undefined;
+    const text = () => (typeof source === 'string' ? source : source());
     try {
-      const code = typeof source === 'string' ? source : source();
+      if (startsWith(path, __dirname)) return undefined;
+      if (path[0] !== '/' || matches(foreign, path)) {
+        if (path[0] !== '/' || matches(built, path)) notes.stray(path, text);
+        return undefined;
+      }
+      const code = text();
       // Code can pass two of the hooks on its way to the compiler.
-      const last = globals.get(path);
-      if (last && code.includes(last)) return undefined;
+      if (globals[path] && includes(code, globals[path])) return undefined;
 
       const entry = rewriter.rewrite(path, code, types, prefix);
-      for (const { Name, Reason } of entry.skipped) skip(Name, Reason);
-      if (entry.code === undefined) return undefined;
+      for (let i = 0; i < entry.skipped.length; i++) notes.skipped(entry.skipped[i].Name, entry.skipped[i].Reason);
+      for (let i = 0; i < entry.uncounted.length; i++) notes.uncounted(entry.uncounted[i]);
+      if (entry.code === undefined) {
+        // A file that is not chosen may be a bundle of some that are.
+        if (!includes(path, '/node_modules/') || matches(built, path)) notes.stray('', text);
+        return undefined;
+      }
       if (entry.count === 0) return { code: entry.code, runsIn() {}, portable: () => '' };
       const unit = counters.claim(entry.global, entry.table, entry.count);
-      globals.set(path, entry.global);
+      globals[path] = entry.global;
       return {
         code: entry.code, // without its global it counts nothing, and runs all the same
         runsIn(realm) {
-          if (unit) counters.admit(unit, realm);
+          try {
+            if (unit) counters.admit(unit, realm);
+          } catch {
+            notes.uncounted(path);
+          }
         },
         portable: () => `${entry.global} ${entry.table.toString('base64url')} ${entry.count}`,
       };
     } catch (error) {
       try {
-        skip(path, error instanceof Error ? error.message : 'its loader failed');
+        notes.uncounted(path);
+        notes.skipped(path, error instanceof Error ? error.message : 'its loader failed');
       } catch {
         // The stack is full, and the program will hear of that by itself.
       }
@@ -94,7 +102,7 @@ function preparer(settings, counters) {
  * @param {Parameters<Prepare>} args
  */
 function prepareHere(prepare, ...args) {
-  const prepared = prepare(...args);
+  const prepared = prepare(args[0], args[1], args[2], args[3]);
   prepared?.runsIn(globalThis);
   return prepared?.code;
 }

@@ -4,7 +4,6 @@
 
 const { spawn } = require('node:child_process');
 const { createHash, hash } = require('node:crypto');
-const { closeSync, fstatSync, openSync, readSync, statSync } = require('node:fs');
 const native = require('./native.cjs');
 
 const { parse, stringify } = JSON;
@@ -12,9 +11,6 @@ const { uptime } = process;
 
 /** How long a rewriter may take over one file, in seconds. */
 const patience = 30;
-const lengthsSize = 12;
-/** Most cache entries fit in this, and so take one read. */
-const scratch = Buffer.allocUnsafeSlow(64 << 10);
 
 /**
  * @typedef {object} Entry
@@ -23,13 +19,14 @@ const scratch = Buffer.allocUnsafeSlow(64 << 10);
  * @property {Buffer} table
  * @property {string | undefined} code Undefined if it is unchanged.
  * @property {{Name: string, Reason: string}[]} skipped
+ * @property {string[]} uncounted
  * @property {[path: string, stamp: string][]} depends
  */
 
 class Rewriter {
   #settings;
-  /** @type {number | undefined} */
-  #socket;
+  /** The addon keeps the socket here. */
+  #link = Buffer.alloc(16);
   /** No rewriter is started before this time, since the last one failed. */
   #restUntil = 0;
 
@@ -46,58 +43,47 @@ class Rewriter {
    * @returns {Entry}
    */
   rewrite(path, code, types, prefix) {
-    const key = digest(`${this.#settings.key}\0${path}\0${types}\0${prefix}\0${code}`).slice(0, 40);
-    return this.#cached(key) ?? this.#ask(message(stringify({ key, path, types, prefix }), code));
+    const key = digest(`${this.#settings.key}\0${path}\0${types}\0${prefix}\0${code}`);
+    return this.#cached(key) ?? this.#ask(key, stringify({ __proto__: null, key, path, types, prefix }), code);
   }
 
   /** @param {string} key */
   #cached(key) {
-    let file;
-    try {
-      file = openSync(`${this.#settings.cache}/${key}`, 'r');
-      const size = readSync(file, scratch, 0, scratch.length, 0);
-      const entry = decode(size < scratch.length ? scratch.subarray(0, size) : read(file, fstatSync(file).size));
-      return entry.depends.every(([path, stamp]) => stampOf(path) === stamp) ? entry : undefined;
-    } catch {
-      return undefined;
-    } finally {
-      if (file !== undefined) closeSync(file);
+    const entry = decode(key, native.load(`${this.#settings.cache}/${key}`));
+    for (let i = 0; entry && i < entry.depends.length; i++) {
+      if (native.stamp(entry.depends[i][0]) !== entry.depends[i][1]) return undefined;
     }
+    return entry;
   }
 
-  /** @param {Buffer} request */
-  #ask(request) {
-    while (uptime() >= this.#restUntil) {
-      const fresh = this.#socket === undefined;
-      try {
-        const socket = (this.#socket ??= this.#start());
-        if (!native.send(socket, request)) throw new Error('cut short');
-        const lengths = read(socket, lengthsSize);
-        const size = lengths.readUInt32LE(0) + lengths.readUInt32LE(4) + lengths.readUInt32LE(8);
-        return decode(Buffer.concat([lengths, read(socket, size)]));
-      } catch {
-        if (this.#socket !== undefined) closeSync(this.#socket);
-        this.#socket = undefined;
-        if (fresh) this.#restUntil = uptime() + patience; // an old one has merely ended
-      }
+  /**
+   * @param {string} key
+   * @param {string} header
+   * @param {string} code
+   */
+  #ask(key, header, code) {
+    let entry = decode(key, native.ask(this.#link, header, code));
+    if (!entry && uptime() >= this.#restUntil) {
+      this.#start(); // there was none, or it has ended
+      entry = decode(key, native.ask(this.#link, header, code));
+      if (!entry) this.#restUntil = uptime() + patience;
     }
+    if (entry) return entry;
     throw new Error(`the rewriter ${this.#settings.branchd} is gone, was replaced, or could not be started: restart the program`);
   }
 
   #start() {
-    const pair = Buffer.alloc(8);
-    if (!native.socketPair(pair, patience)) throw new Error('no descriptors');
-    const [ours, theirs] = [pair.readInt32LE(0), pair.readInt32LE(4)];
+    const theirs = native.connect(this.#link, patience);
+    if (theirs === undefined) return;
     try {
       // Detached, so that a Ctrl-C which the program survives does not end it.
       spawn(this.#settings.branchd, ['js-rewriter', this.#settings.options], {
         stdio: [theirs, 'ignore', 'ignore'], detached: true, cwd: '/', env: {},
       }).on('error', () => {}).unref();
     } catch {
-      // The first read will say so.
+      // The first request will say so.
     }
-    closeSync(theirs);
-    return ours;
+    native.close(theirs);
   }
 }
 
@@ -110,67 +96,29 @@ function digest(text) {
 }
 
 /**
- * @param {string} header
- * @param {string} code
+ * Gives undefined unless the message answers the request of that key.
+ * @param {string} key
+ * @param {import('./native.cjs').Message | undefined} message
+ * @returns {Entry | undefined}
  */
-function message(header, code) {
-  const parts = [Buffer.from(header), Buffer.alloc(0), Buffer.from(code)];
-  const lengths = Buffer.alloc(lengthsSize);
-  parts.forEach((part, i) => lengths.writeUInt32LE(part.length, 4 * i));
-  return Buffer.concat([lengths, ...parts]);
-}
-
-/**
- * @param {Buffer} data
- * @returns {Entry}
- */
-function decode(data) {
-  const tableStart = lengthsSize + data.readUInt32LE(0);
-  const codeStart = tableStart + data.readUInt32LE(4);
-  if (codeStart + data.readUInt32LE(8) !== data.length) throw new Error('cut short');
-  const header = parse(data.toString('utf8', lengthsSize, tableStart));
+function decode(key, message) {
+  if (!message) return undefined;
+  let header;
+  try {
+    header = parse(message.header);
+  } catch {
+    return undefined; // a damaged cache entry
+  }
+  if (header?.key !== key) return undefined;
   return {
     global: header.global,
     count: header.count,
-    table: Buffer.from(data.subarray(tableStart, codeStart)), // a copy, since data may be the scratch
-    code: codeStart < data.length ? data.toString('utf8', codeStart) : undefined,
+    table: message.table,
+    code: message.code || undefined,
     skipped: header.skipped ?? [],
+    uncounted: header.uncounted ?? [],
     depends: header.depends ?? [],
   };
 }
 
-/**
- * @param {number} descriptor
- * @param {number} size
- */
-function read(descriptor, size) {
-  const data = Buffer.allocUnsafe(size);
-  for (let filled = 0; filled < size; ) {
-    const n = again(() => readSync(descriptor, data, filled, size - filled, null));
-    if (n === 0) throw new Error('cut short');
-    filled += n;
-  }
-  return data;
-}
-
-/**
- * A socket with a timeout gives EINTR for any signal.
- * @param {() => number} transfer
- */
-function again(transfer) {
-  for (;;) {
-    try {
-      return transfer();
-    } catch (error) {
-      if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EINTR') throw error;
-    }
-  }
-}
-
-/** @param {string} path */
-function stampOf(path) {
-  const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-  return stats ? `${stats.size} ${stats.ctimeNs}` : '';
-}
-
-module.exports = { Rewriter, digest };
+module.exports = { Rewriter };

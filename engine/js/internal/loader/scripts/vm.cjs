@@ -2,7 +2,8 @@
 'use strict';
 
 const vm = require('node:vm');
-const { fileURLToPath } = require('node:url');
+const notes = require('./notes.cjs');
+const { fileOf } = require('./evals.cjs');
 const { before, replace } = require('./wrap.cjs');
 
 /** @typedef {import('./prepare.cjs').Prepared} Prepared */
@@ -26,9 +27,11 @@ function hook(prepare) {
     /** @type {Options | string | undefined} */
     const options = args[index];
     const name = typeof options === 'string' ? options : (options?.filename ?? options?.identifier);
-    if (typeof code !== 'string' || typeof name !== 'string' || !/\.[cm]?[jt]sx?$/.test(name)) return undefined;
+    if (typeof code !== 'string') return undefined;
+    const path = fileOf(name, code);
+    if (!path) return void notes.stray(typeof name === 'string' ? name : '', () => code);
     const wrapper = wrappers.map((pattern) => pattern.exec(code)?.[0]).find(Boolean) ?? '';
-    const prepared = prepare(name.startsWith('file:///') ? fileURLToPath(name) : name, code, 'none', Buffer.byteLength(wrapper));
+    const prepared = prepare(path, code, 'none', Buffer.byteLength(wrapper));
     if (!prepared) return undefined;
     args[0] = prepared.code;
     // V8 checks only the source's length, so it could take the bytecode of another rewriting.

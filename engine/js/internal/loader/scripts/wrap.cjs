@@ -1,6 +1,8 @@
 // Wraps the platform's functions and classes.
 'use strict';
 
+const { apply } = require('./pristine.cjs');
+
 /**
  * A proxy keeps the original's name, prototype and properties.
  * @param {object} owner
@@ -21,7 +23,7 @@ function before(owner, name, step) {
   replace(owner, name, {
     apply(target, receiver, args) {
       step(args, receiver);
-      return Reflect.apply(target, receiver, args);
+      return apply(target, receiver, args);
     },
   });
 }

@@ -3,19 +3,12 @@
 
 #include "addon.h"
 
-enum { MOST_ARGUMENTS = 3 };
-
-struct bytes {
-	void *data;
-	u64 size;
-};
-
-static void read_arguments(napi_env env, napi_callback_info call, napi_value *arguments) {
+void read_arguments(napi_env env, napi_callback_info call, napi_value *arguments) {
 	u64 count = MOST_ARGUMENTS;
 	napi_get_cb_info(env, call, &count, arguments, 0, 0);
 }
 
-static struct bytes bytes_of(napi_env env, napi_value buffer) {
+struct bytes bytes_of(napi_env env, napi_value buffer) {
 	struct bytes b = {0, 0};
 	return napi_get_buffer_info(env, buffer, &b.data, &b.size) ? (struct bytes){0, 0} : b;
 }
@@ -27,7 +20,7 @@ static struct id id_of(napi_env env, napi_value buffer) {
 	return id;
 }
 
-static napi_value number(napi_env env, double n) {
+napi_value number(napi_env env, double n) {
 	napi_value value = 0;
 	napi_create_double(env, n, &value);
 	return value;
@@ -75,52 +68,7 @@ static napi_value define(napi_env env, napi_callback_info call) {
 	return 0;
 }
 
-// skip(id, text)
-static napi_value skip(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
-	struct id id = id_of(env, arguments[0]);
-	struct bytes text = bytes_of(env, arguments[1]);
-	lock(&addon_lock);
-	region_add(RECORD_SKIPPED, id, text.data, text.size);
-	unlock(&addon_lock);
-	return 0;
-}
-
-// socketPair(descriptors, seconds)
-static napi_value socket_pair(napi_env env, napi_callback_info call) {
-	const int af_unix = 1, stream_cloexec = 1 | 02000000, sol_socket = 1, receive_timeout = 20, send_timeout = 21;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
-	struct bytes out = bytes_of(env, arguments[0]);
-	int pair[2];
-	u32 seconds = 0;
-	napi_get_value_uint32(env, arguments[1], &seconds);
-	if (out.size != sizeof pair || SYSCALL(socketpair, af_unix, stream_cloexec, 0, pair)) return 0;
-	u64 timeout[2] = {seconds, 0};
-	SYSCALL(setsockopt, pair[0], sol_socket, receive_timeout, timeout, sizeof timeout);
-	SYSCALL(setsockopt, pair[0], sol_socket, send_timeout, timeout, sizeof timeout);
-	copy_bytes(out.data, pair, sizeof pair);
-	return number(env, 1);
-}
-
-// send(descriptor, bytes). A plain write to a rewriter that has ended would raise SIGPIPE.
-static napi_value send_all(napi_env env, napi_callback_info call) {
-	const int no_signal = 0x4000, interrupted = -4;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
-	struct bytes message = bytes_of(env, arguments[1]);
-	u32 socket = -1;
-	napi_get_value_uint32(env, arguments[0], &socket);
-	for (u64 done = 0; done < message.size;) {
-		long sent = SYSCALL(sendto, socket, (u8 *)message.data + done, message.size - done, no_signal);
-		if (sent < 0 && sent != interrupted) return 0;
-		if (sent > 0) done += sent;
-	}
-	return number(env, 1);
-}
-
-static void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
+void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
 	napi_value function;
 	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
 }
@@ -129,8 +77,7 @@ __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_e
 	export(env, exports, "join", join);
 	export(env, exports, "claim", claim);
 	export(env, exports, "define", define);
-	export(env, exports, "skip", skip);
-	export(env, exports, "socketPair", socket_pair);
-	export(env, exports, "send", send_all);
+	loading_export(env, exports);
+	evals_export(env, exports);
 	return exports;
 }

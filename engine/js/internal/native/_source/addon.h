@@ -4,6 +4,24 @@
 
 #include "host.h"
 
+// addon.c: what the functions for JavaScript share.
+
+enum { MOST_ARGUMENTS = 3 };
+
+struct bytes {
+	void *data;
+	u64 size;
+};
+
+void read_arguments(napi_env, napi_callback_info, napi_value *arguments);
+struct bytes bytes_of(napi_env, napi_value buffer);
+napi_value number(napi_env, double);
+void export(napi_env, napi_value exports, const char *name, napi_callback *);
+
+// loading.c and evals.c each export their own.
+void loading_export(napi_env, napi_value exports);
+void evals_export(napi_env, napi_value exports);
+
 // region.c: the shared memory. These structs mirror package live, which documents their fields.
 
 struct head {
