@@ -28,7 +28,7 @@ type File struct {
 	Functions []Function
 	// Lines holds each line on which a statement begins, in ascending order.
 	Lines []LineCount
-	// Gaps is set if a compiler left some of it without counters.
+	// Gaps is set if some of it, or all, is without counters.
 	Gaps *Gaps
 	// Aliases place its code as frames do, if it has line directives. They serve to
 	// join it with samples, and are not stored.

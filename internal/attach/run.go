@@ -15,6 +15,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
+	"github.com/branchd/branchd/engine/js"
 	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/merge"
@@ -87,6 +88,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	}
 	counts := total.Counts()
 	doubt(&counts, lost, runs)
+	counts.Files = append(counts.Files, js.AllGaps(counts)...)
 	counts.Notes = append(counts.Notes, unmatched(o.Chosen, cmd, counts)...)
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true

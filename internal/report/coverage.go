@@ -135,8 +135,8 @@ func lineCounts(file *branch.File) []branch.LineCount {
 // countedInPart reports whether a skipped file has counts all the same: a compiler removed
 // some of its decisions, or it was also loaded in a form that could be counted.
 func countedInPart(p *branch.Profile, f branch.SkippedFile) bool {
-	_, found := slices.BinarySearchFunc(p.Files, f.Name, func(file branch.File, name string) int { return cmp.Compare(file.Name, name) })
-	return found
+	i, found := slices.BinarySearchFunc(p.Files, f.Name, func(file branch.File, name string) int { return cmp.Compare(file.Name, name) })
+	return found && len(p.Files[i].Functions) > 0
 }
 
 func explainSkip(p *branch.Profile, f branch.SkippedFile) string {

@@ -28,7 +28,7 @@ func NeedCoverage(p *branch.Profile, least float64) error {
 	if t.unknown > 0 {
 		remedy := "for exact ones, use `branchd run` with --placement direct"
 		if slices.ContainsFunc(p.Files, hasGaps) {
-			remedy = "test the sources, or a build that is not minified and has a newer target"
+			remedy = "the text report ends with the files that lack counters, and why"
 		}
 		text += fmt.Sprintf("; %s more may have run, but the counts cannot show it: %s", grouped(t.unknown), remedy)
 	}

@@ -77,7 +77,7 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 		warnings = append(warnings, fmt.Sprintf("left out %s never decided on a line that ran, which lcov 2 would refuse; --format json has all", plural(out.unplaced, "decision")))
 	}
 	if slices.ContainsFunc(p.Files, hasGaps) {
-		warnings = append(warnings, "what a compiler left without counters is left out, since lcov cannot mark it, so its percentages are too high; --fail-under allows for it")
+		warnings = append(warnings, "code without counters is left out, since lcov cannot mark it, so its percentages are too high; --fail-under allows for it")
 	}
 	for _, f := range p.Skipped {
 		warnings = append(warnings, Escape(explainSkip(p, f)))

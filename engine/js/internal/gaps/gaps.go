@@ -47,6 +47,13 @@ func Fold(files []branch.File) []branch.File {
 	return folded
 }
 
+// Only returns a file that has no counts, and all of another for its Gaps.
+func Only(whole branch.File) branch.File {
+	file := branch.File{Name: whole.Name, Path: whole.Path, Hash: whole.Hash}
+	file.Gaps = between(&file, &whole)
+	return file
+}
+
 // A line is what begins on one.
 type line struct {
 	statement, function, loop bool

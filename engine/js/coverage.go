@@ -17,3 +17,6 @@ func Unmatched(patterns, chosen pattern.Set) (left pattern.Set, root string) {
 func NotCounted(patterns pattern.Set, counts branch.Counts) pattern.Set {
 	return instrument.NotCounted(projectRoot(), patterns, counts)
 }
+
+// AllGaps returns a file with no counts for each script of a run that was skipped whole, so that it stays in the totals.
+func AllGaps(counts branch.Counts) []branch.File { return instrument.AllGaps(projectRoot(), counts) }
