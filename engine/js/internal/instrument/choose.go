@@ -40,6 +40,8 @@ func dependency(path string) string {
 		return "yarn"
 	case strings.HasPrefix(filepath.Base(path), ".pnp."): // it lies in the project, but is Yarn's
 		return ".pnp"
+	case strings.Contains(path, "node-spawn-wrap-"): // nyc's stand-in for node, in the home folder
+		return "spawn-wrap"
 	}
 	return ""
 }

@@ -16,7 +16,8 @@ func TestTestsAndConfigsAreNotChosen(t *testing.T) {
 		src/latest.js src/contest/a.js packages/test/index.js ../sibling/a.js`
 	const others = `test/a.js tests/deep/a.ts test.js test-a.mjs src/a.test.tsx src/a.spec.js src/a_test.js src/a-test.js src/__tests__/a.js
 		src/__mocks__/fs.js src/test/helper.js spec/a.js packages/a/test.js packages/a/e2e/a.js packages/test/test/a.js
-		eslint.config.mjs vitest.config.ts jest.setup.js config/webpack.prod.conf.js .mocharc.cjs Gruntfile.js node_modules/a/a.js`
+		eslint.config.mjs vitest.config.ts jest.setup.js config/webpack.prod.conf.js .mocharc.cjs Gruntfile.js node_modules/a/a.js
+		../../.node-spawn-wrap-1-f00d/node`
 	for _, name := range strings.Fields(product + " " + others) {
 		path, want := filepath.Join(root, name), slices.Contains(strings.Fields(product), name)
 		for _, include := range [][]string{nil, {"work"}, {"**/*"}} {

@@ -3,7 +3,6 @@ package instrument
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/branchd/branchd/engine/internal/table"
@@ -31,10 +30,8 @@ func (j *job) countOriginals(m *loadedMap) error {
 	for i, o := range originals {
 		texts[i] = o.Text
 	}
-	tokens, misfit := m.tokens(originals, bySource)
 	compiled := match.Text{Code: j.Code, Outline: outline}
-	foreign := istanbulsOwn(compiled) // its map leads them to whatever is near
-	tokens = slices.DeleteFunc(tokens, func(t match.Token) bool { return inAny(foreign, t.Compiled) })
+	tokens, misfit := m.tokens(originals, bySource, istanbulsOwn(compiled))
 	pairs := match.Find(compiled, texts, tokens)
 
 	kept := map[int]bool{}

@@ -140,8 +140,9 @@ func (j *job) editedLater(path string) bool {
 }
 
 // tokens turns the map's segments into byte offsets. It also says which originals the map
-// does not fit: it points past their lines' ends, or into their names.
-func (m *loadedMap) tokens(originals []*original, bySource []int) (tokens []match.Token, misfit []bool) {
+// does not fit: it points past their lines' ends, or into their names. It passes over
+// some added text, which the map leads to whatever is near.
+func (m *loadedMap) tokens(originals []*original, bySource []int, added []syntax.Span) (tokens []match.Token, misfit []bool) {
 	good, bad := make([]int, len(originals)), make([]int, len(originals))
 	var previous sourcemap.Segment
 	for i, s := range m.Segments {
@@ -149,7 +150,7 @@ func (m *loadedMap) tokens(originals []*original, bySource []int) (tokens []matc
 		copied := i > 0 && s.Generated.Column == 0 && s.Source == previous.Source && s.Original == previous.Original
 		previous = s
 		offset, ok := m.offset(s)
-		if !ok || copied || s.Source == sourcemap.None {
+		if !ok || copied || s.Source == sourcemap.None || inAny(added, offset) {
 			continue
 		}
 		token := match.Token{Compiled: offset, Source: bySource[s.Source]}
