@@ -51,7 +51,8 @@ func Install(private, public string, settings Settings) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		contents = append(contents, string(files[name]))
 	}
-	dir := filepath.Join(cmp.Or(public, private), "js-"+identity.Of(contents...))
+	// A test runner's own coverage passes over what lies in node_modules.
+	dir := filepath.Join(cmp.Or(public, private), "node_modules", "js-"+identity.Of(contents...))
 
 	name := "preload-" + identity.Of(settings.Branchd, settings.Key) + ".cjs"
 	settings.Preload, settings.Public = filepath.Join(dir, name), public != ""
@@ -63,7 +64,7 @@ func Install(private, public string, settings Settings) (string, error) {
 	if settings.Public {
 		makeDir, write = store.MakeReadable, store.WriteReadable
 	}
-	if err := makeDir(dir); err != nil {
+	if err := cmp.Or(makeDir(filepath.Dir(dir)), makeDir(dir)); err != nil {
 		return "", err
 	}
 	for name, content := range files {
