@@ -33,6 +33,11 @@ func Engine() engine.Engine { return jsEngine{} }
 // Environment returns a program's env changed so that Node and Bun load with counters, off. They
 // will run this same executable as `js-rewriter ...`, which must then call Rewriter.
 func Environment(chosen pattern.Set, program string, env []string) ([]string, error) {
+	return environment(server.Options{Chosen: chosen}, program, env)
+}
+
+// environment fills in the rest of the options.
+func environment(options server.Options, program string, env []string) ([]string, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
 	}
@@ -42,9 +47,9 @@ func Environment(chosen pattern.Set, program string, env []string) ([]string, er
 	if err := errors.Join(privateErr, executableErr, selfErr); err != nil {
 		return nil, err
 	}
-	options := server.Options{Self: self, Root: projectRoot(), Cache: filepath.Join(private, "rewritten"), Chosen: chosen}
+	options.Self, options.Root, options.Cache = self, projectRoot(), filepath.Join(private, "rewritten")
 	settings := loader.Settings{Branchd: executable, Options: options.Encode(), Key: identity.Of(options.Encode()), Cache: options.Cache, Foreign: "/node_modules/"}
-	if chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
+	if chosen := options.Chosen; chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
 		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
 	}
 	preload, err := loader.Install(private, store.Public(), settings)
@@ -99,7 +104,7 @@ func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
 
 func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
 	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
-	env, err := Environment(chosen, cmd.Path, cmd.Environ())
+	env, err := environment(server.Options{Chosen: chosen, ExactLines: true}, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})

@@ -51,8 +51,9 @@ func (j *job) countOriginals(m *loadedMap) error {
 	if len(kept) == 0 {
 		return errNoOriginals
 	}
+	spare := spareOriginals(originals, pairs)
 	counted, err := rewriteCode(j.Code, rewrite.Options{
-		Dialect: dialect, Global: j.global(), Track: true, NoCalls: j.onBun(),
+		Dialect: dialect, Global: j.global(), NoCalls: j.onBun(), Spare: spare, ExactLines: j.pairedLines(pairs),
 		Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
 	})
 	if err != nil {
@@ -65,6 +66,7 @@ func (j *job) countOriginals(m *loadedMap) error {
 		}
 	}
 	j.result.Code, j.result.Unit = m.relink(counted.Code, counted.Moved), counted.Unit
+	j.result.Undo = j.undo(counted, counted.Code, 0)
 	return nil
 }
 
@@ -75,7 +77,7 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	} else if wrapper := counted.Sites.At(pairs.Top); wrapper != nil {
 		top = wrapper.Function.Entry.Flow()
 	}
-	projection, err := rewrite.Project(o.Code, o.dialect, top, func(p rewrite.Point) *rewrite.Site {
+	projection, err := rewrite.Project(o.Code, o.dialect, top, reached(pairs, counted), func(p rewrite.Point) *rewrite.Site {
 		if offset, paired := pairs.Partners[p.Offset]; paired {
 			return counted.Sites.At(offset)
 		}

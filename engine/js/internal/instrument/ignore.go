@@ -18,6 +18,23 @@ var directive = regexp.MustCompile(`^/[/*][*!\s]*(?:(istanbul|c8|v8|node:coverag
 
 // ignored returns what the comments in a source take out of coverage, or nil.
 func ignored(source []byte, d syntax.Dialect) *table.Ignored {
+	if g := readComments(source, d); g != nil {
+		return &g.Ignored
+	}
+	return nil
+}
+
+// spared returns a test of whether the comments in a source ignore all of an extent.
+// A function that they do is not rewritten.
+func spared(source []byte, d syntax.Dialect) func(syntax.Span) bool {
+	var taken []syntax.Span
+	if g := readComments(source, d); g != nil {
+		taken = joined(append(g.constructs, g.wholeLines...))
+	}
+	return func(extent syntax.Span) bool { return within(taken, extent) }
+}
+
+func readComments(source []byte, d syntax.Dialect) *ignorer {
 	mentions := func(words string) bool { return bytes.Contains(source, []byte(words)) }
 	if !slices.ContainsFunc([]string{"istanbul ", "c8 ignore", "v8 ignore", "node:coverage"}, mentions) {
 		return nil
@@ -61,7 +78,7 @@ func ignored(source []byte, d syntax.Dialect) *table.Ignored {
 		g.takeLines(disabledFrom, len(g.lines))
 	}
 	g.takeArmsInLines()
-	return &g.Ignored
+	return g
 }
 
 type ignorer struct {
@@ -72,8 +89,8 @@ type ignorer struct {
 	lines []int
 	// starts holds the constructs that begin at each offset.
 	starts map[int][]construct
-	// wholeLines is the text that is ignored by lines.
-	wholeLines []syntax.Span
+	// wholeLines is the text that is ignored by lines, and constructs the rest.
+	wholeLines, constructs []syntax.Span
 }
 
 // A construct is what a comment can stand before: a point, or one of its arms.
@@ -142,6 +159,7 @@ func (g *ignorer) takeSpan(span syntax.Span) {
 	if span.Start >= span.End {
 		return
 	}
+	g.constructs = append(g.constructs, span)
 	start, end := g.position(span.Start), g.position(span.End)
 	g.Spans = append(g.Spans, table.Span{Start: start, End: end})
 	// A line's count is that of its first statement, which may lie before the span.
@@ -217,25 +235,35 @@ func (g *ignorer) takeLines(first, last int) {
 
 // takeArmsInLines takes each outcome whose code is all on ignored lines, though its decision is not.
 func (g *ignorer) takeArmsInLines() {
-	slices.SortFunc(g.wholeLines, func(a, b syntax.Span) int { return cmp.Compare(a.Start, b.Start) })
-	var joined []syntax.Span
-	for _, span := range g.wholeLines {
-		if last := len(joined) - 1; last >= 0 && span.Start <= joined[last].End {
-			joined[last].End = max(joined[last].End, span.End)
-		} else {
-			joined = append(joined, span)
-		}
-	}
+	lines := joined(g.wholeLines)
 	for i := range g.Points {
 		p := &g.Points[i]
 		for arm, span := range p.Arms {
 			if span.End-span.Start > len("{}") && g.source[span.Start] == '{' && g.source[span.End-1] == '}' {
 				span = syntax.Span{Start: g.token(span.Start + 1), End: len(bytes.TrimRight(g.source[:span.End-1], " \t\r\n"))}
 			}
-			n := sort.Search(len(joined), func(n int) bool { return joined[n].Start > span.Start })
-			if span.Start < span.End && n > 0 && span.End <= joined[n-1].End {
+			if span.Start < span.End && within(lines, span) {
 				g.takeOutcome(p, arm)
 			}
 		}
 	}
+}
+
+// joined sorts spans, and returns them with those that touch made one.
+func joined(spans []syntax.Span) (all []syntax.Span) {
+	slices.SortFunc(spans, func(a, b syntax.Span) int { return cmp.Compare(a.Start, b.Start) })
+	for _, span := range spans {
+		if last := len(all) - 1; last >= 0 && span.Start <= all[last].End {
+			all[last].End = max(all[last].End, span.End)
+		} else {
+			all = append(all, span)
+		}
+	}
+	return all
+}
+
+// within reports whether one of some joined spans holds all of a span.
+func within(spans []syntax.Span, span syntax.Span) bool {
+	n := sort.Search(len(spans), func(n int) bool { return spans[n].Start > span.Start })
+	return n > 0 && span.End <= spans[n-1].End
 }

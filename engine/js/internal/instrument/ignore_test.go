@@ -38,10 +38,10 @@ func TestIgnoreComments(t *testing.T) {
 	for source, want := range map[string]string{
 		"/* istanbul ignore file */|a && b|f()":                                   "evaluated@2 skipped@2 2 3",
 		"// istanbul ignore next: why|if (a) {|f()|}|g()":                         "true@2 false@2 2 3",
-		"/* istanbul ignore next */|export function f() {|g()|}|h()":              "function@2 2 3",
-		"f = /* istanbul ignore next */ () => {|g()|}":                            "function@1 2",
-		"x = {|/* istanbul ignore next */|key: () => 1,|other() {}}":              "function@3 3",
-		"class A {|/* istanbul ignore next */|static async f() {}|g() {}}":        "function@3 3",
+		"/* istanbul ignore next */|export function f() {|g()|}|h()":              "",
+		"f = /* istanbul ignore next */ () => {|g()|}":                            "",
+		"x = {|/* istanbul ignore next */|key: () => 1,|other() {}}":              "",
+		"class A {|/* istanbul ignore next */|static async f() {}|g() {}}":        "",
 		"x = a ? /* istanbul ignore next */ b : c":                                "true@1",
 		"x = a ?? /* istanbul ignore next */ b":                                   "evaluated@1",
 		"switch (a) {|case 1: f()|/* istanbul ignore next */|default:|g()|}":      "default@1 4 5",
@@ -52,7 +52,7 @@ func TestIgnoreComments(t *testing.T) {
 		"f() /* c8 ignore next */|g()":                                            "1",
 		"/* c8 ignore next 2 */|f()|g()|h()":                                      "2 3",
 		"if (a) {|/* node:coverage ignore next */|f()|}":                          "true@1 3",
-		"/* v8 ignore next -- @preserve */|function f() {|g()|}":                  "function@2 2 3",
+		"/* v8 ignore next -- @preserve */|function f() {|g()|}":                  "",
 		"f()|/* v8 ignore start */|a && b|/* v8 ignore stop */|g()":               "evaluated@3 skipped@3 3",
 		"/* node:coverage disable */|f()|/* node:coverage enable */|g()":          "2",
 		"f()|/* c8 ignore start */|g()":                                           "3",
@@ -72,5 +72,21 @@ func TestIgnoreCommentsOutliveTheCompiler(t *testing.T) {
 	result := File(esbuild(api.BuildOptions{MinifyWhitespace: true})(t, root, "a.ts"))
 	if got := spellIgnored(resolved(t, result, nil)[0]); got != "true@3 false@3 3" {
 		t.Errorf("ignores %q", got)
+	}
+}
+
+func TestAnIgnoredFunctionIsNotRewritten(t *testing.T) {
+	const function = "function spared(a = 1) {\n  return a ? () => 1 : 2;\n}"
+	for comment, whole := range map[string]bool{
+		"/* istanbul ignore next */": true, "/* v8 ignore next */": true, "/* c8 ignore next 3 */": true,
+		"/* c8 ignore start */": true, "/* istanbul ignore file */": true, "/* c8 ignore next 2 */": false,
+	} {
+		root := newProject(t, map[string]string{"src/a.js": "function counted() {}\n" + comment + "\n" + function + "\n"})
+		for _, r := range []Request{onDisk(t, root, "src/a.js"), esbuild(api.BuildOptions{})(t, root, "a.js")} {
+			result := File(r)
+			if got := strings.Contains(string(result.Code), function); got != whole || result.Unit == nil || len(result.Skipped) > 0 {
+				t.Errorf("%s: %s became\n%s\nand skipped are %v", comment, r.Path, result.Code, result.Skipped)
+			}
+		}
 	}
 }

@@ -39,6 +39,8 @@ type Request struct {
 	// Root, or its absolute path if it lies outside.
 	Root   string
 	Chosen pattern.Set
+	// ExactLines asks for a site after each statement that may not go on to the next.
+	ExactLines bool
 }
 
 // A Result is what to compile instead, and what its counters mean.
@@ -48,6 +50,8 @@ type Result struct {
 	// Global names the counters in Code: "$b" and 12 hex digits, from a hash
 	// of all that decides Code and Unit.
 	Global string
+	// Undo is the JSON that leads from Code back to the request's. It is empty for code that was transpiled.
+	Undo string
 	// Unit is nil if nothing is counted. That of a bundle has a File for each original.
 	Unit *table.Unit
 	// Skipped lists the chosen files that have no counters, or lack some.
@@ -66,7 +70,7 @@ func File(r Request) Result {
 	if !j.reaches(r.Path) {
 		return Result{}
 	}
-	fmt.Fprintf(j.inputs, "%q %q %q %d %d %d\n", r.Path, r.Root, r.Chosen, r.Prefix, r.Types, len(r.Code))
+	fmt.Fprintf(j.inputs, "%q %q %q %d %d %t %d\n", r.Path, r.Root, r.Chosen, r.Prefix, r.Types, r.ExactLines, len(r.Code))
 	j.inputs.Write(r.Code)
 	if err := guard(j.run); err != nil {
 		j.skip(j.Path, err)

@@ -89,7 +89,11 @@ func (j *job) countPlain(f *plainFile) error {
 	if transpiled {
 		j.dependOnConfig()
 	}
-	counted, err := rewriteCode(f.content, rewrite.Options{Dialect: dialect, Global: j.global(), Track: f.sourceMap != nil, NoCalls: j.onBun()})
+	options := rewrite.Options{Dialect: dialect, Global: j.global(), NoCalls: j.onBun(), Spare: spared(f.content, dialect)}
+	if j.ExactLines {
+		options.ExactLines = rewrite.EveryLine
+	}
+	counted, err := rewriteCode(f.content, options)
 	if err != nil {
 		return err
 	}
@@ -112,6 +116,9 @@ func (j *job) countPlain(f *plainFile) error {
 			}
 			return counted.Moved(offset-shift) + shift
 		})
+	}
+	if !transpiled {
+		j.result.Undo = j.undo(counted, code, len(f.before)-f.cut)
 	}
 	j.describe(counted.Unit.Files[0], j.Path, f.content, dialect)
 	j.result.Code, j.result.Unit = code, counted.Unit

@@ -75,7 +75,7 @@ func TestInlineSnapshotsKeepTheirColumns(t *testing.T) {
 
 func TestSitesCallExceptOnBun(t *testing.T) {
 	r := onDisk(t, newProject(t, map[string]string{"a.js": "() => 0"}), "a.js")
-	for types, want := range map[Types]string{TypesNone: "(1);", TypesErasable: "(1);", TypesAll: ".n[1];"} {
+	for types, want := range map[Types]string{TypesNone: "(1)}", TypesErasable: "(1)}", TypesAll: ".n[1]}"} {
 		r.Types = types
 		if result := File(r); !bytes.Contains(result.Code, []byte(result.Global+want)) {
 			t.Errorf("got %s, want a site that ends in %s", result.Code, want)

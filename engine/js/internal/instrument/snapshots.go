@@ -17,13 +17,9 @@ var (
 // To write one, Jest takes the column of a stack frame to a source map of its own, and
 // fails the test file if it finds no call there.
 func rewriteCode(source []byte, o rewrite.Options) (*rewrite.Result, error) {
-	if !bytes.Contains(source, []byte("InlineSnapshot(")) {
-		return rewrite.Instrument(source, o)
-	}
-	o.Track = true
 	counted, err := rewrite.Instrument(source, o)
-	if err != nil {
-		return nil, err
+	if err != nil || !bytes.Contains(source, []byte("InlineSnapshot(")) {
+		return counted, err
 	}
 	lineBreak, done := -1, 0
 	for _, call := range snapshotCall.FindAllIndex(source, -1) {

@@ -87,7 +87,7 @@ func (p project) addZeros(zeros *table.Resolver, path string) error {
 
 func (p project) resolveZeros(zeros *table.Resolver, path string, content []byte) error {
 	dialect, _ := dialectOf(path, true)
-	counted, err := rewrite.Instrument(content, rewrite.Options{Dialect: dialect})
+	counted, err := rewrite.Instrument(content, rewrite.Options{Dialect: dialect, ExactLines: rewrite.EveryLine})
 	if err != nil {
 		return err
 	}

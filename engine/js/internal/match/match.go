@@ -39,6 +39,8 @@ const (
 type Pairs struct {
 	// Partners leads from the Offset of an original point to that of its compiled one.
 	Partners map[int]int
+	// Statements leads from the offset of an original statement to that of its compiled one.
+	Statements map[int]int
 	// Top is the offset of the compiled function whose body is the original's top-level
 	// code, as in a bundle that wraps each module.
 	Top int
@@ -75,6 +77,7 @@ func Find(compiled Text, originals []Text, tokens []Token) []Pairs {
 			return !paired && owner != TopLevel && o.byOffset[offset].Kind != rewrite.Function
 		})
 	}
+	m.pairStatements(pairs)
 	return pairs
 }
 

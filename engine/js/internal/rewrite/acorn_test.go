@@ -52,7 +52,7 @@ func TestSameDecisionsAsAcorn(t *testing.T) {
 	dir := t.TempDir()
 	for i, path := range packageFiles(t) {
 		j := job{Source: path, Rewritten: filepath.Join(dir, fmt.Sprint(i))}
-		result, err := Instrument(must(os.ReadFile(path)), Options{Global: "$b0"})
+		result, err := Instrument(must(os.ReadFile(path)), Options{Global: "$b0", ExactLines: EveryLine})
 		if j.err = err; err == nil {
 			j.err = os.WriteFile(j.Rewritten, result.Code, 0o600)
 			for _, site := range result.Sites {

@@ -28,7 +28,7 @@ func TestCases(t *testing.T) {
 			t.Run(name+"/"+runtime, func(t *testing.T) {
 				t.Parallel()
 				source := string(must(os.ReadFile(path)))
-				result := instrument(t, source, dialectOf(name))
+				result := instrumentWith(t, source, Options{Dialect: dialectOf(name), ExactLines: EveryLine})
 				rewritten := save(t, name, result.Code)
 				want, _ := run(t, runtime, 0, save(t, name, []byte(source)))
 				off, _ := run(t, runtime, 0, rewritten)

@@ -15,7 +15,7 @@ func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 	subject := n.First
 	if subject.Next == nil {
 		w.node(subject)
-		return flow
+		return flow.Leak()
 	}
 	var clauses []*syntax.Node
 	var names []string
@@ -66,8 +66,7 @@ func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 
 func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, fallen *table.Flow, endLine int) *table.Flow {
 	w.noteStatement(n)
-	flow := table.Join(d.flow(outcome), fallen)
-	w.file.MarkLine(w.lines.of(n.Start), flow)
+	flow := w.reach(n.Start, table.Join(d.flow(outcome), fallen))
 	if n.First.Kind != syntax.Absent {
 		d.Outcomes[outcome].Text = w.excerpt(n.First)
 	}
@@ -84,7 +83,9 @@ func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, f
 	if fallen == nil { // otherwise two outcomes lead to these lines
 		d.Outcomes[outcome].Enclose(w.lines.of(n.Token)+1, endLine-1)
 	}
-	flow = w.statements(n.First.Next, flow, endLine)
+	if flow = w.statements(n.First.Next, n.Token+1, flow, endLine); n.Next != nil {
+		flow = w.recount(flow, n.End, n.Next)
+	}
 	if d.kept && fallsThrough(n) {
 		w.insert(n.End, ";")
 		w.effect(func() { w.write(w.global, flagName, "=1") })

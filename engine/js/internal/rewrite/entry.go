@@ -35,17 +35,21 @@ func Instrument(source []byte, o Options) (*Result, error) {
 		return nil, err
 	}
 	w := newWalker(source, o.Global)
-	w.keep, w.noCalls = o.Keep, o.NoCalls
-	if o.Track {
-		w.moves = []move{}
+	w.keep, w.spare, w.noCalls, w.exact = o.Keep, o.Spare, o.NoCalls, o.ExactLines
+	if o.Keep != nil {
+		w.reached = map[int]*table.Flow{}
 	}
 	w.out = make([]byte, 0, 2*len(source))
 	if w.program(tree); w.err != nil {
 		return nil, w.err
 	}
+	edits := w.edits()
 	slices.SortStableFunc(w.moves, func(a, b move) int { return a.from - b.from })
 	w.unit.Files = []*table.File{w.file}
-	return &Result{Code: w.out, Unit: w.unit, Sites: w.sites, Top: w.top, Module: tree.Module, moves: w.moves}, nil
+	return &Result{
+		Code: w.out, Unit: w.unit, Sites: w.sites, Top: w.top, Reached: w.reached, Module: tree.Module,
+		Edits: edits, Functions: w.functions, Classes: tree.Classes, moves: w.moves,
+	}, nil
 }
 
 // Project returns the table of an original source whose counters are those of a
@@ -53,13 +57,14 @@ func Instrument(source []byte, o Options) (*Result, error) {
 // A Point with no partner, or with one of another kind or other outcomes, is left
 // out, as are the lines that depend on it. top is the compiled Result's Top, or nil
 // if the original's top-level code may not run just when the compiled file's does.
-func Project(original []byte, d syntax.Dialect, top *table.Flow, partner func(Point) *Site) (*Projection, error) {
+// reached holds what the compiled Result has Reached, by the offsets of the original's statements.
+func Project(original []byte, d syntax.Dialect, top *table.Flow, reached map[int]*table.Flow, partner func(Point) *Site) (*Projection, error) {
 	tree, err := syntax.Parse(original, d)
 	if err != nil {
 		return nil, err
 	}
 	w := newWalker(original, "")
-	w.partner, w.top = partner, cmp.Or(top, table.Unknown)
+	w.partner, w.reached, w.top = partner, reached, cmp.Or(top, table.Unknown)
 	w.program(tree)
 	return &Projection{File: w.file, Sites: w.sites}, nil
 }
@@ -78,7 +83,12 @@ type walker struct {
 	keep    func(Point) bool
 	partner func(Point) *Site
 	outline *Outline
+	spare   func(syntax.Span) bool
+	exact   func(statement int) bool
+	// reached is filled for compiled code, and read in a projection.
+	reached map[int]*table.Flow
 
+	functions []syntax.Span
 	// owner is the function that decisions are listed under.
 	owner *table.Function
 	scope
@@ -111,8 +121,9 @@ func (w *walker) program(tree *syntax.Tree) {
 		// Not earlier, since comments at the top may be pragmas.
 		w.insert(first.Start, ";")
 		w.siteStatement(entry)
-		w.statements(first, w.top, w.lines.count()+1)
-		w.declareTemporaries(last(first).End)
+		top := len(w.out)
+		w.statements(first, first.Start, w.top, w.lines.count()+1)
+		w.declareTemporaries(top)
 	}
 	w.copyTo(int32(len(w.source)))
 	slices.SortFunc(w.sites, func(a, b Site) int { return a.Offset - b.Offset })

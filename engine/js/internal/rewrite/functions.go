@@ -8,6 +8,11 @@ import (
 )
 
 func (w *walker) function(n *syntax.Node) {
+	if w.spare != nil && w.spare(n.Span()) {
+		w.file.MarkLine(w.lines.of(n.Start), table.Unknown)
+		return
+	}
+	w.functions = append(w.functions, n.Span())
 	parameters := n.First.Next
 	body := parameters.Next
 	first, entryAt := body.First, body.Start+1
@@ -22,6 +27,7 @@ func (w *walker) function(n *syntax.Node) {
 	}
 
 	owner, outer, flow, calls := w.owner, w.scope, w.flow, w.calls
+	defer func() { w.owner, w.scope, w.flow, w.calls = owner, outer, flow, calls }()
 	entry, kept := w.enter(n, first)
 	w.scope, w.flow, w.calls = scope{}, entry, !n.Has(syntax.Tries)
 	var d defaults
@@ -30,6 +36,12 @@ func (w *walker) function(n *syntax.Node) {
 	}
 	if n.Has(syntax.Generator) {
 		w.generatorCheckpoint(parameters, &d)
+	}
+
+	if !kept && body.Kind != syntax.Block && len(d.waiting) == 0 {
+		w.file.MarkLine(w.lines.of(body.Start), entry)
+		w.node(body) // braces with no site in them could not be told from the program's own
+		return
 	}
 
 	w.scope = scope{variables: true, holdsValues: !n.Has(syntax.Suspends)}
@@ -42,18 +54,17 @@ func (w *walker) function(n *syntax.Node) {
 		w.siteStatement(w.owner.Entry)
 		d.settle(entry)
 	}
-	w.checkpoint(&d, entryAt, "", ";")
+	w.checkpoint(&d, entryAt, "{", "}")
+	top := len(w.out)
 	if body.Kind == syntax.Block {
-		w.statements(first, entry, w.lines.of(body.End-1))
-		w.declareTemporaries(body.End - 1)
+		w.statements(first, entryAt, entry, w.lines.of(body.End-1))
 	} else {
 		w.file.MarkLine(w.lines.of(body.Start), entry)
 		w.write("return ")
 		w.node(body)
-		w.declareTemporaries(body.End)
 		w.insert(body.End, "}")
 	}
-	w.owner, w.scope, w.flow, w.calls = owner, outer, flow, calls
+	w.declareTemporaries(top)
 }
 
 // enter makes a function the owner, if it is kept, and returns the flow of its entry.
@@ -120,7 +131,9 @@ func (w *walker) field(n *syntax.Node) {
 func (w *walker) staticBlock(n *syntax.Node) {
 	outer, flow, calls := w.scope, w.flow, w.calls
 	w.scope, w.calls = scope{variables: true, holdsValues: true}, false
-	w.statement(n.First, flow)
-	w.declareTemporaries(n.End - 1)
+	w.insert(n.First.Start + 1)
+	top := len(w.out)
+	w.statement(n.First, flow.Leak())
+	w.declareTemporaries(top)
 	w.scope, w.flow, w.calls = outer, flow, calls
 }

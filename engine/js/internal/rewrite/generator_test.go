@@ -27,7 +27,7 @@ func same(format string, parts ...any) pair { return fill(format, format, parts.
 
 type generator struct {
 	*rand.Rand
-	decisions, labels int
+	decisions, labels, lines int
 }
 
 // A place says what the code at hand may hold.
@@ -101,9 +101,15 @@ func (g *generator) chain(p place) pair {
 func (g *generator) block(p place) pair {
 	list := same("")
 	for range 1 + g.IntN(3) {
-		list = same("%0%1\n", list, g.statement(p.deeper()))
+		list = same("%0%1\n", list, g.line(g.statement(p.deeper())))
 	}
 	return same("{\n%0}", list)
+}
+
+// line has a statement begin a line, after one that numbers it. The twin counts how often it is reached.
+func (g *generator) line(statement pair) pair {
+	g.lines++
+	return fill("// line %0\n%1", "ran(%0); %1", g.lines, statement)
 }
 
 func (g *generator) statement(p place) pair {
@@ -114,7 +120,7 @@ func (g *generator) statement(p place) pair {
 	g.labels++
 	label, loop := g.labels, p
 	loop.breaks, loop.loops = true, append(p.loops[:len(p.loops):len(p.loops)], label)
-	switch g.IntN(10) {
+	switch g.IntN(11) {
 	case 0:
 		return fill("/*%0*/if (%1) %2", "if (truth(%0,%1)) %2", g.id(), e(), g.statement(p.deeper()))
 	case 1:
@@ -135,7 +141,7 @@ func (g *generator) statement(p place) pair {
 		for _, l := range labels {
 			body := []pair{same(""), same("break;"), same("")}[g.IntN(3)]
 			if g.IntN(3) > 0 {
-				body = same("%0%1", g.statement(p.deeper()), body)
+				body = same("%0%1", g.line(g.statement(p.deeper())), body)
 			}
 			clauses = same("%0%1: %2\n", clauses, strings.Replace("case "+l, `case "default"`, "default", 1), body)
 		}
@@ -154,6 +160,9 @@ func (g *generator) statement(p place) pair {
 	case 8:
 		return fill("{ const {q /*%0*/= %2, p: r /*%1*/= %3} = object(); see(q), see(r) }",
 			"{ const o = object(), q = missing(%0,t = o.q) ? %2 : t, r = missing(%1,t = o.p) ? %3 : t; see(q), see(r) }", g.id(), g.id(), e(), e())
+	case 9:
+		guard := fill("/*%0*/if (!more()) break;", "if (truth(%0,!more())) break;", g.id())
+		return same("l%0: for (;;) {\n%1\n%2}", label, g.line(guard), g.block(loop))
 	}
 	return g.simpleStatement(p, e)
 }

@@ -38,14 +38,32 @@ func dialectOf(name string) syntax.Dialect {
 
 func instrument(t testing.TB, source string, d syntax.Dialect) *Result {
 	t.Helper()
-	result, err := Instrument([]byte(source), Options{Dialect: d, Global: "$"})
+	return instrumentWith(t, source, Options{Dialect: d})
+}
+
+func instrumentWith(t testing.TB, source string, o Options) *Result {
+	t.Helper()
+	o.Global = "$"
+	result, err := Instrument([]byte(source), o)
 	if err != nil {
 		t.Fatalf("%.200q: %v", source, err)
+	}
+	if got := undone(result); got != source {
+		t.Errorf("%.200q: without its edits it is %.200q", source, got)
 	}
 	if got, want := bytes.Count(result.Code, []byte{'\n'}), strings.Count(source, "\n"); got != want {
 		t.Errorf("%.200q: has %d line breaks, and had %d", source, got, want)
 	}
 	return result
+}
+
+func undone(r *Result) string {
+	var source []byte
+	done := 0
+	for _, edit := range r.Edits {
+		source, done = append(append(source, r.Code[done:edit.Start]...), edit.Was...), edit.End
+	}
+	return string(append(source, r.Code[done:]...))
 }
 
 func save(t testing.TB, name string, code []byte) string {

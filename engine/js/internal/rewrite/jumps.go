@@ -11,18 +11,39 @@ type target struct {
 	// continues takes the flow of each continue. It is nil unless this is a loop.
 	continues *table.Flow
 	// done is the label that a break must name instead, if any.
-	done  string
-	outer *target
+	done string
+	// guards is how many lie around it.
+	guards int
+	outer  *target
 }
 
 // jumps holds the targets around the code at hand, within its function.
 type jumps struct {
 	innermost *target // loop or switch
 	labels    map[string]*target
+	// guards is how many of the constructs around the code run code of their own when they are
+	// left: a finally, a using, and a loop that closes its iterator.
+	guards int
+}
+
+// past returns what is left of a flow that goes out to where there were so many guards.
+func (j *jumps) past(guards int, flow *table.Flow) *table.Flow {
+	if j.guards > guards {
+		return flow.Leak()
+	}
+	return flow
+}
+
+// repeat leads a flow back to the top of a loop. No counter sees the trips of one that holds no site.
+func (t *target) repeat(flow *table.Flow) {
+	if flow.Includes(t.continues) {
+		flow = table.Unknown
+	}
+	t.continues.Add(flow)
 }
 
 func (j *jumps) enter(isLoop bool) *target {
-	j.innermost = &target{outer: j.innermost}
+	j.innermost = &target{guards: j.guards, outer: j.innermost}
 	if isLoop {
 		j.innermost.continues = table.NewJunction()
 	}
@@ -43,7 +64,7 @@ func (w *walker) labeled(n *syntax.Node, flow *table.Flow) *table.Flow {
 		body = body.First.Next
 	}
 	isLoop := body.Kind == syntax.Loop || body.Kind == syntax.DoWhile || body.Kind == syntax.Range
-	t := &target{}
+	t := &target{guards: w.jumps.guards}
 	if isLoop {
 		t = w.jumps.enter(true)
 	}
@@ -60,8 +81,7 @@ func (w *walker) labeled(n *syntax.Node, flow *table.Flow) *table.Flow {
 		return table.Join(append(t.breaks, flow)...)
 	}
 	w.noteStatement(body)
-	w.file.MarkLine(w.lines.of(body.Start), flow)
-	return w.loop(body, n.Start, t, flow)
+	return w.loop(body, n.Start, t, w.reach(body.Start, flow))
 }
 
 func (w *walker) jump(n *syntax.Node, flow *table.Flow) {
@@ -76,10 +96,10 @@ func (w *walker) jump(n *syntax.Node, flow *table.Flow) {
 	case t == nil: // the runtime will object
 		return
 	case n.Kind == syntax.Continue:
-		t.continues.Add(flow)
+		t.repeat(flow)
 		return
 	}
-	t.breaks = append(t.breaks, flow)
+	t.breaks = append(t.breaks, w.jumps.past(t.guards, flow))
 	switch {
 	case t.done == "":
 	case label == nil:

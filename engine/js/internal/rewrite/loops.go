@@ -10,6 +10,9 @@ import (
 
 // loop rewrites one whose target has been entered, and whose labels begin at start.
 func (w *walker) loop(n *syntax.Node, start int32, t *target, flow *table.Flow) *table.Flow {
+	if n.Kind == syntax.Range || n.Kind == syntax.Loop && n.First.Has(syntax.Disposes) {
+		w.jumps.guards++
+	}
 	var ended *table.Flow
 	switch n.Kind {
 	case syntax.Range:
@@ -17,8 +20,9 @@ func (w *walker) loop(n *syntax.Node, start int32, t *target, flow *table.Flow) 
 	case syntax.DoWhile:
 		ended = w.doWhile(n, flow)
 	default:
-		ended = w.forLoop(n, t, flow)
+		ended = w.jumps.past(t.guards, w.forLoop(n, t, flow))
 	}
+	w.jumps.guards = t.guards
 	return table.Join(ended, w.jumps.leave())
 }
 
@@ -36,7 +40,7 @@ func (w *walker) forLoop(n *syntax.Node, t *target, flow *table.Flow) *table.Flo
 	if condition.Kind == syntax.Absent {
 		w.operand(step, true)
 		t.continues.Add(flow)
-		t.continues.Add(w.statement(body, t.continues))
+		t.repeat(w.body(body, t.continues.Leak())) // in the head, or on the way round
 		return nil
 	}
 	d := w.decideLoop(n, n.Start, condition, body)
@@ -150,6 +154,6 @@ func (w *walker) movedHead(n *syntax.Node, d decision) {
 		}
 	}
 	w.done = n.Token + 1
-	w.statement(body, d.flow(0))
+	w.body(body, d.flow(0).Leak())
 	w.insert(n.End, "}")
 }

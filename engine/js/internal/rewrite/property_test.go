@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/js/internal/syntax"
 )
 
 var (
@@ -20,9 +19,14 @@ var (
 
 func TestRandomProgramsAgreeWithTheirTwins(t *testing.T) {
 	t.Parallel()
+	t.Run("few sites", func(t *testing.T) { playTwins(t, Options{}) })
+	t.Run("exact lines", func(t *testing.T) { playTwins(t, Options{ExactLines: EveryLine}) })
+}
+
+func playTwins(t *testing.T, options Options) {
 	g := generator{Rand: rand.New(rand.NewPCG(*seed, 0))}
 	program := g.program(*decisions)
-	result := instrument(t, program.plain, syntax.Dialect{})
+	result := instrumentWith(t, program.plain, options)
 	lines := strings.Split(program.plain, "\n")
 	rewritten, twin := save(t, "rewritten.cjs", result.Code), save(t, "twin.cjs", []byte(program.twin))
 
@@ -31,6 +35,7 @@ func TestRandomProgramsAgreeWithTheirTwins(t *testing.T) {
 			type report struct {
 				Digest, Seed int
 				Counts       map[string][]uint64
+				Lines        map[string]uint64
 			}
 			play := func(counters int, file string, toggle ...string) (r report, values []uint64) {
 				out, values := run(t, runtime, counters, append([]string{"testdata/twins.cjs", file, fmt.Sprint(*rounds)}, toggle...)...)
@@ -49,7 +54,9 @@ func TestRandomProgramsAgreeWithTheirTwins(t *testing.T) {
 				}
 			}
 
-			all, derived := decisionsOf(resolve(t, result.Unit, values)), 0
+			file := resolve(t, result.Unit, values)
+			checkLines(t, lines, file, want.Lines, options.ExactLines != nil)
+			all, derived := decisionsOf(file), 0
 			if want := strings.Count(program.plain, "/*"); len(all) != want {
 				t.Errorf("found %d decisions of %d", len(all), want)
 			}
@@ -67,5 +74,30 @@ func TestRandomProgramsAgreeWithTheirTwins(t *testing.T) {
 			}
 			t.Logf("%d decisions, %d of them reached and %d derived", len(all), len(want.Counts), derived)
 		})
+	}
+}
+
+// checkLines compares the count of each numbered line with its twin's.
+func checkLines(t *testing.T, lines []string, file branch.File, twin map[string]uint64, exact bool) {
+	counts := map[int]branch.LineCount{}
+	for _, l := range file.Lines {
+		counts[l.Line] = l
+	}
+	numbered, above := 0, 0
+	for i, line := range lines {
+		_, number, found := strings.Cut(line, "// line ")
+		if !found {
+			continue
+		}
+		got, known := counts[i+2]
+		if numbered++; got.Count > twin[number] {
+			above++
+		}
+		if !known || got.AtMost && exact || got.Count < twin[number] || got.Count > twin[number] && !got.AtMost {
+			t.Fatalf("line %d has %+v, and its twin %d:\n%s", i+2, got, twin[number], strings.Join(lines[max(i-5, 0):i+2], "\n"))
+		}
+	}
+	if numbered == 0 || !exact && above == 0 {
+		t.Errorf("of %d lines, %d follow a throw", numbered, above)
 	}
 }

@@ -38,8 +38,12 @@ type Options struct {
 	// Survey reported for the same source. The others are left out of the table,
 	// with the lines whose counts depend on them.
 	Keep func(Point) bool
-	// Track records what Result.Moved needs.
-	Track bool
+	// ExactLines, if set, says which statements, by their offsets, get a site if the code before them
+	// may not go on. Without that site the count of the statement's line is an upper bound.
+	ExactLines func(statement int) bool
+	// Spare, if set, says which functions stay as they are, with all that is in them.
+	// They are left out of the table.
+	Spare func(extent syntax.Span) bool
 	// NoCalls has every site count in place, which is quicker on Bun.
 	NoCalls bool
 }
@@ -103,9 +107,16 @@ type Result struct {
 	Sites Sites
 	// Top is the control that enters the file's top-level code.
 	Top *table.Flow
+	// Reached has the control that arrives at each statement that ExactLines chose, by its offset,
+	// where that is known exactly. It needs Options.Keep.
+	Reached map[int]*table.Flow
 	// Module says that the source has syntax that only a module may have.
 	Module bool
-	moves  []move
+	// Edits lead from Code back to the source. They are in text order.
+	Edits []Edit
+	// Functions and Classes hold the extents in the source of those that may have sites.
+	Functions, Classes []syntax.Span
+	moves              []move
 }
 
 // Sites is a list by ascending Offset.

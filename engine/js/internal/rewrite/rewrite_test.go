@@ -14,9 +14,11 @@ import (
 
 var siteText = regexp.MustCompile(`(?:typeof \$g=="object"&&)?typeof [$g.]+=="function"&&(?:[$g.]+\((\d+)\)|\+\+[$g.]+n\[(\d+)\])`)
 
-// brief writes each site as # and its counter, and drops the top level's.
+var siteBlock = regexp.MustCompile(`\{(#\d+)\}`)
+
+// brief writes each site as # and its counter, with a semicolon for its braces, and drops the top level's.
 func brief(code []byte) string {
-	return strings.Replace(siteText.ReplaceAllString(string(code), "#$1$2"), ";var{}=(#0,0);", "", 1)
+	return strings.Replace(siteBlock.ReplaceAllString(siteText.ReplaceAllString(string(code), "#$1$2"), "$1;"), ";var{}=(#0,0);", "", 1)
 }
 
 // In a function, the body alone is compared.
@@ -26,11 +28,11 @@ func TestBodies(t *testing.T) {
 		{"if(a)function g(){}", "if((a)?(#2,1):(#3,0))function g(){#4;}"},
 		{"a&&b&&c", "(a||(#3,0))&&(#2,b||(#5,0))&&(#4,c);"},
 		{"a\nb||c", "a\n;(b&&(#3,1))||(#2,c);"},
-		{"return a??b", "return ($v=a,$v==null?#2:#3,$v)??b;var $v;"},
+		{"return a??b", "{var $v}return ($v=a,$v==null?#2:#3,$v)??b"},
 		{"return a?b:c?d:e", "return a?(#2,b):(#3,c)?(#4,d):(#5,e);"},
-		{"delete a?.b", "delete ($v=a,$v==null?#3:#2,$v)?.b;var $v;"},
-		{"a.b?.(c)", "($s0=0,($v=a.b?.(($s0=1,#2,c)),$s0==0&&#3,0,$v));;var $v;;var $s0;"},
-		{"a||=()=>{}", "($s0=0,($v=a||=($s0=1,#2,{a:()=>{#4;}}.a),$s0||#3,$v));;var $v;;var $s0;"},
+		{"delete a?.b", "{var $v}delete ($v=a,$v==null?#3:#2,$v)?.b"},
+		{"a.b?.(c)", "{var $v,$s0}($s0=0,($v=a.b?.(($s0=1,#2,c)),$s0==0&&#3,0,$v));"},
+		{"a||=()=>{}", "{var $v,$s0}($s0=0,($v=a||=($s0=1,#2,{a:()=>{#4;}}.a),$s0||#3,$v));"},
 		{"let{a=1,b}=c", `let{a=(#2,1),[(#4,"b")]:b}=c`},
 		{"let[a=b()]=c", "let[a=[(#2,b()),#4][0]]=c,{}=(#5,0);"},
 		{"while(a)b", "while((a)||(#3,0)){#2;b}"},
@@ -45,6 +47,27 @@ func TestBodies(t *testing.T) {
 		{"g(function(){'use asm';if(a);})", "g(function(){'use asm';if(a);})"},
 	} {
 		got := brief(instrument(t, "function f(){"+test[0]+"}", syntax.Dialect{}).Code)
+		if got = strings.TrimSuffix(strings.TrimPrefix(got, "function f(){#1;"), "}"); got != test[1] {
+			t.Errorf("%s\ngot  %s\nwant %s", test[0], got, test[1])
+		}
+	}
+}
+
+func TestSitesForExactLines(t *testing.T) {
+	for _, test := range [][2]string{
+		{"a()\nb()", "a();#2;\nb()"},
+		{"let a=1,b\nc", "let a=1,b\nc"},
+		{"a();function g(){}b", "a();function g(){#2;};#3;b"},
+		{"for(;;)a", "for(;;){#2;a}"},
+		{"try{a}finally{b}", "try{a}finally{;#2;b}"},
+		{"l:{try{break l}finally{}}a", "l:{try{break l}finally{}};#2;a"},
+		{"{using a=null}b", "{using a=null};#2;b"},
+		{"try{using a=b}catch{}", "{let $f=1;try{using a=b;#4;}catch{$f=0;#2;}finally{$f&&#3}}"},
+		{"while(a)break;b", "while((a)||(#3,0)){#2;break;}b"},
+		{"for(let a of b)break;c", "$l2:{for(let a of b){#2;break $l2;}#3;};#4;c"},
+		{"switch(a){case 1:b;default:}", "{let $f=0;switch(a){case 1:#2;b;;#4;;$f=1;default:$f||#3;}}"},
+	} {
+		got := brief(instrumentWith(t, "function f(){"+test[0]+"}", Options{ExactLines: EveryLine}).Code)
 		if got = strings.TrimSuffix(strings.TrimPrefix(got, "function f(){#1;"), "}"); got != test[1] {
 			t.Errorf("%s\ngot  %s\nwant %s", test[0], got, test[1])
 		}
@@ -182,7 +205,7 @@ func TestEncloses(t *testing.T) {
 
 func TestProjectLeavesOutWhatHasNoPartner(t *testing.T) {
 	compiled := must(Instrument([]byte("if(a)b;if(c)d"), Options{Global: "$", Keep: func(p Point) bool { return p.Offset == 0 }}))
-	projection := must(Project([]byte("x\nif (a)\n  b\nif (c)\n  d"), syntax.Dialect{}, compiled.Top, func(p Point) *Site {
+	projection := must(Project([]byte("x\nif (a)\n  b\nif (c)\n  d"), syntax.Dialect{}, compiled.Top, nil, func(p Point) *Site {
 		return compiled.Sites.At(p.Offset - 2)
 	}))
 	compiled.Unit.Files[0] = projection.File
@@ -213,7 +236,7 @@ func FuzzInstrument(f *testing.F) {
 		if _, err := Instrument([]byte(source), Options{Dialect: d, Global: "$"}); err != nil {
 			return
 		}
-		result := instrument(t, source, d)
+		result := instrumentWith(t, source, Options{Dialect: d, ExactLines: EveryLine})
 		resolve(t, result.Unit, nil)
 		if points := must(Survey([]byte(source), d)).Points; len(points) != len(result.Sites) {
 			t.Errorf("%d points, but %d sites", len(points), len(result.Sites))

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
@@ -20,12 +21,17 @@ type scope struct {
 	jumps     jumps
 }
 
-func (w *walker) declareTemporaries(offset int32) {
+// declareTemporaries goes back to a place in the output where a statement may stand.
+func (w *walker) declareTemporaries(at int) {
+	var names []string
 	if w.usesValue {
-		w.insert(offset, ";var ", w.global, valueName, ";")
+		names = append(names, w.global+valueName)
 	}
 	for i := range w.states {
-		w.insert(offset, ";var ", w.stateVariable(i), ";")
+		names = append(names, w.stateVariable(i))
+	}
+	if len(names) > 0 {
+		w.splice(at, "{var "+strings.Join(names, ",")+"}")
 	}
 }
 
@@ -49,7 +55,15 @@ func (w *walker) effect(expression func()) {
 	}
 }
 
-func (w *walker) siteStatement(c table.Counter) { w.effect(func() { w.site(c) }) }
+// siteStatement does without a semicolon if it can. Node's assert cannot quote a call that
+// holds one, and Node 26 then throws a TypeError in place of its AssertionError.
+func (w *walker) siteStatement(c table.Counter) {
+	if w.completes {
+		w.effect(func() { w.site(c) })
+	} else {
+		w.around("{", c, "}")
+	}
+}
 
 // A tap looks at an expression's value, and passes it on. With V for the value's
 // name, it takes one of two forms:

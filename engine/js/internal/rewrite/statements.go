@@ -8,9 +8,13 @@ import (
 // Each method here takes the flow that reaches a statement, and returns the one
 // that goes on to the next. A statement is always rewritten to one statement.
 
-// statements rewrites a list, after which the next token stands on endLine.
-func (w *walker) statements(first *syntax.Node, flow *table.Flow, endLine int) *table.Flow {
-	for n := first; n != nil; n = n.Next {
+// statements rewrites a list that has room for a site at gap, and after which the next token stands on endLine.
+func (w *walker) statements(first *syntax.Node, gap int32, flow *table.Flow, endLine int) *table.Flow {
+	guards := w.jumps.guards
+	for n := first; n != nil; gap, n = n.End, n.Next {
+		if flow = w.recount(flow, gap, n); n.Has(syntax.Disposes) {
+			w.jumps.guards++
+		}
 		switch n.Kind {
 		case syntax.If:
 			// An outcome by which alone control gets past its if encloses what follows.
@@ -28,6 +32,7 @@ func (w *walker) statements(first *syntax.Node, flow *table.Flow, endLine int) *
 		}
 		flow = w.statement(n, flow)
 	}
+	flow, w.jumps.guards = w.jumps.past(guards, flow), guards
 	return flow
 }
 
@@ -43,17 +48,20 @@ func (w *walker) statement(n *syntax.Node, flow *table.Flow) *table.Flow {
 		return flow
 	}
 	w.noteStatement(n)
-	w.flow = flow
 	switch n.Kind {
 	case syntax.Inactive:
 		w.inner(n)
 		return flow
 	case syntax.Block:
-		return w.statements(n.First, flow, w.lines.of(n.End-1))
+		return w.statements(n.First, n.Start+1, flow, w.lines.of(n.End-1))
 	case syntax.Namespace:
 		return w.statement(n.First, flow)
 	}
-	w.file.MarkLine(w.lines.of(n.Start), flow)
+	if n.Has(syntax.Linked) {
+		return w.linked(n, flow)
+	}
+	flow = w.reach(n.Start, flow)
+	w.flow = flow
 	switch n.Kind {
 	case syntax.Labeled:
 		return w.labeled(n, flow)
@@ -73,8 +81,10 @@ func (w *walker) statement(n *syntax.Node, flow *table.Flow) *table.Flow {
 		flow = nil
 	case syntax.Evaluation:
 		w.operand(n.First, !w.completes)
+		flow = w.past(n.First, flow)
 	default:
 		w.inner(n)
+		flow = w.past(n, flow)
 	}
 	w.terminate(n)
 	return flow
@@ -115,8 +125,7 @@ func (w *walker) ifStatement(n *syntax.Node, flow *table.Flow) (onward *table.Fl
 		chained := no != nil && no.Kind == syntax.Operand
 		whole := syntax.Node{Start: condition.Token, End: n.End}
 		w.noteStatement(&whole)
-		w.flow = flow
-		w.file.MarkLine(w.lines.of(condition.Token), flow)
+		w.flow = w.reach(condition.Token, flow)
 		d := w.decide("if", condition.Token, w.excerpt(condition), trueFalse, func() Point {
 			other := no
 			if chained {
@@ -195,7 +204,7 @@ func (w *walker) with(n *syntax.Node, flow *table.Flow) *table.Flow {
 	w.node(n.First)
 	w.insert(body.Start, "{let ", w.global, realmName, "=function(){return this}();")
 	w.withs++
-	w.withoutVariables(func() { flow = w.statement(body, flow) })
+	w.withoutVariables(func() { flow = w.body(body, flow.Leak()) })
 	w.withs--
 	w.insert(body.End, "}")
 	return flow

@@ -9,13 +9,18 @@ func (w *walker) tryStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 	block, catch := n.First, n.First.Next
 	finally := catch.Next
 	var onward *table.Flow
-	closing := ""
+	closing, guards := "", w.jumps.guards
+	if finally.Kind != syntax.Absent {
+		w.jumps.guards++
+	}
 	if catch.Kind == syntax.Absent {
 		onward = w.statement(block, flow)
 	} else {
 		onward, closing = w.tryCatch(n, flow)
 	}
-	if finally.Kind != syntax.Absent && w.statement(finally, flow) == nil {
+	onward, w.jumps.guards = w.jumps.past(guards, onward), guards
+	// The process may end in the block, or its generator be dropped there.
+	if finally.Kind != syntax.Absent && w.statement(finally, flow.Leak()) == nil {
 		onward = nil
 	}
 	if closing != "" {
@@ -39,7 +44,8 @@ func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow,
 		return w.point(n.Span(), arms(handler, nil), block, catch, handler)
 	})
 	site := len(w.sites) - 1
-	leaves, nested := d.kept && n.Has(syntax.Leaves), catch.Next.Kind != syntax.Absent
+	disposes := holdsUsing(block) // which may throw after the block's last site
+	leaves, nested := d.kept && (n.Has(syntax.Leaves) || disposes), catch.Next.Kind != syntax.Absent
 	if leaves {
 		closing = "}"
 		if w.insert(n.Start, "{let ", w.global, flagName, "=1;"); nested {
@@ -59,7 +65,9 @@ func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow,
 			w.sites[site].passed = d.partner.passed
 		}
 		if onward != nil {
-			onward = w.sites[site].passed
+			if onward = w.sites[site].passed; disposes {
+				onward = onward.Leak()
+			}
 			w.insert(block.End-1, ";")
 			w.siteStatement(passed)
 		}
@@ -73,6 +81,14 @@ func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow,
 		}
 	}
 	return onward, closing
+}
+
+func holdsUsing(block *syntax.Node) bool {
+	n := block.First
+	for n != nil && !n.Has(syntax.Disposes) {
+		n = n.Next
+	}
+	return n != nil
 }
 
 // catch counts before a pattern is bound, which may throw: catch (E) {C; let {a} = E; {…}}
@@ -101,7 +117,7 @@ func (w *walker) catch(n *syntax.Node, d decision, flagged bool) *table.Flow {
 	w.checkpoint(&waiting, n.Token, ",{}=(", ",0)")
 	w.write(";")
 	w.done = n.Token + 1
-	flow := w.statement(handler, d.flow(0))
+	flow := w.statement(handler, d.flow(0).Leak())
 	w.insert(n.End, "}")
 	return flow
 }

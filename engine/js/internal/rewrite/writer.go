@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/branchd/branchd/engine/internal/table"
@@ -21,15 +22,13 @@ type writer struct {
 	withs int
 	// calls says that sites count by a call. See site. noCalls overrules it for the whole file.
 	calls, noCalls bool
-	// moves lists each copy, if it is not nil.
+	// moves lists each copy.
 	moves []move
 }
 
 func (w *writer) copyTo(offset int32) {
-	if w.moves != nil && offset > w.done {
-		w.moves = append(w.moves, move{int(w.done), len(w.out)})
-	}
-	if w.out != nil {
+	if w.out != nil && offset > w.done {
+		w.moves = append(w.moves, move{int(w.done), len(w.out), int(offset - w.done)})
 		w.out = append(w.out, w.source[w.done:offset]...)
 	}
 	w.done = offset
@@ -51,6 +50,17 @@ func (w *writer) write(text ...string) {
 		for _, t := range text {
 			w.out = append(w.out, t...)
 		}
+	}
+}
+
+// splice adds to an earlier insertion, at an offset in the output.
+func (w *writer) splice(at int, text string) {
+	if w.out == nil {
+		return
+	}
+	w.out = slices.Insert(w.out, at, []byte(text)...)
+	for i := len(w.moves) - 1; i >= 0 && w.moves[i].to >= at; i-- {
+		w.moves[i].to += len(text)
 	}
 }
 

@@ -38,6 +38,7 @@ type Options struct {
 	Self        string
 	Root, Cache string
 	Chosen      pattern.Set
+	ExactLines  bool
 }
 
 // Encode returns the options as the server's argument.
@@ -56,6 +57,7 @@ type answer struct {
 	Key     string               `json:"key"`
 	Global  string               `json:"global"`
 	Count   int                  `json:"count"`
+	Undo    string               `json:"undo"`
 	Skipped []branch.SkippedFile `json:"skipped"`
 	// Uncounted names those of the skipped files that have no counters at all in this code.
 	Uncounted []string `json:"uncounted"`
@@ -110,8 +112,8 @@ var typesByName = map[string]instrument.Types{"none": instrument.TypesNone, "era
 // answer also reports whether it may be cached, for which the files that it read must have stood still.
 func (o Options) answer(r request, code []byte) (entry []byte, settled bool) {
 	start := time.Now().Add(-10 * time.Millisecond) // file times come from a coarse clock
-	result := instrument.File(instrument.Request{Path: r.Path, Code: code, Prefix: r.Prefix, Types: typesByName[r.Types], Root: o.Root, Chosen: o.Chosen})
-	a, settled := answer{Key: r.Key, Global: result.Global, Skipped: result.Skipped, Uncounted: uncounted(result)}, !result.Volatile
+	result := instrument.File(instrument.Request{Path: r.Path, Code: code, Prefix: r.Prefix, Types: typesByName[r.Types], Root: o.Root, Chosen: o.Chosen, ExactLines: o.ExactLines})
+	a, settled := answer{Key: r.Key, Global: result.Global, Undo: result.Undo, Skipped: result.Skipped, Uncounted: uncounted(result)}, !result.Volatile
 	for _, path := range result.Depends {
 		stamp := ""
 		if info, err := os.Stat(path); err == nil {

@@ -22,6 +22,7 @@ func (p *parser) decorators() {
 func (p *parser) class() value {
 	p.descend()
 	p.decorators()
+	start := p.start
 	p.expect(wordClass)
 	v, name := value{flags: Anonymous}, Span{}
 	if p.token == identifier && (!p.dialect.TypeScript || !p.is("implements")) {
@@ -35,7 +36,9 @@ func (p *parser) class() value {
 			v.node = constructor
 		}
 	}
-	p.shut('}')
+	if p.shut('}'); !p.failed() {
+		p.classes = append(p.classes, Span{start, p.previous})
+	}
 	p.ascend()
 	return v
 }

@@ -22,7 +22,7 @@ func (p *parser) importDeclaration(m mark) {
 	}
 	p.module = true
 	p.moduleSpecifier()
-	p.terminate(kind, m)
+	p.terminate(kind, m).Flags |= Linked
 }
 
 func (p *parser) moduleSpecifier() {
@@ -74,7 +74,7 @@ func (p *parser) exportDeclaration(m mark) {
 		p.next()
 		p.moduleSpecifier()
 	}
-	p.terminate(kind, m)
+	p.terminate(kind, m).Flags |= Linked
 }
 
 func (p *parser) exportDefault(m mark) {

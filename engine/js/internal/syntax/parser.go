@@ -57,6 +57,7 @@ type parser struct {
 	slab         []Node
 	keepComments bool
 	comments     []Span
+	classes      []Span
 
 	// levels is how deep the parser has recursed, and brackets how many are open.
 	levels, brackets int
@@ -108,7 +109,7 @@ func (p *parser) program() (*Tree, error) {
 	}
 	program := p.finish(Block, mark{})
 	program.End = int32(len(p.source))
-	return &Tree{Program: program, Module: p.module}, nil
+	return &Tree{Program: program, Module: p.module, Classes: p.classes}, nil
 }
 
 func (p *parser) fail(reason string) { p.failAt(p.start, reason) }

@@ -142,12 +142,14 @@ func (p *parser) parameterModifiers() {
 	}
 }
 
-// declarators parses the list after var, let, const or using.
-func (p *parser) declarators(c context) {
+// declarators parses the list after var, let, const or using. It returns Inert if they all are.
+func (p *parser) declarators(c context) Flags {
+	inert := Inert
 	for more := true; more; more = p.eat(',') {
 		m := p.mark()
-		p.declarator(m, p.declaredTarget(), c)
+		inert &= p.declarator(m, p.declaredTarget(), c)
 	}
+	return inert
 }
 
 func (p *parser) declaredTarget() *Node {
@@ -162,13 +164,16 @@ func (p *parser) declaredTarget() *Node {
 }
 
 // declarator parses the value that may follow a target. A plain name leaves no node.
-func (p *parser) declarator(m mark, target *Node, c context) {
+func (p *parser) declarator(m mark, target *Node, c context) (inert Flags) {
 	if target.Kind != Binding && p.eat('=') {
 		p.assignmentOperand(c)
 		p.finish(Declarator, m)
-		return
+		return 0
 	}
-	if p.discard(m); p.eat('=') {
-		p.assignment(c).name(int(target.Start), int(target.End))
+	if p.discard(m); !p.eat('=') {
+		return Inert
 	}
+	v := p.assignment(c)
+	v.name(int(target.Start), int(target.End))
+	return v.flags & Inert
 }

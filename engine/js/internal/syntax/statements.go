@@ -1,6 +1,9 @@
 package syntax
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // directives parses the statements that open a body, for as long as they are directives.
 func (p *parser) directives() {
@@ -26,9 +29,11 @@ func (p *parser) semicolon() bool {
 	return false
 }
 
-func (p *parser) terminate(kind Kind, m mark) {
+func (p *parser) terminate(kind Kind, m mark) *Node {
 	flags := flagIf(!p.semicolon(), Unterminated)
-	p.finish(kind, m).Flags = flags
+	n := p.finish(kind, m)
+	n.Flags = flags
+	return n
 }
 
 func (p *parser) block() {
@@ -101,11 +106,11 @@ func (p *parser) declaration(m mark) bool {
 	case wordExport:
 		p.exportDeclaration(m)
 	case wordVar, wordConst, identifier:
-		switch {
+		switch disposes := p.disposes(); {
 		case p.dialect.TypeScript && p.typeScriptDeclaration(m):
 		case p.variableKeyword(false):
-			p.declarators(anywhere)
-			p.terminate(Simple, m)
+			inert := p.declarators(anywhere)
+			p.terminate(Simple, m).Flags |= cmp.Or(disposes, inert)
 		case p.atAsyncFunction():
 			start := p.mark()
 			p.next()
@@ -125,6 +130,9 @@ func (p *parser) missingStatement(m mark) bool {
 	p.finish(Inactive, m)
 	return true
 }
+
+// disposes returns the flag of a declaration that begins here, if one does.
+func (p *parser) disposes() Flags { return flagIf(p.is("using") || p.is("await"), Disposes) }
 
 // variableKeyword passes var, let, const, using or await using, if they declare something.
 func (p *parser) variableKeyword(inFor bool) bool {
@@ -292,7 +300,7 @@ func (p *parser) optionalExpression(closing token) {
 // forHead parses up to the first ";", "in" or "of", and reports whether it is one of the last two.
 func (p *parser) forHead(awaited bool) (isRange bool) {
 	atRange := func() bool { return p.token == wordIn || p.is("of") }
-	m, lexical := p.mark(), flagIf(p.token != wordVar, Lexical)
+	m, lexical, disposes := p.mark(), flagIf(p.token != wordVar, Lexical), p.disposes()
 	switch {
 	case p.token == ';':
 		p.absent()
@@ -304,7 +312,7 @@ func (p *parser) forHead(awaited bool) (isRange bool) {
 				p.declarators(beforeIn)
 			}
 			if !atRange() {
-				p.finish(Operand, m)
+				p.finish(Operand, m).Flags = disposes
 				return false
 			}
 			// Annex B has for (var a = 0 in b).

@@ -6,6 +6,8 @@ type Tree struct {
 	Program *Node
 	// Module says that there is syntax that only a module may have.
 	Module bool
+	// Classes holds the extent of each class, which has no node. One may be listed twice.
+	Classes []Span
 }
 
 // A Node is a construct that matters to control flow. The rest of an expression
@@ -141,7 +143,7 @@ const (
 	Member
 	// Anonymous is a function or class that takes its name from what it is assigned to.
 	Anonymous
-	// Inert cannot throw, and runs no code.
+	// Inert cannot throw, and runs no code. A Simple statement may have it too.
 	Inert
 	// Transparent has the value of its last child.
 	Transparent
@@ -174,6 +176,10 @@ const (
 	Unterminated
 	// Hoisted marks the declaration of a function.
 	Hoisted
+	// Linked marks an import, or an export of names, which takes effect before a module's first statement.
+	Linked
+	// Disposes marks a declaration with using, alone or at the start of a Loop.
+	Disposes
 	// Leaves marks a Try whose block may be left by a jump, a return or a generator's end.
 	Leaves
 	// Declared marks a Head with a keyword, and Lexical one whose keyword is not var.

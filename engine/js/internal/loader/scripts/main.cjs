@@ -38,6 +38,8 @@ module.exports = function start(settings) {
   else require('./node.cjs').hook(prepare);
   require('./vm.cjs').hook(prepare);
   if (run) require('./evals.cjs').hook(prepare);
+  require('./tostring.cjs').hideSites(globalThis); // now, since libraries keep the toString that they find
+  require('./fatal.cjs').hookFatalErrors();
   require('./children.cjs').hook(settings, run);
 
   // Some programs walk the cache, to reload or to watch what is in it.

@@ -2,8 +2,11 @@
 'use strict';
 
 const notes = require('./notes.cjs');
+const { adoptOriginal, keepOriginal, portableOriginal } = require('./originals.cjs');
 const { includes, matches, startsWith } = require('./pristine.cjs');
+const { hookAssert } = require('./quotes.cjs');
 const { Rewriter } = require('./rewriter.cjs');
+const { hideSites } = require('./tostring.cjs');
 
 // Tools keep what they have built from the project's files in such folders.
 const built = /\/node_modules\/\.(?!(?:pnpm|bun|store|bin)\/)/;
@@ -65,16 +68,19 @@ function preparer(settings, counters) {
       if (entry.count === 0) return { code: entry.code, runsIn() {}, portable: () => '' };
       const unit = counters.claim(entry.global, entry.table, entry.count);
       globals[path] = entry.global;
+      keepOriginal(path, entry.global, entry.code, entry.undo);
+      hookAssert(code);
       return {
         code: entry.code, // without its global it counts nothing, and runs all the same
         runsIn(realm) {
+          hideSites(realm);
           try {
             if (unit) counters.admit(unit, realm);
           } catch {
             notes.uncounted(path);
           }
         },
-        portable: () => `${entry.global} ${entry.table.toString('base64url')} ${entry.count}`,
+        portable: () => `${entry.global} ${entry.table.toString('base64url')} ${entry.count} ${portableOriginal(entry.global)}`,
       };
     } catch (error) {
       try {
@@ -89,9 +95,10 @@ function preparer(settings, counters) {
 
   /** @param {string} portable */
   function adopt(portable) {
-    const [global, table, count] = portable.split(' ');
+    const [global, table, count, original] = portable.split(' ');
     const unit = portable && counters.claim(global, Buffer.from(table, 'base64url'), Number(count));
     if (unit) counters.admit(unit, globalThis);
+    adoptOriginal(global, original);
   }
   return Object.assign(prepare, { adopt });
 }

@@ -18,6 +18,7 @@ const patience = 30;
  * @property {number} count Of counters.
  * @property {Buffer} table
  * @property {string | undefined} code Undefined if it is unchanged.
+ * @property {string} undo Leads back to the code as it was.
  * @property {{Name: string, Reason: string}[]} skipped
  * @property {string[]} uncounted
  * @property {[path: string, stamp: string][]} depends
@@ -115,6 +116,7 @@ function decode(key, message) {
     count: header.count,
     table: message.table,
     code: message.code || undefined,
+    undo: header.undo,
     skipped: header.skipped ?? [],
     uncounted: header.uncounted ?? [],
     depends: header.depends ?? [],

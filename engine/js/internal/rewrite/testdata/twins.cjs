@@ -5,7 +5,7 @@ const [file, rounds, toggle] = process.argv.slice(2);
 Error.stackTraceLimit = 0; // the programs throw often
 
 let seed = 1, digest = 0;
-const counts = {};
+const counts = {}, lines = {};
 const random = (n) => ((seed = (Math.imul(seed, 1103515245) + 12345) | 0) >>> 8) % n;
 const count = (id, outcome) => {
   (counts[id] ??= [0, 0, 0, 0, 0])[outcome]++;
@@ -49,6 +49,9 @@ Object.assign(globalThis, {
   },
 
   count,
+  ran(line) {
+    lines[line] = (lines[line] ?? 0) + 1;
+  },
   truth: (id, value) => which(id, !!value),
   and: (id, value) => (which(id, !!value), value),
   or: (id, value) => (which(id, !value), value),
@@ -80,4 +83,4 @@ for (const f of require(file)) {
   }
   if (toggle) Object.defineProperty(globalThis, "$", { value: globalThis.$ ? undefined : counters });
 }
-console.log(JSON.stringify({ digest, seed, counts }));
+console.log(JSON.stringify({ digest, seed, counts, lines }));
