@@ -56,7 +56,7 @@ func environment(options server.Options, program string, env []string) ([]string
 	if err != nil {
 		return nil, err
 	}
-	env = loader.Environment(env, preload)
+	env = append(loader.Environment(env, preload), stackSettings()...)
 	if mayChangeUser(program) {
 		return env, nil // Bun aborts if it cannot write its jitdump, and no other user may write root's
 	}

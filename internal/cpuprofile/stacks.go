@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -201,7 +202,7 @@ func (s *stacks) export(result *branch.Samples) {
 			}
 			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
 		}
-		if slices.ContainsFunc(locations, listsCode) {
+		if listsCode(locations) {
 			locations = listingCode
 		}
 		if len(locations) == 0 {
@@ -221,9 +222,23 @@ func (s *stacks) export(result *branch.Samples) {
 // branchd's doing, and not that of the function which it interrupted.
 var listingCode = []*branch.Location{{Frames: []branch.Frame{{Function: "[branchd: listing V8's code]"}}}}
 
-func listsCode(l *branch.Location) bool {
-	return len(l.Frames) > 0 && strings.HasPrefix(l.Frames[0].Function, "v8::internal::ExistingCodeLogger::Log")
+// listsCode looks for V8's logger, or for any other of V8's internals that the addon calls itself.
+func listsCode(locations []*branch.Location) bool {
+	for i, l := range locations {
+		if len(l.Frames) == 0 {
+			continue
+		}
+		name, internal := strings.CutPrefix(l.Frames[len(l.Frames)-1].Function, "v8::internal::")
+		if internal && (strings.HasPrefix(name, "ExistingCodeLogger::Log") || i+1 < len(locations) && inAddon(locations[i+1])) {
+			return true
+		}
+	}
+	return false
 }
+
+var addonPath = regexp.MustCompile(`/js-[0-9a-f]+/addon\.node$`)
+
+func inAddon(l *branch.Location) bool { return l.Mapping != nil && addonPath.MatchString(l.Mapping.File) }
 
 // A view is a place as a stack shows it. Like Go's runtime, a stack hides wrappers,
 // but for one that panicked instead of calling what it wraps.

@@ -64,6 +64,12 @@ type name struct {
 func parseName(text string) name {
 	text = strings.ToValidUTF8(text, "\ufffd")
 	tag, rest, _ := strings.Cut(text, ":")
+	if match := wasmFunction.FindStringSubmatch(rest); match != nil && tag == "JS" {
+		if text = match[1]; !literal.Spelled(text) {
+			text = "(wasm function " + match[2] + ")"
+		}
+		return name{Frame: branch.Frame{Function: text}}
+	}
 	switch tag {
 	case "JS", "LazyCompile", "Function", "InterpretedFunction":
 		return parseV8Function(rest, false)
@@ -93,6 +99,7 @@ func parseName(text string) name {
 
 var (
 	tierMark      = regexp.MustCompile(`^(?:[~^]|o?[+*]'?)`)
+	wasmFunction  = regexp.MustCompile(`^(.*)-(\d+)-(?:liftoff|turbofan)$`)
 	lineAndColumn = regexp.MustCompile(`:(\d{1,9}):(\d{1,9})$`)
 )
 

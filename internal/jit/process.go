@@ -208,6 +208,9 @@ func (p *Process) Close() (notes []string) {
 	if p.log != nil && p.log.v8Version == 0 {
 		notes = append(notes, "JavaScript frames lack lines, and interpreted ones names, as branchd does not know this build of V8: use an official Node 20, 22, 24 or 26")
 	}
+	if p.log != nil && p.log.unlisted {
+		notes = append(notes, "JavaScript that was compiled before counters went on lacks names, as this build of Node could list it only by stalling for a walk of its whole heap: use an official Node 20, 22, 24 or 26, or run `branchd counters on` as the process starts")
+	}
 	if p.dump != nil && p.dump.stale {
 		notes = append(notes, "later samples lack JavaScript names, as the log of Bun's code reached its 64 MiB: restart the process")
 	}

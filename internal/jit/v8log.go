@@ -33,6 +33,8 @@ const (
 	// link is the old address.
 	kindCodeMoved
 	kindBytecodeMoved
+	// A thread could not list the code that it had when it switched on.
+	kindUnlisted
 )
 
 type record struct {
@@ -61,6 +63,8 @@ type v8Log struct {
 	distance process.Address
 	// stale is set if a sample came after it had filled up.
 	stale bool
+	// unlisted is set if code from before the log began is missing.
+	unlisted bool
 }
 
 func newV8Log(file io.ReaderAt, a *account) *v8Log {
@@ -160,6 +164,8 @@ func (l *v8Log) replay(r record) {
 		}
 	case kindCodeMoved:
 		l.move(link, r.start, uint64(r.length))
+	case kindUnlisted:
+		l.unlisted = true
 	}
 }
 

@@ -37,9 +37,12 @@ class Counters {
 
   /** @param {string} [run] The address of `branchd run`, under which counters start on. */
   constructor(run = '') {
-    if (!native.join(Buffer.from(run))) {
+    const onNode = !process.versions.bun;
+    const wholeProgram = onNode && ['enable_lto', 'enable_thin_lto'].some((name) => String(Reflect.get(process.config.variables, name)) === 'true');
+    if (!native.join(Buffer.from(run), Number(wholeProgram))) {
       throw new Error('it cannot have shared memory or a thread: check its seccomp policy and limits');
     }
+    if (onNode) require('./stack.cjs').hook();
   }
 
   /**

@@ -3,7 +3,9 @@
 
 /**
  * @typedef {object} Addon
- * @property {(runAddress: Buffer) => number | undefined} join Joins this thread to the process's shared memory.
+ * @property {(runAddress: Buffer, wholeProgram: number) => number | undefined} join
+ *   Joins this thread to the process's shared memory. wholeProgram is 1 if Node was built with link-time optimisation.
+ * @property {(sizes: Buffer) => void} deepen Gives this thread more stack. stack.cjs has the sizes.
  * @property {(pair: [name: string, value: unknown]) => void} define
  *   Defines a global that has the value while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim

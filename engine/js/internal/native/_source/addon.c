@@ -26,16 +26,19 @@ napi_value number(napi_env env, double n) {
 	return value;
 }
 
-// join(runAddress)
+// join(runAddress, wholeProgram)
 static napi_value join(napi_env env, napi_callback_info call) {
 	static int tried, ready;
 	napi_value arguments[MOST_ARGUMENTS];
 	read_arguments(env, call, arguments);
 	struct bytes address = bytes_of(env, arguments[0]);
+	u32 whole_program = 0;
+	napi_get_value_uint32(env, arguments[1], &whole_program);
 	lock(&addon_lock);
 	if (!tried++) {
 		int descriptor = region_create();
-		ready = descriptor >= 0 && threads_listen();
+		ready = descriptor >= 0 && threads_listen(whole_program);
+		if (ready && !node_interrupt) bun_enlarge_stacks();
 		if (ready && region_hand_over(descriptor, address.data, address.size)) head->wanted = 1;
 	}
 	int ok = ready;
@@ -68,6 +71,15 @@ static napi_value define(napi_env env, napi_callback_info call) {
 	return 0;
 }
 
+// deepen(sizes)
+static napi_value deepen(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct bytes sizes = bytes_of(env, arguments[0]);
+	if (sizes.size == sizeof(struct stack_sizes)) thread_deepen(env, *(struct stack_sizes *)sizes.data);
+	return 0;
+}
+
 void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
 	napi_value function;
 	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
@@ -77,6 +89,7 @@ __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_e
 	export(env, exports, "join", join);
 	export(env, exports, "claim", claim);
 	export(env, exports, "define", define);
+	export(env, exports, "deepen", deepen);
 	loading_export(env, exports);
 	evals_export(env, exports);
 	return exports;

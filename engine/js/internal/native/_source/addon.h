@@ -59,6 +59,38 @@ int globals_add(napi_env, struct global **, napi_value pair, int on);
 int globals_switch(napi_env, struct global *, int on);
 void globals_free(struct global **);
 
+// stack.c: one thread's stack, on Node. Sizes are in bytes.
+
+// Mirrors stack.cjs, which documents it.
+struct stack_sizes {
+	u64 plain, at_start, after_switch, reserved;
+};
+
+struct stack {
+	u64 top; // an address
+	u64 plain, allowed, after_switch, reserved;
+};
+
+void stack_begin(struct stack *, struct stack_sizes);
+void stack_before_switch(struct stack *);
+
+// segments.c: the executable.
+
+struct segment {
+	u8 *start; // 0 if there is none
+	u64 size;  // of the part that comes from the file
+	u64 bias;  // what was added to the file's addresses
+};
+
+// Returns the first of that ELF type that has those flags.
+struct segment segment_find(u32 type, u32 flags);
+
+// bun_stack.c: called once, on Bun, before any worker starts.
+void bun_enlarge_stacks(void);
+
+// bun_retries.c: globals_switch, on Bun.
+int bun_switch(napi_env, struct global *, int on);
+
 // threads.c: switching.
 
 // Each function of region.c is called with this held.
@@ -68,8 +100,20 @@ extern u32 addon_lock;
 int thread_join(napi_env);
 // Gives it a global, from an array of the name and the counters.
 void thread_define(napi_env, napi_value pair);
-// Starts the thread that waits for branchd.
-int threads_listen(void);
+// Gives it more of Node's stack.
+void thread_deepen(napi_env, struct stack_sizes);
+// Starts the thread that waits for branchd. whole_program says that Node was built with
+// link-time optimisation, which may have changed how its unexported functions are called.
+int threads_listen(int whole_program);
 
-// names.c: called on each of Node's JavaScript threads, when it joins with counters on and at each switch.
-void names_switch(int on);
+// names.c and names_list.c: the names of Node's code.
+
+// The code that a thread had before it switched on, and has yet to report.
+struct listing;
+// Called on each JavaScript thread at each switch, and without a listing if it joins while counters are on.
+void names_switch(int on, struct listing **);
+// Called once, on another thread, before the first switch. unexported lets it use such functions.
+void list_prepare(int unexported);
+// Reports some of it, within a handle scope. The listing is 0 once it is done.
+void list_slice(struct listing **);
+void list_drop(struct listing **);

@@ -19,13 +19,10 @@ struct verdict {
 };
 typedef struct verdict judge(void *context, napi_value source, _Bool code_like);
 
-// Absent from Bun.
-#define FROM_NODE(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
-judge node_judge FROM_NODE("_ZN4node31ModifyCodeGenerationFromStringsEN2v85LocalINS0_7ContextEEENS1_INS0_5ValueEEEb");
-void v8_set_judge(void *isolate, judge *) FROM_NODE(
+judge node_judge OF_V8("_ZN4node31ModifyCodeGenerationFromStringsEN2v85LocalINS0_7ContextEEENS1_INS0_5ValueEEEb");
+void v8_set_judge(void *isolate, judge *) OF_V8(
     "_ZN2v87Isolate42SetModifyCodeGenerationFromStringsCallbackEPFNS_37ModifyCodeGenerationFromStringsResultENS_5LocalINS_7ContextEEENS2_INS_5ValueEEEbE");
-void *v8_this_isolate(void) FROM_NODE("_ZN2v87Isolate10GetCurrentEv");
-napi_value v8_global_of(void *context) FROM_NODE("_ZN2v87Context6GlobalEv");
+napi_value v8_global_of(void *context) OF_V8("_ZN2v87Context6GlobalEv");
 
 // Each thread has its watcher under the key.
 static u32 key;
@@ -66,7 +63,7 @@ static napi_value watch_evals(napi_env env, napi_callback_info call) {
 	static int has_key;
 	napi_value arguments[MOST_ARGUMENTS];
 	read_arguments(env, call, arguments);
-	if (!node_judge || !v8_set_judge || !v8_this_isolate || !v8_global_of) return 0;
+	if (!node_judge || !v8_set_judge || !v8_global_of) return 0;
 	lock(&addon_lock);
 	has_key = has_key || !pthread_key_create(&key, 0);
 	struct watcher *w = has_key ? calloc(1, sizeof *w) : 0;
@@ -77,7 +74,7 @@ static napi_value watch_evals(napi_env env, napi_callback_info call) {
 	}
 	w->env = env;
 	pthread_setspecific(key, w);
-	v8_set_judge(v8_this_isolate(), watch);
+	v8_set_judge(v8_current_isolate(), watch);
 	return number(env, 1);
 }
 

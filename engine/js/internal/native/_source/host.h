@@ -56,9 +56,16 @@ int pthread_sigmask(int how, const void *set, void *old);
 
 #pragma GCC visibility pop
 
+// A symbol of Node or its V8. Its address is 0 where it is absent, as in Bun.
+#define OF_V8(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
+
+void *v8_current_isolate(void) OF_V8("_ZN2v87Isolate10GetCurrentEv");
+void node_interrupt(void *environment, void (*)(void *), void *) OF_V8("_ZN4node16RequestInterruptEPNS_11EnvironmentEPFvPvES2_");
+
 enum {
 	SYS_close = 3,
 	SYS_mmap = 9,
+	SYS_msync = 26,
 	SYS_madvise = 28,
 	SYS_getpid = 39,
 	SYS_socket = 41,
@@ -70,6 +77,7 @@ enum {
 	SYS_fcntl = 72,
 	SYS_ftruncate = 77,
 	SYS_prctl = 157,
+	SYS_gettid = 186,
 	SYS_futex = 202,
 	SYS_clock_gettime = 228,
 	SYS_prlimit = 302,

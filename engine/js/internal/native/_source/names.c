@@ -8,7 +8,7 @@
 
 #include "names.h"
 
-enum { CALL_MUNMAP = 11, CALL_GETTID = 186, CALL_TGKILL = 234 };
+enum { CALL_MUNMAP = 11, CALL_TGKILL = 234 };
 enum { LOG_CAP = 128 << 20, MOST_NAME = 4096, MOST_TABLE = 1 << 20, MOST_THREADS = 4096, KNOWN_SCRIPTS = 1 << 14 };
 
 // These structs mirror package jit, which documents their fields.
@@ -20,7 +20,7 @@ struct log_head {
 	u32 full, bytecode_distance;
 };
 
-enum { SCRIPT = 1, BYTECODE, BASELINE, OPTIMISED, OTHER_CODE, CODE_MOVED, BYTECODE_MOVED };
+enum { SCRIPT = 1, BYTECODE, BASELINE, OPTIMISED, OTHER_CODE, CODE_MOVED, BYTECODE_MOVED, UNLISTED };
 
 struct log_record {
 	u32 kind, size;
@@ -47,7 +47,7 @@ struct event {
 	void *isolate;
 };
 
-void *v8_this_isolate(void) OF_V8("_ZN2v87Isolate10GetCurrentEv");
+void v8_heap_statistics(void *isolate, u64 *statistics) OF_V8("_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
 
 // log_lock guards all of these. The collector's threads take it too, so V8 is never called under it.
 static u32 log_lock;
@@ -209,11 +209,29 @@ static void forget(int thread) {
 			reporting[i] = reporting[--reporting_count];
 }
 
-void names_switch(int on) {
-	const int report_existing_code = 1;
-	void *isolate = v8_set_code_handler && v8_this_isolate ? v8_this_isolate() : 0;
+// heap_is_small tells whether V8 can walk it in some 30 ms.
+static int heap_is_small(void *isolate) {
+	const int used_heap_size = 4;
+	u64 statistics[64]; // a v8::HeapStatistics, with room to spare
+	if (!v8_heap_statistics) return 0;
+	v8_heap_statistics(isolate, statistics);
+	return statistics[used_heap_size] <= 24 << 20;
+}
+
+static void start_reporting(void *isolate, struct listing **listing) {
+	const int walk_heap = 1;
+	int sliced = listing && list_is_possible(), walked = !sliced && heap_is_small(isolate);
+	v8_set_code_handler(isolate, walked ? walk_heap : 0, on_event);
+	if (sliced ? list_begin(listing, isolate) : walked) return;
+	lock(&log_lock);
+	if (begin(UNLISTED, 0)) commit();
+	unlock(&log_lock);
+}
+
+void names_switch(int on, struct listing **listing) {
+	void *isolate = v8_set_code_handler ? v8_current_isolate() : 0;
 	if (!isolate) return;
-	int thread = system_call(CALL_GETTID, 0, 0, 0, 0, 0, 0);
+	int thread = SYSCALL(gettid, 0);
 	lock(&log_lock);
 	forget(thread);
 	if (!reporting_count) on ? start_log() : end_log();
@@ -225,5 +243,5 @@ void names_switch(int on) {
 			if (known_scripts[i].isolate == isolate) known_scripts[i].isolate = 0;
 	}
 	unlock(&log_lock);
-	v8_set_code_handler(isolate, report ? report_existing_code : 0, report ? on_event : 0);
+	report ? start_reporting(isolate, listing) : v8_set_code_handler(isolate, 0, 0);
 }

@@ -3,11 +3,24 @@
 
 #include "addon.h"
 
-// A symbol of Node's V8. Its address is 0 where it is absent, as in Bun.
-#define OF_V8(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
+#define SET_CODE_HANDLER "_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE"
+void v8_set_code_handler(void *isolate, int options, void *handler) OF_V8(SET_CODE_HANDLER);
 
-void v8_set_code_handler(void *isolate, int options, void *handler)
-    OF_V8("_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE");
+// symbols.c: V8's internal functions.
+
+struct symbol {
+	void **address;
+	const char *name;
+};
+
+// Fills in the addresses, and returns whether it found them all. It may take some ms.
+int symbols_find(const struct symbol *, u32 count, int unexported);
+
+// names_list.c: existing code. addon.h has the functions that threads call.
+
+int list_is_possible(void);
+// Returns whether the listing will be whole. V8 must have a code handler.
+int list_begin(struct listing **, void *isolate);
 
 // names_file.c: a memfd that branchd can find.
 
@@ -27,7 +40,7 @@ u64 inode_of(int descriptor);
 u64 size_of(int descriptor);
 u64 file_size_limit(void);
 
-// names_heap.c: V8's objects. They may be read only inside a code event, when none moves.
+// names_heap.c: V8's objects. Any call into V8 may move them, and no code event does.
 
 // A tagged pointer, or 0 for one that is missing or not of the type expected.
 typedef u64 object;
@@ -44,6 +57,9 @@ u32 heap_recognize(void);
 u32 heap_bytecode_distance(void);
 
 object function_bytecode(object function);
+object function_baseline(object function);
+// Its own copy of the interpreter's entry, from --interpreted-frames-native-stack.
+object function_trampoline(object function);
 object function_script(object function);
 struct span bytecode_bytes(object bytecode);
 struct span bytecode_positions(object bytecode);
@@ -51,7 +67,16 @@ int script_id(object script);
 int script_first_line(object script);
 // Returns 64-bit words, each with the offset of a line's end in its upper half.
 struct span script_line_ends(object script);
+u32 script_function_count(object script);
+object script_function(object script, u32 index);
+// Returns its v8::internal::wasm::NativeModule, or 0.
+void *script_wasm_module(object script);
 
+int is_code(object);
+// Takes any object of the code space.
+object stream_code(object stream);
+// Returns 0 unless the code is optimised.
+object code_optimised_function(object code);
 // The address must be the start of baseline or optimised code.
 object code_at(u64 start);
 // Source positions or, for baseline code, the size of each bytecode's machine code.

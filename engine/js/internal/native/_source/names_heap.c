@@ -12,6 +12,10 @@ CONSTANT(bytecode_header, "class_BytecodeArray__data__uintptr_t");
 CONSTANT(stream_header, "class_InstructionStream__instruction_start__uintptr_t");
 CONSTANT(inlinings_index, "DeoptimizationDataInliningPositionsIndex");
 CONSTANT(literals_index, "DeoptimizationDataLiteralArrayIndex");
+CONSTANT(function_index, "DeoptimizationDataSharedFunctionInfoIndex");
+CONSTANT(wrapped_function_index, "DeoptimizationDataWrappedSharedFunctionInfoIndex");
+CONSTANT(type_foreign, "type_Foreign__FOREIGN_TYPE");
+CONSTANT(type_function_wrapper, "type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE");
 CONSTANT(type_bytecode, "type_BytecodeArray__BYTECODE_ARRAY_TYPE");
 CONSTANT(type_bytes, "type_ByteArray__BYTE_ARRAY_TYPE");
 CONSTANT(type_trusted_bytes, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE");
@@ -35,10 +39,16 @@ enum {
 	ARRAY_DATA = 16,
 	FUNCTION_DATA = 8,
 	INTERPRETER_BYTECODE = 8,
+	INTERPRETER_TRAMPOLINE = 16,
+	WRAPPER_FUNCTION = 8,
+	FOREIGN_ADDRESS = 8,
 	STREAM_CODE = 8,
 	SCRIPT_FIRST_LINE = 24,
+	SCRIPT_TYPE = 48,
 	SCRIPT_LINE_ENDS = 56,
 	SCRIPT_ID = 64,
+	SCRIPT_WASM_MODULE = 80,
+	SCRIPT_FUNCTIONS = 88,
 };
 
 static const struct layout {
@@ -99,11 +109,19 @@ static struct span bytes(u64 word) {
 	return (struct span){(const u8 *)(array - 1 + ARRAY_DATA), length(array)};
 }
 
+static u64 function_data(object function) { return field(as(function, &type_function), FUNCTION_DATA); }
+
 object function_bytecode(object function) {
-	u64 data = field(as(function, &type_function), FUNCTION_DATA);
+	u64 data = function_data(function);
 	if (as(data, &type_code)) data = field(data, layout.code_data);
 	if (as(data, &type_interpreter_data)) data = field(data, INTERPRETER_BYTECODE);
 	return as(data, &type_bytecode);
+}
+
+object function_baseline(object function) { return as(function_data(function), &type_code); }
+
+object function_trampoline(object function) {
+	return as(field(as(function_data(function), &type_interpreter_data), INTERPRETER_TRAMPOLINE), &type_code);
 }
 
 object function_script(object function) { return as(field(as(function, &type_function), layout.function_script), &type_script); }
@@ -122,15 +140,37 @@ struct span script_line_ends(object script) {
 	return (struct span){(const u8 *)(array - 1 + ARRAY_DATA), 8ul * length(array)};
 }
 
-object code_at(u64 start) {
-	return layout.major ? as(field(as(start - stream_header + 1, &type_stream), STREAM_CODE), &type_code) : 0;
+static int is_wasm(object script) {
+	const int wasm = 3;
+	return small_integer(field(as(script, &type_script), SCRIPT_TYPE)) == wasm;
 }
+
+static object script_functions(object script) { return is_wasm(script) ? 0 : as(field(as(script, &type_script), SCRIPT_FUNCTIONS), &type_weak_array); }
+
+u32 script_function_count(object script) { return length(script_functions(script)); }
+object script_function(object script, u32 index) { return as(element(script_functions(script), index), &type_function); }
+
+void *script_wasm_module(object script) {
+	const int shared_pointer = 3; // the word of a ManagedPtrDestructor
+	void ***destructor = (void ***)field(is_wasm(script) ? as(field(script, SCRIPT_WASM_MODULE), &type_foreign) : 0, FOREIGN_ADDRESS);
+	return destructor ? *destructor[shared_pointer] : 0;
+}
+
+int is_code(object o) { return as(o, &type_code) != 0; }
+object stream_code(object stream) { return as(field(as(stream, &type_stream), STREAM_CODE), &type_code); }
+object code_at(u64 start) { return layout.major ? stream_code(start - stream_header + 1) : 0; }
 
 struct span code_table(object code) { return bytes(field(code, layout.code_table)); }
 
 static u64 deoptimization_datum(object code, u32 index) {
 	u64 data = field(code, layout.code_data);
 	return element(as(data, &type_array) ? data : as_either(data, &type_trusted_array, &type_protected_array), index);
+}
+
+object code_optimised_function(object code) {
+	const int *index = &function_index ? &function_index : &wrapped_function_index;
+	u64 function = index ? deoptimization_datum(code, *index) : 0;
+	return as(as(function, &type_function_wrapper) ? field(function, WRAPPER_FUNCTION) : function, &type_function);
 }
 
 struct span code_inlinings(object code) { return bytes(code ? deoptimization_datum(code, inlinings_index) : 0); }

@@ -6,14 +6,12 @@
 
 #include "addon.h"
 
-// Absent from Bun. A v8::Local is passed as the pointer that it holds.
-#define OF_NODE(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
-void *v8_current_isolate(void) OF_NODE("_ZN2v87Isolate10GetCurrentEv");
-void *v8_current_context(void *isolate) OF_NODE("_ZN2v87Isolate17GetCurrentContextEv");
-void *node_environment(void *context) OF_NODE("_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE");
-void node_interrupt(void *environment, void (*)(void *), void *) OF_NODE("_ZN4node16RequestInterruptEPNS_11EnvironmentEPFvPvES2_");
+// A v8::Local is passed as the pointer that it holds.
+void *v8_current_context(void *isolate) OF_V8("_ZN2v87Isolate17GetCurrentContextEv");
+void *node_environment(void *context) OF_V8("_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE");
 
-enum { MOST_THREADS = 4096 };
+// REST is for how many nanoseconds the program runs between two slices of a listing.
+enum { MOST_THREADS = 4096, REST = 10 * 1000 * 1000 };
 
 struct thread {
 	napi_env env; // 0 while the slot is free
@@ -22,6 +20,10 @@ struct thread {
 	// A request can outlive its thread, so it names the slot's generation too.
 	u32 generation;
 	u32 on;
+	u32 asked; // a request is on its way, or being served
+	struct stack stack;
+	struct listing *listing;
+	u64 rests_until;
 };
 
 u32 addon_lock;
@@ -43,21 +45,39 @@ static void publish(void) {
 
 static void *token_of(struct thread *t) { return (void *)((u64)t->generation << 32 | (t - threads)); }
 
-// catch_up runs on the JavaScript thread, which alone changes its slot.
+static void switch_over(struct thread *t) {
+	unlock(&addon_lock);
+	stack_before_switch(&t->stack);
+	int done = (t->environment ? globals_switch : bun_switch)(t->env, t->globals, !t->on);
+	list_drop(&t->listing);
+	if (t->environment) names_switch(!t->on, &t->listing);
+	lock(&addon_lock);
+	head->failures += !done;
+	t->on = !t->on;
+	switched_on += t->on ? 1 : -1;
+	publish();
+}
+
+static void list_more(struct thread *t) {
+	unlock(&addon_lock);
+	list_slice(&t->listing);
+	lock(&addon_lock);
+	t->rests_until = now() + REST;
+}
+
+// catch_up runs on the JavaScript thread, which alone changes its slot while it is asked.
 static void catch_up(void *token) {
 	struct thread *t = &threads[(u32)(u64)token];
 	void *scope;
 	lock(&addon_lock);
-	while (t->env && token_of(t) == token && t->on != !!wanted() && !napi_open_handle_scope(t->env, &scope)) {
-		unlock(&addon_lock);
-		int done = globals_switch(t->env, t->globals, !t->on);
-		if (t->environment) names_switch(!t->on);
-		napi_close_handle_scope(t->env, scope);
-		lock(&addon_lock);
-		head->failures += !done;
-		t->on = !t->on;
-		switched_on += t->on ? 1 : -1;
-		publish();
+	if (t->env && token_of(t) == token) {
+		// It ends with a look at the word, since the listener does not ask twice.
+		for (int listed = 0; (t->on != !!wanted() || (t->listing && !listed)) && !napi_open_handle_scope(t->env, &scope);) {
+			listed = t->on == !!wanted();
+			listed ? list_more(t) : switch_over(t);
+			napi_close_handle_scope(t->env, scope);
+		}
+		t->asked = 0;
 	}
 	unlock(&addon_lock);
 }
@@ -72,11 +92,13 @@ static void leave(void *token) {
 	if (t->env && token_of(t) == token) {
 		region_release(t->env);
 		globals_free(&t->globals);
+		list_drop(&t->listing);
 		head->missed += wanted() && !t->on;
 		joined--;
 		switched_on -= t->on;
 		publish();
 		t->env = 0;
+		t->asked = t->stack.after_switch = 0;
 		t->generation++;
 	}
 	unlock(&addon_lock);
@@ -117,45 +139,80 @@ int thread_join(napi_env env) {
 	publish();
 	unlock(&addon_lock);
 
-	if (t->on && t->environment) names_switch(1);
+	if (t->on && t->environment) names_switch(1, 0);
 	return 1;
 }
 
-void thread_define(napi_env env, napi_value pair) {
+// thread_of returns 0 for a thread that has not joined.
+static struct thread *thread_of(napi_env env) {
 	lock(&addon_lock);
 	struct thread *t = threads;
 	while (t < threads + slots_used && t->env != env) t++;
 	int known = t < threads + slots_used;
 	unlock(&addon_lock);
-	if (!known || !globals_add(env, &t->globals, pair, t->on)) __atomic_add_fetch(&head->failures, 1, __ATOMIC_RELAXED);
+	return known ? t : 0;
 }
 
-static void *listen(void *unused) {
+void thread_define(napi_env env, napi_value pair) {
+	struct thread *t = thread_of(env);
+	if (!t || !globals_add(env, &t->globals, pair, t->on)) __atomic_add_fetch(&head->failures, 1, __ATOMIC_RELAXED);
+}
+
+void thread_deepen(napi_env env, struct stack_sizes sizes) {
+	struct thread *t = thread_of(env);
+	if (t && t->environment) stack_begin(&t->stack, sizes);
+}
+
+static void ask(struct thread *t) {
+	t->asked = 1;
+	if (t->environment)
+		node_interrupt(t->environment, catch_up, token_of(t));
+	else if (napi_call_threadsafe_function(t->next_turn, token_of(t), 0))
+		t->asked = 0;
+}
+
+// ask_all returns whether a thread may have code left to list, and so must be asked again.
+static int ask_all(int on) {
+	int again = 0;
+	lock(&addon_lock);
+	for (struct thread *t = threads; t < threads + slots_used; t++) {
+		if (!t->env) continue;
+		if (!t->asked && (t->on != on || (t->listing && now() >= t->rests_until))) ask(t);
+		again |= on && t->environment && (t->asked || t->listing);
+	}
+	unlock(&addon_lock);
+	return again;
+}
+
+static int any_differs(int on) {
+	lock(&addon_lock);
+	int differs = switched_on != (on ? joined : 0);
+	unlock(&addon_lock);
+	return differs;
+}
+
+static void *listen(void *whole_program) {
 	const int set_name = 15, wait_shared = 0;
+	const u64 rest[2] = {0, REST / 2};
 	SYSCALL(prctl, set_name, "branchd");
-	for (;;) {
+	for (int prepared = !node_interrupt;;) {
 		u32 seen = wanted();
-		lock(&addon_lock);
-		for (struct thread *t = threads; t < threads + slots_used; t++) {
-			// One that is switching the other way looks at the word again by itself.
-			if (!t->env || t->on == !!seen) continue;
-			if (t->environment)
-				node_interrupt(t->environment, catch_up, token_of(t));
-			else
-				napi_call_threadsafe_function(t->next_turn, token_of(t), 0);
+		// Not before it is needed: most processes never see a switch.
+		if (!prepared && any_differs(!!seen)) {
+			list_prepare(!whole_program);
+			prepared = 1;
 		}
-		unlock(&addon_lock);
-		SYSCALL(futex, &head->wanted, wait_shared, seen);
+		SYSCALL(futex, &head->wanted, wait_shared, seen, ask_all(!!seen) ? rest : 0);
 	}
 }
 
-int threads_listen(void) {
+int threads_listen(int whole_program) {
 	// It inherits a full signal mask, so that it takes none of the program's signals.
 	const int set_mask = 2;
 	u64 all[16], old[16], thread;
 	for (int i = 0; i < 16; i++) all[i] = -1;
 	pthread_sigmask(set_mask, all, old);
-	int failed = pthread_create(&thread, 0, listen, 0);
+	int failed = pthread_create(&thread, 0, listen, (void *)(u64)whole_program);
 	pthread_sigmask(set_mask, old, 0);
 	return !failed;
 }
