@@ -49,7 +49,7 @@ function hookProcesses(preload, amend) {
   before(children.ChildProcess.prototype, 'spawn', ([options], child) => {
     if (!Array.isArray(options?.args)) return;
     const bunEnv = Object.getOwnPropertySymbols(options).find((symbol) => symbol.description === 'bunEnv');
-    const given = (bunEnv && options[bunEnv]) ?? (Array.isArray(options.envPairs) && Object.fromEntries(options.envPairs.map((pair) => pair.split(/=(.*)/s))));
+    const given = (bunEnv && options[bunEnv]) ?? (Array.isArray(options.envPairs) && Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s))));
     if (!given) return;
     const { env, words } = amendCommand(amend, [options.file, ...options.args.slice(1)], options, given);
     options.args = [options.args[0], ...words.slice(1)];
