@@ -107,7 +107,7 @@ func (r *roll) add(s start) {
 	}
 }
 
-// Excuse records processes that are known to have been killed before they could hand anything over, if they did not.
+// Excuse records processes that ran none of the user's code if they handed nothing over, such as one killed as it started.
 func (c *Collector) Excuse(pids []int) {
 	for _, pid := range pids {
 		c.roll.hear(pid)

@@ -24,7 +24,7 @@ type Evidence struct {
 	// texts holds the pieces of each stray text, by its hash.
 	texts      map[uint64][]uint64
 	incomplete bool
-	killed     []int
+	excused    []int
 }
 
 // Uncounted records that the file of that name or path ran without counters.
@@ -92,15 +92,15 @@ func (e *Evidence) TooManyStrays() {
 	e.incomplete = true
 }
 
-// Killed records a process that ran nothing unless it handed its counters over.
-func (e *Evidence) Killed(pid int) {
+// Excuse records a process that ran nothing unless it handed its counters over.
+func (e *Evidence) Excuse(pid int) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	e.killed = append(e.killed, pid)
+	e.excused = append(e.excused, pid)
 }
 
 // Excused returns those processes. It is for after the last process has ended.
-func (e *Evidence) Excused() []int { return e.killed }
+func (e *Evidence) Excused() []int { return e.excused }
 
 // Doubts returns those of the files that may have run uncounted, and a note on those
 // that skipped does not explain already. It is for after the last process has ended.
@@ -109,7 +109,8 @@ func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) 
 	var names []string
 	for i := range files {
 		file := &files[i]
-		if IsScript(file) && (e.incomplete || e.names[file.Name] || e.names[file.Path] || copied[i]) {
+		hasCode := len(file.Lines) > 0 || slices.ContainsFunc(file.Functions, func(f branch.Function) bool { return !f.TopLevel })
+		if IsScript(file) && hasCode && (e.incomplete || e.names[file.Name] || e.names[file.Path] || copied[i]) {
 			if short = append(short, file); !skipped(file) {
 				names = append(names, file.Name)
 			}

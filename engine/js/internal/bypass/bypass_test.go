@@ -32,7 +32,7 @@ func TestAFileIsKnownInTheTextsThatRan(t *testing.T) {
 	} {
 		var e Evidence
 		e.Stray(c.name, c.code)
-		short, notes := e.Doubts([]branch.File{{Name: "src/lib.js", Path: path}, {Name: "main.go"}}, func(*branch.File) bool { return false })
+		short, notes := e.Doubts([]branch.File{{Name: "src/lib.js", Path: path, Lines: []branch.LineCount{{Line: 2}}}, {Name: "main.go"}}, func(*branch.File) bool { return false })
 		if got := len(short) == 1 && len(notes) == 1; got != c.want || len(short) > 1 {
 			t.Errorf("%s: got %v and %q", about, short, notes)
 		}

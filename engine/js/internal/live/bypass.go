@@ -14,7 +14,7 @@ const (
 	enteredRecord       = 17 // the path of a file that the runtime asked for
 	strayRecord         = 18 // a name, a NUL, and code that is not known to be a file's
 	tooManyStraysRecord = 19
-	killedRecord        = 20 // in decimal, the pid of a child that had the preload
+	excusedRecord       = 20 // in decimal, the pid of a process that need not hand over
 )
 
 // A Witness is told what a process has noted of code that may have got past its loader.
@@ -25,8 +25,8 @@ type Witness interface {
 	Stray(name, code string)
 	// TooManyStrays says that some are missing.
 	TooManyStrays()
-	// Killed is given a child that ran nothing unless it handed its counters over.
-	Killed(pid int)
+	// Excuse is given a process that ran nothing unless it handed its counters over.
+	Excuse(pid int)
 }
 
 // Testify tells w of a region's notes. counted holds the files that have counters in that region.
@@ -52,9 +52,9 @@ func Testify(region io.ReaderAt, counted []branch.File, w Witness) error {
 			w.Stray(name, code)
 		case rec.Kind == tooManyStraysRecord:
 			w.TooManyStrays()
-		case rec.Kind == killedRecord:
+		case rec.Kind == excusedRecord:
 			pid, _ := strconv.Atoi(string(content)) // no process is 0
-			w.Killed(pid)
+			w.Excuse(pid)
 		}
 	}
 }

@@ -42,9 +42,9 @@ function amendCommand(amend, words, options, env) {
  * @param {Amend} amend
  */
 function hookProcesses(preload, amend) {
-  /** @type {WeakSet<object>} */
+  /** @type {WeakSet<object>} Children that may be killed before they reach the preload. */
   const preloaded = new WeakSet();
-  before(children.ChildProcess.prototype, 'kill', (_, child) => preloaded.has(child) && notes.killed(child.pid));
+  before(children.ChildProcess.prototype, 'kill', (_, child) => preloaded.has(child) && notes.excused(child.pid));
   // All the asynchronous functions end up here.
   before(children.ChildProcess.prototype, 'spawn', ([options], child) => {
     if (!Array.isArray(options?.args)) return;

@@ -5,7 +5,7 @@
 const native = require('./native.cjs');
 const { includes } = require('./pristine.cjs');
 
-const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, tooManyStrays: 19, killed: 20 };
+const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, tooManyStrays: 19, excused: 20 };
 
 /** Only `branchd run` speaks of files that it has not seen loaded. */
 let underRun = false;
@@ -18,6 +18,8 @@ function begin() {
   underRun = true;
   // These were preloaded before we were.
   for (const path of Object.keys(require.cache)) entered(path);
+  // The parent under --watch runs only Node's own code, and may take no preload.
+  if (process.env.WATCH_REPORT_DEPENDENCIES) excused(process.ppid);
   const script = Reflect.get(process, '_eval');
   if (typeof script === 'string') stray('', () => script);
 }
@@ -61,11 +63,11 @@ function stray(name, code) {
 }
 
 /**
- * A child that has the preload is being killed. If it has not been heard from, it has run nothing.
+ * If this process is never heard from, it has run none of the program's code.
  * @param {number} pid
  */
-function killed(pid) {
-  if (underRun) native.note(kinds.killed, `${pid}`);
+function excused(pid) {
+  if (underRun) native.note(kinds.excused, `${pid}`);
 }
 
-module.exports = { begin, skipped, uncounted, entered, stray, killed };
+module.exports = { begin, skipped, uncounted, entered, stray, excused };
