@@ -40,6 +40,7 @@ module.exports = function start(settings) {
   if (run) require('./evals.cjs').hook(prepare);
   require('./tostring.cjs').hideSites(globalThis); // now, since libraries keep the toString that they find
   require('./fatal.cjs').hookFatalErrors();
+  if (!bun) require('./v8coverage.cjs').hook();
   require('./children.cjs').hook(settings, run);
 
   // Some programs walk the cache, to reload or to watch what is in it.
