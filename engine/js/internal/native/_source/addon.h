@@ -109,11 +109,19 @@ int threads_listen(int whole_program);
 // names.c and names_list.c: the names of Node's code.
 
 // The code that a thread had before it switched on, and has yet to report.
-struct listing;
+struct listing {
+	struct item *top;
+	u64 code_due; // when machine code is looked for at the latest; 0 once it has been
+	u64 collected_at, sweep_time;
+};
+
 // Called on each JavaScript thread at each switch, and without a listing if it joins while counters are on.
-void names_switch(int on, struct listing **);
+void names_switch(int on, struct listing *);
 // Called once, on another thread, before the first switch. unexported lets it use such functions.
 void list_prepare(int unexported);
-// Reports some of it, within a handle scope. The listing is 0 once it is done.
-void list_slice(struct listing **);
-void list_drop(struct listing **);
+// Called on each JavaScript thread as it joins.
+void list_watch(struct listing *);
+int list_has_more(const struct listing *);
+// Reports some of it. It needs a handle scope.
+void list_slice(struct listing *);
+void list_drop(struct listing *);

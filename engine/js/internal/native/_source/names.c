@@ -10,6 +10,8 @@
 
 enum { CALL_MUNMAP = 11, CALL_TGKILL = 234 };
 enum { LOG_CAP = 128 << 20, MOST_NAME = 4096, MOST_TABLE = 1 << 20, MOST_THREADS = 4096, KNOWN_SCRIPTS = 1 << 14 };
+// V8 walks a heap of this size in some 30 ms.
+enum { SMALL_HEAP = 24 << 20 };
 
 // These structs mirror package jit, which documents their fields.
 
@@ -209,27 +211,30 @@ static void forget(int thread) {
 			reporting[i] = reporting[--reporting_count];
 }
 
-// heap_is_small tells whether V8 can walk it in some 30 ms.
-static int heap_is_small(void *isolate) {
-	const int used_heap_size = 4;
-	u64 statistics[64]; // a v8::HeapStatistics, with room to spare
-	if (!v8_heap_statistics) return 0;
-	v8_heap_statistics(isolate, statistics);
-	return statistics[used_heap_size] <= 24 << 20;
-}
-
-static void start_reporting(void *isolate, struct listing **listing) {
-	const int walk_heap = 1;
-	int sliced = listing && list_is_possible(), walked = !sliced && heap_is_small(isolate);
-	v8_set_code_handler(isolate, walked ? walk_heap : 0, on_event);
-	if (sliced ? list_begin(listing, isolate) : walked) return;
+void names_log_unlisted(void) {
 	lock(&log_lock);
 	if (begin(UNLISTED, 0)) commit();
 	unlock(&log_lock);
 }
 
-void names_switch(int on, struct listing **listing) {
-	void *isolate = v8_set_code_handler ? v8_current_isolate() : 0;
+static u64 used_heap(void *isolate) {
+	const int used_heap_size = 4;
+	u64 statistics[64]; // a v8::HeapStatistics, with room to spare
+	v8_heap_statistics(isolate, statistics);
+	return statistics[used_heap_size];
+}
+
+static void start_reporting(void *isolate, struct listing *listing) {
+	const int walk_heap = 1;
+	u64 heap_size = used_heap(isolate);
+	int sliced = listing && list_is_possible(), walked = !sliced && heap_size <= SMALL_HEAP;
+	v8_set_code_handler(isolate, walked ? walk_heap : 0, on_event);
+	if (sliced) list_begin(listing, isolate, heap_size);
+	if (!sliced && !walked) names_log_unlisted();
+}
+
+void names_switch(int on, struct listing *listing) {
+	void *isolate = v8_set_code_handler && v8_heap_statistics ? v8_current_isolate() : 0;
 	if (!isolate) return;
 	int thread = SYSCALL(gettid, 0);
 	lock(&log_lock);

@@ -19,8 +19,11 @@ int symbols_find(const struct symbol *, u32 count, int unexported);
 // names_list.c: existing code. addon.h has the functions that threads call.
 
 int list_is_possible(void);
-// Returns whether the listing will be whole. V8 must have a code handler.
-int list_begin(struct listing **, void *isolate);
+// V8 must have a code handler.
+void list_begin(struct listing *, void *isolate, u64 heap_size);
+
+// names.c: records that the log lacks some of that code.
+void names_log_unlisted(void);
 
 // names_file.c: a memfd that branchd can find.
 

@@ -7,7 +7,9 @@
 
 #include "names.h"
 
-enum { SLICE = 10 * 1000 * 1000 }; // nanoseconds
+enum { SLICE = 10 * 1000 * 1000, LONGEST_WAIT = 2000 * 1000 * 1000 }; // nanoseconds
+// A cautious rate, since those threads may have to share their CPUs.
+enum { BYTES_SWEPT_IN_A_NANOSECOND = 2 };
 
 // A handle is the address of a word that holds an object, and that the collector keeps right.
 typedef object *handle;
@@ -15,6 +17,8 @@ typedef object *handle;
 handle v8_hold(void *isolate, object) OF_V8("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEm");
 handle v8_hold_in_node_20(void *isolate, object *) OF_V8("_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEPm");
 void v8_let_go(handle) OF_V8("_ZN2v812api_internal13DisposeGlobalEPm");
+void v8_after_collections(void *isolate, void (*)(void *isolate, int kind, int flags, void *data), void *data, int kinds)
+    OF_V8("_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_");
 
 // Room for any of V8's iterators and scopes that are made here.
 typedef u64 room[16];
@@ -85,24 +89,24 @@ void list_prepare(int unexported) {
 	__atomic_store_n(&usable, symbols_find(wanted, sizeof wanted / sizeof *wanted, unexported), __ATOMIC_RELEASE);
 }
 
-// A listing is a stack of the code and the scripts that are yet to be reported.
-struct listing {
+// An item is a piece of code or a script that is yet to be reported. They form a stack.
+struct item {
 	handle held;
 	u32 next_function; // of a script
-	struct listing *below;
+	struct item *below;
 };
 
 static handle hold(void *isolate, object o) { return v8_hold ? v8_hold(isolate, o) : v8_hold_in_node_20(isolate, &o); }
 
-static void push(struct listing **top, void *isolate, object o) {
-	struct listing *l = o ? calloc(1, sizeof *l) : 0;
+static void push(struct item **top, void *isolate, object o) {
+	struct item *l = o ? calloc(1, sizeof *l) : 0;
 	if (!l) return;
-	*l = (struct listing){hold(isolate, o), 0, *top};
+	*l = (struct item){hold(isolate, o), 0, *top};
 	*top = l;
 }
 
-static void pop(struct listing **top) {
-	struct listing *l = *top;
+static void pop(struct item **top) {
+	struct item *l = *top;
 	*top = l->below;
 	v8_let_go(l->held);
 	free(l);
@@ -118,7 +122,7 @@ static void *heap_of(void *isolate, void ***safepoint) {
 }
 
 // push_code returns whether it found both of the spaces that hold machine code.
-static int push_code(struct listing **top, void *isolate, void *heap) {
+static int push_code(struct item **top, void *isolate, void *heap) {
 	const int methods_start = 2; // in a C++ class's table
 	int found = 0;
 	room spaces;
@@ -136,7 +140,7 @@ static int push_code(struct listing **top, void *isolate, void *heap) {
 }
 
 // push_code_while_paused keeps V8's compiler threads from making code meanwhile.
-static int push_code_while_paused(struct listing **top, void *isolate) {
+static int push_code_while_paused(struct item **top, void *isolate) {
 	const int this_isolate_only = 0;
 	room scope;
 	scope[0] = 0;
@@ -151,13 +155,29 @@ static int push_code_while_paused(struct listing **top, void *isolate) {
 
 int list_is_possible(void) { return __atomic_load_n(&usable, __ATOMIC_ACQUIRE); }
 
-// Optimised code ends up on top, and then the newest scripts: most samples are in those.
-int list_begin(struct listing **top, void *isolate) {
+static void on_collection(void *isolate, int kind, int flags, void *listing) { ((struct listing *)listing)->collected_at = now(); }
+
+void list_watch(struct listing *l) {
+	const int full_collections = 4;
+	if (v8_after_collections) v8_after_collections(v8_current_isolate(), on_collection, l, full_collections);
+}
+
+// The newest scripts end up on top, and the code above them: most samples are in those.
+void list_begin(struct listing *l, void *isolate, u64 heap_size) {
 	v8.report_builtins(isolate);
 	room scripts;
 	v8.scripts(scripts, isolate);
-	for (object script; (script = v8.next_script(scripts));) push(top, isolate, script);
-	return push_code_while_paused(top, isolate);
+	for (object script; (script = v8.next_script(scripts));) push(&l->top, isolate, script);
+	l->sweep_time = heap_size / BYTES_SWEPT_IN_A_NANOSECOND;
+	l->code_due = now() + LONGEST_WAIT;
+}
+
+// Before it walks any space, V8 finishes the sweep that follows a full collection, and that grows
+// with the heap. Nothing tells whether its other threads have done so, so they are given time.
+static void push_code_once_swept(struct listing *l, void *isolate) {
+	if (!l->code_due || (now() < l->collected_at + l->sweep_time && now() < l->code_due)) return;
+	l->code_due = 0;
+	if (!push_code_while_paused(&l->top, isolate)) names_log_unlisted();
 }
 
 static void report_as(void *isolate, handle function, object code) {
@@ -189,8 +209,8 @@ static void report_function(void *isolate, object o) {
 	v8_let_go(function);
 }
 
-static void report_next(struct listing **top, void *isolate) {
-	struct listing *l = *top;
+static void report_next(struct item **top, void *isolate) {
+	struct item *l = *top;
 	object o = *l->held;
 	if (l->next_function < script_function_count(o)) return report_function(isolate, script_function(o, l->next_function++));
 	if (is_code(o))
@@ -200,12 +220,17 @@ static void report_next(struct listing **top, void *isolate) {
 	pop(top);
 }
 
-void list_slice(struct listing **top) {
+int list_has_more(const struct listing *l) { return l->top || l->code_due; }
+
+void list_slice(struct listing *l) {
 	void *isolate = v8_current_isolate();
-	for (u64 end = now() + SLICE; *top && now() < end;)
-		for (int i = 0; i < 4 && *top; i++) report_next(top, isolate); // reading the clock costs as much as most steps
+	u64 end = now() + SLICE;
+	push_code_once_swept(l, isolate);
+	while (l->top && now() < end)
+		for (int i = 0; i < 4 && l->top; i++) report_next(&l->top, isolate); // reading the clock costs as much as most steps
 }
 
-void list_drop(struct listing **top) {
-	while (*top) pop(top);
+void list_drop(struct listing *l) {
+	while (l->top) pop(&l->top);
+	l->code_due = 0;
 }

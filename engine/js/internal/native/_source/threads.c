@@ -22,7 +22,7 @@ struct thread {
 	u32 on;
 	u32 asked; // a request is on its way, or being served
 	struct stack stack;
-	struct listing *listing;
+	struct listing listing;
 	u64 rests_until;
 };
 
@@ -72,7 +72,7 @@ static void catch_up(void *token) {
 	lock(&addon_lock);
 	if (t->env && token_of(t) == token) {
 		// It ends with a look at the word, since the listener does not ask twice.
-		for (int listed = 0; (t->on != !!wanted() || (t->listing && !listed)) && !napi_open_handle_scope(t->env, &scope);) {
+		for (int listed = 0; (t->on != !!wanted() || (list_has_more(&t->listing) && !listed)) && !napi_open_handle_scope(t->env, &scope);) {
 			listed = t->on == !!wanted();
 			listed ? list_more(t) : switch_over(t);
 			napi_close_handle_scope(t->env, scope);
@@ -139,6 +139,7 @@ int thread_join(napi_env env) {
 	publish();
 	unlock(&addon_lock);
 
+	if (t->environment) list_watch(&t->listing);
 	if (t->on && t->environment) names_switch(1, 0);
 	return 1;
 }
@@ -177,8 +178,8 @@ static int ask_all(int on) {
 	lock(&addon_lock);
 	for (struct thread *t = threads; t < threads + slots_used; t++) {
 		if (!t->env) continue;
-		if (!t->asked && (t->on != on || (t->listing && now() >= t->rests_until))) ask(t);
-		again |= on && t->environment && (t->asked || t->listing);
+		if (!t->asked && (t->on != on || (list_has_more(&t->listing) && now() >= t->rests_until))) ask(t);
+		again |= on && t->environment && (t->asked || list_has_more(&t->listing));
 	}
 	unlock(&addon_lock);
 	return again;
