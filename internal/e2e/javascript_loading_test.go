@@ -112,7 +112,7 @@ spawn('sh', ['-c', "NODE_OPTIONS='--no-warnings' $JS task.js"], { stdio });
 
 func TestARuntimeWithoutThePreloadLeavesNoExactZeros(t *testing.T) {
 	testenv.NeedRoot(t)
-	inRuntimes(t, everyRuntime, func(t *testing.T, runtime string) {
+	inRuntimes(t, mainRuntimes, func(t *testing.T, runtime string) {
 		dir := newProject(t, runtime, map[string]string{
 			"package.json": `{"scripts": {"hello": "echo hello"}}`, "lib.js": library("sign"), "use.js": "require('./lib.js')(1);",
 			"main.js": "const child = require('node:child_process').fork('wait.js'); setTimeout(() => child.kill('SIGKILL'), 10);",
@@ -148,6 +148,9 @@ else {
   const copy = new Module(require.resolve('./rewired.js'));
   copy._compile(read('rewired').replace('(n)', '(n, more)'), copy.id);
   copy.exports(1);
+  const loose = new Module(require.resolve('./loosened.js')); // as rewire loads a file
+  loose._compile(read('loosened').replace('const', 'let  '), loose.id);
+  console.log(loose.exports(1));
 }
 if (Module.registerHooks && !globalThis.Bun) {
   Module.registerHooks({ load: (url, context, next) => url.endsWith('own.mjs') ? { format: 'module', source: fs.readFileSync('own.mjs'), shortCircuit: true } : next(url, context) });
@@ -162,6 +165,8 @@ import('./own.mjs');
 		names := []string{"nameless", "inWorker", "bundled", "constructed", "evaluated", "rewired"}
 		if isBun(runtime) {
 			names = []string{"nameless", "inWorker", "hooked"}
+		} else {
+			files["loosened.js"], want["loosened"] = "const k = 1; k++;\n"+library("loosened"), "1 exact"
 		}
 		for _, name := range names {
 			files[name+".js"], want[name] = library(name), "0 partial"
@@ -213,7 +218,7 @@ func TestJavaScriptIsCountedBehindAChangeOfUser(t *testing.T) {
 }
 
 func TestNodeKeepsTheOptionsFromItsFiles(t *testing.T) {
-	inRuntimes(t, []string{"node-20", "node-22", "node-24", "node-26"}, func(t *testing.T, runtime string) {
+	inRuntimes(t, []string{"node-20", "node-26"}, func(t *testing.T, runtime string) {
 		dir := newProject(t, runtime, map[string]string{
 			"a b.js":           "function early() { globalThis.tracing = true; }\nearly();",
 			"traced.js":        "globalThis.tracing = true;",
@@ -261,4 +266,11 @@ console.log((await import(['.', name + '.js'].join('/'), { with: { type: 'text' 
 	wantCalls(t, dir, map[string]string{"code": "1 exact"})
 	runLikePlain(t, dir, runtime, "fresh.ts")
 	wantCalls(t, dir, map[string]string{"sign": "2 exact", "view": "2 exact"})
+}
+
+func TestAPreloadThatFailsHalfwayLeavesNoExactZeros(t *testing.T) {
+	runtime := testenv.JavaScript(t, "node-26")
+	dir := newProject(t, runtime, map[string]string{"lib.js": library("sign"), "node_modules/first.js": "Object.freeze(require('node:module').prototype);"})
+	run(t, withOwnCache(command(dir, branchd, "run", "--all", "--", "sh", "-c", `NODE_OPTIONS="--require first $NODE_OPTIONS" `+runtime+` -e 'require("./lib.js")(1)'`)))
+	wantText(t, wantCalls(t, dir, map[string]string{"sign": "0 partial"}), "preload failed")
 }

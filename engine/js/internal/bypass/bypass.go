@@ -85,8 +85,8 @@ func (e *Evidence) addText(code string) {
 	}
 }
 
-// TooManyStrays records that a process could not note all that it ran.
-func (e *Evidence) TooManyStrays() {
+// Incomplete records that a process could not note all that it ran.
+func (e *Evidence) Incomplete() {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	e.incomplete = true
@@ -120,7 +120,7 @@ func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) 
 	switch names = slices.Compact(names); {
 	case len(names) == 0:
 	case e.incomplete:
-		notes = []string{"a process evaluated more text than branchd can compare with the files, so JavaScript counts are lower bounds"}
+		notes = []string{"a process ran code that branchd could neither count nor keep track of, as its preload failed or ran out of room, so JavaScript counts are lower bounds"}
 	case len(names) == 1:
 		notes = []string{fmt.Sprintf("%s may have run uncounted, %s, so its counts are lower bounds", names[0], how)}
 	default:

@@ -23,6 +23,8 @@ type plainFile struct {
 	// The code is before, content[cut:] and after. What is cut is a BOM or a hashbang.
 	before, after []byte
 	cut           int
+	// loosened is the content as it is to run, if that differs. Its positions are the same.
+	loosened []byte
 	// sourceMap is one that must be kept right, though its originals cannot be counted.
 	sourceMap *loadedMap
 }
@@ -45,6 +47,9 @@ func (j *job) findContent() (*plainFile, error) {
 	for _, cut := range slices.Compact(cuts) {
 		if before, after, found := bytes.Cut(j.Code, content[cut:]); found && isWrapper(before, after) {
 			return &plainFile{content: content, before: before, after: after, cut: cut}, nil
+		}
+		if text, found := loosened(content, cut, j.Code); found {
+			return &plainFile{content: content, cut: cut, loosened: text}, nil
 		}
 		if !utf8.Valid(content) && bytes.Equal(decodable(content[cut:]), decodable(j.Code)) {
 			return &plainFile{content: content, cut: cut}, nil
@@ -93,7 +98,11 @@ func (j *job) countPlain(f *plainFile) error {
 	if j.ExactLines {
 		options.ExactLines = rewrite.EveryLine
 	}
-	counted, err := rewriteCode(f.content, options)
+	text := f.content
+	if f.loosened != nil {
+		text = f.loosened
+	}
+	counted, err := rewriteCode(text, options)
 	if err != nil {
 		return err
 	}

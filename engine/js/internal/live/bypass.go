@@ -10,11 +10,11 @@ import (
 
 // The records of loader/scripts/notes.cjs. A reader that does not know them passes over them.
 const (
-	uncountedRecord     = 16 // the name or path of a file that ran in a form without counters
-	enteredRecord       = 17 // the path of a file that the runtime asked for
-	strayRecord         = 18 // a name, a NUL, and code that is not known to be a file's
-	tooManyStraysRecord = 19
-	excusedRecord       = 20 // in decimal, the pid of a process that need not hand over
+	uncountedRecord  = 16 // the name or path of a file that ran in a form without counters
+	enteredRecord    = 17 // the path of a file that the runtime asked for
+	strayRecord      = 18 // a name, a NUL, and code that is not known to be a file's
+	incompleteRecord = 19
+	excusedRecord    = 20 // in decimal, the pid of a process that need not hand over
 )
 
 // A Witness is told what a process has noted of code that may have got past its loader.
@@ -23,8 +23,8 @@ type Witness interface {
 	Uncounted(name string)
 	// Stray is given code that ran, and what the program called it, if anything.
 	Stray(name, code string)
-	// TooManyStrays says that some are missing.
-	TooManyStrays()
+	// Incomplete says that any file may have run without counters or a note.
+	Incomplete()
 	// Excuse is given a process that ran nothing unless it handed its counters over.
 	Excuse(pid int)
 }
@@ -50,8 +50,8 @@ func Testify(region io.ReaderAt, counted []branch.File, w Witness) error {
 		case rec.Kind == strayRecord:
 			name, code, _ := strings.Cut(string(content), "\x00")
 			w.Stray(name, code)
-		case rec.Kind == tooManyStraysRecord:
-			w.TooManyStrays()
+		case rec.Kind == incompleteRecord:
+			w.Incomplete()
 		case rec.Kind == excusedRecord:
 			pid, _ := strconv.Atoi(string(content)) // no process is 0
 			w.Excuse(pid)

@@ -30,18 +30,23 @@ module.exports = function start(settings) {
   bun?.refuseWatching();
   const run = require('./loan.cjs').findRun();
   const counters = new (require('./counters.cjs').Counters)(run);
-  if (!bun) require('./options.cjs').restore(settings.preload);
-  if (run) require('./notes.cjs').begin();
+  try {
+    if (!bun) require('./options.cjs').restore(settings.preload);
+    if (run) require('./notes.cjs').begin();
 
-  const prepare = require('./prepare.cjs').preparer(settings, counters);
-  if (bun) bun.hook(settings, prepare);
-  else require('./node.cjs').hook(prepare);
-  require('./vm.cjs').hook(prepare);
-  if (run) require('./evals.cjs').hook(prepare);
-  require('./tostring.cjs').hideSites(globalThis); // now, since libraries keep the toString that they find
-  require('./fatal.cjs').hookFatalErrors();
-  if (!bun) require('./v8coverage.cjs').hook();
-  require('./children.cjs').hook(settings, run);
+    const prepare = require('./prepare.cjs').preparer(settings, counters);
+    if (bun) bun.hook(settings, prepare);
+    else require('./node.cjs').hook(prepare);
+    require('./vm.cjs').hook(prepare);
+    if (run) require('./evals.cjs').hook(prepare);
+    require('./tostring.cjs').hideSites(globalThis); // now, since libraries keep the toString that they find
+    require('./fatal.cjs').hookFatalErrors();
+    if (!bun) require('./v8coverage.cjs').hook();
+    require('./children.cjs').hook(settings, run);
+  } catch (error) {
+    require('./notes.cjs').incomplete(); // it has joined, and so seems to be counted
+    throw error;
+  }
 
   // Some programs walk the cache, to reload or to watch what is in it.
   for (const path of Object.keys(require.cache)) {

@@ -5,7 +5,7 @@
 const native = require('./native.cjs');
 const { includes } = require('./pristine.cjs');
 
-const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, tooManyStrays: 19, excused: 20 };
+const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, incomplete: 19, excused: 20 };
 
 /** Only `branchd run` speaks of files that it has not seen loaded. */
 let underRun = false;
@@ -59,7 +59,12 @@ function stray(name, code) {
   const text = code();
   const taken = text.length > room ? Infinity : native.note(kinds.stray, `${name}\0${text}`);
   if (taken) room -= taken + charge;
-  if (room < 0) native.note(kinds.tooManyStrays, '');
+  if (room < 0) incomplete();
+}
+
+/** Any file may run in this process without counters or a note. */
+function incomplete() {
+  native.note(kinds.incomplete, '');
 }
 
 /**
@@ -70,4 +75,4 @@ function excused(pid) {
   if (underRun) native.note(kinds.excused, `${pid}`);
 }
 
-module.exports = { begin, skipped, uncounted, entered, stray, excused };
+module.exports = { begin, skipped, uncounted, entered, stray, incomplete, excused };

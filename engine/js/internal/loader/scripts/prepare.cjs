@@ -67,15 +67,16 @@ function preparer(settings, counters) {
       }
       if (entry.count === 0) return { code: entry.code, runsIn() {}, portable: () => '' };
       const unit = counters.claim(entry.global, entry.table, entry.count);
+      if (!unit) notes.incomplete();
       globals[path] = entry.global;
       keepOriginal(path, entry.global, entry.code, entry.undo);
       hookAssert(code);
       return {
         code: entry.code, // without its global it counts nothing, and runs all the same
         runsIn(realm) {
-          hideSites(realm);
           try {
             if (unit) counters.admit(unit, realm);
+            hideSites(realm);
           } catch {
             notes.uncounted(path);
           }
