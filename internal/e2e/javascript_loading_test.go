@@ -246,19 +246,22 @@ func TestBunImportsScriptsAsItIsAsked(t *testing.T) {
 	runtime := testenv.JavaScript(t, "bun")
 	files := map[string]string{
 		"bunfig.toml": "[loader]\n\".cts\" = \"text\"\n", "typed.ts": "export function sign(n: number) { return <number>(n < 0 ? -1 : 1); }",
-		"view.tsx": "export function view(n: number) { return n ? 1 : <p />; }", "f.cts": library("f"),
+		"view.tsx": "/** @jsxRuntime classic */\nexport function view(n: number) { return n ? 1 : <p />; }", "f.cts": library("f"),
 		"main.ts": `import a from './a.js' with { type: 'text' };
 import b from "./b.js" with { "type": "file" };
 import e from './e.js?raw';
 import f from './f.cts';
 import code from './code.js';
+import { textOf } from 'dep';
+console.log(await textOf(import.meta.dir + '/g.js'));
 const name = 'd';
 console.log(a, b, e, f, code(1), (await import('./c.js', { with: { type: 'text' } })).default);
 console.log((await import(['.', name + '.js'].join('/'), { with: { type: 'text' } })).default);
 `,
-		"fresh.ts": "for (const n of [1, 2]) console.log((await import('./typed.ts?fresh=' + n)).sign(n), (await import('./view.tsx?from=a/b.js')).view(n));",
+		"node_modules/dep/index.js": "export const textOf = async (path) => (await import(path, { with: { type: 'text' } })).default;",
+		"fresh.ts":                  "for (const n of [1, 2]) console.log((await import('./typed.ts?fresh=' + n)).sign(n), (await import('./view.tsx?from=a/b.js')).view(n));",
 	}
-	for _, name := range []string{"a", "b", "c", "d", "e", "code"} {
+	for _, name := range []string{"a", "b", "c", "d", "e", "g", "code"} {
 		files[name+".js"] = library(name)
 	}
 	dir := newProject(t, runtime, files)

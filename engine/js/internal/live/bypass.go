@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ func Testify(region io.ReaderAt, counted []branch.File, w Witness) error {
 	}
 	for in := newRecordReader(region, int64(h.Used)); ; {
 		switch rec, content, err := in.next(); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return errDamaged

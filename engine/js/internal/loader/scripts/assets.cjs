@@ -15,19 +15,27 @@ const call = /\b(?:import|require)\s*\(/g;
 const literal = /^\s*(["'`])([^"'`$\\]+)\1\s*$/;
 const loaderSetting = /(\.[cm]?[jt]sx?)["']?\s*[:=]\s*["']?(?![jt]sx?\b)\w+/g;
 
+/** @typedef {{path: string, importer: string}} Request */
+
+/** @param {string} specifier */
+const pathOf = (specifier) => specifier.replace(/\?.*$/s, '');
+
 class Assets {
   /** @type {Set<string>} Paths, and extensions to which the program has given another loader. */
   #known = new Set();
   /** @type {Map<string, string>} The text of each importer that gives attributes for a computed specifier. */
   #computing = new Map();
+  /** @type {Set<string>} Dependencies that have been scanned. */
+  #read = new Set();
   #resolving = false;
   #onResolve;
 
-  /** @param {(filter: RegExp, handler: (request: {path: string, importer: string}) => void) => void} onResolve */
+  /** @param {(filter: RegExp, handler: (request: Request) => void) => void} onResolve */
   constructor(onResolve) {
     this.#onResolve = onResolve;
     const configuration = existsSync('bunfig.toml') ? /^\[loader\][^[]*/m.exec(readFileSync('bunfig.toml', 'utf8')) : '';
     for (const [, extension] of `${process.execArgv} ${configuration}`.matchAll(loaderSetting)) this.#known.add(extension);
+    onResolve(/^(\/|file:)(?!.*\/node_modules\/).*\.[cm]?[jt]sx?$/, (request) => this.#considerDependency(request));
     // The code of -e passes no plugin.
     this.scan(`${process.cwd()}/[eval]`, process.execArgv.join('\n'));
   }
@@ -66,13 +74,32 @@ class Assets {
    * @param {string} code
    */
   #follow(importer, code) {
-    if (this.#computing.size === 0) {
-      this.#onResolve(/./, (request) => {
-        const text = this.#computing.get(request.importer.replace(/\?.*$/s, ''));
-        if (text !== undefined && !this.#resolving && !importsPlainly(text, request.path)) this.#add(request.path, request.importer);
-      });
-    }
+    if (this.#computing.size === 0) this.#onResolve(/./, (request) => this.#consider(request));
     this.#computing.set(importer, code);
+  }
+
+  /** @param {Request} request */
+  #consider({ path, importer }) {
+    const code = this.#computing.get(pathOf(importer));
+    if (code !== undefined && !this.#resolving && !importsPlainly(code, path)) this.#add(path, importer);
+  }
+
+  /**
+   * Dependencies pass no plugin of ours, so one is read when it asks for a file of the project.
+   * @param {Request} request
+   */
+  #considerDependency(request) {
+    const importer = pathOf(request.importer);
+    if (!importer.includes('/node_modules/')) return;
+    if (!this.#read.has(importer)) {
+      this.#read.add(importer);
+      try {
+        this.scan(importer, readFileSync(importer, 'utf8'));
+      } catch {
+        return; // it is no file
+      }
+    }
+    this.#consider(request);
   }
 
   /**
@@ -84,7 +111,7 @@ class Assets {
     try {
       // To resolve a package's name can make Bun install it.
       if (/^([./#~]|@\/|file:)/.test(specifier) || existsSync('node_modules')) {
-        this.#known.add(resolveSync(specifier, dirname(importer)).replace(/\?.*$/s, ''));
+        this.#known.add(pathOf(resolveSync(specifier, dirname(importer))));
       }
     } catch {
       // The import will say so, if it is one.
@@ -118,4 +145,4 @@ function splitArguments(code, start) {
   return texts;
 }
 
-module.exports = { Assets };
+module.exports = { Assets, pathOf };

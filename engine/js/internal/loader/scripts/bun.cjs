@@ -2,7 +2,7 @@
 'use strict';
 
 const { readFileSync } = require('node:fs');
-const { Assets } = require('./assets.cjs');
+const { Assets, pathOf } = require('./assets.cjs');
 const notes = require('./notes.cjs');
 const { prepareHere } = require('./prepare.cjs');
 
@@ -26,9 +26,6 @@ function refuseWatching() {
     throw new Error('Bun does not watch the files that a plugin loads: drop --hot or --watch');
   }
 }
-
-/** @param {string} specifier */
-const pathOf = (specifier) => specifier.replace(/\?.*$/s, '');
 
 /**
  * Bun would take the query for a part of the extension.
