@@ -238,7 +238,9 @@ func listsCode(locations []*branch.Location) bool {
 
 var addonPath = regexp.MustCompile(`/js-[0-9a-f]+/addon\.node$`)
 
-func inAddon(l *branch.Location) bool { return l.Mapping != nil && addonPath.MatchString(l.Mapping.File) }
+func inAddon(l *branch.Location) bool {
+	return l.Mapping != nil && addonPath.MatchString(l.Mapping.File)
+}
 
 // A view is a place as a stack shows it. Like Go's runtime, a stack hides wrappers,
 // but for one that panicked instead of calling what it wraps.
