@@ -93,7 +93,8 @@ func lcovLines(file, sure *branch.File) (lines []branch.LineCount, capped int) {
 	for i, r := range lineReadings(file) {
 		if r.atMost {
 			capped++
-			if _, found := lineFrom(needed, r.line); !found {
+			// In code that a minifier has joined, most such lines would get the zero of a function that they define.
+			if _, found := lineFrom(needed, r.line); !found || file.Gaps != nil && all[i].Count < r.count {
 				continue
 			}
 			all[i].Count = min(all[i].Count, r.count)

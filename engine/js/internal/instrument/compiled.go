@@ -90,7 +90,7 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	j.describe(projection.File, o.path, o.Code, o.dialect)
 	counted.Unit.Files = append(counted.Unit.Files, projection.File)
 	if lacking := lacks(o.Points, projection.Sites); lacking != "" {
-		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; build for a newer target and without minifying to count more", lacking))
+		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; to count more, run the source itself, or a build that changes less", lacking))
 		j.addOutline(o, counted.Unit)
 	}
 }

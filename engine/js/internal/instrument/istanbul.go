@@ -22,6 +22,7 @@ var (
 )
 
 // istanbulsOwn returns the text that istanbul added to some code, in ascending order.
+// That takes in the comments, which its printer adds and moves.
 func istanbulsOwn(compiled match.Text) []syntax.Span {
 	if !bytes.Contains(compiled.Code, []byte(" cov_")) {
 		return nil
@@ -36,6 +37,12 @@ func istanbulsOwn(compiled match.Text) []syntax.Span {
 	for _, at := range istanbulCounter.FindAllIndex(compiled.Code[end:], -1) {
 		spans = append(spans, syntax.Span{Start: end + at[0], End: end + at[1]})
 	}
+	for _, comment := range compiled.Comments {
+		if comment.Start >= end {
+			spans = append(spans, comment)
+		}
+	}
+	slices.SortFunc(spans, func(a, b syntax.Span) int { return a.Start - b.Start })
 	return spans
 }
 

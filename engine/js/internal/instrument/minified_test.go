@@ -22,6 +22,8 @@ func TestMinifyingInventsNoCountAndLosesNoTotal(t *testing.T) {
   if (!n) console.log('none'); else console.log('some');
   return r;
 }
+console.log('joined');
+exports.idle = function () {};
 console.log(drain(process.argv.length + 8));
 `
 	root := newProject(t, map[string]string{"src/drain.js": source})
