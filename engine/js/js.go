@@ -147,6 +147,9 @@ func (r *run) add(counts branch.Counts) {
 
 func (r *run) Finish(all bool) {
 	r.Collector.Finish()
+	if r.heard && len(r.loaded) == 0 && r.chosen.Empty() {
+		r.collect(branch.Counts{Notes: []string{"JavaScript ran, but none of your own: dependencies, tests and tools' settings get counters only from an --include that names them"}})
+	}
 	// If no runtime ran, the project's scripts are not what was being tested.
 	if root := projectRoot(); all && r.heard {
 		r.collect(instrument.Zeros(root, r.chosen, func(path string) bool {
