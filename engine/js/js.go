@@ -8,13 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/internal/handover"
 	"github.com/branchd/branchd/engine/internal/identity"
+	"github.com/branchd/branchd/engine/js/internal/bypass"
 	"github.com/branchd/branchd/engine/js/internal/instrument"
 	"github.com/branchd/branchd/engine/js/internal/live"
 	"github.com/branchd/branchd/engine/js/internal/loader"
@@ -30,6 +33,11 @@ func Engine() engine.Engine { return jsEngine{} }
 // Environment returns a program's env changed so that Node and Bun load with counters, off. They
 // will run this same executable as `js-rewriter ...`, which must then call Rewriter.
 func Environment(chosen pattern.Set, program string, env []string) ([]string, error) {
+	return environment(server.Options{Chosen: chosen}, program, env)
+}
+
+// environment fills in the rest of the options.
+func environment(options server.Options, program string, env []string) ([]string, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
 	}
@@ -39,16 +47,27 @@ func Environment(chosen pattern.Set, program string, env []string) ([]string, er
 	if err := errors.Join(privateErr, executableErr, selfErr); err != nil {
 		return nil, err
 	}
-	options := server.Options{Self: self, Root: projectRoot(), Cache: filepath.Join(private, "rewritten"), Chosen: chosen}
+	options.Self, options.Root, options.Cache = self, projectRoot(), filepath.Join(private, "rewritten")
 	settings := loader.Settings{Branchd: executable, Options: options.Encode(), Key: identity.Of(options.Encode()), Cache: options.Cache, Foreign: "/node_modules/"}
-	if len(chosen.Include) > 0 {
+	if chosen := options.Chosen; chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
 		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
 	}
-	preload, err := loader.Install(private, settings)
+	preload, err := loader.Install(private, store.Public(), settings)
 	if err != nil {
 		return nil, err
 	}
-	return append(loader.Environment(env, preload), frameSettings(private, program)...), nil
+	env = append(loader.Environment(env, preload), stackSettings()...)
+	if mayChangeUser(program) {
+		return env, nil // Bun aborts if it cannot write its jitdump, and no other user may write root's
+	}
+	return append(env, frameSettings(private, program)...), nil
+}
+
+var runtimeName = regexp.MustCompile(`^(node|nodejs|bunx?|npm|npx|pnpm|yarn)$|\.[cm]?[jt]s$`)
+
+// mayChangeUser is false for JavaScript, whose children the preload looks after.
+func mayChangeUser(program string) bool {
+	return os.Geteuid() == 0 && !runtimeName.MatchString(filepath.Base(program))
 }
 
 // projectRoot is the nearest folder with a package.json, or else the current one.
@@ -84,16 +103,17 @@ func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
 }
 
 func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
-	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}}
-	env, err := Environment(chosen, cmd.Path, cmd.Environ())
+	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
+	env, err := environment(server.Options{Chosen: chosen, ExactLines: true}, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})
 		env = cmd.Environ()
 	}
-	if r.Collector, err = handover.NewCollector(live.Handover, r.add); err != nil {
+	if r.Collector, err = handover.NewCollector(r.kind(), r.add); err != nil {
 		return nil, err
 	}
+	r.Mark()
 	cmd.Env = append(env, r.Environment())
 	return r, nil
 }
@@ -107,6 +127,9 @@ type run struct {
 	heard bool
 	// loaded holds the path of each file that was counted or skipped.
 	loaded map[string]bool
+	// skipped holds the name of each file whose lack of counters the profile explains.
+	skipped  map[string]bool
+	evidence bypass.Evidence
 }
 
 func (r *run) add(counts branch.Counts) {
@@ -116,7 +139,7 @@ func (r *run) add(counts branch.Counts) {
 		r.loaded[file.Path] = true
 	}
 	for _, file := range counts.Skipped {
-		r.loaded[file.Name] = true
+		r.loaded[file.Name], r.skipped[file.Name] = true, true
 	}
 	r.mutex.Unlock()
 	r.collect(counts)
@@ -124,6 +147,9 @@ func (r *run) add(counts branch.Counts) {
 
 func (r *run) Finish(all bool) {
 	r.Collector.Finish()
+	if r.heard && len(r.loaded) == 0 && r.chosen.Empty() {
+		r.collect(branch.Counts{Notes: []string{"JavaScript ran, but none of your own: dependencies, tests and tools' settings get counters only from an --include that names them"}})
+	}
 	// If no runtime ran, the project's scripts are not what was being tested.
 	if root := projectRoot(); all && r.heard {
 		r.collect(instrument.Zeros(root, r.chosen, func(path string) bool {

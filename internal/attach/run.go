@@ -15,6 +15,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
+	"github.com/branchd/branchd/engine/js"
 	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/merge"
@@ -68,7 +69,12 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 			run.Started(pid, path, program)
 		}
 	}
-	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Frequency: o.Frequency, NoHardware: o.NoHardware})
+	generates := func(pid int) {
+		for _, run := range runs {
+			run.Generates(pid)
+		}
+	}
+	recorder, err := cpuprofile.Launch(cmd, cpuprofile.Options{Started: started, Generates: generates, Frequency: o.Frequency, NoHardware: o.NoHardware})
 	if err != nil {
 		finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
@@ -82,6 +88,8 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	}
 	counts := total.Counts()
 	doubt(&counts, lost, runs)
+	counts.Files = append(counts.Files, js.AllGaps(counts)...)
+	counts.Notes = append(counts.Notes, unmatched(o.Chosen, cmd, counts)...)
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = cmd.Args[0] // its arguments may be secret
@@ -106,21 +114,11 @@ func doubt(counts *branch.Counts, lost bool, runs []engine.Run) {
 		short, notes := run.Uncounted(counts.Files)
 		counts.Notes = append(counts.Notes, notes...)
 		for _, file := range short {
-			markPartial(file)
+			file.MarkPartial()
 		}
 	}
 	for i := 0; lost && i < len(counts.Files); i++ {
-		markPartial(&counts.Files[i])
-	}
-}
-
-func markPartial(file *branch.File) {
-	for i := range file.Functions {
-		function := &file.Functions[i]
-		function.Evidence = branch.Partial
-		for j := range function.Decisions {
-			function.Decisions[j].Evidence = branch.Partial
-		}
+		counts.Files[i].MarkPartial()
 	}
 }
 

@@ -76,6 +76,9 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if out.unplaced > 0 {
 		warnings = append(warnings, fmt.Sprintf("left out %s never decided on a line that ran, which lcov 2 would refuse; --format json has all", plural(out.unplaced, "decision")))
 	}
+	if slices.ContainsFunc(p.Files, hasGaps) {
+		warnings = append(warnings, "code without counters is left out, since lcov cannot mark it, so its percentages are too high; --fail-under allows for it")
+	}
 	for _, f := range p.Skipped {
 		warnings = append(warnings, Escape(explainSkip(p, f)))
 	}
@@ -90,7 +93,8 @@ func lcovLines(file, sure *branch.File) (lines []branch.LineCount, capped int) {
 	for i, r := range lineReadings(file) {
 		if r.atMost {
 			capped++
-			if _, found := lineFrom(needed, r.line); !found {
+			// In code that a minifier has joined, most such lines would get the zero of a function that they define.
+			if _, found := lineFrom(needed, r.line); !found || file.Gaps != nil && all[i].Count < r.count {
 				continue
 			}
 			all[i].Count = min(all[i].Count, r.count)

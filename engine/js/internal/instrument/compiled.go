@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/engine/js/internal/gaps"
 	"github.com/branchd/branchd/engine/js/internal/match"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 )
@@ -29,8 +30,9 @@ func (j *job) countOriginals(m *loadedMap) error {
 	for i, o := range originals {
 		texts[i] = o.Text
 	}
-	tokens, misfit := m.tokens(originals, bySource)
-	pairs := match.Find(match.Text{Code: j.Code, Outline: outline}, texts, tokens)
+	compiled := match.Text{Code: j.Code, Outline: outline}
+	tokens, misfit := m.tokens(originals, bySource, istanbulsOwn(compiled))
+	pairs := match.Find(compiled, texts, tokens)
 
 	kept := map[int]bool{}
 	for i := range originals {
@@ -49,8 +51,9 @@ func (j *job) countOriginals(m *loadedMap) error {
 	if len(kept) == 0 {
 		return errNoOriginals
 	}
+	spare := spareOriginals(originals, pairs)
 	counted, err := rewriteCode(j.Code, rewrite.Options{
-		Dialect: dialect, Global: j.global(), Track: true, NoCalls: j.onBun(),
+		Dialect: dialect, Global: j.global(), NoCalls: j.onBun(), Spare: spare, ExactLines: j.pairedLines(pairs),
 		Keep: func(p rewrite.Point) bool { return kept[p.Offset] },
 	})
 	if err != nil {
@@ -63,6 +66,7 @@ func (j *job) countOriginals(m *loadedMap) error {
 		}
 	}
 	j.result.Code, j.result.Unit = m.relink(counted.Code, counted.Moved), counted.Unit
+	j.result.Undo = j.undo(counted, counted.Code, 0)
 	return nil
 }
 
@@ -73,7 +77,7 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	} else if wrapper := counted.Sites.At(pairs.Top); wrapper != nil {
 		top = wrapper.Function.Entry.Flow()
 	}
-	projection, err := rewrite.Project(o.Code, o.dialect, top, func(p rewrite.Point) *rewrite.Site {
+	projection, err := rewrite.Project(o.Code, o.dialect, top, reached(pairs, counted), func(p rewrite.Point) *rewrite.Site {
 		if offset, paired := pairs.Partners[p.Offset]; paired {
 			return counted.Sites.At(offset)
 		}
@@ -86,7 +90,16 @@ func (j *job) addOriginal(o *original, pairs match.Pairs, counted *rewrite.Resul
 	j.describe(projection.File, o.path, o.Code, o.dialect)
 	counted.Unit.Files = append(counted.Unit.Files, projection.File)
 	if lacking := lacks(o.Points, projection.Sites); lacking != "" {
-		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; build for a newer target and without minifying to count more", lacking))
+		j.skip(o.path, fmt.Errorf("the compiler removed or reshaped %s; to count more, run the source itself, or a build that changes less", lacking))
+		j.addOutline(o, counted.Unit)
+	}
+}
+
+// addOutline keeps all of an original in its coverage, though some of it has no counters.
+func (j *job) addOutline(o *original, unit *table.Unit) {
+	var whole table.Resolver
+	if j.resolveZeros(&whole, o.path, o.Code) == nil {
+		unit.Files = append(unit.Files, gaps.Outline(whole.Counts.Files[0], unit.Files[len(unit.Files)-1].Ignored, unit.NewCounter()))
 	}
 }
 

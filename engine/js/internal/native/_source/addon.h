@@ -4,6 +4,24 @@
 
 #include "host.h"
 
+// addon.c: what the functions for JavaScript share.
+
+enum { MOST_ARGUMENTS = 3 };
+
+struct bytes {
+	void *data;
+	u64 size;
+};
+
+void read_arguments(napi_env, napi_callback_info, napi_value *arguments);
+struct bytes bytes_of(napi_env, napi_value buffer);
+napi_value number(napi_env, double);
+void export(napi_env, napi_value exports, const char *name, napi_callback *);
+
+// loading.c and evals.c each export their own.
+void loading_export(napi_env, napi_value exports);
+void evals_export(napi_env, napi_value exports);
+
 // region.c: the shared memory. These structs mirror package live, which documents their fields.
 
 struct head {
@@ -41,6 +59,38 @@ int globals_add(napi_env, struct global **, napi_value pair, int on);
 int globals_switch(napi_env, struct global *, int on);
 void globals_free(struct global **);
 
+// stack.c: one thread's stack, on Node. Sizes are in bytes.
+
+// Mirrors stack.cjs, which documents it.
+struct stack_sizes {
+	u64 plain, at_start, after_switch, reserved;
+};
+
+struct stack {
+	u64 top; // an address
+	u64 plain, allowed, after_switch, reserved;
+};
+
+void stack_begin(struct stack *, struct stack_sizes);
+void stack_before_switch(struct stack *);
+
+// segments.c: the executable.
+
+struct segment {
+	u8 *start; // 0 if there is none
+	u64 size;  // of the part that comes from the file
+	u64 bias;  // what was added to the file's addresses
+};
+
+// Returns the first of that ELF type that has those flags.
+struct segment segment_find(u32 type, u32 flags);
+
+// bun_stack.c: called once, on Bun, before any worker starts.
+void bun_enlarge_stacks(void);
+
+// bun_retries.c: globals_switch, on Bun.
+int bun_switch(napi_env, struct global *, int on);
+
 // threads.c: switching.
 
 // Each function of region.c is called with this held.
@@ -50,8 +100,28 @@ extern u32 addon_lock;
 int thread_join(napi_env);
 // Gives it a global, from an array of the name and the counters.
 void thread_define(napi_env, napi_value pair);
-// Starts the thread that waits for branchd.
-int threads_listen(void);
+// Gives it more of Node's stack.
+void thread_deepen(napi_env, struct stack_sizes);
+// Starts the thread that waits for branchd. whole_program says that Node was built with
+// link-time optimisation, which may have changed how its unexported functions are called.
+int threads_listen(int whole_program);
 
-// names.c: called on each of Node's JavaScript threads, when it joins with counters on and at each switch.
-void names_switch(int on);
+// names.c and names_list.c: the names of Node's code.
+
+// The code that a thread had before it switched on, and has yet to report.
+struct listing {
+	struct item *top;
+	u64 code_due; // when machine code is looked for at the latest; 0 once it has been
+	u64 collected_at, sweep_time;
+};
+
+// Called on each JavaScript thread at each switch, and without a listing if it joins while counters are on.
+void names_switch(int on, struct listing *);
+// Called once, on another thread, before the first switch. unexported lets it use such functions.
+void list_prepare(int unexported);
+// Called on each JavaScript thread as it joins.
+void list_watch(struct listing *);
+int list_has_more(const struct listing *);
+// Reports some of it. It needs a handle scope.
+void list_slice(struct listing *);
+void list_drop(struct listing *);
