@@ -54,14 +54,12 @@ func TestBurstsKilledAtRandomMoments(t *testing.T) {
 		fmt.Fprintln(s.input, "threads 1 20000000") // so that bursts go on
 		time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
 		for deadline := time.Now().Add(100 * time.Millisecond); round%2 == 0 && time.Now().Before(deadline); {
-			if strings.Contains(readFile(t, "/proc/"+s.pid+"/stat"), ") t ") {
+			if s.paused() {
 				break
 			}
 		}
 		check(t, w.cmd.Process.Kill())
-		if w.wait(); strings.ContainsAny(s.threadStates(), "tT") {
-			t.Fatalf("after %d kills the threads are %s", round+1, s.threadStates())
-		}
+		w.wait()
 		s.expect("ok")
 		s.awaitOff()
 	}

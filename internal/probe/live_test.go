@@ -91,8 +91,8 @@ func TestManyThreads(t *testing.T) {
 
 	found := byFunction(samples)
 	often := found["often"]
-	if frames := often.At.Location.Frames; len(frames) != 2 || frames[1].Function != "decide" || frames[1].Line != 54 || !strings.HasPrefix(often.Text, "jb 0x") {
-		t.Errorf("got %q at %+v, want a jb inlined at line 54 of decide", often.Text, frames)
+	if frames := often.At.Location.Frames; len(frames) != 2 || frames[1].Function != "decide" || frames[1].Line != 55 || !strings.HasPrefix(often.Text, "jb 0x") {
+		t.Errorf("got %q at %+v, want a jb inlined at line 55 of decide", often.Text, frames)
 	}
 	if !slices.ContainsFunc(samples.Stacks, func(s branch.Stack) bool { return s.Locations[0].Mapping == often.At.Location.Mapping }) {
 		t.Error("the jump does not share the stacks' mapping")
