@@ -36,5 +36,21 @@ if command -v npm >/dev/null && ! cmp -s package-lock.json node_modules/.install
 fi
 
 [[ ${1:-} == --install-only ]] && exit
-go test -timeout 20m "$@" ./...
+if [[ " $*" == *" -run"* || " $*" == *" -skip"* ]]; then
+  go test -timeout 20m "$@" ./...
+else
+  # The end-to-end tests take turns and often wait, so they run in two halves beside the rest.
+  half='JavaScript|Node|Bun|Serve|Probe|Deploy|Branchd|Suspended|Guard'
+  mapfile -t rest < <(go list ./... | grep -v /internal/e2e$)
+  go test -c -o /dev/null ./internal/e2e # or each would compile what they share
+  go test -timeout 20m "$@" -run "$half" ./internal/e2e &
+  first=$!
+  go test -timeout 20m "$@" -skip "$half" ./internal/e2e &
+  second=$!
+  status=0
+  go test -timeout 20m -p 1 "$@" "${rest[@]}" || status=1
+  wait $first || status=1
+  wait $second || status=1
+  ((status == 0))
+fi
 go test -C internal/daemon/conformance "$@" ./...

@@ -127,7 +127,8 @@ func main() { println(lib.Both(true, true), lib.Both(false, true), lib.Max(2, 1)
 `
 	for _, flag := range []string{"-gcflags=", "-gcflags=-l", "-gcflags=-N", "-race"} {
 		dir := newModule(t, map[string]string{"lib/lib.go": lib, "main.go": main})
-		succeed(t, command(dir, branchd, "run", treeAndValues[0], treeAndValues[1], "--", "go", "run", flag, "."))
+		succeed(t, command(dir, branchd, "go", treeAndValues[0], treeAndValues[1], "build", flag, "-o", "counted", "."))
+		succeed(t, command(dir, branchd, "run", "--", "./counted"))
 		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "lib.go", lib)
 	}
 }
@@ -148,7 +149,8 @@ func TestNewestGo(t *testing.T) {
 	t.Run("generic methods", func(t *testing.T) {
 		source := readFile(t, "testdata/programs/methods.go.txt")
 		dir := newModule(t, map[string]string{"methods.go": source, "go.mod": "module example.com/case\n\ngo 1.27\n"})
-		succeed(t, withEnv(command(dir, branchd, "run", treeAndValues[0], treeAndValues[1], "--", "go", "run", "."), env...))
+		succeed(t, withEnv(command(dir, branchd, "go", treeAndValues[0], treeAndValues[1], "build", "-o", "counted", "."), env...))
+		succeed(t, command(dir, branchd, "run", "--", "./counted"))
 		wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "methods.go", source)
 	})
 }

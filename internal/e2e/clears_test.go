@@ -25,6 +25,6 @@ func TestALoopThatOnlyClearsIsStillOneCall(t *testing.T) {
 func TestLoopsThatOnlyClearUnderTreePlacement(t *testing.T) {
 	source := readFile(t, "testdata/cases/go/clears.go")
 	dir := newModule(t, map[string]string{"clears.go": source})
-	succeed(t, command(dir, branchd, "run", "--placement=tree", "--", "go", "run", "."))
+	succeed(t, command(dir, branchd, "run", treeAndValues[0], treeAndValues[1], "--", "go", "run", "."))
 	wantCounts(t, readReport(t, filepath.Join(dir, "branchd.pb.gz")), "clears.go", source)
 }
