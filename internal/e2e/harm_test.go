@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/process"
@@ -44,6 +45,28 @@ func TestThousandsOfIdleThreadsAreLeftAsleep(t *testing.T) {
 	}
 	wantText(t, s.counters("status"), "are off")
 	wantText(t, s.counters("on"), "are on")
+}
+
+func TestThreadsThatCStartedAreNeverStopped(t *testing.T) {
+	s := newService(t)
+	s.do("spinInC")
+	files, _ := filepath.Glob("/proc/" + s.pid + "/task/*/status")
+	sleeps := func() (found string) {
+		for _, file := range files {
+			if status, _ := os.ReadFile(file); strings.HasPrefix(string(status), "Name:\tspinner\n") {
+				_, tail, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+				found, _, _ = strings.Cut(tail, "\n")
+			}
+		}
+		return found
+	}
+	time.Sleep(100 * time.Millisecond) // for it to have paged its code in
+	before := sleeps()
+	wantText(t, s.counters("on"), "are on")
+	wantText(t, s.counters("off"), "are off")
+	if after := sleeps(); before == "" || after != before {
+		t.Errorf("a thread that never waits had stopped %q times, and now %q", before, after)
+	}
 }
 
 // wakings adds up how often the threads have gone back to sleep.

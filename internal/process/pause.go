@@ -140,10 +140,12 @@ func (s *Pause) stop(tids []int, patience time.Duration) error {
 	return s.tracer.stop(tids, patience, func(thread Thread) { s.Threads = append(s.Threads, thread) })
 }
 
-// Survey returns the registers of the threads, each stopped only for as long as it takes
-// to read them. It leaves out those that wait in a call that a stop would disturb.
-func (p *Process) Survey() (threads []Thread, err error) {
-	tids, err := p.Threads()
+// Survey returns the registers of some threads, given by the ids that they see for themselves. Each is stopped
+// only for as long as it takes to read them. It leaves out those that wait in a call that a stop would disturb.
+func (p *Process) Survey(own []int) (threads []Thread, err error) {
+	p.pausing.Lock()
+	defer p.pausing.Unlock()
+	tids, err := p.ids.translate(p, own)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,10 @@ func (s *slabs) threadsUsed() int {
 
 func (s *slabs) turns(slab int) uint64 { return atomic.LoadUint64(&s.board.Threads[slab].Turns) }
 
+func (s *slabs) threadID(slab int) int {
+	return int(int32(atomic.LoadUint64(&s.board.Threads[slab].ID)))
+}
+
 func isAwake(turns uint64) bool { return turns%2 == 1 }
 
 // A pause is the process at one instant.
@@ -91,12 +95,12 @@ func (t *target) listAwake(awake map[int]uint64) (ids []int, known bool) {
 		return nil, false
 	}
 	for slab := 1; slab < t.threadsUsed(); slab++ {
-		turns, id := t.turns(slab), atomic.LoadUint64(&t.board.Threads[slab].ID)
+		turns, id := t.turns(slab), t.threadID(slab)
 		if isAwake(turns) {
 			awake[slab] = turns
 		}
 		if id != 0 && (isAwake(turns) || t.traits&image.RunsAtRest != 0) {
-			ids = append(ids, int(int32(id)))
+			ids = append(ids, id)
 		}
 	}
 	return ids, true

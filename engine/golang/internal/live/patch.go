@@ -250,7 +250,14 @@ func (t *target) surveySegments() error {
 	if t.surveyed || t.board == nil {
 		return nil
 	}
-	threads, err := t.process.Survey()
+	// Any other thread gets its GS base as it first comes into Go.
+	var ids []int
+	for slab := 1; slab < t.threadsUsed(); slab++ {
+		if id := t.threadID(slab); id != 0 {
+			ids = append(ids, id)
+		}
+	}
+	threads, err := t.process.Survey(ids)
 	for _, thread := range threads {
 		if _, ours := t.slabOf(thread); !ours {
 			return strangerError(thread.ID)

@@ -79,6 +79,8 @@ func main() {
 				go func() { runtime.LockOSThread(); started.Done(); select {} }()
 			}
 			started.Wait()
+		case "spinInC":
+			C.startSpinner()
 		case "callbacks":
 			C.callBack(C.int(a), C.int(b))
 		case "fork", "cfork":

@@ -76,3 +76,15 @@ void startWaiters(void) {
 }
 
 long takeInterruptions(void) { return __atomic_exchange_n(&interruptions, 0, __ATOMIC_RELAXED); }
+
+static volatile int spinning;
+
+static void *spin(void *unused) {
+	for (pthread_setname_np(pthread_self(), "spinner");;) spinning = 1;
+}
+
+void startSpinner(void) {
+	pthread_t id;
+	pthread_create(&id, 0, spin, 0);
+	while (!spinning) usleep(1000);
+}

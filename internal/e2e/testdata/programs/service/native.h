@@ -5,3 +5,4 @@ int sendSignals(int n);
 long signalsSeen(void);
 void startWaiters(void);
 long takeInterruptions(void);
+void startSpinner(void);
