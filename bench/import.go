@@ -26,7 +26,7 @@ func (b *bench) importing() {
 		fmt.Fprintln(&script, workload, 2, 15)
 	}
 	goProgram := []string{b.plainWorkloads(), output(exec.Command("go", "env", "GOROOT"))}
-	compilers := []string{"sh", "-c", "for i in $(seq 20); do gcc -O2 -S -o /dev/null ../internal/cpuprofile/testdata/target.c; done"}
+	compilers := []string{"sh", "-c", "for i in $(seq 20); do gcc -O2 -S -o /dev/null ../internal/stacks/testdata/target.c; done"}
 	record := func(name string, command []string, options ...string) string {
 		args := []string{"record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock", "-o", b.path(name)}
 		cmd := exec.Command("perf", slices.Concat(args, options, command)...)

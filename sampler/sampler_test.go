@@ -18,7 +18,7 @@ import (
 )
 
 // These tests sample the test process itself, through eBPF as root and through the
-// perf ring otherwise. internal/cpuprofile has the tests on other processes.
+// perf ring otherwise. internal/stacks has the tests on other processes.
 
 type counter struct {
 	samples uint64

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 func newAttachCommand() *cobra.Command {
-	options := attach.Options{Duration: 30 * time.Second}
+	options := record.Options{Duration: 30 * time.Second}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "attach PID",
@@ -50,7 +50,7 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 			defer out.discard()
 			ctx, stop := untilInterrupted()
 			defer stop()
-			return record(ctx, target, options, out)
+			return recordWindow(ctx, target, options, out)
 		},
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
@@ -75,8 +75,8 @@ func untilInterrupted() (ctx context.Context, stop func()) {
 	return ctx, stop
 }
 
-// record takes one window, saves it and prints its summary.
-func record(ctx context.Context, target *process.Process, options attach.Options, out *output) error {
+// recordWindow takes one window, saves it and prints its summary.
+func recordWindow(ctx context.Context, target *process.Process, options record.Options, out *output) error {
 	// branchd shares the machine with its target. On a large program this trades a
 	// tenth of a second after the window for a third less memory.
 	debug.SetGCPercent(30)
@@ -84,7 +84,7 @@ func record(ctx context.Context, target *process.Process, options attach.Options
 	if bar != nil {
 		options.Progress = bar.draw
 	}
-	result, err := attach.Window(ctx, target, options)
+	result, err := record.Window(ctx, target, options)
 	bar.erase()
 	if err != nil {
 		return err

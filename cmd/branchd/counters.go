@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
-	"github.com/branchd/branchd/internal/guard"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
+	"github.com/branchd/branchd/internal/record/guard"
 )
 
 func newCountersCommand() *cobra.Command {
@@ -49,9 +49,9 @@ func newCountersVerb(verb, summary string, act func(*engine.Counters) error) *co
 			defer target.Close()
 			_, stop := untilInterrupted() // finish the switch rather than leave it half done
 			defer stop()
-			counters, err := attach.OpenCounters(target)
+			counters, err := record.OpenCounters(target)
 			if errors.Is(err, engine.ErrNotPrepared) {
-				return fmt.Errorf("process %d has no counters: %s", target.PID(), attach.HowToPrepare)
+				return fmt.Errorf("process %d has no counters: %s", target.PID(), record.HowToPrepare)
 			}
 			if err == nil {
 				defer counters.Close()
@@ -83,11 +83,11 @@ func printStatus(pid int, counters *engine.Counters) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("process %d: counters are %s (%s)\n", pid, attach.DescribeState(status), status.Description)
+	fmt.Printf("process %d: counters are %s (%s)\n", pid, record.DescribeState(status), status.Description)
 	if pause := counters.LastPause(); pause > 0 {
 		fmt.Printf("switching paused it for %v\n", pause.Round(time.Microsecond))
 	}
-	if attach.Abandoned(status) {
+	if record.Abandoned(status) {
 		fmt.Printf("switch them off with `branchd counters off %d`\n", pid)
 	}
 	return nil

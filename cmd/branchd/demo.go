@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/branchd/branchd/internal/attach"
-	"github.com/branchd/branchd/internal/demo"
+	"github.com/branchd/branchd/cmd/branchd/internal/demo"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 func newDemoCommand() *cobra.Command {
-	options := attach.Options{Duration: 5 * time.Second, Frequency: defaultFrequency}
+	options := record.Options{Duration: 5 * time.Second, Frequency: defaultFrequency}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -48,7 +48,7 @@ and clean up. It needs the go command, and works without root.`,
 			}
 			defer target.Close()
 			fmt.Fprintf(os.Stderr, "$ ./shop &\n$ branchd attach %d -d %v\n\n", service.PID(), options.Duration)
-			return record(ctx, target, options, out)
+			return recordWindow(ctx, target, options, out)
 		},
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")

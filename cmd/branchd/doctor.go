@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/branchd/branchd/internal/doctor"
+	"github.com/branchd/branchd/cmd/branchd/internal/doctor"
 	"github.com/branchd/branchd/internal/report"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/branchd/branchd/engine/js"
-	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/record"
 )
 
 func newExecCommand() *cobra.Command {
@@ -37,7 +37,7 @@ Your own code gets counters: all but node_modules, tests and tools' settings. Wi
 			}
 			path, err := exec.LookPath(args[0])
 			if err != nil {
-				return attach.CannotStart(args[0], err)
+				return record.CannotStart(args[0], err)
 			}
 			left, root := js.Unmatched(chosen, chosen)
 			warnOfUnmatched(left, "in "+root)
@@ -47,7 +47,7 @@ Your own code gets counters: all but node_modules, tests and tools' settings. Wi
 				fmt.Fprintf(os.Stderr, "branchd: warning: starting without counters: %v\n", err)
 				env = os.Environ()
 			}
-			return attach.CannotStart(args[0], syscall.Exec(path, args, env))
+			return record.CannotStart(args[0], syscall.Exec(path, args, env))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

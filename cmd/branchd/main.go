@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/branchd/branchd/internal/attach"
-	"github.com/branchd/branchd/internal/guard"
+	"github.com/branchd/branchd/internal/record"
+	"github.com/branchd/branchd/internal/record/guard"
 )
 
 func main() {
-	os.Exit(guard.Main(attach.OpenCounters, func() int { return execute(os.Args[1:]) }))
+	os.Exit(guard.Main(record.OpenCounters, func() int { return execute(os.Args[1:]) }))
 }
 
 // execute runs a command line and returns the exit status.

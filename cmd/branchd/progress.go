@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // A progressBar is one line on a terminal that shows how far a window has come.
@@ -25,7 +25,7 @@ func newProgressBar(file *os.File, total time.Duration) *progressBar {
 	return &progressBar{file, total, width}
 }
 
-func (b *progressBar) draw(p attach.Progress) {
+func (b *progressBar) draw(p record.Progress) {
 	const cells = 20
 	filled := min(int(cells*p.Elapsed.Seconds()/b.total.Seconds()), cells)
 	counting := ""

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/branchd/branchd/internal/attach"
+	"github.com/branchd/branchd/internal/record"
 )
 
 func newRunCommand() *cobra.Command {
 	var (
-		options attach.RunOptions
+		options record.RunOptions
 		choice  choiceFlags
 		build   buildFlags
 		path    string
@@ -51,7 +51,7 @@ standard error.`,
 			defer out.discard()
 			command := exec.Command(args[0], args[1:]...)
 			command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-			profile, err := attach.Run(command, options)
+			profile, err := record.Run(command, options)
 			if err != nil {
 				return err
 			}

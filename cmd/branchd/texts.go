@@ -6,13 +6,13 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/engine/js"
-	"github.com/branchd/branchd/internal/demo"
+	"github.com/branchd/branchd/examples"
 	"github.com/branchd/branchd/internal/report"
 )
 
 // restoreTexts gives a profile the texts that are only in its source. That may be in the folder source.
 func restoreTexts(p *branch.Profile, source string) {
-	report.RestoreTexts(p, source, demo.Source(), func(name string, content []byte) []branch.Function {
+	report.RestoreTexts(p, source, examples.Shop(), func(name string, content []byte) []branch.Function {
 		if strings.HasSuffix(name, ".go") {
 			return golang.Texts(content)
 		}

@@ -21,15 +21,15 @@ import (
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/daemon/push"
 	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export/pyroscope"
 )
 
 // Settings are a configuration, and what the files that it names hold.
 type Settings struct {
 	*config.Config
 	api      *api.Settings
-	receiver *push.Receiver // nil if there is none
+	receiver *pyroscope.Receiver // nil if there is none
 }
 
 // Load reads and checks the settings, and changes nothing.
@@ -40,7 +40,7 @@ func Load(flags config.Flags) (*Settings, error) {
 	}
 	s := &Settings{Config: c}
 	if s.api, err = api.NewSettings(c); err == nil && c.Push.URL != nil {
-		s.receiver, err = push.NewReceiver(c.Push)
+		s.receiver, err = pyroscope.NewReceiver(c.Push)
 	}
 	return s, err
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/folder"
 	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/daemon/push"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export/folder"
+	"github.com/branchd/branchd/internal/export/pyroscope"
+	"github.com/branchd/branchd/internal/export/rewrite"
 )
 
 const (
@@ -32,7 +32,7 @@ type output struct {
 	metrics *metrics.Metrics
 	log     *slog.Logger
 	folder  atomic.Pointer[folder.Folder] // nil if no files are written
-	pusher  *push.Pusher
+	pusher  *pyroscope.Pusher
 
 	queue   chan queued
 	backlog atomic.Int64
@@ -52,7 +52,7 @@ func (q queued) size() int64 { return int64(len(q.Data) + len(q.packed)) }
 func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, err error) {
 	o = &output{metrics: m, log: log, queue: make(chan queued, 4096), done: make(chan struct{}), complained: map[string]time.Time{}}
 	var refused *folder.Folder
-	o.pusher, err = push.Start(filepath.Join(s.StateDir, "spool"), m, log, func(part push.Part) {
+	o.pusher, err = pyroscope.Start(filepath.Join(s.StateDir, "spool"), m, log, func(part pyroscope.Part) {
 		var err error
 		if refused == nil {
 			refused, err = folder.Open(filepath.Join(s.StateDir, "refused"), s.Host, refusedSize, refusedAge)

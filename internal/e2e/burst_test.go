@@ -17,8 +17,8 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 var (
@@ -55,7 +55,7 @@ func watchService(t *testing.T, s *service) spinner {
 }
 
 func (s spinner) open() *engine.Counters {
-	counters, err := attach.OpenCounters(s.process)
+	counters, err := record.OpenCounters(s.process)
 	check(s.t, err)
 	s.t.Cleanup(counters.Close)
 	return counters

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 func TestAThousandFlipsUnderLoad(t *testing.T) {
@@ -22,7 +22,7 @@ func TestAThousandFlipsUnderLoad(t *testing.T) {
 	target, err := process.Open(s.cmd.Process.Pid)
 	check(t, err)
 	defer target.Close()
-	counters, err := attach.OpenCounters(target)
+	counters, err := record.OpenCounters(target)
 	check(t, err)
 	defer counters.Close()
 	for range 1000 {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/branchd/branchd/internal/perfdata/perftest"
+	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
 )
 
 func TestImportRefusesByNameAndWritesNothing(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang"
-	"github.com/branchd/branchd/internal/attach"
-	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
+	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/testenv"
 	"github.com/branchd/branchd/merge"
 	"github.com/branchd/branchd/pprofexport"
@@ -43,7 +43,7 @@ func stepThrough(t *testing.T, dir string, flags ...string) stepped {
 	p, err := process.Open(s.cmd.Process.Pid)
 	check(t, err)
 	defer p.Close()
-	counters, err := attach.OpenCounters(p)
+	counters, err := record.OpenCounters(p)
 	check(t, err)
 	defer counters.Close()
 	lease, err := counters.Lease()
@@ -72,7 +72,7 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 	check(t, err)
 	defer collector.Close()
 	open := func(m process.Mapping, _ string) (*os.File, error) { return os.Open(m.Path) }
-	samples, err := cpuprofile.Replay(open, func(handler cpuprofile.ReplayHandler) error {
+	samples, err := stacks.Replay(open, func(handler stacks.ReplayHandler) error {
 		for _, m := range run.mappings {
 			handler.Map(1, m)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/disasm"
+	"github.com/branchd/branchd/internal/object/x86"
 )
 
 // A takenBranch is one entry of the kernel's, struct perf_branch_entry.
@@ -57,20 +57,20 @@ func singleStep(t *testing.T, s *service) (trace []takenBranch) {
 	_, err = s.input.Write([]byte{'\n'})
 	check(t, err)
 
-	code, went := map[uint64]disasm.Instruction{}, map[uint64]uint64{}
+	code, went := map[uint64]x86.Instruction{}, map[uint64]uint64{}
 	for begun := false; at != end; {
 		in, known := code[at]
 		if !known {
 			text := make([]byte, 15)
 			n, _ := unix.PtracePeekText(pid, uintptr(at), text) // short at the end of a mapping
-			in, _ = disasm.First(text[:n], at)
+			in, _ = x86.First(text[:n], at)
 			code[at] = in
 		}
 		check(t, unix.PtraceSingleStep(pid))
 		next := stopped()
 		begun = begun || at == begin
 		// A string instruction repeats in place, and a jump may go to the next instruction.
-		if begun && (next != in.Next() && next != at || in.Kind == disasm.Jump || in.Kind == disasm.IndirectJump) {
+		if begun && (next != in.Next() && next != at || in.Kind == x86.Jump || in.Kind == x86.IndirectJump) {
 			flags := uint64(flagMispredicted)
 			if went[at] == next {
 				flags = flagPredicted

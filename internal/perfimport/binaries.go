@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/process"
 )
 

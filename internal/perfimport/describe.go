@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
 )
 
 // describe completes what the replay found, and says what became of the rest.

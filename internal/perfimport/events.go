@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
 )
 
 // A measure is what an event counts, from the best for finding where time goes to the worst.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/branchd/branchd/internal/cpuprofile"
-	"github.com/branchd/branchd/internal/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/sampler"
 )
 
@@ -17,7 +17,7 @@ var kernelStack = []process.Address{1 << 63}
 type feed struct {
 	reader   *perfdata.Reader
 	binaries *binaries
-	to       cpuprofile.ReplayHandler
+	to       stacks.ReplayHandler
 
 	roles   []*role // nil until the first sample, before which a pipe tells of its events
 	byEvent map[*perfdata.Event]*role
@@ -104,10 +104,10 @@ func (f *feed) Sample(s *perfdata.Sample) {
 	if !r.branches {
 		s.Branches = nil
 	}
-	var weight cpuprofile.Weight
+	var weight stacks.Weight
 	switch {
 	case r.stacks:
-		weight = cpuprofile.Weight{Unit: pmuOf(r.Event), Amount: f.weigh(r, s)}
+		weight = stacks.Weight{Unit: pmuOf(r.Event), Amount: f.weigh(r, s)}
 		if s.InKernel && (len(s.Stack) == 0 || t.loading) {
 			s.Stack = kernelStack
 		}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/cpuprofile"
-	"github.com/branchd/branchd/internal/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
+	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
 )
 
@@ -49,7 +49,7 @@ func replay(input io.Reader, in *source, all *binaries) (*branch.Profile, error)
 	}
 	all.begin(reader.BuildIDs, reader.Host)
 	f := newFeed(reader, all)
-	samples, err := cpuprofile.Replay(all.open, func(to cpuprofile.ReplayHandler) error {
+	samples, err := stacks.Replay(all.open, func(to stacks.ReplayHandler) error {
 		f.to = to
 		defer f.valueCycles()
 		return reader.Read(f)

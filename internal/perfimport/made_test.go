@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/perfdata"
-	"github.com/branchd/branchd/internal/perfdata/perftest"
+	"github.com/branchd/branchd/internal/perfimport/perfdata"
+	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
 	"github.com/branchd/branchd/internal/report/autofdo"
 )
 

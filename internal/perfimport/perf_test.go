@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/perfdata/perftest"
+	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
 	"github.com/branchd/branchd/internal/testenv"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/cpuprofile"
-	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/stacks"
 )
 
 // errNoVDSO makes no note: most of the vdso has no symbols, so its own name is enough.
@@ -34,7 +34,7 @@ type search struct {
 const maxIndexed = 20_000
 
 func (s *search) byBuildID(path, id string) (*os.File, error) {
-	id = cpuprofile.RecordedBuildID(id)
+	id = stacks.RecordedBuildID(id)
 	other := "" // a file of the right name and another build
 	try := func(candidates []string) *os.File {
 		for _, candidate := range candidates {
@@ -155,7 +155,7 @@ func openCode(path string) (*os.File, string) {
 	}
 	if info, err := file.Stat(); err == nil {
 		if symbols, err := symbol.Open(file, info.Size()); err == nil && hasCode(file) {
-			return file, cpuprofile.RecordedBuildID(symbols.BuildID())
+			return file, stacks.RecordedBuildID(symbols.BuildID())
 		}
 	}
 	file.Close()

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export/rewrite"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // The routes that act on one process.
@@ -109,7 +109,7 @@ func writeProfile(w http.ResponseWriter, profile rewrite.Profile, err error) err
 func (s *Server) counters(act func(subject, *engine.Counters) error) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller discover.Caller) error {
 		return s.withSubject(r, caller, func(p subject) error {
-			counters, err := attach.OpenCounters(p.Process)
+			counters, err := record.OpenCounters(p.Process)
 			if err == nil {
 				defer counters.Close()
 			}

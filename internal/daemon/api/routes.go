@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/daemon/watch"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 const index = `branchd
@@ -98,7 +98,7 @@ func fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, process.ErrExited):
 		r.status = http.StatusNotFound
 	case errors.Is(err, engine.ErrNotPrepared):
-		err = fmt.Errorf("%w: %s", err, attach.HowToPrepare)
+		err = fmt.Errorf("%w: %s", err, record.HowToPrepare)
 	}
 	switch r.status {
 	case http.StatusUnauthorized:

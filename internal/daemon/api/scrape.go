@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
 	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export/rewrite"
 )
 
 // The routes for scrapers.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 const (
@@ -209,7 +209,7 @@ func (s *Scanner) match(r rule, p *process.Process, exe string, at *sighting, no
 
 func (at *sighting) isPrepared(p *process.Process, now time.Time) bool {
 	if !at.prepared && !at.settled {
-		counters, err := attach.OpenCounters(p)
+		counters, err := record.OpenCounters(p)
 		if at.prepared = err == nil; at.prepared {
 			counters.Close()
 		}

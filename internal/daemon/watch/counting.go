@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/guard"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
+	"github.com/branchd/branchd/internal/record/guard"
 )
 
 // counting is a lease of the daemon's, with its entry in the journal.
@@ -23,7 +23,7 @@ type counting struct {
 // count leases a process's counters. allowed is asked once they are open, and so
 // speaks of the very program that they belong to.
 func (f *Fleet) count(id discover.ID, p *process.Process, burst float64, allowed func() bool) (*counting, error) {
-	counters, err := attach.OpenCounters(p)
+	counters, err := record.OpenCounters(p)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (f *Fleet) count(id discover.ID, p *process.Process, burst float64, allowed
 		f.log.Warn("no guard", "pid", id.PID, "error", err)
 	}
 	c := &counting{fleet: f, id: id, counters: counters, burst: burst}
-	if c.lease, err = attach.Lease(counters, burst); err != nil {
+	if c.lease, err = record.Lease(counters, burst); err != nil {
 		c.close()
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (c *counting) ended() bool { return c.lease == nil }
 // close lets go of counters whose lease has ended. If they would not switch off, the journal keeps them.
 func (c *counting) close() {
 	status, err := c.counters.Status()
-	stuck := err == nil && attach.Abandoned(status)
+	stuck := err == nil && record.Abandoned(status)
 	if stuck {
 		c.fleet.log.Warn("counters are still on: the guard keeps trying for ten minutes, and after that run `branchd counters off PID`", "pid", c.id.PID)
 	}

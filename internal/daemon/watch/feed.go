@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
+	"github.com/branchd/branchd/internal/export/rewrite"
 )
 
 const (

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/daemon/rewrite"
-	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/stacks"
 )
 
 // Errors that callers tell apart.
@@ -44,7 +44,7 @@ type Fleet struct {
 	log     *slog.Logger
 	deliver func(Profile)
 	library symbol.Library
-	meter   cpuprofile.Meter
+	meter   stacks.Meter
 	// workers bounds the windows that are worked on at once, and so the memory.
 	workers chan struct{}
 	running sync.WaitGroup

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/attach"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // entryName is that of an empty file, which even a full disk mostly has room for. It holds
@@ -95,11 +95,11 @@ func switchOff(id discover.ID) (switched bool, err error) {
 		return false, nil // it has ended
 	}
 	defer p.Close()
-	counters, err := attach.OpenCounters(p)
+	counters, err := record.OpenCounters(p)
 	if err == nil {
 		defer counters.Close()
 		var status engine.Status
-		if status, err = counters.Status(); err == nil && attach.Abandoned(status) {
+		if status, err = counters.Status(); err == nil && record.Abandoned(status) {
 			switched, err = true, counters.Recover()
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/cpuprofile"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks"
 )
 
 // renewalRest is the least time between two switches that get Node a new log of its code.
@@ -20,9 +20,9 @@ const renewalRest = 10 * time.Minute
 
 // tools are a session's sampler and counters. What cannot be had is tried again, less and less often.
 type tools struct {
-	stream            *cpuprofile.Stream // nil if there is none
-	wanted, frequency int                // as in the plan that it was started by
-	noHardware        bool               // likewise
+	stream            *stacks.Stream // nil if there is none
+	wanted, frequency int            // as in the plan that it was started by
+	noHardware        bool           // likewise
 	streamBegan       time.Time
 	counting          *counting // nil if there is none
 
@@ -60,7 +60,7 @@ func (s *session) equip(p plan) {
 	if s.stream == nil && (due || s.samplerErr == nil) {
 		var err error
 		s.fleet.work(func() {
-			s.stream, err = cpuprofile.Follow(s.process, cpuprofile.Options{Frequency: p.frequency, NoHardware: p.config.NoHardware}, &s.fleet.library)
+			s.stream, err = stacks.Follow(s.process, stacks.Options{Frequency: p.frequency, NoHardware: p.config.NoHardware}, &s.fleet.library)
 		})
 		s.wanted, s.frequency, s.noHardware, s.streamBegan = p.wanted, p.frequency, p.config.NoHardware, now
 		s.note(&s.samplerErr, err, "cannot sample")
@@ -126,7 +126,7 @@ func (t *tools) failure() error {
 
 // cut ends a slice for the sampler and the counters, and lets go of those that are not to
 // go on. The function that it returns does the slow work, and must be called.
-func (t *tools) cut(p plan, last bool, meter *cpuprofile.Meter) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
+func (t *tools) cut(p plan, last bool, meter *stacks.Meter) (read func(withCounts bool) (branch.Samples, []branch.Counts)) {
 	// New names, and a change that only the budget wants, wait for a cut: to force one would cost more.
 	stream := t.stream
 	renew := stream != nil && stream.Exhausted() && time.Since(t.streamBegan) >= renewalRest

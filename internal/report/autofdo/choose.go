@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/internal/object/symbol"
 )
 
 // A build is one executable or library, wherever it was mapped and under whatever names.

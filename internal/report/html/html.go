@@ -20,7 +20,7 @@ import (
 	"text/template"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/demo"
+	"github.com/branchd/branchd/examples"
 	"github.com/branchd/branchd/internal/report"
 )
 
@@ -47,7 +47,7 @@ func Write(w io.Writer, p *branch.Profile, o report.Options) error {
 	out.pack("outline", asJSON(report.OutlineOf(p)))
 	// A listing is unpacked only when its file is opened.
 	heads := []report.ListingHead{}
-	for listing := range report.Listings(p, o.Source, demo.Source()) {
+	for listing := range report.Listings(p, o.Source, examples.Shop()) {
 		if out.pack(fmt.Sprint("listing", len(heads)), asJSON(listing)); out.err != nil {
 			break
 		}

@@ -2,12 +2,12 @@ package leads
 
 import (
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/internal/disasm"
+	"github.com/branchd/branchd/internal/object/x86"
 )
 
 // A graph is the flow of control between a function's instructions, which it names by index.
 type graph struct {
-	code []disasm.Instruction
+	code []x86.Instruction
 	// to has where each goes: a jump's target, and the next instruction.
 	to   [][2]int
 	from [][]way
@@ -25,7 +25,7 @@ const (
 	elsewhere = -2
 )
 
-func (p *program) newGraph(f *disasm.Function, sites []image.Address) *graph {
+func (p *program) newGraph(f *x86.Function, sites []image.Address) *graph {
 	g := &graph{code: f.Instructions, to: make([][2]int, len(f.Instructions)), from: make([][]way, len(f.Instructions)), sites: map[int]outcome{}}
 	for _, site := range sites {
 		if i, ok := f.Index(uint64(site)); ok {
@@ -38,7 +38,7 @@ func (p *program) newGraph(f *disasm.Function, sites []image.Address) *graph {
 	}
 	var called []uint64
 	for _, in := range g.code {
-		if in.Kind == disasm.Call {
+		if in.Kind == x86.Call {
 			called = append(called, in.Target)
 		}
 	}
@@ -55,17 +55,17 @@ func (p *program) newGraph(f *disasm.Function, sites []image.Address) *graph {
 	for i, in := range g.code {
 		to := [2]int{nowhere, indexOf(in.Next())}
 		switch {
-		case in.Kind == disasm.Conditional:
+		case in.Kind == x86.Conditional:
 			to[0] = indexOf(in.Target)
-		case in.Kind == disasm.Jump:
+		case in.Kind == x86.Jump:
 			to = [2]int{indexOf(in.Target), nowhere}
-		case in.Kind == disasm.Call && p.callees[in.Target] == failsCheck:
+		case in.Kind == x86.Call && p.callees[in.Target] == failsCheck:
 			to[1], dead[i+1] = nowhere, true
-		case in.Kind == disasm.Call && p.callees[in.Target] == panics:
+		case in.Kind == x86.Call && p.callees[in.Target] == panics:
 			to[1], dead[i+1] = elsewhere, true
-		case in.Kind == disasm.Return, in.Kind == disasm.Trap, in.Kind == disasm.IndirectJump:
+		case in.Kind == x86.Return, in.Kind == x86.Trap, in.Kind == x86.IndirectJump:
 			to[1] = elsewhere
-			g.hasTable = g.hasTable || in.Kind == disasm.IndirectJump
+			g.hasTable = g.hasTable || in.Kind == x86.IndirectJump
 		case dead[i] && len(in.Bytes) == 1 && in.Bytes[0] == 0x90: // nop
 			to[1] = nowhere
 		}
@@ -149,7 +149,7 @@ func (g *graph) labelBySites(l labels) {
 		chain(root, func(o outcome, _ bool) { o.doubtful = true })
 	}
 	for i, in := range g.code {
-		if in.Kind != disasm.Conditional || next[i] != elsewhere {
+		if in.Kind != x86.Conditional || next[i] != elsewhere {
 			continue
 		}
 		for side, to := range g.to[i] {

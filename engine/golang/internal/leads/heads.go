@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/disasm"
-	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/x86"
 )
 
 // Where only one outcome of two has a site, nothing marks the start of the other. It is
@@ -62,12 +62,12 @@ func (g *graph) labelHeads(p *program, l labels) {
 
 func (g *graph) findForks(p *program) *forks {
 	f := &forks{graph: g, frames: map[int][]symbol.Frame{}, into: map[int][]way{}, entered: map[int]bool{}}
-	ends := g.ahead(func(i int) bool { return g.code[i].Kind == disasm.Conditional })
+	ends := g.ahead(func(i int) bool { return g.code[i].Kind == x86.Conditional })
 	var jumps []int
 	var addresses []uint64
 	for i, in := range g.code {
 		failing := func(to int) bool { return to >= 0 && ends[to] == nowhere }
-		if in.Kind == disasm.Conditional && !failing(g.to[i][0]) && !failing(g.to[i][1]) {
+		if in.Kind == x86.Conditional && !failing(g.to[i][0]) && !failing(g.to[i][1]) {
 			jumps, addresses = append(jumps, i), append(addresses, in.Address)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/internal/disasm"
-	"github.com/branchd/branchd/internal/symbol"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/x86"
 )
 
 // maxTime bounds the work that one file can cause. A sound one takes a small part of it.
@@ -72,7 +72,7 @@ func (p *program) labelFunction(code symbol.Code, jumps []*branch.Jump, found ma
 	if first == end {
 		return
 	}
-	decoded, err := disasm.Decode(code.Bytes, code.Address)
+	decoded, err := x86.Decode(code.Bytes, code.Address)
 	if err != nil {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
-	"github.com/branchd/branchd/internal/symbol"
 )
 
 // A program is a prepared binary.

@@ -1,0 +1,228 @@
+package x86
+
+import (
+	"bufio"
+	"bytes"
+	"debug/elf"
+	"encoding/hex"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/testenv"
+)
+
+var extraFile = flag.String("file", "", "hold this ELF `file` to objdump too")
+
+func fromHex(t *testing.T, text string) []byte {
+	t.Helper()
+	code, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return code
+}
+
+func TestInstructions(t *testing.T) {
+	for _, c := range []struct {
+		code string
+		kind Kind
+		text string
+	}{
+		{"75 10", Conditional, "jne 0x1012"},
+		{"0f 8c 00 ff ff ff", Conditional, "jl 0xf06"},
+		{"3e 74 10", Conditional, "je 0x1013"},
+		{"e3 10", Conditional, "jrcxz 0x1012"},
+		{"eb fe", Jump, "jmp 0x1000"},
+		{"3e ff e0", IndirectJump, ""}, // notrack jmp *%rax
+		{"e8 00 01 00 00", Call, "call 0x1105"},
+		{"66 66 48 e8 00 01 00 00", Call, "call 0x1108"},
+		{"ff 50 08", IndirectCall, ""}, // call *8(%rax)
+		{"f3 c3", Return, ""},          // repz ret
+		{"0f 05", Syscall, "syscall"},
+		{"cc", Trap, "int3"},
+		{"0f 0b", Trap, "ud2"},
+		{"f3 0f 1e fa", Other, "(f3 0f 1e fa)"}, // endbr64
+		{"c5 f8 77", Other, ""},                 // vzeroupper
+		{"c5 fd 74 4e 20", Other, ""},           // vpcmpeqb 0x20(%rsi),%ymm0,%ymm1
+		{"c4 e3 7d 38 c1 01", Other, ""},        // vinserti128 $1,%xmm1,%ymm0,%ymm0
+		{"62 f1 7d 48 72 c0 07", Other, ""},     // vprord $7,%zmm0,%zmm0
+		{"0f 38 cb ca", Other, ""},              // sha256rnds2 %xmm0,%xmm2,%xmm1
+	} {
+		f, err := Decode(fromHex(t, c.code), 0x1000)
+		if err != nil || len(f.Instructions) != 1 {
+			t.Errorf("%s: got %v, %v, want one instruction", c.code, f, err)
+		} else if in := f.Instructions[0]; in.Kind != c.kind || c.text != "" && in.Text() != c.text {
+			t.Errorf("%s: got %q of kind %d, want %q of kind %d", c.code, in.Text(), in.Kind, c.text, c.kind)
+		}
+	}
+}
+
+func TestUnclean(t *testing.T) {
+	for name, code := range map[string]string{
+		"empty":                  "",
+		"cut short":              "90 e8 00 00",
+		"vector, cut short":      "c4 e3 7d 38 c1",
+		"lone prefix":            "c3 66",
+		"invalid":                "06 c3",
+		"unknown EVEX map":       "62 f4 7c 08 01 c0",
+		"jump past a lock":       "74 01 f0 0f b1 17 c3",
+		"jump of vendors' sizes": "66 0f 84 00 00 00 00 c3",
+	} {
+		if _, err := Decode(fromHex(t, code), 0x1000); !errors.Is(err, ErrUnclean) {
+			t.Errorf("%s: got %v, want ErrUnclean", name, err)
+		}
+	}
+}
+
+func TestRandomBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50000 {
+		code := make([]byte, 1+random.IntN(20))
+		for i := range code {
+			if code[i] = byte(random.Uint32()); random.IntN(3) == 0 {
+				code[i] = []byte{0x0f, 0x62, 0xc4, 0xc5, 0x66, 0x48, 0xf3}[random.IntN(7)]
+			}
+		}
+		if f, err := Decode(code, 0x1000); err == nil && (f.End() != 0x1000+uint64(len(code)) || f.Instructions[0].Text() == "") {
+			t.Fatalf("% x: ends at %#x, and starts with %q", code, f.End(), f.Instructions[0].Text())
+		}
+	}
+}
+
+func TestConditionsAfterCompare(t *testing.T) {
+	for a := range 256 {
+		for b := range 256 {
+			signed, result := int(int8(a))-int(int8(b)), int8(a-b)
+			var flags uint64
+			for bit, set := range map[int]bool{0: a < b, 6: a == b, 7: result < 0, 11: signed != int(result)} {
+				if set {
+					flags |= 1 << bit
+				}
+			}
+			want := []bool{signed != int(result), a < b, a == b, a <= b, result < 0, false, signed < 0, signed <= 0}
+			for c := range OnCount {
+				if c.Taken(flags) != (want[c/2] != (c%2 == 1)) {
+					t.Fatalf("j%v is wrong after comparing %d with %d", c, a, b)
+				}
+			}
+		}
+	}
+}
+
+// The C library is stripped and full of AVX-512, and this test's own binary is Go.
+func TestAgainstObjdump(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("needs x86-64 programs")
+	}
+	libc, err := exec.Command(testenv.NeedProgram(t, "gcc"), "-print-file-name=libc.so.6").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	holdToObjdump(t, strings.TrimSpace(string(libc)), 2<<20)
+	holdToObjdump(t, self, 256<<10)
+	if *extraFile != "" {
+		holdToObjdump(t, *extraFile, 1<<30)
+	}
+}
+
+// holdToObjdump compares the functions in the first limit bytes of a file's text.
+func holdToObjdump(t *testing.T, path string, limit uint64) {
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		t.Fatal(err)
+	}
+	headers, err := elf.NewFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	symbols, err := symbol.Open(file, info.Size())
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := headers.Section(".text")
+	end := text.Addr + min(text.Size, limit)
+	listing, reader := objdump(t, path, end), symbols.CodeReader()
+	var clean, unclean, wrong int
+	for address := text.Addr; address < end; address++ {
+		offset, _ := symbols.OffsetOf(address)
+		code, err := reader.FunctionAt(offset)
+		if err != nil || code.Address+uint64(len(code.Bytes)) > end {
+			continue
+		}
+		address = code.Address + uint64(len(code.Bytes)) - 1
+		f, err := Decode(code.Bytes, code.Address)
+		if err != nil {
+			t.Log(err)
+			unclean++
+			continue
+		}
+		clean++
+		for _, in := range f.Instructions {
+			if words := listing[in.Address]; !agrees(in, words) {
+				t.Errorf("%s at %#x: got %q (% x) of kind %d, objdump has %q", path, in.Address, in.Text(), in.Bytes, in.Kind, words)
+				if wrong++; wrong == 10 {
+					t.FailNow()
+				}
+				break
+			}
+		}
+	}
+	t.Logf("%s: %d functions are clean and %d are not", path, clean, unclean)
+	if clean < 300 || unclean > clean/100 {
+		t.Error("too few are clean")
+	}
+}
+
+// objdump gives each instruction's words by its address, without prefixes.
+func objdump(t *testing.T, path string, end uint64) map[uint64][]string {
+	out, err := exec.Command(testenv.NeedProgram(t, "objdump"), "-dz", "-j.text", "--no-show-raw-insn", fmt.Sprint("--stop-address=", end), path).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	listing := map[uint64][]string{}
+	for lines := bufio.NewScanner(bytes.NewReader(out)); lines.Scan(); {
+		place, text, _ := strings.Cut(lines.Text(), ":\t")
+		if address, err := strconv.ParseUint(strings.TrimSpace(place), 16, 64); err == nil {
+			listing[address] = slices.DeleteFunc(strings.Fields(text), func(word string) bool {
+				return slices.Contains([]string{"notrack", "bnd", "repz", "data16", "rex.W", "addr32", "cs", "ds"}, word)
+			})
+		}
+	}
+	return listing
+}
+
+func agrees(in Instruction, words []string) bool {
+	if len(words) == 0 {
+		return false
+	}
+	name := words[0]
+	indirect := len(words) > 1 && words[1][0] == '*'
+	switch {
+	case indirect && name == "jmp":
+		return in.Kind == IndirectJump
+	case indirect && name == "call":
+		return in.Kind == IndirectCall
+	case name[0] == 'j' || name == "call" || strings.HasPrefix(name, "loop"):
+		return in.Direct() && in.Text() == name+" 0x"+strings.TrimPrefix(words[1], "0x")
+	}
+	return in.Kind == map[string]Kind{"ret": Return, "syscall": Syscall, "int": Syscall, "int3": Trap, "ud1": Trap, "ud2": Trap, "hlt": Trap}[name]
+}

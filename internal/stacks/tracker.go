@@ -1,0 +1,223 @@
+package stacks
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks/jit"
+	"github.com/branchd/branchd/internal/stacks/lbr"
+	"github.com/branchd/branchd/sampler"
+)
+
+// A tracker follows the sampler's stream, and so knows at each sample what its
+// addresses meant. Only the sampler calls it until that has finished.
+type tracker struct {
+	attached  *process.Process // nil for a launched command
+	program   string           // the attached process's, when last looked at
+	spaces    map[int]*space   // by pid
+	objects   *objects
+	stacks    *stacks
+	tally     *lbr.Tally
+	located   []*located // for the tally
+	swept     time.Time
+	started   func(pid int, path string, program *os.File) // may be nil
+	generates func(pid int)                                // may be nil
+
+	// These are of generated code.
+	budget  jit.Budget
+	unnamed uint64 // samples
+	notes   []string
+}
+
+func newTracker(attached *process.Process) *tracker {
+	objects := newObjects()
+	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects), tally: lbr.NewTally()}
+}
+
+func (t *tracker) close() {
+	t.endAllGenerated()
+	t.objects.close()
+}
+
+func (t *tracker) space(pid int) *space {
+	s := t.spaces[pid]
+	if s == nil {
+		s = &space{pid: pid, threads: 1, stale: true}
+		t.spaces[pid] = s
+	}
+	return s
+}
+
+// withProcess calls use with a handle on the process, or with nil if it is gone.
+func (t *tracker) withProcess(pid int, use func(*process.Process)) {
+	if t.attached != nil {
+		use(t.attached)
+		return
+	}
+	p, err := process.Open(pid)
+	if err == nil {
+		defer p.Close()
+	}
+	use(p)
+}
+
+func (t *tracker) Map(pid int, m process.Mapping) {
+	s := t.space(pid)
+	if s.justExeced { // the first mapping is the program itself
+		s.justExeced = false
+		s.toolchain = t.attached == nil && isToolchain(m.Path, s.toolchain)
+		s.branchd = t.attached == nil && isBranchd(m.Path)
+		t.noteProgram(s, m)
+	}
+	if s.toolchain || t.tellsOfGenerated(s, m) {
+		return
+	}
+	if t.objects.needsOpening(m) {
+		t.withProcess(pid, func(p *process.Process) { t.objects.open(p, m) })
+	}
+	s.insert(t.objects.mapping(m))
+}
+
+// tellsOfGenerated looks at each mapping, and reports whether it only announces a file of names.
+func (t *tracker) tellsOfGenerated(s *space, m process.Mapping) bool {
+	if isGenerated(m) {
+		t.noteGenerating(s)
+		t.generatedIn(s)
+	}
+	if !jit.Announces(m) {
+		return false
+	}
+	t.generatedIn(s).names.Announce(m)
+	return true
+}
+
+func (t *tracker) Fork(parent, child int) {
+	from := t.spaces[parent]
+	if old := t.spaces[child]; old != nil && parent != child { // its exit was missed
+		t.endGenerated(old)
+	}
+	switch {
+	case parent == child:
+		t.space(child).threads++
+		t.noteThread(t.space(child))
+	case from == nil:
+		t.spaces[child] = &space{pid: child, threads: 1, stale: true}
+	default:
+		t.spaces[child] = &space{pid: child, threads: 1, stale: from.stale, toolchain: from.toolchain, mappings: slices.Clone(from.mappings)}
+	}
+}
+
+func (t *tracker) Exec(pid int) {
+	s := t.space(pid)
+	t.endGenerated(s)
+	*s = space{pid: pid, threads: 1, justExeced: true, toolchain: s.toolchain}
+}
+
+func (t *tracker) Exit(pid int) {
+	s := t.spaces[pid]
+	if s == nil || t.attached != nil {
+		return
+	}
+	if s.threads--; s.threads > 0 {
+		return
+	}
+	t.endGenerated(s)
+	delete(t.spaces, pid)
+	if time.Since(t.swept) > time.Second {
+		t.swept = time.Now()
+		t.objects.sweep(maps.Values(t.spaces))
+	}
+}
+
+func (t *tracker) Gap() {
+	for _, s := range t.spaces {
+		s.stale = true
+	}
+	// While the process is known to be there, which it may not be at its next sample.
+	if t.attached != nil {
+		s := t.space(t.attached.PID())
+		if program, _ := t.attached.Readlink("exe"); program != t.program {
+			t.program, s.readTook = program, 0 // neither the start nor an exec can wait
+		}
+		t.refresh(s, false)
+	}
+}
+
+// refresh brings a stale space up to date. Reading /proc holds the target's mmap
+// lock, so it gets 0.2% of the time, or 2% while samples fall in unknown memory.
+func (t *tracker) refresh(s *space, urgent bool) {
+	pause := 500 * s.readTook
+	if urgent {
+		pause /= 10
+	}
+	if s.stale && time.Since(s.readAt) >= min(pause, 5*time.Second) {
+		_ = t.reread(s) // a process that has exited keeps the mappings last seen
+	}
+}
+
+// reread takes a space's mappings from /proc.
+func (t *tracker) reread(s *space) (err error) {
+	t.withProcess(s.pid, func(p *process.Process) {
+		s.stale = false
+		if p == nil {
+			err = process.ErrExited
+			return
+		}
+		start := time.Now()
+		var current []process.Mapping
+		current, err = p.Mappings()
+		s.readAt, s.readTook = start, time.Since(start)
+		for _, m := range current {
+			if t.tellsOfGenerated(s, m) {
+				continue
+			}
+			if t.objects.needsOpening(m) {
+				t.objects.open(p, m)
+			}
+			s.insert(t.objects.mapping(m))
+		}
+	})
+	return err
+}
+
+func (t *tracker) Sample(sample sampler.Sample) {
+	s := t.space(sample.PID)
+	if s.branchd {
+		s.branchd = false
+		t.withProcess(s.pid, func(p *process.Process) { s.rewriter = isRewriter(p) })
+	}
+	// Until its program is mapped, a process is nobody's, and has the old one's registers.
+	if s.toolchain || s.rewriter || s.justExeced {
+		return
+	}
+	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
+	t.add(s, sample, Weight{})
+}
+
+// add counts a sample. Its weight is zero where all samples stand for the same.
+func (t *tracker) add(s *space, sample sampler.Sample, weight Weight) {
+	if len(sample.Branches) > 0 {
+		t.tally.Add(&codeSpace{tracker: t, space: s}, sample.Branches)
+	}
+	switch {
+	case sample.Trigger == sampler.ByTime:
+		t.stacks.add(s, sample, weight)
+	case sample.Trigger == sampler.ByMisses && len(sample.Stack) > 0:
+		t.tally.AddMiss(&codeSpace{tracker: t, space: s}, sample.Stack[0])
+	}
+}
+
+// export symbolizes all that was counted, and adds it to what the sampler said.
+func (t *tracker) export(result *branch.Samples) {
+	result.Notes = append(result.Notes, t.endAllGenerated()...)
+	result.Notes = append(result.Notes, t.objects.resolveAll()...)
+	t.stacks.export(result)
+	for _, l := range t.located {
+		l.fill()
+	}
+	t.tally.Export(result)
+}

@@ -1,0 +1,143 @@
+package uprobe
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks"
+	"github.com/branchd/branchd/internal/stacks/lbr"
+)
+
+// Source is the name that probes have in a profile.
+const Source = "uprobes"
+
+// Finish halts, waits until no probe is left, and adds the jumps and the notes to what
+// sampling found. It is called once.
+func (s *Session) Finish(to *branch.Samples) {
+	s.Halt()
+	<-s.done
+	defer s.release()
+	if to.Branches.Records > 0 {
+		to.Notes = append(to.Notes, fmt.Sprintf("probes were not needed: %s gives every jump's bias, at less cost", to.Branches.Source))
+		return
+	}
+	root, err := s.process.OpenRoot()
+	if err == nil { // else it has exited, and separate debug files are out of reach
+		defer root.Close()
+	}
+	out := &exporter{to: to, root: root, mappings: mappingsOf(to)}
+	files := slices.SortedFunc(maps.Values(s.catalog.files), func(a, b *file) int { return cmp.Compare(a.path, b.path) })
+	for _, f := range files {
+		out.addFile(f)
+	}
+	if len(to.Branches.Jumps) > 0 {
+		to.Branches.Source = Source
+	}
+	to.Notes = append(to.Notes, s.notes(len(to.Branches.Jumps))...)
+}
+
+// An exporter places jumps in the source.
+type exporter struct {
+	to   *branch.Samples
+	root *process.Root // may be nil
+	// mappings are shared with the stacks, and keyed without their build id.
+	mappings map[branch.Mapping]*branch.Mapping
+}
+
+func mappingsOf(samples *branch.Samples) map[branch.Mapping]*branch.Mapping {
+	mappings := map[branch.Mapping]*branch.Mapping{}
+	for _, stack := range samples.Stacks {
+		if len(stack.Locations) > 0 && stack.Locations[0].Mapping != nil {
+			key := *stack.Locations[0].Mapping
+			key.BuildID = ""
+			mappings[key] = stack.Locations[0].Mapping
+		}
+	}
+	return mappings
+}
+
+func (e *exporter) addFile(f *file) {
+	var offsets []process.FileOffset
+	var locations []*branch.Location
+	place := func(fn *function, address uint64) branch.Instruction {
+		location := &branch.Location{Mapping: e.mapping(fn), Address: uint64(fn.runtimeAddress(address))}
+		offsets, locations = append(offsets, fn.offsetOf(address)), append(locations, location)
+		return branch.Instruction{Location: location, Address: address}
+	}
+	for _, offset := range slices.Sorted(maps.Keys(f.functions)) {
+		fn := f.functions[offset]
+		var observed []branch.Jump
+		for _, s := range fn.sites {
+			if s.hits > 0 {
+				observed = append(observed, branch.Jump{At: place(fn, s.Address), Text: s.Text(), Observed: s.observations()})
+			}
+		}
+		if len(observed) == 0 {
+			continue
+		}
+		result := &e.to.Branches
+		result.Jumps = append(result.Jumps, observed...)
+		slices.SortStableFunc(observed, func(a, b branch.Jump) int { return cmp.Compare(b.Observed.Effective, a.Observed.Effective) })
+		result.Paths = append(result.Paths, branch.JumpPath{Entry: place(fn, fn.code.Address), Steps: lbr.Likeliest(fn.code, observed)})
+	}
+	if len(offsets) == 0 {
+		return
+	}
+	var debug *symbol.DebugSearch
+	if e.root != nil {
+		debug = &symbol.DebugSearch{Path: f.path, Open: e.root.Open}
+	}
+	frames, _ := f.symbols.Resolve(offsets, debug) // the stacks' notes say what this file lacks
+	for i, location := range locations {
+		location.Frames = stacks.Shown(frames[i])
+	}
+}
+
+func (e *exporter) mapping(fn *function) *branch.Mapping {
+	m := fn.mapping
+	key := branch.Mapping{Start: uint64(m.Start), Limit: uint64(m.Limit), Offset: uint64(m.Offset), File: m.Path}
+	if e.mappings[key] == nil {
+		mapping := key
+		mapping.BuildID = fn.file.symbols.BuildID()
+		e.mappings[key] = &mapping
+	}
+	return e.mappings[key]
+}
+
+func (s *Session) notes(observed int) (notes []string) {
+	switch {
+	case s.err != nil && observed > 0:
+		notes = append(notes, "probes ended early: "+s.err.Error())
+	case s.err != nil:
+		return []string{"no probes: " + s.err.Error()}
+	case observed > 0:
+		notes = append(notes, fmt.Sprintf("probes saw %d jumps in %d windows, for about %.1f%% of the process's CPU time; the longest window lasted %v",
+			observed, s.windows, 100*s.budget.spent.Seconds()/s.budget.earned.Seconds(), s.longest.Round(100*time.Microsecond)))
+	case s.windows == 0 && len(s.catalog.sites) == 0 && s.catalog.samples >= firstSamples:
+		notes = append(notes, "no probes: no sample fell in a function with a jump that can be probed")
+	default:
+		notes = append(notes, fmt.Sprintf("probes saw no jump in %d windows: watch the process for longer, while it is busy, or give --probe a larger share", s.windows))
+	}
+	if s.unprioritized {
+		notes = append(notes, "probe windows can overrun on a busy machine, as branchd lacks real-time priority: run with sudo, or grant CAP_SYS_NICE")
+	}
+	unfit := maps.Clone(s.catalog.unfit)
+	for fn, changed := range s.changed {
+		if changed && !slices.ContainsFunc(fn.sites, func(s *site) bool { return s.hits > 0 }) {
+			unfit["functions that differ from their file, or cannot be read in memory"] += fn.samples
+		}
+	}
+	// Only what takes a twentieth of the time is worth a line.
+	for _, why := range slices.Sorted(maps.Keys(unfit)) {
+		if percent := 100 * unfit[why] / max(s.catalog.samples, 1); percent >= 5 {
+			notes = append(notes, fmt.Sprintf("%d%% of the samples are in what cannot be probed: %s", percent, why))
+		}
+	}
+	return notes
+}
