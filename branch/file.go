@@ -131,5 +131,5 @@ type Counts struct {
 	// Lost says that a process's counts could not be had, so no sum that lacks them is exact.
 	Lost bool
 	// Notes are one-line remarks for the user, such as why counts are not exact.
-	Notes []string
+	Notes Notes
 }

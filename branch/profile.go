@@ -12,7 +12,7 @@ type Profile struct {
 	// Target says what was profiled, such as "server (pid 12)" or a command without its arguments.
 	Target string
 	// Notes are one-line remarks for the user, those of the samples and counts included.
-	Notes []string
+	Notes Notes
 
 	Samples Samples
 	// Files are ordered by Name and then Hash, and no two share both.

@@ -15,7 +15,7 @@ type Samples struct {
 	// Branches is empty unless there were branch records or probes.
 	Branches Branches
 	// Notes are one-line remarks for the user, such as what was missing and how to get it.
-	Notes []string
+	Notes Notes
 }
 
 // A Stack is a call stack and how often it was sampled.

@@ -27,7 +27,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	if !ok {
 		l, err := c.Lease()
 		if err == nil {
-			l.notes = append(l.notes, "only Go programs can count in bursts, so all counters were on for the whole window: a shorter window costs less")
+			l.notes = append(l.notes, branch.NoBursts.Notef("only Go programs can count in bursts, so all counters were on for the whole window").Fix("a shorter window costs less"))
 		}
 		return l, err
 	}
@@ -62,7 +62,7 @@ type burstLease struct {
 	stop       chan struct{}
 	running    sync.WaitGroup
 	read       bool
-	notes      []string
+	notes      branch.Notes
 }
 
 func (b *burstLease) begin() (err error) {
@@ -182,7 +182,7 @@ func (b *burstLease) endInTurn() {
 func (b *burstLease) endUnswitched(cause error) {
 	last, err := b.Peek()
 	if err != nil {
-		b.notes = append(b.notes, fmt.Sprintf("cannot read the counters: %v", err))
+		b.notes = append(b.notes, branch.NoCounts.Notef("cannot read the counters: %v", err))
 		return
 	}
 	last.CPU, _ = b.CPU() // without it, the window goes by the last that it saw

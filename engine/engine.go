@@ -38,5 +38,5 @@ type Run interface {
 	Finish(all bool)
 	// Uncounted comes last. It returns those of the command's files that also ran in
 	// a process which was not counted, and notes that name such processes.
-	Uncounted(files []branch.File) (short []*branch.File, notes []string)
+	Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes)
 }

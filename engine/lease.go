@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -17,7 +16,7 @@ type Lease struct {
 	from, to driver.Reading
 	watched  time.Duration
 	whole    bool
-	notes    []string
+	notes    branch.Notes
 	// bursts, if set, does the work in place of the fields above.
 	bursts *burstLease
 }
@@ -119,10 +118,10 @@ func (l *Lease) end() {
 	}
 }
 
-const switchedNote = "counters were switched or changed mid-window, by something else or because branchd was suspended, so counts are lower bounds: attach again"
+var switchedNote = branch.CountsPartial.Notef("counters were switched or changed mid-window, by something else or because branchd was suspended, so counts are lower bounds").Fix("attach again")
 
-func leftOnNote(cause error) string {
-	return fmt.Sprintf("counters are still on (%v); branchd keeps trying for ten minutes, and after that run `branchd counters off PID`", cause)
+func leftOnNote(cause error) branch.Note {
+	return branch.CountersLeftOn.Notef("counters are still on (%v), and branchd keeps trying for ten minutes", cause).Fix("after that, run `branchd counters off PID`")
 }
 
 func (l *Lease) read(moving bool) {
@@ -130,7 +129,7 @@ func (l *Lease) read(moving bool) {
 	var err error
 	if l.to, err = l.counters.driver.Read(moving); err != nil {
 		l.to = nil
-		l.notes = append(l.notes, fmt.Sprintf("cannot read the counters: %v", err))
+		l.notes = append(l.notes, branch.NoCounts.Notef("cannot read the counters: %v", err))
 	}
 }
 

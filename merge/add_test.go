@@ -67,7 +67,7 @@ func TestWhatOneBuildDidNotCountIsPartial(t *testing.T) {
 func TestTotalHoldsOneCopy(t *testing.T) {
 	var total Total
 	for range 1000 {
-		total.Add(branch.Counts{Files: []branch.File{exampleFile()}, Notes: []string{"note"}})
+		total.Add(branch.Counts{Files: []branch.File{exampleFile()}, Notes: branch.Notes{{Cause: "note"}}})
 	}
 	c := total.Counts()
 	if len(c.Files) != 1 || len(c.Notes) != 1 || c.Files[0].Functions[2].Calls != 10_000 || c.Files[0].Watched != time.Second {
@@ -109,7 +109,7 @@ func TestEachVersionKeepsItsOwnTime(t *testing.T) {
 	if len(p.Files) != 2 || p.Files[0].Functions[2].CPU != 3 || p.Files[1].Functions[2].CPU != 5 || !p.Whole {
 		t.Errorf("got %+v", p)
 	}
-	if want := []string{"app/a.go comes in several versions, whose counts are kept apart"}; !slices.Equal(p.Notes, want) {
+	if want := []string{"app/a.go comes in several versions, whose counts are kept apart"}; !slices.Equal(p.Notes.Lines(), want) {
 		t.Errorf("notes: %q", p.Notes)
 	}
 }

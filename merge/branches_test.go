@@ -194,7 +194,7 @@ func TestASumDoesNotGrowWithItsProfiles(t *testing.T) {
 			base := uint64(i+1) << 20
 			file := exampleFile()
 			file.Functions[2].Values = []branch.ValueSite{{Values: []branch.Value{{Name: fmt.Sprint("type", i%100), Count: 1}}}}
-			samples := branch.Samples{Notes: []string{fmt.Sprint("process ", i, " exited")}}
+			samples := branch.Samples{Notes: branch.Notes{{Cause: fmt.Sprint("process ", i, " exited")}}}
 			for j := range uint64(50) {
 				at := instruction(fmt.Sprint("/host", i, "/app"), "f00d", base, j+1)
 				samples.Branches.Jumps = append(samples.Branches.Jumps, recorded(at, 1, 1, 1))
@@ -215,7 +215,7 @@ func TestASumDoesNotGrowWithItsProfiles(t *testing.T) {
 		t.Errorf("900 more profiles took %d more bytes", many-few)
 	}
 	p := sum.Profile()
-	if site := p.Files[0].Functions[2].Values[0]; site.Other != 0 || len(site.Values) != 100 || site.Values[99].Count != 10 || p.Notes[mostNotes] != "980 more notes are in the single profiles" {
+	if site := p.Files[0].Functions[2].Values[0]; site.Other != 0 || len(site.Values) != 100 || site.Values[99].Count != 10 || p.Notes[mostNotes].Cause != "980 more notes are in the single profiles" {
 		t.Errorf("%d other values, and the notes %q", site.Other, p.Notes)
 	}
 }

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ func compareFiles(a, b branch.File) int {
 }
 
 // versionNotes says which of the sorted files come with more than one hash.
-func versionNotes(files []branch.File) []string {
+func versionNotes(files []branch.File) branch.Notes {
 	var names list[string]
 	for i := 1; i < len(files); i++ {
 		if files[i].Name == files[i-1].Name {
@@ -69,8 +68,8 @@ func versionNotes(files []branch.File) []string {
 	case 0:
 		return nil
 	case 1:
-		return []string{fmt.Sprintf("%s comes in several versions, whose counts are kept apart", names.items[0])}
+		return branch.Notes{branch.SeveralVersions.Notef("%s comes in several versions, whose counts are kept apart", names.items[0])}
 	default:
-		return []string{fmt.Sprintf("%d files, such as %s, come in several versions, whose counts are kept apart", n, names.items[0])}
+		return branch.Notes{branch.SeveralVersions.Notef("%d files, such as %s, come in several versions, whose counts are kept apart", n, names.items[0])}
 	}
 }

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,7 +20,7 @@ import (
 func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 	var (
 		files   fileSet
-		notes   list[string]
+		notes   list[branch.Note]
 		skipped list[branch.SkippedFile]
 		paths   = map[string][]version{}
 	)
@@ -44,7 +43,7 @@ func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 	places := newPlacer(&files, paths)
 	chargeTime(samples.Stacks, places)
 	for _, path := range places.ambiguous.items {
-		notes.add(fmt.Sprintf("several versions of %s ran, and samples cannot tell them apart: its outcomes have counts but no time", path))
+		notes.add(branch.SeveralVersions.Notef("several versions of %s ran, and samples cannot tell them apart: its outcomes have counts but no time", path))
 	}
 	p := &branch.Profile{
 		Samples:   samples,

@@ -194,15 +194,15 @@ func TestJoinKeepsVersionsApart(t *testing.T) {
 	if want := []branch.File{edited, exampleFile()}; !reflect.DeepEqual(p.Files, want) || len(times(p)) > 0 {
 		t.Errorf("got %+v, want both versions, and no guess at their times", p.Files)
 	}
-	if notes := strings.Join(p.Notes, "\n"); !strings.Contains(notes, "no time") || !strings.Contains(notes, "kept apart") {
+	if notes := p.Notes.String(); !strings.Contains(notes, "no time") || !strings.Contains(notes, "kept apart") {
 		t.Errorf("notes: %s", notes)
 	}
 }
 
 func TestJoinGathersNotesOnce(t *testing.T) {
-	c := branch.Counts{Notes: []string{"b"}, Skipped: []branch.SkippedFile{{Name: "big.go", Reason: "too large"}}}
-	p := Join(branch.Samples{Notes: []string{"a"}}, []branch.Counts{c, c})
-	if !slices.Equal(p.Notes, []string{"a", "b"}) || !slices.Equal(p.Skipped, c.Skipped) {
+	c := branch.Counts{Notes: branch.Notes{{Cause: "b"}}, Skipped: []branch.SkippedFile{{Name: "big.go", Reason: "too large"}}}
+	p := Join(branch.Samples{Notes: branch.Notes{{Cause: "a"}}}, []branch.Counts{c, c})
+	if !slices.Equal(p.Notes.Lines(), []string{"a", "b"}) || !slices.Equal(p.Skipped, c.Skipped) {
 		t.Errorf("got %v and %v", p.Notes, p.Skipped)
 	}
 }

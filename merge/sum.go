@@ -20,14 +20,18 @@ type Sum struct {
 	stacks          stackSet
 	branches        branchSet
 	skipped         list[branch.SkippedFile]
-	notes           list[string]
+	notes           list[branch.Note]
 	targets, events list[string]
 	// moreNotes counts the notes that were not kept.
 	moreNotes int
 }
 
-// mostNotes bounds a sum's notes, many of which hold a pid or a time and so never repeat.
-const mostNotes = 20
+const (
+	// Past mostNotes a sum takes only notes of a new kind, since many hold a pid or a time and so never repeat.
+	mostNotes = 20
+	// mostKinds is far above the number of codes. It bounds what made-up files can add.
+	mostKinds = 500
+)
 
 // Add adds a profile, and takes ownership of it. Counts, times and watched times add
 // up where a file's hash matches, and its Identity or else its name. If names alone would
@@ -57,7 +61,7 @@ func (s *Sum) Add(p *branch.Profile) {
 	for _, note := range p.Notes {
 		switch {
 		case slices.Contains(stale, note) || s.notes.seen[note]:
-		case s.profiles > 1 && len(s.notes.items) >= mostNotes:
+		case s.profiles > 1 && len(s.notes.items) >= mostNotes && (branch.Notes(s.notes.items).Has(note.Code) || len(s.notes.items) >= mostKinds):
 			s.moreNotes++
 		default:
 			s.notes.add(note)
@@ -102,7 +106,7 @@ func (s *Sum) Profile() *branch.Profile {
 	s.sources.name(&p)
 	p.Notes = slices.Concat(s.notes.items, versionNotes(p.Files))
 	if s.moreNotes > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("%d more notes are in the single profiles", s.moreNotes))
+		p.Notes = append(p.Notes, branch.MoreNotes.Notef("%d more notes are in the single profiles", s.moreNotes))
 	}
 	findHotPaths(p.Files)
 	return &p

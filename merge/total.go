@@ -7,7 +7,7 @@ import "github.com/branchd/branchd/branch"
 type Total struct {
 	files   fileSet
 	skipped list[branch.SkippedFile]
-	notes   list[string]
+	notes   list[branch.Note]
 }
 
 // Add adds the counts of one process by the rules of [Join], and takes ownership of them.

@@ -28,7 +28,7 @@ func example() *branch.Profile {
 	lines := func(first, last int) branch.LineRange { return branch.LineRange{First: first, Last: last} }
 	return &branch.Profile{
 		Start: time.Unix(1_700_000_000, 5), Duration: 2 * time.Second, Whole: true, Target: "app (pid 12)",
-		Notes:   []string{"a note"},
+		Notes:   branch.Notes{{Code: branch.Unclassified, Cause: "a note"}},
 		Skipped: []branch.SkippedFile{{Name: "example.com/app/big.go", Reason: "over 64 MiB"}},
 		Samples: branch.Samples{Event: "cpu-clock (eBPF)", Period: 10 * ms, Lost: 3, Stacks: []branch.Stack{
 			{Count: 1, CPU: 10 * ms, Locations: []*branch.Location{

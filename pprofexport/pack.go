@@ -29,6 +29,10 @@ const (
 	tableFile      = 8
 	tableEnclosing = 9
 	tableBranches  = 10
+	tableNoteKind  = 11
+
+	kindCode   = 1
+	kindRemedy = 2
 
 	totalType = 1
 	totalSum  = 2
@@ -186,7 +190,11 @@ func packHead(e *encoder, p *branch.Profile, totals values) {
 	e.string(tableEvent, p.Samples.Event)
 	e.uint(tableLost, p.Samples.Lost)
 	for _, note := range p.Notes {
-		e.string(tableNote, note)
+		e.string(tableNote, note.String())
+		kind := e.begin(tableNoteKind)
+		e.string(kindCode, string(note.Code))
+		e.string(kindRemedy, note.Remedy)
+		e.end(kind)
 	}
 	for _, f := range p.Skipped {
 		start := e.begin(tableSkipped)

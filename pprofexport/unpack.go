@@ -88,8 +88,8 @@ func (u *unpacker) pair(b []byte) (first, second uint64, rest []byte) {
 
 func (u *unpacker) table(message []byte) *table {
 	t := &table{totals: map[string]uint64{}}
-	p := &t.profile
-	reserve(u, &p.Notes, message, tableNote)
+	p, classified := &t.profile, 0
+	reserve(u, (*[]branch.Note)(&p.Notes), message, tableNote)
 	reserve(u, &p.Skipped, message, tableSkipped)
 	reserve(u, &p.Files, message, tableFile)
 	for f := range u.fields(message) {
@@ -107,7 +107,12 @@ func (u *unpacker) table(message []byte) *table {
 		case tableLost:
 			p.Samples.Lost = f.value
 		case tableNote:
-			p.Notes = append(p.Notes, string(f.data))
+			p.Notes = append(p.Notes, branch.Note{Code: branch.Unclassified, Cause: string(f.data)})
+		case tableNoteKind:
+			if classified < len(p.Notes) {
+				u.classify(&p.Notes[classified], f.data)
+			}
+			classified++
 		case tableSkipped:
 			p.Skipped = append(p.Skipped, u.skipped(f.data))
 		case tableFile:
@@ -124,6 +129,20 @@ func (u *unpacker) table(message []byte) *table {
 		}
 	}
 	return t
+}
+
+// classify gives a note its code, and parts its text into cause and remedy.
+func (u *unpacker) classify(note *branch.Note, message []byte) {
+	for f := range u.fields(message) {
+		switch f.number {
+		case kindCode:
+			note.Code = branch.NoteCode(f.data)
+		case kindRemedy:
+			if cause, found := strings.CutSuffix(note.Cause, ": "+string(f.data)); found && len(f.data) > 0 {
+				note.Cause, note.Remedy = cause, note.Cause[len(cause)+2:]
+			}
+		}
+	}
 }
 
 func (u *unpacker) total(message []byte) (name string, sum uint64) {

@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -109,7 +109,7 @@ func (s *Sampler) openTransports() error {
 	backlog := len(s.cpus.list) * int(slack/s.clock.interval+1)
 	if err := s.useBPF(backlog); err != nil {
 		cause, remedy := explainBPF(err)
-		s.note(fmt.Sprintf("eBPF is %s, so samples came through the perf ring: %s", cause, remedy))
+		s.notes.Add(branch.NoEBPF.Notef("eBPF is %s, so samples came through the perf ring", cause).Fix(remedy))
 		if err := s.openRings(ringKind{pages: samplePages, samples: true, changes: true}); err != nil {
 			return err
 		}

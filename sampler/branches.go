@@ -2,11 +2,11 @@ package sampler
 
 import (
 	"errors"
-	"fmt"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -49,7 +49,7 @@ func (s *Sampler) prepareBranches(backlog int) {
 		b.rings, err = s.newRings(ringKind{pages: branchPages})
 	}
 	if err != nil {
-		s.note(fmt.Sprintf("%s was not used: %v", b.rung.name, err))
+		s.notes.Add(branch.RecordsMissing.Notef("%s was not used: %v", b.rung.name, err))
 		b.rung = nil
 	}
 }
@@ -185,18 +185,18 @@ func recordsOf(branches []bpf.Branch) []BranchRecord {
 }
 
 // summarize names the rung if it was used, and says what it missed in a window.
-func (b *branchStream) summarize(window totals) (source string, notes []string) {
+func (b *branchStream) summarize(window totals) (source string, notes branch.Notes) {
 	if b.rung == nil {
 		return "", nil
 	}
 	if window.lostBranches > 0 {
-		notes = append(notes, fmt.Sprintf("%d samples of %s were lost, and no CPU time with them: use a lower frequency", window.lostBranches, b.rung.name))
+		notes = append(notes, branch.RecordsMissing.Notef("%d samples of %s were lost, and no CPU time with them", window.lostBranches, b.rung.name).Fix("use a lower frequency"))
 	}
 	switch dark := window.running - window.branchTime; {
 	case b.missed > 0:
-		notes = append(notes, fmt.Sprintf("%s was not used on %d threads: %v", b.rung.name, b.missed, b.whyMissed))
+		notes = append(notes, branch.RecordsMissing.Notef("%s was not used on %d threads: %v", b.rung.name, b.missed, b.whyMissed))
 	case b.covered > 0 && dark > max(noticeable, window.running/10):
-		notes = append(notes, fmt.Sprintf("%s missed %s: other programs held the hardware counters, or some cores lack the event",
+		notes = append(notes, branch.RecordsMissing.Notef("%s missed %s: other programs held the hardware counters, or some cores lack the event",
 			b.rung.name, describeShare(dark, window.running)))
 	}
 	if b.covered == 0 {

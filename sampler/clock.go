@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // Tests replace these folders.
@@ -45,9 +47,9 @@ const maxFrequency = 10_000
 
 // chooseClock finds what cpu-clock may do, by trying it on branchd itself. The note is
 // set if the frequency had to be lowered.
-func chooseClock(frequency int) (c clock, note string, err error) {
+func chooseClock(frequency int) (c clock, note branch.Note, err error) {
 	if frequency <= 0 {
-		return c, "", fmt.Errorf("cannot sample at %d Hz: give a frequency of 1 or more", frequency)
+		return c, note, fmt.Errorf("cannot sample at %d Hz: give a frequency of 1 or more", frequency)
 	}
 	// Near its own limit the kernel throttles an event, and the samples are not counted as lost.
 	limit := maxFrequency
@@ -55,7 +57,7 @@ func chooseClock(frequency int) (c clock, note string, err error) {
 		limit = max(1, min(limit, rate/2))
 	}
 	if frequency > limit {
-		note = fmt.Sprintf("sampled at %d Hz, not %d: the limit is %d, or half of kernel.perf_event_max_sample_rate if that is less", limit, frequency, maxFrequency)
+		note = branch.FrequencyLowered.Notef("sampled at %d Hz, not %d: the limit is %d, or half of kernel.perf_event_max_sample_rate if that is less", limit, frequency, maxFrequency)
 		frequency = limit
 	}
 	c.interval = time.Second / time.Duration(frequency)
@@ -63,7 +65,7 @@ func chooseClock(frequency int) (c clock, note string, err error) {
 	if c.try() != nil {
 		c.userOnly = true
 		if err := c.try(); err != nil {
-			return c, "", explainOpen(err)
+			return c, note, explainOpen(err)
 		}
 	}
 	c.threadsOnly = true

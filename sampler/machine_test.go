@@ -101,11 +101,11 @@ func burnOn(t *testing.T, cpu int, d time.Duration) { onCPU(t, cpu, func() { spi
 // missedTime gives the time in the note that has some words, or 0 if there is no such note.
 func missedTime(t *testing.T, result branch.Samples, words string) time.Duration {
 	t.Helper()
-	i := slices.IndexFunc(result.Notes, func(note string) bool { return strings.Contains(note, words) })
+	i := slices.IndexFunc(result.Notes.Lines(), func(note string) bool { return strings.Contains(note, words) })
 	if i < 0 {
 		return 0
 	}
-	found := regexp.MustCompile(`(\S+) of CPU time, of the \S+ that the kernel reports`).FindStringSubmatch(result.Notes[i])
+	found := regexp.MustCompile(`(\S+) of CPU time, of the \S+ that the kernel reports`).FindStringSubmatch(result.Notes[i].Cause)
 	if found == nil {
 		t.Fatalf("the note gives no time: %q", result.Notes[i])
 	}

@@ -110,7 +110,7 @@ type Sampler struct {
 
 	queue      []record // read, but perhaps not yet in order
 	lost       uint64   // as the present rings tell
-	notes      []string
+	notes      branch.Notes
 	afterClose func()
 
 	mu     sync.Mutex // guards halted, and events once run has started
@@ -136,8 +136,8 @@ func newSampler(frequency int, handler Handler, options ...Option) (*Sampler, er
 		return nil, fmt.Errorf("eventfd: %w", err)
 	}
 	s := &Sampler{handler: handler, clock: clock, wake: wake, done: make(chan struct{})}
-	if note != "" {
-		s.note(note)
+	if note.Code != "" {
+		s.notes.Add(note)
 	}
 	if !slices.Contains(options, NoHardware) {
 		s.branches.rung, _ = chooseRung(thisPMU(), clock) // `doctor` says why there is none
@@ -254,15 +254,9 @@ func addresses(words []uint64) []process.Address {
 }
 
 // note adds a remark that holds from now on.
-func (s *Sampler) note(text string) {
-	if !slices.Contains(s.notes, text) {
-		s.notes = append(s.notes, text)
-	}
-}
-
 func (s *Sampler) noteFailure(err error) {
 	if err != nil {
-		s.note("samples may be missing: " + err.Error())
+		s.notes.Add(branch.SamplesMissing.Notef("samples may be missing: %v", err))
 	}
 }
 

@@ -186,7 +186,7 @@ func TestHaltStopsSamples(t *testing.T) {
 
 func TestFrequencyIsBounded(t *testing.T) {
 	c, note, err := chooseClock(1_000_000)
-	if err != nil || c.interval < time.Second/maxFrequency || !strings.Contains(note, "not 1000000") {
+	if err != nil || c.interval < time.Second/maxFrequency || !strings.Contains(note.Cause, "not 1000000") {
 		t.Errorf("interval %v, note %q, error %v", c.interval, note, err)
 	}
 }

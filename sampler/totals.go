@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
 )
 
 // The kernel keeps two times for an event: how long its thread was on any CPU, and for how
@@ -129,17 +130,17 @@ func (t totals) cpuPerSample(interval time.Duration) time.Duration {
 func (t totals) starved() bool { return t.enabled-t.running > max(noticeable/5, t.enabled/50) }
 
 // explainUnsampled says how much of a window's CPU time the clock did not see, and why.
-func (s *Sampler) explainUnsampled(window totals) []string {
+func (s *Sampler) explainUnsampled(window totals) branch.Notes {
 	used := max(window.enabled, window.reported)
 	unseen := used - window.running
 	grew, replaced := s.cpus.grew, s.counter.replaced
 	if s.threads != nil { // its events have been opened again
 		s.cpus.grew, s.counter.replaced = false, false
 	}
-	var why string
+	var why, remedy string
 	switch {
 	case s.threads != nil && len(s.threads.missed) > 0:
-		return []string{fmt.Sprintf("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed)}
+		return branch.Notes{branch.SamplesMissing.Notef("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed)}
 	case unseen < s.clock.interval:
 		return nil
 	case replaced:
@@ -147,19 +148,19 @@ func (s *Sampler) explainUnsampled(window totals) []string {
 	case grew:
 		why = "a CPU came online, and had no events at first"
 		if s.threads == nil {
-			why = "a CPU was plugged in after the command had started: run it again"
+			why, remedy = "a CPU was plugged in after the command had started", "run it again"
 		}
 	case s.clock.hardware && window.starved():
-		why = "other programs held the hardware counters: use --no-hardware-events"
+		why, remedy = "other programs held the hardware counters", "use --no-hardware-events"
 	// Events miss some of each switch between threads, and of each thread's end.
 	case s.clock.hardware && unseen > max(noticeable, used/5):
-		why = "threads waited for a hardware counter, or were starting, ending or switching: try --no-hardware-events"
+		why, remedy = "threads waited for a hardware counter, or were starting, ending or switching", "try --no-hardware-events"
 	case unseen > max(noticeable, used/2):
 		why = "it was spent outside the events, as when threads start, end and switch, or after the exec of a setuid program"
 	default:
 		return nil
 	}
-	return []string{fmt.Sprintf("there are no samples of %s: %s", describeShare(unseen, used), why)}
+	return branch.Notes{branch.SamplesMissing.Notef("there are no samples of %s: %s", describeShare(unseen, used), why).Fix(remedy)}
 }
 
 func describeShare(part, whole time.Duration) string {

@@ -44,7 +44,7 @@ func fleetWindow(random *rand.Rand) *branch.Profile {
 		frame := branch.Frame{Function: f.Name, File: file.Path, StartLine: f.Lines.First, Line: f.Lines.First + 1 + function/1000%5}
 		return &branch.Location{Mapping: m, Address: m.Start + 256*uint64(function) + offset, Frames: []branch.Frame{frame}}
 	}
-	samples := branch.Samples{Event: "cycles", Period: time.Millisecond, Notes: []string{fmt.Sprint("process ", random.Int(), " exited")}}
+	samples := branch.Samples{Event: "cycles", Period: time.Millisecond, Notes: branch.Notes{{Cause: fmt.Sprint("process ", random.Int(), " exited")}}}
 	for range 1000 {
 		stack, leaf := branch.Stack{Count: 1, CPU: time.Millisecond}, random.IntN(2000)
 		for function := leaf + 1; function > 0; function /= 2 {

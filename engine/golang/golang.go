@@ -117,7 +117,7 @@ func (r *run) Finish(all bool) {
 	}
 	zeros, err := build.Zeros(r.chosen, r.cmd, r.heard.Load())
 	if err != nil {
-		zeros.Notes = append(zeros.Notes, fmt.Sprintf("--all lists no Go code that was never built: %v", err))
+		zeros.Notes = append(zeros.Notes, branch.FilesMissing.Notef("--all lists no Go code that was never built: %v", err))
 	}
 	r.collect(zeros)
 }

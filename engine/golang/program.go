@@ -37,12 +37,14 @@ func identify(file *os.File) *handover.Program {
 	if p.sources["branchd_runtime.go"] != nil {
 		return &handover.Program{
 			HandsOver: true, Own: true, Holds: p.holds,
-			Why: "it could not reach branchd: keep it in this network namespace and, if an earlier branchd built it, build it again",
+			Why:    "it could not reach branchd",
+			Remedy: "keep it in this network namespace and, if an earlier branchd built it, build it again",
 		}
 	}
 	return &handover.Program{
 		Own: slices.ContainsFunc(build.MainModules(), func(main string) bool { return slices.Contains(p.modules, main) }), Holds: p.holds,
-		Why: "it was built without counters: use `branchd go build`, or let the go command that builds it keep GOFLAGS and drop -cover",
+		Why:    "it was built without counters",
+		Remedy: "use `branchd go build`, or let the go command that builds it keep GOFLAGS and drop -cover",
 	}
 }
 

@@ -107,7 +107,7 @@ func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Cou
 	env, err := environment(server.Options{Chosen: chosen, ExactLines: true}, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
-		collect(branch.Counts{Notes: []string{fmt.Sprintf("JavaScript gets no counters: %v", err)}})
+		collect(branch.Counts{Notes: branch.Notes{branch.NoCounts.Notef("JavaScript gets no counters: %v", err)}})
 		env = cmd.Environ()
 	}
 	if r.Collector, err = handover.NewCollector(r.kind(), r.add); err != nil {
@@ -148,7 +148,7 @@ func (r *run) add(counts branch.Counts) {
 func (r *run) Finish(all bool) {
 	r.Collector.Finish()
 	if r.heard && len(r.loaded) == 0 && r.chosen.Empty() {
-		r.collect(branch.Counts{Notes: []string{"JavaScript ran, but none of your own: dependencies, tests and tools' settings get counters only from an --include that names them"}})
+		r.collect(branch.Counts{Notes: branch.Notes{branch.NothingMatched.Notef("JavaScript ran, but none of your own: dependencies, tests and tools' settings get counters only from an --include that names them")}})
 	}
 	// If no runtime ran, the project's scripts are not what was being tested.
 	if root := projectRoot(); all && r.heard {

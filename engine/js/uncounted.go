@@ -26,7 +26,7 @@ func (r *run) kind() handover.Kind {
 	return kind
 }
 
-func (r *run) Uncounted(files []branch.File) (short []*branch.File, notes []string) {
+func (r *run) Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes) {
 	r.Excuse(r.evidence.Excused())
 	short, notes = r.Collector.Uncounted(files)
 	more, moreNotes := r.evidence.Doubts(files, func(f *branch.File) bool { return r.skipped[f.Name] || r.skipped[f.Path] })

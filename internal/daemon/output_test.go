@@ -21,7 +21,7 @@ import (
 func TestWindowsThatEndTogetherAreAllStored(t *testing.T) {
 	note := strings.Repeat("long ", packFrom/4)
 	var data bytes.Buffer
-	if err := pprofexport.WriteUncompressed(&data, &branch.Profile{Notes: []string{note}}); err != nil {
+	if err := pprofexport.WriteUncompressed(&data, &branch.Profile{Notes: branch.Notes{{Cause: note}}}); err != nil {
 		t.Fatal(err)
 	}
 	c := &config.Config{StateDir: t.TempDir(), OutputDir: t.TempDir(), Host: "host", OutputSize: 1 << 30, OutputAge: time.Hour}
@@ -43,7 +43,7 @@ func TestWindowsThatEndTogetherAreAllStored(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p, err := pprofexport.Read(bytes.NewReader(stored)); err != nil || len(p.Notes) != 1 || p.Notes[0] != note {
+	if p, err := pprofexport.Read(bytes.NewReader(stored)); err != nil || len(p.Notes) != 1 || p.Notes[0].Cause != note {
 		t.Errorf("the window did not come back whole: %v", err)
 	}
 }

@@ -359,7 +359,7 @@ func wantPartial(t *testing.T, counts branch.Counts, want truth) {
 	if marked.Evidence != branch.Partial || rare.Evidence != branch.Partial || marked.Calls > want.trues+want.falses {
 		t.Errorf("marked has %s %d calls of %d, and rare's are %s", marked.Evidence, marked.Calls, want.trues+want.falses, rare.Evidence)
 	}
-	wantText(t, strings.Join(counts.Notes, "\n"), "switched or changed mid-window")
+	wantText(t, counts.Notes.String(), "switched or changed mid-window")
 }
 
 func TestBurstsOutliveAKilledTarget(t *testing.T) {

@@ -328,7 +328,7 @@ module.constructor.prototype._compile = function (code, file) {
 			}
 		}
 	}
-	wantText(t, strings.Join(p.Notes, " "), "transformed in memory")
+	wantText(t, p.Notes.String(), "transformed in memory")
 }
 
 func TestBunFrames(t *testing.T) {
@@ -364,7 +364,7 @@ func TestFramesOfUnpreparedNode(t *testing.T) {
 			check(t, b.cmd.Wait())
 			if p := end(); flag == "--no-warnings" {
 				b.wantName(p, branch.Frame{Function: "[JIT code]"})
-				wantText(t, strings.Join(p.Notes, " "), "JIT code has no names", "branchd exec")
+				wantText(t, p.Notes.String(), "JIT code has no names", "branchd exec")
 			} else {
 				b.wantName(p, branch.Frame{Function: "burn", File: filepath.Join(b.dir, "lib dir/burn.js"), StartLine: lineOf(burnerLibrary, "burn")})
 			}

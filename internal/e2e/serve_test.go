@@ -240,7 +240,7 @@ func TestServeKeepsToItsBudget(t *testing.T) {
 	d.stop()
 	files := d.files("selected")
 	wantMarked(t, sumOfFiles(t, files), 44)
-	wantText(t, strings.Join(storedProfile(t, files[len(files)-1]).Notes, " "), "over its CPU budget")
+	wantText(t, storedProfile(t, files[len(files)-1]).Notes.String(), "over its CPU budget")
 }
 
 func TestServeSelectsAndLabelsAPod(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -173,7 +174,7 @@ func (all *binaries) isSame(file *os.File, b *mapped) bool {
 	return !time.Unix(stat.Mtim.Unix()).After(all.ended())
 }
 
-func (all *binaries) notes() []string {
+func (all *binaries) notes() branch.Notes {
 	var paths []string
 	for _, b := range all.list {
 		if b.unchecked && !b.replaced && !slices.Contains(paths, b.path) {
@@ -187,5 +188,5 @@ func (all *binaries) notes() []string {
 	if len(paths) > 1 {
 		which += fmt.Sprintf(" and %d more", len(paths)-1)
 	}
-	return []string{"taken from --symfs unchecked, as the recording has no build id for them: " + which}
+	return branch.Notes{branch.NamesUnchecked.Notef("taken from --symfs unchecked, as the recording has no build id for them: %v", which)}
 }

@@ -16,13 +16,12 @@ func (f *feed) describe(s *branch.Samples) error {
 	if f.busiest == nil {
 		return f.whyEmpty()
 	}
-	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
 	s.Lost += f.reader.Lost
 	nameKernel(s)
 	if unnamed, unmapped, all := countUnnamed(s); unnamed+unmapped > 0 {
-		text := fmt.Sprintf("%d of %d samples have no name", unnamed+unmapped, all)
+		text := branch.NamesMissing.Notef("%d of %d samples have no name", unnamed+unmapped, all)
 		if unmapped > 0 {
-			text += fmt.Sprintf("; %d lie in no file, as a JIT's code does, which `perf inject --jit` can name", unmapped)
+			text.Cause += fmt.Sprintf("; %d lie in no file, as a JIT's code does, which `perf inject --jit` can name", unmapped)
 		}
 		s.Notes = slices.Insert(s.Notes, 0, text)
 	}
@@ -35,13 +34,13 @@ func (f *feed) describe(s *branch.Samples) error {
 		case cycles:
 			s.Notes = append(s.Notes, f.describeSpeeds()...)
 		case somethingElse:
-			note("%s measures no time, so stacks have only counts (pprof's -sample_index=samples): record cycles or cpu-clock too", chosen.Name)
+			s.Notes.Add(branch.TimeEstimated.Notef("%s measures no time, so stacks have only counts (pprof's -sample_index=samples)", chosen.Name).Fix("record cycles or cpu-clock too"))
 		}
 		if chosen.CopiesStack {
-			note("callers were found by frame pointers, and not by DWARF: code that keeps none lacks them")
+			s.Notes.Add(branch.StacksIncomplete.Notef("callers were found by frame pointers, and not by DWARF: code that keeps none lacks them"))
 		}
 		if chosen.Defers {
-			note("deferred call chains are not read, so samples in the kernel lack callers: record with plain -g")
+			s.Notes.Add(branch.StacksIncomplete.Notef("deferred call chains are not read, so samples in the kernel lack callers").Fix("record with plain -g"))
 		}
 	}
 	if s.Branches.Records > 0 {
@@ -50,27 +49,27 @@ func (f *feed) describe(s *branch.Samples) error {
 		s.Branches.Source = f.names(func(r *role) bool { return r.measure == mispredictions }) + " (perf record)"
 	}
 	if names := f.names(func(r *role) bool { return r.Branches == perfdata.SomeBranches }); names != "" {
-		note("the branch records of %s are filtered by kind, and so cannot show what was not taken: record with -b or -j any,u", names)
+		s.Notes.Add(branch.RecordsMissing.Notef("the branch records of %s are filtered by kind, and so cannot show what was not taken", names).Fix("record with -b or -j any,u"))
 	}
 	if names := f.names(func(r *role) bool { return r.Branches == perfdata.AllBranches && !r.branches }); names != "" {
-		note("the branch records of %s were left out, as they show only the ways to a miss: record -b with cycles or branches", names)
+		s.Notes.Add(branch.RecordsMissing.Notef("the branch records of %s were left out, as they show only the ways to a miss", names).Fix("record -b with cycles or branches"))
 	}
 	if names := f.names(func(r *role) bool { return !r.stacks && !r.branches && r.measure != mispredictions }); names != "" {
-		note("the samples of %s were left out: a profile has the stacks of one event", names)
+		s.Notes.Add(branch.SamplesLeftOut.Notef("the samples of %s were left out: a profile has the stacks of one event", names))
 	}
 	if f.idle > 0 {
-		note("%d samples of idle CPUs were left out", f.idle)
+		s.Notes.Add(branch.SamplesLeftOut.Notef("%d samples of idle CPUs were left out", f.idle))
 	}
 	if f.reader.Lost > 0 {
-		note("perf lost %d records; if any told of a mapping, names may be missing or wrong: record with a larger -m or a lower -F", f.reader.Lost)
+		s.Notes.Add(branch.SamplesMissing.Notef("perf lost %d records; if any told of a mapping, names may be missing or wrong", f.reader.Lost).Fix("record with a larger -m or a lower -F"))
 	}
 	if f.reader.Late > 0 {
-		note("%d records came too late to be put in order, so a few samples may lack names", f.reader.Late)
+		s.Notes.Add(branch.NamesMissing.Notef("%d records came too late to be put in order, so a few samples may lack names", f.reader.Late))
 	}
 	return nil
 }
 
-func (f *feed) describeSpeeds() (notes []string) {
+func (f *feed) describeSpeeds() (notes branch.Notes) {
 	kinds := map[int]bool{}
 	for _, r := range f.roles {
 		if r.stacks && r.samples > 0 {
@@ -87,7 +86,7 @@ func (f *feed) describeSpeeds() (notes []string) {
 		if !measured {
 			how = "a guess, as the samples do not show the speed"
 		}
-		notes = append(notes, fmt.Sprintf("CPU time is %s at %.2f GHz, %s", what, speed, how))
+		notes = append(notes, branch.TimeEstimated.Notef("CPU time is %s at %.2f GHz, %s", what, speed, how))
 	}
 	return notes
 }

@@ -62,7 +62,7 @@ func under(p *branch.Profile, functions string) (cpu time.Duration) {
 
 func wantNote(t *testing.T, p *branch.Profile, part string) {
 	t.Helper()
-	if !slices.ContainsFunc(p.Notes, func(note string) bool { return strings.Contains(note, part) }) {
+	if !slices.ContainsFunc(p.Notes.Lines(), func(note string) bool { return strings.Contains(note, part) }) {
 		t.Errorf("no note has %q in %q", part, p.Notes)
 	}
 }

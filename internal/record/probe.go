@@ -42,7 +42,7 @@ func (p *probes) addTo(samples *branch.Samples) {
 	switch {
 	case p == nil:
 	case p.session == nil:
-		samples.Notes = append(samples.Notes, "no probes: "+p.whyNot)
+		samples.Notes = append(samples.Notes, branch.NoProbes.Notef("no probes: %v", p.whyNot))
 	default:
 		p.session.Finish(samples)
 	}

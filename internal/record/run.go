@@ -89,7 +89,9 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	counts := total.Counts()
 	doubt(&counts, lost, runs)
 	counts.Files = append(counts.Files, js.AllGaps(counts)...)
-	counts.Notes = append(counts.Notes, unmatched(o.Chosen, cmd, counts)...)
+	for _, complaint := range unmatched(o.Chosen, cmd, counts) {
+		counts.Notes.Add(branch.NothingMatched.Notef("%s", complaint))
+	}
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = cmd.Args[0] // its arguments may be secret

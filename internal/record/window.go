@@ -54,13 +54,13 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		counters    *engine.Counters
 		lease       *engine.Lease
 		countersErr error
-		notes       []string
+		notes       branch.Notes
 	)
 	if !o.NoCounters {
 		if counters, countersErr = OpenCounters(p); countersErr == nil {
 			defer counters.Close()
 			if err := guard.Watch(p, counters); err != nil {
-				notes = append(notes, err.Error())
+				notes = append(notes, branch.NoGuard.Notef("%v", err))
 			}
 		}
 	}
@@ -77,12 +77,12 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		}
 		return Result{}, fmt.Errorf("cannot profile process %d\n  no samples: %w\n  no counts: %w", p.PID(), samplerErr, countersErr)
 	case samplerErr != nil:
-		notes = append(notes, fmt.Sprintf("no samples: %v", samplerErr))
+		notes = append(notes, branch.NoSamples.Notef("no samples: %v", samplerErr))
 	case countersErr != nil && !unprepared:
-		notes = append(notes, fmt.Sprintf("no counts: %v", countersErr))
+		notes = append(notes, branch.NoCounts.Notef("no counts: %v", countersErr))
 	}
 	if status.State == 'T' {
-		notes = append(notes, fmt.Sprintf("the process was stopped, and branchd leaves it so: resume it with `kill -CONT %d`", p.PID()))
+		notes = append(notes, branch.TargetStopped.Notef("the process was stopped, and branchd leaves it so").Fix(fmt.Sprintf("resume it with `kill -CONT %d`", p.PID())))
 	}
 
 	probes := startProbes(p, recorder, o)
@@ -96,7 +96,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	})
 	duration := time.Since(start)
 	if exited {
-		notes = append(notes, fmt.Sprintf("the process exited after %v", duration.Round(time.Millisecond)))
+		notes = append(notes, branch.EndedEarly.Notef("the process exited after %v", duration.Round(time.Millisecond)))
 	}
 
 	// The target comes first: switch off before any of the slow work.
@@ -119,7 +119,7 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	if lease != nil {
 		counted, err := lease.Counts()
 		if err != nil {
-			notes = append(notes, fmt.Sprintf("no counts: %v", err))
+			notes = append(notes, branch.NoCounts.Notef("no counts: %v", err))
 		}
 		counts = append(counts, counted)
 	}

@@ -30,7 +30,14 @@ type jsonHead struct {
 		Functions jsonTally `json:"functions"`
 		Outcomes  jsonTally `json:"outcomes"`
 	} `json:"coverage"`
-	Notes []string `json:"notes"`
+	Notes      []string   `json:"notes"`
+	TypedNotes []jsonNote `json:"typed_notes"`
+}
+
+type jsonNote struct {
+	Code   branch.NoteCode `json:"code"`
+	Cause  string          `json:"cause"`
+	Remedy string          `json:"remedy,omitempty"`
 }
 
 type jsonTally struct {
@@ -171,7 +178,10 @@ func headOf(p *branch.Profile) jsonHead {
 	h := jsonHead{
 		Version: 1, Target: p.Target, Start: p.Start.UTC(), Duration: int64(p.Duration), Whole: p.Whole,
 		Event: p.Samples.Event, Samples: samples, LostSamples: p.Samples.Lost, CPU: int64(cpu),
-		Notes: append([]string{}, p.Notes...),
+		Notes: p.Notes.Lines(), TypedNotes: []jsonNote{},
+	}
+	for _, note := range p.Notes {
+		h.TypedNotes = append(h.TypedNotes, jsonNote(note))
 	}
 	if b := p.Samples.Branches; b.Source != "" {
 		h.Records = &jsonRecords{b.Source, b.Records, b.Duplicates, b.Kernel, b.Unresolved, b.Impossible}

@@ -38,7 +38,7 @@ func (v *view) remarks() []string {
 	if slices.ContainsFunc(v.hottest, func(d located) bool { return derivedDefault(d.Decision) }) {
 		notes = append(notes, `a default's "unused" that is marked ≥ is derived: it misses the times when the rest of its pattern threw`)
 	}
-	notes = append(notes, v.p.Notes...)
+	notes = append(notes, v.p.Notes.Lines()...)
 	if lost := v.p.Samples.Lost; lost > 0 {
 		notes = append(notes, fmt.Sprintf("%s of %s samples were lost, so CPU times are too low: try a lower -F", grouped(lost), grouped(lost+v.samples)))
 	}

@@ -118,7 +118,7 @@ func TestEverythingAtOnceTakesOneScreen(t *testing.T) {
 	samples := shopRecords()
 	samples.Branches.Misses = shopProbes().Branches.Misses
 	p := shop(samples, bursts(derived(shopFile(t))))
-	p.Notes = []string{"one", "two", "three"}
+	p.Notes = branch.Notes{{Cause: "one"}, {Cause: "two"}, {Cause: "three"}}
 	for _, p.Whole = range []bool{false, true} {
 		if out := summary(t, p, SummaryOptions{Path: "branchd.pb.gz"}); strings.Count(out, "\n") > screenLines || !strings.Contains(out, "Hottest decisions") {
 			t.Errorf("got:\n%s", out)

@@ -82,7 +82,7 @@ func hostile(t testing.TB) *branch.Profile {
 	}
 	samples.Event = evil
 	p := shop(samples, file)
-	p.Target, p.Notes, p.Skipped = evil, []string{evil}, []branch.SkippedFile{{Name: evil, Reason: evil}}
+	p.Target, p.Notes, p.Skipped = evil, branch.Notes{{Cause: evil}}, []branch.SkippedFile{{Name: evil, Reason: evil}}
 	return p
 }
 
@@ -111,7 +111,7 @@ func TestHostileTextIsEscapedAndFits(t *testing.T) {
 func TestSummaryTakesOneScreen(t *testing.T) {
 	p := examples(t)["window"]
 	for i := range 1000 {
-		p.Notes = append(p.Notes, fmt.Sprint("note ", i))
+		p.Notes = append(p.Notes, branch.Unclassified.Notef("note %d", i))
 	}
 	if out := summary(t, p, SummaryOptions{Path: "branchd.pb.gz"}); strings.Count(out, "\n") > 30 || !strings.Contains(out, "more notes") {
 		t.Errorf("got:\n%s", out)

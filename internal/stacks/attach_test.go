@@ -177,7 +177,7 @@ func TestLimits(t *testing.T) {
 	}
 	samples := x.record(t)
 	wantTime(t, samples, "in_main", 200)
-	if notes := strings.Join(samples.Notes, "\n"); !strings.Contains(notes, "threads were not sampled") || !strings.Contains(notes, "ulimit") {
+	if notes := samples.Notes.String(); !strings.Contains(notes, "threads were not sampled") || !strings.Contains(notes, "ulimit") {
 		t.Errorf("with too few descriptors the notes are %q", notes)
 	}
 }

@@ -205,13 +205,13 @@ func (t *tracker) endGenerated(s *space) {
 }
 
 // endAllGenerated returns notes on what could not be named.
-func (t *tracker) endAllGenerated() []string {
+func (t *tracker) endAllGenerated() branch.Notes {
 	for _, s := range t.spaces {
 		t.endGenerated(s)
 	}
 	// A few samples always come before the names do.
 	if t.unnamed > max(t.stacks.count.Load()/4, 5) {
-		t.notes = append(t.notes, "JIT code has no names: start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)")
+		t.notes = append(t.notes, branch.JITNamesMissing.Notef("JIT code has no names").Fix("start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)"))
 	}
 	return t.notes
 }

@@ -56,7 +56,7 @@ func TestOverwrittenProgramIsNotMisnamed(t *testing.T) {
 			t.Errorf("the first program's %#x is named %v", leaf.Address, leaf.Frames)
 		}
 	}
-	if timeIn(samples, "in_main") == 0 && !strings.Contains(strings.Join(samples.Notes, ""), "overwritten") {
+	if timeIn(samples, "in_main") == 0 && !strings.Contains(samples.Notes.String(), "overwritten") {
 		t.Errorf("names are missing, and the notes are %q", samples.Notes)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,7 +66,7 @@ type objects struct {
 	cached    []*object     // most recently used last
 	room      int           // how many more files may be open
 	elapsed   time.Duration
-	notes     []string
+	notes     branch.Notes
 }
 
 func newObjects() *objects {
@@ -255,7 +256,7 @@ func (all *objects) resolve(o *object) {
 			}
 		}
 	case o.err != nil && !errors.Is(o.err, symbol.ErrNotELF):
-		all.notes = append(all.notes, fmt.Sprintf("names or lines are missing for %q: %v", o.path, o.err))
+		all.notes = append(all.notes, branch.NamesMissing.Notef("names or lines are missing for %q: %v", o.path, o.err))
 	}
 	o.places = nil
 }
@@ -289,16 +290,16 @@ func (all *objects) release(o *object) {
 }
 
 // resolveAll names every place, and returns notes on what it could not.
-func (all *objects) resolveAll() []string {
+func (all *objects) resolveAll() branch.Notes {
 	all.resolve(all.vdso)
 	for _, o := range all.files() {
 		all.resolve(o)
 		all.release(o)
 	}
-	slices.Sort(all.notes)
+	slices.SortFunc(all.notes, func(a, b branch.Note) int { return strings.Compare(a.Cause, b.Cause) })
 	notes := slices.Compact(all.notes)
 	if more := len(notes) - maxNotes; more > 0 {
-		notes = append(notes[:maxNotes], fmt.Sprintf("names or lines are missing for %d more files", more))
+		notes = append(notes[:maxNotes], branch.NamesMissing.Notef("names or lines are missing for %d more files", more))
 	}
 	return notes
 }

@@ -82,7 +82,7 @@ func Launch(cmd *exec.Cmd, o Options) (*Recorder, error) {
 	var startErr, err error
 	r.sampler, err = sampler.Launch(func() { startErr = cmd.Start() }, o.frequency(), r.tracker, o.events()...)
 	if err != nil {
-		r.result.Notes = []string{"no CPU samples: " + err.Error()}
+		r.result.Notes = branch.Notes{branch.NoSamples.Notef("no CPU samples: %v", err)}
 	}
 	if startErr != nil {
 		r.Finish()

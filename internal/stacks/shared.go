@@ -1,9 +1,10 @@
 package stacks
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks/jit"
@@ -53,7 +54,7 @@ func (s *shares) lendBytecodeSizes(g *generated) {
 }
 
 // resolveAll names the new places, keeps the files open, and returns notes on what it could not name.
-func (s *shares) resolveAll(all *objects) []string {
+func (s *shares) resolveAll(all *objects) branch.Notes {
 	for _, o := range append(all.files(), all.vdso) {
 		if o.code != nil {
 			o.code.Close() // which adds the entries of functions to the places
@@ -64,7 +65,7 @@ func (s *shares) resolveAll(all *objects) []string {
 		}
 		all.resolve(o) // whatever is left
 	}
-	slices.Sort(all.notes)
+	slices.SortFunc(all.notes, func(a, b branch.Note) int { return strings.Compare(a.Cause, b.Cause) })
 	notes := slices.Compact(all.notes)
 	all.notes = nil
 	return notes[:min(len(notes), maxNotes)]
@@ -86,7 +87,7 @@ func (s *shares) resolve(all *objects, o *object) {
 			p.frames, p.mapping.exported.BuildID = frames[i], file.BuildID()
 		}
 		if o.places = nil; err != nil {
-			all.notes = append(all.notes, fmt.Sprintf("names or lines are missing for %q: %v", o.path, err))
+			all.notes = append(all.notes, branch.NamesMissing.Notef("names or lines are missing for %q: %v", o.path, err))
 		}
 	})
 }

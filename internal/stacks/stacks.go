@@ -3,7 +3,6 @@ package stacks
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -214,7 +213,7 @@ func (s *stacks) export(result *branch.Samples) {
 	}
 	result.Lost += s.lost
 	if s.shortened > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("%d samples lack their outer frames, as there were too many distinct stacks: use a shorter window or a lower frequency", s.shortened))
+		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", s.shortened).Fix("use a shorter window or a lower frequency"))
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *Stream) Close() {
 }
 
 // nameSoFar names the places in generated code, and goes on following it.
-func (g *generated) nameSoFar() (notes []string) {
+func (g *generated) nameSoFar() (notes branch.Notes) {
 	if notes = g.names.Notes(); !g.names.HasNames() && len(notes) == 0 {
 		g.tracker.unnamed += g.unnamed
 	}

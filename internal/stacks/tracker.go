@@ -30,7 +30,7 @@ type tracker struct {
 	// These are of generated code.
 	budget  jit.Budget
 	unnamed uint64 // samples
-	notes   []string
+	notes   branch.Notes
 }
 
 func newTracker(attached *process.Process) *tracker {

@@ -147,7 +147,7 @@ func TestAWindowWithoutABurstClaimsLittle(t *testing.T) {
 	m := model{behave: during(func(w float64) bool { return w > 100*millisecond }), length: 500 * time.Millisecond}
 	counts := watch(t, &m, 0.0001, 1)
 	d := counts.Files[0].Functions[0].Decisions[0]
-	if sum := d.Outcomes[0].Count + d.Outcomes[1].Count; d.Margin < sum || d.Observed[0].Effective > 2 || !strings.Contains(counts.Notes[0], "in 0 bursts") {
+	if sum := d.Outcomes[0].Count + d.Outcomes[1].Count; d.Margin < sum || d.Observed[0].Effective > 2 || !strings.Contains(counts.Notes[0].String(), "in 0 bursts") {
 		t.Errorf("%d ± %d, worth %.1f trials; notes: %q", sum, d.Margin, d.Observed[0].Effective, counts.Notes)
 	}
 }
@@ -171,7 +171,7 @@ func TestSwitchesThatFailWidenTheInterval(t *testing.T) {
 	m.refuses = func(at time.Duration) bool { return at > 3*time.Second && !m.on[0] }
 	counts := watch(t, &m, 0.01, 1)
 	d := counts.Files[0].Functions[0].Decisions[0]
-	if sum := float64(d.Outcomes[0].Count + d.Outcomes[1].Count); math.Abs(sum-m.truth[0]) > float64(d.Margin) || !strings.Contains(strings.Join(counts.Notes, "\n"), "a debugger has it") {
+	if sum := float64(d.Outcomes[0].Count + d.Outcomes[1].Count); math.Abs(sum-m.truth[0]) > float64(d.Margin) || !strings.Contains(counts.Notes.String(), "a debugger has it") {
 		t.Errorf("%.0f ± %d of %.0f; notes: %q", sum, d.Margin, m.truth[0], counts.Notes)
 	}
 }

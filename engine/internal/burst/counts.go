@@ -193,16 +193,16 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 
 func (w *Window) addNotes(counts *branch.Counts) {
 	if len(w.hot) > 0 {
-		note := fmt.Sprintf("%s counted in %s, at a cost of up to %.1f%% of the process's CPU time",
+		note := branch.BurstSummary.Notef("%s counted in %s, at a cost of up to %.1f%% of the process's CPU time",
 			plural(len(w.hot), "hot function was", "hot functions were"), plural(w.bursts, "burst", "bursts"), 100*w.budget.used(w.cpu))
 		const few = 10
 		if w.bursts < few {
-			note += ": for narrower intervals, watch for longer or give --burst a larger share"
+			note.Remedy = "for narrower intervals, watch for longer or give --burst a larger share"
 		}
 		counts.Notes = append(counts.Notes, note)
 	}
 	if w.trouble != nil {
-		counts.Notes = append(counts.Notes, fmt.Sprintf("some bursts were missed or overran: %v", w.trouble))
+		counts.Notes = append(counts.Notes, branch.BurstsMissed.Notef("some bursts were missed or overran: %v", w.trouble))
 	}
 }
 

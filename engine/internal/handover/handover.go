@@ -115,7 +115,7 @@ func (c *Collector) serve(conn int, heard func()) {
 	}
 	if err != nil {
 		counts.Lost = true
-		counts.Notes = append(counts.Notes, fmt.Sprintf("the counts of %s are missing, so the rest are lower bounds: %v", nameProcess(g.pid, g.program), err))
+		counts.Notes = append(counts.Notes, branch.CountsPartial.Notef("the counts of %s are missing, so the rest are lower bounds: %v", nameProcess(g.pid, g.program), err))
 	}
 	c.collect(counts)
 }
@@ -143,7 +143,8 @@ func (c *Collector) watch(pid, fd int) (counts branch.Counts, err error) {
 		counts.Files[i].Watched = time.Since(start)
 	}
 	if outlives {
-		counts.Notes = append(counts.Notes, fmt.Sprintf("process %d outlives the command, and is counted only until now: switch it off with `branchd counters off %[1]d`", pid))
+		counts.Notes = append(counts.Notes, branch.CountersLeftOn.Notef("process %d outlives the command, and is counted only until now", pid).
+			Fix(fmt.Sprintf("switch it off with `branchd counters off %d`", pid)))
 	}
 	return counts, err
 }

@@ -20,8 +20,8 @@ type Program struct {
 	Own bool
 	// Holds reports whether it may have code of a file.
 	Holds func(*branch.File) bool
-	// Why gives the cause, and the remedy, if it runs uncounted.
-	Why string
+	// Why and Remedy are for the note, if it runs uncounted.
+	Why, Remedy string
 }
 
 // A roll lists the programs that were seen to start, and the processes that were heard from.
@@ -116,7 +116,7 @@ func (c *Collector) Excuse(pids []int) {
 
 // Uncounted is for after Finish. It returns those of the run's files that a process which
 // handed nothing over may have run, and notes that name such processes.
-func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes []string) {
+func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes) {
 	const maxNotes = 5
 	for _, starts := range c.roll.missed() {
 		program, before := starts[0].program, len(short)
@@ -133,11 +133,11 @@ func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes 
 			effect = ", so the counts of its code are lower bounds"
 		}
 		if effect != "" || program.Own {
-			notes = append(notes, fmt.Sprintf("%s ran uncounted%s: %s", who, effect, program.Why))
+			notes = append(notes, branch.RanUncounted.Notef("%s ran uncounted%s: %s", who, effect, program.Why).Fix(program.Remedy))
 		}
 	}
 	if more := len(notes) - maxNotes; more > 0 {
-		notes = append(notes[:maxNotes], fmt.Sprintf("%d more programs ran uncounted", more))
+		notes = append(notes[:maxNotes], branch.RanUncounted.Notef("%d more programs ran uncounted", more))
 	}
 	return short, notes
 }

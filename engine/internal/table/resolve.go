@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/flate"
 
@@ -22,7 +21,7 @@ const (
 
 var errDamaged = errors.New("the decision table is damaged: rebuild the program")
 
-const withheldNote = "the counters did not all cover the same stretch of time, so counts that --placement tree derives from them are given as 0, and partial"
+var withheldNote = branch.CountsPartial.Notef("the counters did not all cover the same stretch of time, so counts that --placement tree derives from them are given as 0, and partial")
 
 // A Resolver turns encoded units and their counters' values into counts.
 type Resolver struct {
@@ -80,8 +79,8 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if r.decoded = d.decoded; d.damaged || len(d.in) > 0 {
 		return errDamaged
 	}
-	if d.withheld && !slices.Contains(r.Counts.Notes, withheldNote) {
-		r.Counts.Notes = append(r.Counts.Notes, withheldNote)
+	if d.withheld {
+		r.Counts.Notes.Add(withheldNote)
 	}
 	hideLiterals(files, d.version)
 	r.Counts.Files = append(r.Counts.Files, files...)

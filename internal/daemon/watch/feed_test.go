@@ -49,12 +49,12 @@ func TestFlaws(t *testing.T) {
 		counts branch.Counts
 		want   []flaw
 	}{
-		{0, branch.Counts{Files: with(branch.Exact), Notes: []string{"a remark"}}, nil},
+		{0, branch.Counts{Files: with(branch.Exact), Notes: branch.Notes{{Cause: "a remark"}}}, nil},
 		{0, branch.Counts{Files: with(branch.Burst)}, nil},
 		{0, branch.Counts{}, nil},
 		{3, branch.Counts{Files: with(branch.Partial)}, []flaw{samplesLost, countsPartial}},
 		{0, branch.Counts{Lost: true}, []flaw{countsMissing}},
-		{0, branch.Counts{Notes: []string{"no counts: the counters were not read"}}, []flaw{countsMissing}},
+		{0, branch.Counts{Notes: branch.Notes{{Cause: "no counts: the counters were not read"}}}, []flaw{countsMissing}},
 	} {
 		if got := flawsOf(branch.Samples{Lost: c.lost}, []branch.Counts{c.counts}); !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %v", c, got)

@@ -55,7 +55,7 @@ func isPartial(file branch.File) bool {
 }
 
 // report marks the windows that get a flawed slice, and logs each kind of flaw once for the process.
-func (s *session) report(flaws []flaw, notes []string, takers []*window) {
+func (s *session) report(flaws []flaw, notes branch.Notes, takers []*window) {
 	s.flaws = flaws
 	for _, f := range flaws {
 		for _, w := range takers {
@@ -66,14 +66,14 @@ func (s *session) report(flaws []flaw, notes []string, takers []*window) {
 		if !slices.Contains(s.logged, f) {
 			s.logged = append(s.logged, f)
 			s.fleet.log.Warn("a window is incomplete; further ones show only in branchd_incomplete_windows_total",
-				"pid", s.id.PID, "reason", string(f), "notes", strings.Join(notes, "; "))
+				"pid", s.id.PID, "reason", string(f), "notes", strings.Join(notes.Lines(), "; "))
 		}
 	}
 }
 
 // shownProblems are those of the tools, and what else the last slice lacked.
 func (s *session) shownProblems() []string {
-	problems, explained := s.problems(), s.lacking()
+	problems, explained := s.problems().Lines(), s.lacking()
 	for _, f := range s.flaws {
 		if !slices.Contains(explained, f) {
 			problems = append(problems, "the last window is incomplete: "+string(f))

@@ -103,12 +103,12 @@ func isTrouble(err error) bool {
 	return err != nil && !errors.Is(err, engine.ErrNotPrepared) && !errors.Is(err, process.ErrExited) && !errors.Is(err, ErrForbidden)
 }
 
-func (t *tools) problems() (problems []string) {
+func (t *tools) problems() (problems branch.Notes) {
 	if isTrouble(t.samplerErr) {
-		problems = append(problems, fmt.Sprintf("no samples: %v", t.samplerErr))
+		problems = append(problems, branch.NoSamples.Notef("no samples: %v", t.samplerErr))
 	}
 	if isTrouble(t.countersErr) {
-		problems = append(problems, fmt.Sprintf("no counts: %v", t.countersErr))
+		problems = append(problems, branch.NoCounts.Notef("no counts: %v", t.countersErr))
 	}
 	return problems
 }
@@ -156,7 +156,7 @@ func (t *tools) cut(p plan, last bool, meter *stacks.Meter) (read func(withCount
 		if counting != nil && withCounts {
 			c, err := counted.Counts()
 			if err != nil {
-				c.Notes = append(c.Notes, fmt.Sprintf("no counts: %v", err))
+				c.Notes = append(c.Notes, branch.NoCounts.Notef("no counts: %v", err))
 			}
 			counts = append(counts, c)
 		}

@@ -102,10 +102,10 @@ func (s *session) endSlice(p plan, last bool) {
 	s.sliceStart = now
 	notes, flaws := s.problems(), s.lacking()
 	if s.stream != nil && s.frequency < s.wanted {
-		notes = append(notes, "the daemon was over its CPU budget, and so sampled less often: raise --max-cpu")
+		notes = append(notes, branch.FrequencyLowered.Notef("the daemon was over its CPU budget, and so sampled less often").Fix("raise --max-cpu"))
 	}
 	if s.interrupted && s.counting != nil {
-		notes, flaws = append(notes, "counters were off for a moment at the start, and so counts are a little short"), append(flaws, countsPartial)
+		notes, flaws = append(notes, branch.CountsPartial.Notef("counters were off for a moment at the start, and so counts are a little short")), append(flaws, countsPartial)
 	}
 	exact := s.counting != nil && s.counting.burst == 0
 	read := s.cut(p, last, &s.fleet.meter)
@@ -195,7 +195,7 @@ func (s *session) encode(w *window, early string) (Profile, error) {
 	}
 	p.Target = fmt.Sprintf("%s (pid %d)", s.name, s.id.PID)
 	if early != "" && w.request != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("%s after %v", early, p.Duration.Round(time.Millisecond)))
+		p.Notes = append(p.Notes, branch.EndedEarly.Notef("%s after %v", early, p.Duration.Round(time.Millisecond)))
 	}
 	data := bytes.NewBuffer(make([]byte, 0, s.lastSize+s.lastSize/8))
 	err := pprofexport.WriteUncompressed(data, p)

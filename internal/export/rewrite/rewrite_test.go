@@ -52,7 +52,7 @@ func TestEveryFrameGetsAValidName(t *testing.T) {
 		m := &branch.Mapping{Start: 0x5000, Limit: 0x6000, Offset: 0x1000, File: file}
 		return branch.Stack{Count: 1, CPU: 1, Locations: []*branch.Location{{Mapping: m, Address: address}}}
 	}
-	p := &branch.Profile{Target: "caf\xe9", Notes: []string{"\xff"}, Samples: branch.Samples{Stacks: []branch.Stack{
+	p := &branch.Profile{Target: "caf\xe9", Notes: branch.Notes{{Cause: "\xff"}}, Samples: branch.Samples{Stacks: []branch.Stack{
 		at("/bin/spin", 0x5139), at("/lib/caf\xe9.so", 0x5001), at("", 0x5002), at("[vsyscall]", 0x5003),
 		{Count: 1, CPU: 1, Locations: []*branch.Location{{Address: 7}}},
 		stackIn("f\xfe", "/caf\xe9.c"), stackIn("f\xff", "a.c"), stackIn("größe", "a.c"), stackIn(strings.Repeat("€", 30_000), "a.c"),

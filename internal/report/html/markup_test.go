@@ -33,7 +33,7 @@ func marked(t *testing.T) (p, base *branch.Profile) {
 		samples.Event, samples.Branches = markup, machineCode(markup)
 		samples.Branches.Source, samples.Branches.Jumps[0].Text = markup, markup
 		p := joined(samples, file)
-		p.Target, p.Notes, p.Skipped = "</title>"+markup+"\u202e", []string{markup}, []branch.SkippedFile{{Name: markup, Reason: markup}}
+		p.Target, p.Notes, p.Skipped = "</title>"+markup+"\u202e", branch.Notes{{Cause: markup}}, []branch.SkippedFile{{Name: markup, Reason: markup}}
 		return p
 	}
 	return build(918_000), build(98_000)

@@ -1,7 +1,6 @@
 package jit
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -201,24 +200,24 @@ func (p *Process) Frames(spot Spot) []branch.Frame {
 }
 
 // Close lets go of the files, and returns notes on the names that were missing.
-func (p *Process) Close() (notes []string) {
+func (p *Process) Close() (notes branch.Notes) {
 	if p.log != nil && p.log.stale {
-		notes = append(notes, fmt.Sprintf("later samples lack JavaScript names, as the log of Node's code reached its %d MiB: switch counters off and on, or use a shorter window", maxLog>>20))
+		notes = append(notes, branch.JITNamesMissing.Notef("later samples lack JavaScript names, as the log of Node's code reached its %d MiB", maxLog>>20).Fix("switch counters off and on, or use a shorter window"))
 	}
 	if p.log != nil && p.log.v8Version == 0 {
-		notes = append(notes, "JavaScript frames lack lines, and interpreted ones names, as branchd does not know this build of V8: use an official Node 20, 22, 24 or 26")
+		notes = append(notes, branch.JITNamesMissing.Notef("JavaScript frames lack lines, and interpreted ones names, as branchd does not know this build of V8").Fix("use an official Node 20, 22, 24 or 26"))
 	}
 	if p.log != nil && p.log.unlisted {
-		notes = append(notes, "JavaScript that was compiled before counters went on lacks names, as this build of Node could list it only by stalling for a walk of its whole heap: use an official Node 20, 22, 24 or 26, or run `branchd counters on` as the process starts")
+		notes = append(notes, branch.JITNamesMissing.Notef("JavaScript that was compiled before counters went on lacks names, as this build of Node could list it only by stalling for a walk of its whole heap").Fix("use an official Node 20, 22, 24 or 26, or run `branchd counters on` as the process starts"))
 	}
 	if p.dump != nil && p.dump.stale {
-		notes = append(notes, "later samples lack JavaScript names, as the log of Bun's code reached its 64 MiB: restart the process")
+		notes = append(notes, branch.JITNamesMissing.Notef("later samples lack JavaScript names, as the log of Bun's code reached its 64 MiB").Fix("restart the process"))
 	}
 	if p.transformed {
-		notes = append(notes, "some JavaScript frames have no lines, and so their outcomes no time, as their code was transformed in memory or its file has changed")
+		notes = append(notes, branch.JITNamesMissing.Notef("some JavaScript frames have no lines, and so their outcomes no time, as their code was transformed in memory or its file has changed"))
 	}
 	if p.account.spent {
-		notes = append(notes, fmt.Sprintf("some JIT code is unnamed, as its names took over %d MiB or %v to read", maxBytes>>20, maxTime))
+		notes = append(notes, branch.JITNamesMissing.Notef("some JIT code is unnamed, as its names took over %d MiB or %v to read", maxBytes>>20, maxTime))
 	}
 	for _, file := range p.files {
 		file.Close()

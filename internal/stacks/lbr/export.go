@@ -2,7 +2,6 @@ package lbr
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/branchd/branchd/branch"
@@ -26,7 +25,7 @@ func (t *Tally) Export(to *branch.Samples) {
 	slices.SortStableFunc(result.Misses, func(a, b branch.Misses) int { return cmp.Compare(b.Count, a.Count) })
 	to.Branches = result
 	if t.overflow > 0 {
-		to.Notes = append(to.Notes, fmt.Sprintf("the last %d samples of branches were left out, as the others had covered too much distinct code: use a shorter window", t.overflow))
+		to.Notes = append(to.Notes, branch.RecordsMissing.Notef("the last %d samples of branches were left out, as the others had covered too much distinct code", t.overflow).Fix("use a shorter window"))
 	}
 }
 

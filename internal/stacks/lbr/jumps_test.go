@@ -106,7 +106,7 @@ func TestRoomRunsOut(t *testing.T) {
 		l.Add(l, p.stack("coin>odd again>head coin>odd"))
 	}
 	result := l.result()
-	if got := p.describe(result.Branches); got != "again 1/0, coin 1/0" || len(result.Notes) != 1 || !strings.Contains(result.Notes[0], "the last 2 ") {
+	if got := p.describe(result.Branches); got != "again 1/0, coin 1/0" || len(result.Notes) != 1 || !strings.Contains(result.Notes[0].String(), "the last 2 ") {
 		t.Errorf("got %q, with notes %q", got, result.Notes)
 	}
 }

@@ -109,7 +109,7 @@ func TestManyThreads(t *testing.T) {
 		}
 	}
 	for _, want := range []string{"probes saw", "do not decode cleanly", "differ from their file"} {
-		if !strings.Contains(strings.Join(samples.Notes, "\n"), want) {
+		if !strings.Contains(samples.Notes.String(), want) {
 			t.Errorf("no note has %q: %q", want, samples.Notes)
 		}
 	}
@@ -158,7 +158,7 @@ func TestHardwareRecordsMakeProbesNeedless(t *testing.T) {
 	<-s.done
 	samples := branch.Samples{Branches: branch.Branches{Source: "Intel LBR", Records: 32}}
 	s.Finish(&samples)
-	if samples.Branches.Source != "Intel LBR" || len(samples.Notes) != 1 || !strings.Contains(samples.Notes[0], "not needed: Intel LBR") {
+	if samples.Branches.Source != "Intel LBR" || len(samples.Notes) != 1 || !strings.Contains(samples.Notes[0].String(), "not needed: Intel LBR") {
 		t.Errorf("got %+v", samples)
 	}
 }

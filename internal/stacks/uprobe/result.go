@@ -2,7 +2,6 @@ package uprobe
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -24,7 +23,7 @@ func (s *Session) Finish(to *branch.Samples) {
 	<-s.done
 	defer s.release()
 	if to.Branches.Records > 0 {
-		to.Notes = append(to.Notes, fmt.Sprintf("probes were not needed: %s gives every jump's bias, at less cost", to.Branches.Source))
+		to.Notes = append(to.Notes, branch.ProbeSummary.Notef("probes were not needed: %s gives every jump's bias, at less cost", to.Branches.Source))
 		return
 	}
 	root, err := s.process.OpenRoot()
@@ -110,22 +109,22 @@ func (e *exporter) mapping(fn *function) *branch.Mapping {
 	return e.mappings[key]
 }
 
-func (s *Session) notes(observed int) (notes []string) {
+func (s *Session) notes(observed int) (notes branch.Notes) {
 	switch {
 	case s.err != nil && observed > 0:
-		notes = append(notes, "probes ended early: "+s.err.Error())
+		notes = append(notes, branch.ProbesLimited.Notef("probes ended early: %v", s.err))
 	case s.err != nil:
-		return []string{"no probes: " + s.err.Error()}
+		return branch.Notes{branch.NoProbes.Notef("no probes: %v", s.err)}
 	case observed > 0:
-		notes = append(notes, fmt.Sprintf("probes saw %d jumps in %d windows, for about %.1f%% of the process's CPU time; the longest window lasted %v",
+		notes = append(notes, branch.ProbeSummary.Notef("probes saw %d jumps in %d windows, for about %.1f%% of the process's CPU time; the longest window lasted %v",
 			observed, s.windows, 100*s.budget.spent.Seconds()/s.budget.earned.Seconds(), s.longest.Round(100*time.Microsecond)))
 	case s.windows == 0 && len(s.catalog.sites) == 0 && s.catalog.samples >= firstSamples:
-		notes = append(notes, "no probes: no sample fell in a function with a jump that can be probed")
+		notes = append(notes, branch.NoProbes.Notef("no probes: no sample fell in a function with a jump that can be probed"))
 	default:
-		notes = append(notes, fmt.Sprintf("probes saw no jump in %d windows: watch the process for longer, while it is busy, or give --probe a larger share", s.windows))
+		notes = append(notes, branch.NoProbes.Notef("probes saw no jump in %d windows", s.windows).Fix("watch the process for longer, while it is busy, or give --probe a larger share"))
 	}
 	if s.unprioritized {
-		notes = append(notes, "probe windows can overrun on a busy machine, as branchd lacks real-time priority: run with sudo, or grant CAP_SYS_NICE")
+		notes = append(notes, branch.ProbesLimited.Notef("probe windows can overrun on a busy machine, as branchd lacks real-time priority").Fix("run with sudo, or grant CAP_SYS_NICE"))
 	}
 	unfit := maps.Clone(s.catalog.unfit)
 	for fn, changed := range s.changed {
@@ -136,7 +135,7 @@ func (s *Session) notes(observed int) (notes []string) {
 	// Only what takes a twentieth of the time is worth a line.
 	for _, why := range slices.Sorted(maps.Keys(unfit)) {
 		if percent := 100 * unfit[why] / max(s.catalog.samples, 1); percent >= 5 {
-			notes = append(notes, fmt.Sprintf("%d%% of the samples are in what cannot be probed: %s", percent, why))
+			notes = append(notes, branch.ProbesLimited.Notef("%d%% of the samples are in what cannot be probed: %s", percent, why))
 		}
 	}
 	return notes

@@ -2,7 +2,6 @@ package live
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/branchd/branchd/branch"
@@ -39,8 +38,7 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 	}
 	if counts, err = s.counts(&reading{}, to, whole); to.head.Forked != 0 {
 		counts.Lost = true
-		counts.Notes = append(counts.Notes, fmt.Sprintf(
-			"process %d ran uncounted, so counts are lower bounds: process %d forked it, and it did not exec", to.head.Forked, s.head.PID))
+		counts.Notes = append(counts.Notes, branch.RanUncounted.Notef("process %d ran uncounted, so counts are lower bounds: process %d forked it, and it did not exec", to.head.Forked, s.head.PID))
 	}
 	return counts, err
 }

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/branchd/branchd/branch"
@@ -49,8 +48,7 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 	resolver.From, resolver.To = from.end, to.end
 	if s.head.ValueSites > 0 {
 		if resolver.Values = s.valuesBetween(from.tables, to.tables); to.head.WithoutValues > 0 {
-			resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
-				"values are those of the first %d threads only: count less code with --include or --exclude", s.head.ValueThreads))
+			resolver.Counts.Notes = append(resolver.Counts.Notes, branch.ValuesPartial.Notef("values are those of the first %d threads only", s.head.ValueThreads).Fix("count less code with --include or --exclude"))
 		}
 	}
 	for _, unit := range s.table.Units {
@@ -64,8 +62,7 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 func (s *slabs) newResolver(doubts driver.Doubts) *table.Resolver {
 	resolver := &table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}, Strays: doubts.Strays}
 	if doubts.Crowded {
-		resolver.Counts.Notes = append(resolver.Counts.Notes, fmt.Sprintf(
-			"the process had more threads than the %d that get counters of their own, so counts are lower bounds: count less code with --include or --exclude", s.head.Slabs-1))
+		resolver.Counts.Notes = append(resolver.Counts.Notes, branch.CountsPartial.Notef("the process had more threads than the %d that get counters of their own, so counts are lower bounds", s.head.Slabs-1).Fix("count less code with --include or --exclude"))
 	}
 	if doubts.Crowded || doubts.Switched {
 		resolver.Evidence = branch.Partial

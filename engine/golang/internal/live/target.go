@@ -165,7 +165,7 @@ func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, err
 
 func (t *target) noteExec(counts *branch.Counts) {
 	if t.programEnded() && t.process.Alive() {
-		counts.Notes = append(counts.Notes, "the process became another program mid-window: counts are the first one's, up to then")
+		counts.Notes = append(counts.Notes, branch.EndedEarly.Notef("the process became another program mid-window: counts are the first one's, up to then"))
 	}
 }
 

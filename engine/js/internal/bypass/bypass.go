@@ -4,7 +4,6 @@
 package bypass
 
 import (
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -104,7 +103,7 @@ func (e *Evidence) Excused() []int { return e.excused }
 
 // Doubts returns those of the files that may have run uncounted, and a note on those
 // that skipped does not explain already. It is for after the last process has ended.
-func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) (short []*branch.File, notes []string) {
+func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) (short []*branch.File, notes branch.Notes) {
 	copied := copiedInto(e.texts, files)
 	var names []string
 	for i := range files {
@@ -120,11 +119,11 @@ func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) 
 	switch names = slices.Compact(names); {
 	case len(names) == 0:
 	case e.incomplete:
-		notes = []string{"a process ran code that branchd could neither count nor keep track of, as its preload failed or ran out of room, so JavaScript counts are lower bounds"}
+		notes = branch.Notes{branch.RanUncounted.Notef("a process ran code that branchd could neither count nor keep track of, as its preload failed or ran out of room, so JavaScript counts are lower bounds")}
 	case len(names) == 1:
-		notes = []string{fmt.Sprintf("%s may have run uncounted, %s, so its counts are lower bounds", names[0], how)}
+		notes = branch.Notes{branch.RanUncounted.Notef("%s may have run uncounted, %s, so its counts are lower bounds", names[0], how)}
 	default:
-		notes = []string{fmt.Sprintf("%s and %d more files may have run uncounted, %s, so their counts are lower bounds", names[0], len(names)-1, how)}
+		notes = branch.Notes{branch.RanUncounted.Notef("%s and %d more files may have run uncounted, %s, so their counts are lower bounds", names[0], len(names)-1, how)}
 	}
 	return short, notes
 }

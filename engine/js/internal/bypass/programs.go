@@ -34,7 +34,8 @@ func Identify(file *os.File, inProject bool) *handover.Program {
 		HandsOver: true, Own: inProject, Holds: IsScript,
 		// Bun is also a package manager and a script runner. Node makes no thread for -v or --run.
 		OnlyIfGenerates: !isNode,
-		Why:             "it did not load branchd's preload: let it keep NODE_OPTIONS or BUN_OPTIONS, as in NODE_OPTIONS=\"$NODE_OPTIONS --more\"",
+		Why:             "it did not load branchd's preload",
+		Remedy:          "let it keep NODE_OPTIONS or BUN_OPTIONS, as in NODE_OPTIONS=\"$NODE_OPTIONS --more\"",
 	}
 }
 

@@ -3,7 +3,6 @@ package instrument
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -40,7 +39,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 	zeros := table.Resolver{Evidence: branch.Exact}
 	for path, err := range p.sources(unwanted) {
 		if err != nil {
-			zeros.Counts.Notes = append(zeros.Counts.Notes, fmt.Sprintf("files that were never loaded may be missing: %v", err))
+			zeros.Counts.Notes = append(zeros.Counts.Notes, branch.FilesMissing.Notef("files that were never loaded may be missing: %v", err))
 		} else if holdsCode(path) && !declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
 			if err := guard(func() error { return p.addZeros(&zeros, path) }); err != nil {
 				zeros.Counts.Skipped = append(zeros.Counts.Skipped, branch.SkippedFile{Name: p.name(path), Reason: err.Error()})

@@ -139,15 +139,15 @@ func (r *reading) add(id unitID, content []byte) {
 // counts resolves the difference of two readings. It uses up the second.
 func counts(from, to *reading, whole bool) (branch.Counts, error) {
 	resolver := table.Resolver{Evidence: branch.Exact, Counts: branch.Counts{Skipped: to.skipped}}
-	short := func(cause string) {
+	short := func(cause, remedy string) {
 		whole = false
-		resolver.Counts.Notes = append(resolver.Counts.Notes, cause+", so counts are lower bounds")
+		resolver.Counts.Notes = append(resolver.Counts.Notes, branch.CountsPartial.Notef("%s, so counts are lower bounds", cause).Fix(remedy))
 	}
 	if to.head.Full != 0 {
-		short("the process has used up its room for counters (choose less code with --include or --exclude)")
+		short("the process has used up its room for counters", "choose less code with --include or --exclude")
 	}
 	if to.head.Failures != 0 {
-		short("the program has frozen its global object, and cannot be switched")
+		short("the program has frozen its global object, and cannot be switched", "")
 	}
 	for id, values := range to.values {
 		for i, before := range from.values[id][:min(len(values), len(from.values[id]))] {

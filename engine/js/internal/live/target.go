@@ -150,7 +150,7 @@ func (t *target) Read(bool) (driver.Reading, error) {
 func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, error) {
 	from, to := first.(*reading), last.(*reading)
 	const why = "Bun switches between turns of its event loop, and Node not within a blocking call"
-	var note string
+	var note branch.Note
 	var watched time.Duration
 	since := to.head.AllOnSince
 	if to.head.Missed != from.head.Missed {
@@ -160,9 +160,9 @@ func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, 
 	case since != 0 && since <= from.at+uint64(patience):
 	case since != 0 && since < to.at && to.head.Threads <= 1:
 		watched = time.Duration(to.at - since)
-		note = fmt.Sprintf("the process was late to switch on, so it was counted for %v only: %s", watched.Round(time.Millisecond), why)
+		note = branch.WindowShort.Notef("the process was late to switch on, so it was counted for %v only: %s", watched.Round(time.Millisecond), why)
 	default:
-		whole, note = false, "a thread was late to switch on, or never did, so counts are lower bounds: "+why
+		whole, note = false, branch.CountsPartial.Notef("a thread was late to switch on, or never did, so counts are lower bounds: %s", why)
 	}
 	result, err := counts(from, to, whole)
 	for i := range result.Files {
@@ -172,7 +172,7 @@ func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, 
 		packages.Identify(result.Files, root.Open)
 		root.Close()
 	}
-	if note != "" {
+	if note.Code != "" {
 		result.Notes = append(result.Notes, note)
 	}
 	return result, err
