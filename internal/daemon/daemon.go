@@ -22,14 +22,14 @@ import (
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/daemon/watch"
-	"github.com/branchd/branchd/internal/export/pyroscope"
+	"github.com/branchd/branchd/internal/export/spool"
 )
 
 // Settings are a configuration, and what the files that it names hold.
 type Settings struct {
 	*config.Config
 	api      *api.Settings
-	receiver *pyroscope.Receiver // nil if there is none
+	receiver spool.Receiver // nil if there is none
 }
 
 // Load reads and checks the settings, and changes nothing.
@@ -40,7 +40,7 @@ func Load(flags config.Flags) (*Settings, error) {
 	}
 	s := &Settings{Config: c}
 	if s.api, err = api.NewSettings(c); err == nil && c.Push.URL != nil {
-		s.receiver, err = pyroscope.NewReceiver(c.Push)
+		s.receiver, err = newReceiver(c.Push)
 	}
 	return s, err
 }
@@ -79,7 +79,7 @@ func Run(ctx context.Context, settings *Settings, hangups <-chan os.Signal, load
 		d.server.Close()
 		return err
 	}
-	d.fleet = watch.NewFleet(settings.Config, journal, d.metrics, log, d.output.add)
+	d.fleet = watch.NewFleet(settings.Config, journal, d.metrics, log, d.output.Add)
 	d.aim()
 	d.scan()
 	d.server.Serve(d.fleet, d.metrics)

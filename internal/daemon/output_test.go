@@ -11,15 +11,14 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/daemon/config"
-	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/pprofexport"
 )
 
 // At SIGTERM every target's window ends at once.
 func TestWindowsThatEndTogetherAreAllStored(t *testing.T) {
-	note := strings.Repeat("long ", packFrom/4)
+	note := strings.Repeat("long ", 1<<20)
 	var data bytes.Buffer
 	if err := pprofexport.WriteUncompressed(&data, &branch.Profile{Notes: branch.Notes{{Cause: note}}}); err != nil {
 		t.Fatal(err)
@@ -29,9 +28,9 @@ func TestWindowsThatEndTogetherAreAllStored(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	windows := 2 * maxBacklog / data.Len()
+	windows := 64 << 20 / data.Len() // twice what may wait
 	for pid := range windows {
-		o.add(watch.Profile{PID: pid, Start: time.Now(), Labels: map[string]string{discover.ServiceLabel: "shop"}, Data: data.Bytes()})
+		o.Add(export.Profile{PID: pid, Start: time.Now(), Labels: map[string]string{export.ServiceLabel: "shop"}, Data: data.Bytes()})
 	}
 	o.stop()
 

@@ -9,7 +9,7 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/watch"
-	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/export/encoded"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 )
@@ -92,7 +92,7 @@ func (s *Server) profile(w http.ResponseWriter, r *http.Request, caller discover
 }
 
 // writeProfile answers with a profile, or passes an error on. Either comes after a long wait.
-func writeProfile(w http.ResponseWriter, profile rewrite.Profile, err error) error {
+func writeProfile(w http.ResponseWriter, profile encoded.Profile, err error) error {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // every connection here has deadlines
 	if err != nil {
 		return err

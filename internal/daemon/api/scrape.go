@@ -12,7 +12,7 @@ import (
 
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/watch"
-	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/export/encoded"
 )
 
 // The routes for scrapers.
@@ -77,7 +77,7 @@ func (s *Server) scrape(w http.ResponseWriter, r *http.Request, caller discover.
 	// Values that are not numbers name no process, and so have no remains.
 	pid, _ := strconv.Atoi(r.URL.Query().Get("pid"))
 	started, _ := strconv.ParseUint(r.URL.Query().Get("started"), 10, 64)
-	var data rewrite.Profile
+	var data encoded.Profile
 	if data, err = s.fleet.ScrapeRemains(discover.ID{PID: pid, Started: started}, caller, scraper); data == nil && err == nil {
 		err = find(r, caller, func(p subject) (err error) {
 			if data, err = s.fleet.Scrape(r.Context(), p.id, caller, scraper, length); err != nil {

@@ -11,11 +11,12 @@ import (
 	"unicode"
 
 	"github.com/branchd/branchd/internal/daemon/config"
+	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/internal/process"
 )
 
 // ServiceLabel is the name under which Pyroscope expects the service.
-const ServiceLabel = "service_name"
+const ServiceLabel = export.ServiceLabel
 
 // Labels names a process. What it tells of itself is overridden by the settings, and those by its rule.
 func Labels(p *process.Process, c *config.Config, rule config.Rule) map[string]string {

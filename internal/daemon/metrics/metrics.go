@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/branchd/branchd/internal/export"
 )
 
 // Metrics are those of one daemon.
@@ -22,10 +24,7 @@ type Metrics struct {
 	UnmatchedSelectors                        prometheus.Gauge
 	Incomplete                                *prometheus.CounterVec
 
-	FilesWritten, WriteFailures prometheus.Counter
-	Pushes                      prometheus.Counter
-	PushFailures, Dropped       *prometheus.CounterVec
-	SpoolBytes, Spooled         prometheus.Gauge
+	export.Metrics
 
 	Requests       *prometheus.CounterVec
 	ReloadFailures prometheus.Counter
@@ -62,19 +61,22 @@ func New() *Metrics {
 		LostSamples:    counter("lost_samples_total", "CPU samples that were dropped before they were read."),
 		TargetErrors:   counter("target_errors_total", "Times that a target could not be sampled or counted."),
 		Recovered:      counter("recovered_targets_total", "Processes that a killed daemon had left counting."),
-		FilesWritten:   counter("files_written_total", "Profiles written to the output folder."),
-		WriteFailures:  counter("write_failures_total", "Failed writes to the output folder or the spool."),
-		Pushes:         counter("pushes_total", "Pushes that the receiver accepted."),
-		PushFailures:   counters("push_failures_total", "Pushes that failed.", "reason", "network", "throttled", "server", "denied", "refused"),
-		Dropped:        counters("dropped_profiles_total", "Profiles, or parts of them, that were given up.", "reason", "spool_full", "disk", "damaged", "backlog", "unscraped"),
-		SpoolBytes:     gauge("spool_bytes", "Size of the pushes that wait."),
-		Spooled:        gauge("spool_profiles", "Pushes that wait."),
 		Requests:       counters("http_requests_total", "HTTP requests that were answered.", "code"),
 		ReloadFailures: counter("reload_failures_total", "Reloads that were refused, and left the settings as they were."),
 
 		UnmatchedSelectors: gauge("unmatched_selectors", "Values of selectors by which no process is selected."),
 		Incomplete: counters("incomplete_windows_total", "Profiles that hold less than happened.", "reason",
 			"counts_missing", "counts_partial", "samples_missing", "samples_lost"),
+
+		Metrics: export.Metrics{
+			FilesWritten:  counter("files_written_total", "Profiles written to the output folder."),
+			WriteFailures: counter("write_failures_total", "Failed writes to the output folder or the spool."),
+			Pushes:        counter("pushes_total", "Pushes that the receiver accepted."),
+			PushFailures:  counters("push_failures_total", "Pushes that failed.", "reason", "network", "throttled", "server", "denied", "refused"),
+			Dropped:       counters("dropped_profiles_total", "Profiles, or parts of them, that were given up.", "reason", "spool_full", "disk", "damaged", "backlog", "unscraped"),
+			SpoolBytes:    gauge("spool_bytes", "Size of the pushes that wait."),
+			Spooled:       gauge("spool_profiles", "Pushes that wait."),
+		},
 	}
 }
 

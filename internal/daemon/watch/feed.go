@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/export/encoded"
 )
 
 const (
@@ -30,7 +30,7 @@ var ErrTooManyScrapers = errors.New("too many scrapers are asking for it at once
 // Between two requests, its window has a stand-in that nobody waits for.
 type feed struct {
 	scraper scraper
-	backlog rewrite.Backlog
+	backlog encoded.Backlog
 	// answered is when its last request ended, and gap how long it was before that one came.
 	answered time.Time
 	gap      time.Duration
@@ -41,7 +41,7 @@ type scraper struct{ caller, name string }
 
 // Scrape is Record for a scraper. It gives what came since that scraper's last answer, if
 // the process is selected, in the form and within the limits that Pyroscope takes.
-func (f *Fleet) Scrape(ctx context.Context, id discover.ID, caller discover.Caller, name string, length time.Duration) (rewrite.Profile, error) {
+func (f *Fleet) Scrape(ctx context.Context, id discover.ID, caller discover.Caller, name string, length time.Duration) (encoded.Profile, error) {
 	w := newWindow(ctx, caller, length)
 	w.feed = &feed{scraper: scraper{caller.Key(), name}, gap: usualGap}
 	profile, err := f.await(id, w)
@@ -183,7 +183,7 @@ func (f *Fleet) popRemains(wanted func(*remains) bool) *remains {
 
 // ScrapeRemains gives the next part of what a scraper is owed of a process that has ended, or nil.
 // The caller reached that process for as long as it was watched.
-func (f *Fleet) ScrapeRemains(id discover.ID, caller discover.Caller, name string) (data rewrite.Profile, err error) {
+func (f *Fleet) ScrapeRemains(id discover.ID, caller discover.Caller, name string) (data encoded.Profile, err error) {
 	who := scraper{caller.Key(), name}
 	r := f.popRemains(func(r *remains) bool { return r.process.ID == id && r.scraper == who })
 	if r == nil {

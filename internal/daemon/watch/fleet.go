@@ -16,7 +16,7 @@ import (
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/stacks"
 )
@@ -28,21 +28,12 @@ var (
 	ErrForbidden  = errors.New("the process is no longer the caller's")
 )
 
-// A Profile is a finished window.
-type Profile struct {
-	PID    int
-	Start  time.Time
-	Labels map[string]string
-	// Data is without the labels.
-	Data rewrite.Profile
-}
-
 // A Fleet is all the processes that the daemon has hold of. It is safe for concurrent use.
 type Fleet struct {
 	journal *Journal
 	metrics *metrics.Metrics
 	log     *slog.Logger
-	deliver func(Profile)
+	deliver func(export.Profile)
 	library symbol.Library
 	meter   stacks.Meter
 	// workers bounds the windows that are worked on at once, and so the memory.
@@ -77,7 +68,7 @@ func keyFor(id discover.ID, caller discover.Caller) sessionKey {
 
 // NewFleet returns a fleet of no processes. deliver is given each window of a selected
 // process, from any goroutine, and must not block.
-func NewFleet(c *config.Config, journal *Journal, m *metrics.Metrics, log *slog.Logger, deliver func(Profile)) *Fleet {
+func NewFleet(c *config.Config, journal *Journal, m *metrics.Metrics, log *slog.Logger, deliver func(export.Profile)) *Fleet {
 	f := &Fleet{
 		journal: journal, metrics: m, log: log, deliver: deliver, workers: make(chan struct{}, 2), stop: make(chan struct{}),
 		sessions: map[sessionKey]*session{}, holds: map[discover.ID]*hold{},
@@ -171,15 +162,15 @@ func (f *Fleet) session(id discover.ID, caller discover.Caller) (*session, error
 }
 
 // Record takes one window of a process. It ends early if the process or the daemon does.
-func (f *Fleet) Record(ctx context.Context, id discover.ID, caller discover.Caller, length time.Duration) (Profile, error) {
+func (f *Fleet) Record(ctx context.Context, id discover.ID, caller discover.Caller, length time.Duration) (export.Profile, error) {
 	return f.await(id, newWindow(ctx, caller, length))
 }
 
-func (f *Fleet) await(id discover.ID, w *window) (Profile, error) {
+func (f *Fleet) await(id discover.ID, w *window) (export.Profile, error) {
 	r := w.request // a feed's window passes to another
 	s, err := f.join(id, w)
 	if err != nil {
-		return Profile{}, err
+		return export.Profile{}, err
 	}
 	defer context.AfterFunc(r.ctx, s.wake)()
 	// Even for a caller that has left, so that requests stay within their bound.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/daemon/discover"
+	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/merge"
 	"github.com/branchd/branchd/pprofexport"
 )
@@ -53,7 +54,7 @@ func (r *request) reply(a answer) {
 }
 
 type answer struct {
-	profile Profile
+	profile export.Profile
 	err     error
 }
 
@@ -178,20 +179,20 @@ func (s *session) finish(w *window, early string, keepsFeeds bool) {
 
 // encode gives no data for a rolling window that shows nothing. With counters, a window
 // of zeros does show something: how long the code was watched.
-func (s *session) encode(w *window, early string) (Profile, error) {
+func (s *session) encode(w *window, early string) (export.Profile, error) {
 	p := w.first
 	if w.sum != nil {
 		p = w.sum.Profile()
 	}
 	if p == nil {
-		return Profile{}, errors.New("nothing was recorded")
+		return export.Profile{}, errors.New("nothing was recorded")
 	}
 	s.fleet.metrics.Windows.Inc()
 	for _, f := range w.flaws {
 		s.fleet.metrics.Incomplete.WithLabelValues(string(f)).Inc()
 	}
 	if w.request == nil && len(p.Samples.Stacks)+len(p.Files) == 0 {
-		return Profile{}, nil
+		return export.Profile{}, nil
 	}
 	p.Target = fmt.Sprintf("%s (pid %d)", s.name, s.id.PID)
 	if early != "" && w.request != nil {
@@ -200,5 +201,5 @@ func (s *session) encode(w *window, early string) (Profile, error) {
 	data := bytes.NewBuffer(make([]byte, 0, s.lastSize+s.lastSize/8))
 	err := pprofexport.WriteUncompressed(data, p)
 	s.lastSize = data.Len()
-	return Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Data: data.Bytes()}, err
+	return export.Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Data: data.Bytes()}, err
 }

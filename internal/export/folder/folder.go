@@ -1,5 +1,5 @@
-// Package folder keeps profiles as files, and deletes the oldest to stay within a size
-// and an age. Many hosts may share a folder: each deletes only its own files.
+// Package folder is the sink that keeps profiles as files, and deletes the oldest to stay
+// within a size and an age. Many hosts may share a folder: each deletes only its own files.
 package folder
 
 import (
@@ -14,15 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/atomicfile"
+	"github.com/branchd/branchd/internal/export"
 )
 
 // A file is SERVICE/TIME_HOST_PID.pb.gz, with the window's start in UTC.
 const (
 	timeLayout = "20060102T150405.000Z"
 	suffix     = ".pb.gz"
-	// block is the least that a file takes on most disks.
-	block = 4 << 10
 )
 
 // A Folder is for one goroutine. Its memory does not grow with the number of files.
@@ -32,18 +30,24 @@ type Folder struct {
 	maxAge    time.Duration
 	size      int64
 	pruned    time.Time
+	metrics   *export.Metrics
 }
 
-// Open makes the folder if it is missing, and checks that it can be written.
-func Open(dir, host string, maxSize int64, maxAge time.Duration) (*Folder, error) {
-	err := os.MkdirAll(dir, 0o750)
+// New does not touch the disk yet.
+func New(dir, host string, maxSize int64, maxAge time.Duration, m *export.Metrics) *Folder {
+	return &Folder{dir: dir, host: plain(host), maxSize: maxSize, maxAge: maxAge, metrics: m}
+}
+
+// Check makes the folder if it is missing, and checks that it can be written.
+func (f *Folder) Check() error {
+	err := os.MkdirAll(f.dir, 0o750)
 	if err == nil {
-		err = unix.Faccessat(unix.AT_FDCWD, dir, unix.W_OK|unix.X_OK, unix.AT_EACCESS)
+		err = unix.Faccessat(unix.AT_FDCWD, f.dir, unix.W_OK|unix.X_OK, unix.AT_EACCESS)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot write to %s: %w", dir, err)
+		return fmt.Errorf("cannot write to %s: %w", f.dir, err)
 	}
-	return &Folder{dir: dir, host: plain(host), maxSize: maxSize, maxAge: maxAge}, nil
+	return nil
 }
 
 // plain makes one harmless part of a file's name, of text that a target may have chosen.
@@ -60,7 +64,18 @@ func plain(text string) string {
 	return text
 }
 
-// Write adds a profile, whole or not at all.
+// Put writes a profile, with its labels on each sample.
+func (f *Folder) Put(p export.Profile) error {
+	if err := f.Write(p.Labels[export.ServiceLabel], p.PID, p.Start, p.Data.WithLabels(p.Labels).Pack()); err != nil {
+		f.metrics.WriteFailures.Inc()
+		f.metrics.Dropped.WithLabelValues("disk").Inc()
+		return fmt.Errorf("profiles are dropped, as they cannot be written: %w", err)
+	}
+	f.metrics.FilesWritten.Inc()
+	return nil
+}
+
+// Write adds a packed profile as it is, whole or not at all.
 func (f *Folder) Write(service string, pid int, start time.Time, data []byte) error {
 	dir := filepath.Join(f.dir, plain(service))
 	if err := os.MkdirAll(dir, 0o750); err != nil {
@@ -73,22 +88,15 @@ func (f *Folder) Write(service string, pid int, start time.Time, data []byte) er
 			break
 		}
 	}
-	file, err := atomicfile.Create(path)
-	if err != nil {
+	if err := export.WriteFile(path, data); err != nil {
 		return err
 	}
-	_, _ = file.Write(data) // Commit reports a failure
-	if err := file.Commit(); err != nil {
-		return err
-	}
-	f.size += taken(int64(len(data)))
+	f.size += export.OnDisk(int64(len(data)))
 	return nil
 }
 
-func taken(size int64) int64 { return (size + block - 1) / block * block }
-
-// Prune deletes what is beyond the size or the age. It is cheap to call often.
-func (f *Folder) Prune() error {
+// Tidy deletes what is beyond the size or the age.
+func (f *Folder) Tidy() error {
 	now := time.Now()
 	if f.size <= f.maxSize && now.Sub(f.pruned) < min(f.maxAge/10, time.Hour) {
 		return nil
@@ -139,7 +147,7 @@ func (f *Folder) list() (files []file, err error) {
 			}
 			start, timeErr := time.Parse(timeLayout, parts[0])
 			if info, err := entry.Info(); err == nil && timeErr == nil && info.Mode().IsRegular() {
-				files = append(files, file{filepath.Join(dir, entry.Name()), start, taken(info.Size())})
+				files = append(files, file{filepath.Join(dir, entry.Name()), start, export.OnDisk(info.Size())})
 			}
 		}
 	}

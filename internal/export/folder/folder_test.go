@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/branchd/branchd/internal/export"
 )
 
 func check(t *testing.T, err error) {
@@ -18,8 +20,7 @@ func check(t *testing.T, err error) {
 
 func TestNamesStayInTheFolder(t *testing.T) {
 	dir := t.TempDir()
-	f, err := Open(dir, "a_b/c", 1<<20, time.Hour)
-	check(t, err)
+	f := New(dir, "a_b/c", 1<<20, time.Hour, nil)
 	start := time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
 	for _, service := range []string{"../../up", "..", ".."} {
 		check(t, f.Write(service, 7, start, []byte("x")))
@@ -31,21 +32,18 @@ func TestNamesStayInTheFolder(t *testing.T) {
 	}
 }
 
-func TestPruneDeletesOnlyItsOwnOldest(t *testing.T) {
+func TestTidyDeletesOnlyItsOwnOldest(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
-	other, err := Open(dir, "other", 1<<20, time.Hour)
-	check(t, err)
+	other := New(dir, "other", 1<<20, time.Hour, nil)
 	check(t, other.Write("a", 99, now.Add(-48*time.Hour), nil))
 	check(t, os.WriteFile(dir+"/a/kept_here_98.pb.gz", nil, 0o600))
-	earlier, err := Open(dir, "here", 1<<20, time.Hour)
-	check(t, err)
+	earlier := New(dir, "here", 1<<20, time.Hour, nil)
 	check(t, earlier.Write("expired", 97, now.Add(-2*time.Hour), nil))
 
-	f, err := Open(dir, "here", 4*block, time.Hour)
-	check(t, err)
+	f := New(dir, "here", 4*export.Block, time.Hour, nil)
 	for pid := range 9 {
 		check(t, f.Write([]string{"a", "b"}[pid%2], pid, now.Add(time.Duration(pid)*time.Second), []byte("x")))
-		check(t, f.Prune())
+		check(t, f.Tidy())
 	}
 	files, _ := filepath.Glob(dir + "/*/*")
 	var pids []string

@@ -18,10 +18,11 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/branchd/branchd/internal/daemon/config"
-	"github.com/branchd/branchd/internal/daemon/metrics"
-	"github.com/branchd/branchd/internal/export/rewrite"
+	"github.com/branchd/branchd/internal/export"
+	"github.com/branchd/branchd/internal/export/encoded"
+	"github.com/branchd/branchd/internal/export/spool"
 )
 
 func check(t *testing.T, err error) {
@@ -32,7 +33,7 @@ func check(t *testing.T, err error) {
 }
 
 // profileOf has samples with the values 1 to n, each in a function of its own.
-func profileOf(n, nameLength int) rewrite.Profile {
+func profileOf(n, nameLength int) encoded.Profile {
 	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, PeriodType: &profile.ValueType{}, TimeNanos: 1e18, Comments: []string{"#branchd version=1"}}
 	for i := 1; i <= n; i++ {
 		f := &profile.Function{ID: uint64(i), Name: fmt.Sprintf("%0*d", nameLength, i)}
@@ -47,13 +48,13 @@ func profileOf(n, nameLength int) rewrite.Profile {
 }
 
 func TestSplit(t *testing.T) {
-	for _, c := range []struct{ samples, nameLength, parts int }{{0, 1, 0}, {9, 1, 1}, {rewrite.MaxSamples + 1, 1, 2}, {300, 10_000, 3}} {
-		parts := split(profileOf(c.samples, c.nameLength))
+	for _, c := range []struct{ samples, nameLength, parts int }{{0, 1, 0}, {9, 1, 1}, {encoded.MaxSamples + 1, 1, 2}, {300, 10_000, 3}} {
+		parts := New(Options{}).Split(profileOf(c.samples, c.nameLength))
 		var total int64
 		for _, part := range parts {
 			p, err := profile.ParseData(part)
 			check(t, err)
-			if size := len(part); bytes.Contains(part, []byte("#branchd")) || size > maxBytes || len(p.Sample) > rewrite.MaxSamples || len(p.Comments) > 0 {
+			if size := len(part); bytes.Contains(part, []byte("#branchd")) || size > maxBytes || len(p.Sample) > encoded.MaxSamples || len(p.Comments) > 0 {
 				t.Errorf("a part has %d bytes, %d samples and comments %q", size, len(p.Sample), p.Comments)
 			}
 			for _, s := range p.Sample {
@@ -69,11 +70,10 @@ func TestSplit(t *testing.T) {
 	}
 }
 
-// A rig is a pusher, and a receiver that answers as told for each service.
+// A rig is a spool, and a receiver that answers as told for each service.
 type rig struct {
-	*Pusher
+	*spool.Spool
 	t        *testing.T
-	receiver *Receiver
 	mu       sync.Mutex
 	statuses map[string]int
 	accepted []string // services
@@ -104,17 +104,21 @@ func newRig(t *testing.T, dir string, statuses map[string]int) *rig {
 	t.Cleanup(server.Close)
 	address, err := url.Parse(server.URL + "/prefix/")
 	check(t, err)
-	r.receiver, err = NewReceiver(config.Push{URL: address, User: "u", Token: "p", Tenant: "t", Timeout: time.Minute, SpoolSize: 3 * block})
+	counter, gauge := prometheus.NewCounter(prometheus.CounterOpts{}), prometheus.NewGauge(prometheus.GaugeOpts{})
+	byReason := prometheus.NewCounterVec(prometheus.CounterOpts{}, []string{"reason"})
+	m := &export.Metrics{WriteFailures: counter, Pushes: counter, PushFailures: byReason, Dropped: byReason, SpoolBytes: gauge, Spooled: gauge}
+	r.Spool, err = spool.Open(dir, m, slog.New(slog.DiscardHandler), func(p spool.Part) error {
+		r.refused = append(r.refused, p.Labels["service_name"])
+		return nil
+	})
 	check(t, err)
-	r.Pusher, err = Start(dir, metrics.New(), slog.New(slog.DiscardHandler), func(p Part) { r.refused = append(r.refused, p.Labels["service_name"]) })
-	check(t, err)
-	r.SendTo(r.receiver)
+	r.SendTo(New(Options{URL: *address, User: "u", Token: "p", Tenant: "t", Timeout: time.Minute}), 3*export.Block)
 	return r
 }
 
 func (r *rig) add(services ...string) (err error) {
 	for _, service := range services {
-		err = r.Add(1, time.Unix(1e9, 0), map[string]string{"service_name": service}, profileOf(1, 1))
+		err = r.Put(export.Profile{PID: 1, Start: time.Unix(1e9, 0), Labels: map[string]string{"service_name": service}, Data: profileOf(1, 1)})
 	}
 	return err
 }
@@ -136,11 +140,11 @@ func (r *rig) await(services ...string) {
 func TestSpoolVersion1(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS("testdata/spool")))
-	check(t, os.WriteFile(filepath.Join(dir, "0-torn"+suffix), []byte(`{"version":1,"pro`), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "0-torn.v1.json"), []byte(`{"version":1,"pro`), 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "0-later.v2.json"), []byte(`{"version":2}`), 0o600))
 	r := newRig(t, dir, nil)
 	r.await("shop")
-	r.Stop(time.Minute)
+	r.Close(time.Minute)
 	const want = `{"series":[{"labels":[{"name":"__delta__","value":"false"},{"name":"__name__","value":"process_cpu"},{"name":"host","value":"node-7"},{"name":"service_name","value":"shop"}],"samples":[{"rawProfile":"H4sI`
 	var push pushRequest
 	check(t, json.Unmarshal([]byte(r.bodies[0]), &push))
@@ -160,10 +164,10 @@ func TestAFullSpoolKeepsTheNewest(t *testing.T) {
 	if err := r.add("d", "e"); err == nil {
 		t.Error("nothing says that the spool is full")
 	}
-	r.Stop(time.Minute)
+	r.Close(time.Minute)
 	r = newRig(t, dir, nil)
 	r.await("c", "d", "e")
-	r.Stop(time.Minute)
+	r.Close(time.Minute)
 	times := map[int64]bool{}
 	for _, body := range r.bodies {
 		var push pushRequest
@@ -182,17 +186,17 @@ func TestABadPartHoldsUpNoOther(t *testing.T) {
 	r := newRig(t, dir, map[string]int{"invalid": 400, "poison": 500})
 	check(t, r.add("invalid", "poison", "good"))
 	r.await("good")
-	r.Stop(time.Minute)
+	r.Close(time.Minute)
 	if left, _ := os.ReadDir(dir); len(left) != 1 || !slices.Equal(r.refused, []string{"invalid"}) {
 		t.Errorf("left: %v; refused: %q", left, r.refused)
 	}
 }
 
 func TestJudge(t *testing.T) {
-	answer := func(status int, header, value string) *failure {
+	answer := func(status int, header, value string) *spool.Failure {
 		return judge(&http.Response{StatusCode: status, Header: http.Header{header: {value}}}, nil)
 	}
-	if f := answer(429, "Retry-After", "7"); f.reason != "throttled" || f.after != 7*time.Second {
+	if f := answer(429, "Retry-After", "7"); f.Reason != "throttled" || f.After != 7*time.Second {
 		t.Errorf("429: %+v", f)
 	}
 	if answer(200, "Content-Type", "text/html; charset=utf-8") == nil || answer(302, "Location", "/login") == nil {

@@ -1,4 +1,4 @@
-package rewrite
+package encoded
 
 import (
 	"bytes"
@@ -180,5 +180,16 @@ func TestCountsThatWaitDoNotPileUp(t *testing.T) {
 		if err != nil || unpackErr != nil || held.Samples() != 2*decisions-MaxSamples {
 			t.Fatalf("after scrape %d, %d samples wait: %v, %v", i, held.Samples(), err, unpackErr)
 		}
+	}
+}
+
+func BenchmarkFit(b *testing.B) {
+	var data bytes.Buffer
+	if err := pprofexport.WriteUncompressed(&data, busyWindow(0, 20_000, 2000, 30)); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		Profile(data.Bytes()).WithLabels(map[string]string{"host": "a"})
+		Profile(data.Bytes()).Portable().Split(1 << 20)
 	}
 }

@@ -1,3 +1,4 @@
+// Package pyroscope is a spool's receiver: Pyroscope, spoken to in the Connect protocol's JSON form.
 package pyroscope
 
 import (
@@ -10,53 +11,54 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/branchd/branchd/internal/daemon/config"
+	"github.com/branchd/branchd/internal/export/encoded"
+	"github.com/branchd/branchd/internal/export/spool"
 )
 
 const route = "/push.v1.PusherService/Push"
 
-// A Receiver is a Pyroscope, spoken to in the Connect protocol's JSON form.
-type Receiver struct {
-	config.Push
-	endpoint string
-	client   *http.Client
+// maxBytes is well under Pyroscope's defaults, which refuse a profile of over 4 MiB unpacked, and
+// throttle for good one that is larger than their burst of 2 MiB.
+const maxBytes = 1 << 20
+
+// Options say where Pyroscope is, and who calls.
+type Options struct {
+	URL url.URL
+	// Token is the password if there is a User, and else a bearer token.
+	Tenant, User, Token string
+	// Roots is nil for the system's certificates.
+	Roots   *x509.CertPool
+	Timeout time.Duration
 }
 
-// NewReceiver makes no connection yet.
-func NewReceiver(c config.Push) (*Receiver, error) {
+type receiver struct {
+	Options
+	client *http.Client
+}
+
+// New makes no connection yet.
+func New(o Options) spool.Receiver {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxResponseHeaderBytes = 64 << 10
-	if c.CAFile != "" {
-		pem, err := config.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--push-ca: %w", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--push-ca: %s holds no certificate in PEM form", c.CAFile)
-		}
-	}
-	endpoint := *c.URL
-	endpoint.Path = strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), route) + route
-	return &Receiver{c, endpoint.String(), &http.Client{
-		Transport: transport, Timeout: c.Timeout,
+	transport.TLSClientConfig = &tls.Config{RootCAs: o.Roots}
+	o.URL.Path = strings.TrimSuffix(strings.TrimRight(o.URL.Path, "/"), route) + route
+	return &receiver{o, &http.Client{
+		Transport: transport, Timeout: o.Timeout,
 		// Following one would turn the push into a GET, whose success would mean nothing.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	}}
 }
 
-// A failure is a push that was not taken.
-type failure struct {
-	error
-	// reason is a value of the metric's label. Only what is "refused" is never tried again.
-	reason string
-	// after is the wait that the receiver asked for, or 0.
-	after time.Duration
+func (r *receiver) Close() { r.client.CloseIdleConnections() }
+
+func (*receiver) Split(whole encoded.Profile) []encoded.Profile {
+	return whole.Portable().Split(maxBytes)
 }
 
 // These mirror push.v1.PushRequest.
@@ -78,7 +80,7 @@ type (
 	}
 )
 
-func requestBody(p Part) []byte {
+func requestBody(p spool.Part) []byte {
 	// Without __delta__, Pyroscope may take values for running totals.
 	s := series{Labels: []label{{"__delta__", "false"}, {"__name__", "process_cpu"}}, Samples: []rawSample{{p.Profile, p.ID}}}
 	for _, name := range slices.Sorted(maps.Keys(p.Labels)) {
@@ -88,11 +90,10 @@ func requestBody(p Part) []byte {
 	return body
 }
 
-// send returns nil if the part was taken.
-func (r *Receiver) send(ctx context.Context, p Part) *failure {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.endpoint, bytes.NewReader(requestBody(p)))
+func (r *receiver) Send(ctx context.Context, p spool.Part) *spool.Failure {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL.String(), bytes.NewReader(requestBody(p)))
 	if err != nil {
-		return &failure{error: err, reason: "network"}
+		return &spool.Failure{Err: err, Reason: spool.Network}
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Connect-Protocol-Version", "1")
@@ -107,29 +108,29 @@ func (r *Receiver) send(ctx context.Context, p Part) *failure {
 	}
 	response, err := r.client.Do(request)
 	if err != nil {
-		return &failure{error: err, reason: "network"}
+		return &spool.Failure{Err: err, Reason: spool.Network}
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status says enough
 	return judge(response, bytes.TrimSpace(text))
 }
 
-func judge(response *http.Response, text []byte) *failure {
-	f := &failure{error: fmt.Errorf("%s: %.300s", response.Status, text)}
+func judge(response *http.Response, text []byte) *spool.Failure {
+	f := &spool.Failure{Err: fmt.Errorf("%s: %.300s", response.Status, text)}
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		f.after = time.Duration(min(max(seconds, 0), 300)) * time.Second
+		f.After = time.Duration(min(max(seconds, 0), 300)) * time.Second
 	}
 	switch code := response.StatusCode; {
 	case code/100 == 2 && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return nil
 	case code == http.StatusTooManyRequests:
-		f.reason = "throttled"
+		f.Reason = spool.Throttled
 	case code >= 500 || code == http.StatusRequestTimeout:
-		f.reason = "server"
+		f.Reason = spool.Server
 	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge || code == http.StatusUnprocessableEntity:
-		f.reason = "refused"
-	default: // a fault in the settings, which a reload can mend
-		f.reason, f.error = "denied", fmt.Errorf("%w: check --push-url, --push-tenant and the push token", f.error)
+		f.Reason = spool.Refused
+	default:
+		f.Reason, f.Err = spool.Denied, fmt.Errorf("%w: check --push-url, --push-tenant and the push token", f.Err)
 	}
 	return f
 }

@@ -1,6 +1,6 @@
-// Package rewrite fits a pprof profile to where it goes. It works field by field,
-// which is several times cheaper than building the profile in memory again.
-package rewrite
+// Package encoded edits a pprof profile without decoding it: it adds labels, and splits it to
+// fit a store's limits. Field by field, that is several times cheaper than building it again.
+package encoded
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package pyroscope
+package spool
 
 import (
 	"crypto/rand"
@@ -12,8 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/branchd/branchd/internal/atomicfile"
-	"github.com/branchd/branchd/internal/daemon/metrics"
+	"github.com/branchd/branchd/internal/export"
 )
 
 const (
@@ -22,7 +21,6 @@ const (
 	suffix  = ".v1.json"
 	// maxInMemory bounds the parts that wait in memory because the disk would not take them.
 	maxInMemory = 16 << 20
-	block       = 4 << 10
 )
 
 // A Part is one push, and the content of a spool file.
@@ -43,10 +41,10 @@ func newID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// A spool is a queue of parts, a file each. It is safe for concurrent use.
-type spool struct {
+// A queue holds parts, a file each. It is safe for concurrent use.
+type queue struct {
 	dir     string
-	metrics *metrics.Metrics
+	metrics *export.Metrics
 
 	mu             sync.Mutex
 	entries        []*entry // in the order of sending
@@ -60,101 +58,94 @@ type entry struct {
 	content []byte
 }
 
-func openSpool(dir string, m *metrics.Metrics) (*spool, error) {
+func openQueue(dir string, m *export.Metrics) (*queue, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	files, err := os.ReadDir(dir) // by name, and so by age
-	s := &spool{dir: dir, metrics: m}
+	q := &queue{dir: dir, metrics: m}
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && info.Mode().IsRegular() && strings.HasSuffix(file.Name(), suffix) {
-			s.append(&entry{name: file.Name(), size: taken(info.Size())})
+			q.append(&entry{name: file.Name(), size: export.OnDisk(info.Size())})
 		} else if strings.HasPrefix(file.Name(), ".branchd-") { // a kill cut its writing short
 			_ = os.Remove(filepath.Join(dir, file.Name()))
 		}
 	}
-	return s, err
+	return q, err
 }
-
-func taken(size int64) int64 { return (size + block - 1) / block * block }
 
 // append and remove are called with the lock.
-func (s *spool) append(e *entry) {
-	s.entries = append(s.entries, e)
-	s.size += e.size
-	s.inMemory += int64(len(e.content))
-	s.publish()
+func (q *queue) append(e *entry) {
+	q.entries = append(q.entries, e)
+	q.size += e.size
+	q.inMemory += int64(len(e.content))
+	q.publish()
 }
 
-func (s *spool) remove(e *entry) (found bool) {
-	i := slices.Index(s.entries, e)
+func (q *queue) remove(e *entry) (found bool) {
+	i := slices.Index(q.entries, e)
 	if i < 0 {
 		return false
 	}
-	s.entries = slices.Delete(s.entries, i, i+1)
-	s.size -= e.size
-	s.inMemory -= int64(len(e.content))
-	s.publish()
+	q.entries = slices.Delete(q.entries, i, i+1)
+	q.size -= e.size
+	q.inMemory -= int64(len(e.content))
+	q.publish()
 	return true
 }
 
-func (s *spool) publish() {
-	s.metrics.Spooled.Set(float64(len(s.entries)))
-	s.metrics.SpoolBytes.Set(float64(s.size))
+func (q *queue) publish() {
+	q.metrics.Spooled.Set(float64(len(q.entries)))
+	q.metrics.SpoolBytes.Set(float64(q.size))
 }
 
 var errSpoolFull = errors.New("the spool is full, so its oldest profiles are dropped: bring the receiver back, or raise --spool-size")
 
 // add queues a part. If the disk fails, the part waits in memory, and nothing that is on disk makes way for it.
-func (s *spool) add(p Part, limit int64) error {
+func (q *queue) add(p Part, limit int64) error {
 	content, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	e := &entry{name: fmt.Sprintf("%020d-%s%s", time.Now().UnixNano(), p.ID[:8], suffix), size: taken(int64(len(content)))}
-	if err = s.write(e.name, content); err != nil {
-		s.metrics.WriteFailures.Inc()
+	e := &entry{name: fmt.Sprintf("%020d-%s%s", time.Now().UnixNano(), p.ID[:8], suffix), size: export.OnDisk(int64(len(content)))}
+	if err = q.write(e.name, content); err != nil {
+		q.metrics.WriteFailures.Inc()
 		e.content = content
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil && (s.inMemory+e.size > maxInMemory || s.size+e.size > limit) {
-		s.metrics.Dropped.WithLabelValues("disk").Inc()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err != nil && (q.inMemory+e.size > maxInMemory || q.size+e.size > limit) {
+		q.metrics.Dropped.WithLabelValues("disk").Inc()
 		return err
 	}
-	s.append(e)
-	for s.size > limit && len(s.entries) > 1 {
-		s.delete(s.entries[0])
-		s.metrics.Dropped.WithLabelValues("spool_full").Inc()
+	q.append(e)
+	for q.size > limit && len(q.entries) > 1 {
+		q.delete(q.entries[0])
+		q.metrics.Dropped.WithLabelValues("spool_full").Inc()
 		err = errSpoolFull
 	}
 	return err
 }
 
-func (s *spool) write(name string, content []byte) error {
-	file, err := atomicfile.Create(filepath.Join(s.dir, name))
-	if err != nil {
-		return err
-	}
-	_, _ = file.Write(content) // Commit reports a failure
-	return file.Commit()
+func (q *queue) write(name string, content []byte) error {
+	return export.WriteFile(filepath.Join(q.dir, name), content)
 }
 
 // settle moves to the disk what waits in memory, and returns how many parts it could not.
 // It is for the goroutine that adds.
-func (s *spool) settle() (left int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.inMemory == 0 {
+func (q *queue) settle() (left int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.inMemory == 0 {
 		return 0
 	}
-	for _, e := range s.entries {
+	for _, e := range q.entries {
 		switch {
 		case e.content == nil:
-		case left > 0 || s.write(e.name, e.content) != nil:
+		case left > 0 || q.write(e.name, e.content) != nil:
 			left++
 		default:
-			s.inMemory -= int64(len(e.content))
+			q.inMemory -= int64(len(e.content))
 			e.content = nil
 		}
 	}
@@ -164,9 +155,9 @@ func (s *spool) settle() (left int) {
 var errDamaged = errors.New("it is damaged")
 
 // read takes a file that is far larger than any part for damaged, or it would end each daemon that came to it.
-func (s *spool) read(name string) ([]byte, error) {
+func (q *queue) read(name string) ([]byte, error) {
 	const largest = 32 << 20
-	path := filepath.Join(s.dir, name)
+	path := filepath.Join(q.dir, name)
 	if info, err := os.Stat(path); err == nil && info.Size() > largest {
 		return nil, errDamaged
 	}
@@ -174,17 +165,17 @@ func (s *spool) read(name string) ([]byte, error) {
 }
 
 // first returns the entry that is next, or nil, and its part.
-func (s *spool) first() (e *entry, p Part, err error) {
-	s.mu.Lock()
-	if len(s.entries) == 0 {
-		s.mu.Unlock()
+func (q *queue) first() (e *entry, p Part, err error) {
+	q.mu.Lock()
+	if len(q.entries) == 0 {
+		q.mu.Unlock()
 		return nil, p, nil
 	}
-	e = s.entries[0]
+	e = q.entries[0]
 	content := e.content
-	s.mu.Unlock()
+	q.mu.Unlock()
 	if content == nil {
-		if content, err = s.read(e.name); err != nil {
+		if content, err = q.read(e.name); err != nil {
 			return e, p, err
 		}
 	}
@@ -195,22 +186,22 @@ func (s *spool) first() (e *entry, p Part, err error) {
 }
 
 // done takes an entry out, and reports whether it was still there.
-func (s *spool) done(e *entry) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.delete(e)
+func (q *queue) done(e *entry) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.delete(e)
 }
 
-func (s *spool) delete(e *entry) bool {
-	_ = os.Remove(filepath.Join(s.dir, e.name)) // at worst the next daemon sends it again
-	return s.remove(e)
+func (q *queue) delete(e *entry) bool {
+	_ = os.Remove(filepath.Join(q.dir, e.name)) // at worst the next daemon sends it again
+	return q.remove(e)
 }
 
 // postpone moves an entry to the end.
-func (s *spool) postpone(e *entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.remove(e) {
-		s.append(e)
+func (q *queue) postpone(e *entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.remove(e) {
+		q.append(e)
 	}
 }

@@ -1,0 +1,39 @@
+// Package export takes finished profiles to where they are kept. Each such place is a
+// [Sink]: a folder, or a spool that feeds a receiver such as Pyroscope. It knows nothing
+// of processes, nor of the daemon.
+package export
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/branchd/branchd/internal/export/encoded"
+)
+
+// ServiceLabel is the label that names a profile's service.
+const ServiceLabel = "service_name"
+
+// A Profile is one window of one process.
+type Profile struct {
+	PID    int
+	Start  time.Time
+	Labels map[string]string
+	// Data is without the labels.
+	Data encoded.Profile
+}
+
+// A Sink keeps profiles. One goroutine calls it. It may wait for a disk, but never for a network.
+type Sink interface {
+	// Put takes a profile. It counts in [Metrics] whatever it has to drop.
+	Put(Profile) error
+	// Tidy is called between profiles, and at least once a minute, so it is cheap if there is nothing to do.
+	Tidy() error
+}
+
+// Metrics say what became of profiles. The vectors have one label, the reason.
+type Metrics struct {
+	FilesWritten, WriteFailures, Pushes prometheus.Counter
+	PushFailures, Dropped               *prometheus.CounterVec
+	SpoolBytes, Spooled                 prometheus.Gauge
+}
