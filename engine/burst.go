@@ -13,7 +13,6 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/burst"
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // LeaseInBursts is Lease for at most a share of the process's CPU time, where 0.01 is 1%.
@@ -23,7 +22,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	if !(share > 0 && share <= 1) {
 		return nil, fmt.Errorf("a share of %v for bursts is not above 0 and at most 1", share)
 	}
-	selective, ok := c.driver.(driver.Selective)
+	selective, ok := c.driver.(BurstDriver)
 	if !ok {
 		l, err := c.Lease()
 		if err == nil {
@@ -35,7 +34,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &burstLease{Selective: selective, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
+	b := &burstLease{BurstDriver: selective, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
 	b.window = burst.NewWindow(b, functions, burst.Options{
 		Share: share, Cores: runtime.NumCPU(), Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
@@ -49,7 +48,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 
 // A burstLease is the burst.Target of a live process. It minds the other holders' wishes.
 type burstLease struct {
-	driver.Selective
+	BurstDriver
 	holder    *Counters
 	functions [][]int
 	counters  int
@@ -68,7 +67,7 @@ type burstLease struct {
 func (b *burstLease) begin() (err error) {
 	c := b.holder
 	c.answerable = true
-	var first driver.Instant
+	var first burst.Instant
 	if b.trespasses, err = c.ledger.Trespasses(); err == nil {
 		err = c.ledger.BeginBursts(len(b.functions))
 	}
@@ -102,7 +101,7 @@ func (b *burstLease) Others() (all, bursts bool, err error) {
 	return pinned || leased, bursts, errors.Join(err, burstsErr)
 }
 
-func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err error) {
+func (b *burstLease) Keep(change burst.Change) (instant burst.Instant, err error) {
 	c, began, used := b.holder, time.Now(), ownCPU()
 	// A daemon's CPU time holds its other work too.
 	defer func() { instant.Aside = max(min(ownCPU()-used, time.Since(began))-instant.Held, 0) }()
@@ -111,13 +110,13 @@ func (b *burstLease) Keep(change burst.Change) (instant driver.Instant, err erro
 		if err != nil {
 			return err
 		}
-		wants := make([]driver.Want, b.counters)
+		wants := make([]burst.Want, b.counters)
 		for _, function := range change.Hot[change.From:] {
 			setWants(wants, b.functions[function], change.On || others[function])
 		}
 		setWants(wants, change.Witnesses, true)
 		// A full lease may have begun since the window looked. Then nothing goes off, and its epoch stands.
-		if slices.Contains(wants, driver.WantOff) {
+		if slices.Contains(wants, burst.WantOff) {
 			if err := c.ledger.NextEpoch(); err != nil {
 				return err
 			}
@@ -167,14 +166,14 @@ func (b *burstLease) endInTurn() {
 	c := b.holder
 	_ = c.ledger.EndBursts()
 	trespassed := b.trespassed()
-	last, unwanted, err := c.switchToOthers(b.Selective)
+	last, unwanted, err := c.switchToOthers(b.BurstDriver)
 	if err != nil {
 		b.endUnswitched(err)
 		return
 	}
 	last.Doubts.Switched = trespassed
 	if b.finish(last); unwanted {
-		b.Reset()
+		c.driver.Reset()
 	}
 }
 
@@ -194,7 +193,7 @@ func (b *burstLease) endUnswitched(cause error) {
 	b.finish(last)
 }
 
-func (b *burstLease) finish(last driver.Instant) {
+func (b *burstLease) finish(last burst.Instant) {
 	b.watched, b.read = b.Elapsed(), true
 	b.window.End(last)
 }

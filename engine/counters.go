@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -13,11 +12,12 @@ import (
 // Counters are those of one live process. They are on while anyone holds a lease,
 // or has pinned them. One Counters holds at most one lease, and is for one goroutine.
 type Counters struct {
-	driver driver.Driver
+	engine string
+	driver Driver
 	ledger ledger.Ledger
 	pause  time.Duration
 	// atSwitch is the reading of the latest switch.
-	atSwitch driver.Reading
+	atSwitch Reading
 	// bursts is the window of a lease that counts in bursts, until it ends.
 	bursts *burstLease
 	// answerable says that sites may be on for this holder's sake.
@@ -25,8 +25,15 @@ type Counters struct {
 	onClose    func(leftOn bool)
 }
 
-// NewCounters is for engines to call.
-func NewCounters(d driver.Driver) *Counters { return &Counters{driver: d, ledger: d.Ledger()} }
+// Engine is the name of the engine whose counters they are.
+func (c *Counters) Engine() string { return c.engine }
+
+// ViewSample shows a sample of the process to a [SampleViewer]. Any one goroutine may call it, until Close.
+func (c *Counters) ViewSample(stack []process.Address) {
+	if d, ok := c.driver.(SampleViewer); ok {
+		d.ViewSample(stack)
+	}
+}
 
 // Close lets go of the counters. A lease that was not ended lapses, and leaves them on.
 func (c *Counters) Close() {
@@ -63,8 +70,8 @@ func (c *Counters) Status() (status Status, err error) {
 		if err != nil {
 			return err
 		}
-		status = Status{Description: c.driver.Describe(), On: state != driver.Off, Mixed: state == driver.Mixed}
-		_, status.Patches = c.driver.(driver.Selective)
+		status = Status{Description: c.driver.Describe(), On: state != Off, Mixed: state == Mixed}
+		_, status.Patches = c.driver.(CodePatcher)
 		pinned, leased, err := c.holders()
 		bursts, burstsErr := c.ledger.OthersBurst()
 		status.Pinned, status.Leased = pinned, leased || bursts
@@ -76,7 +83,7 @@ func (c *Counters) Status() (status Status, err error) {
 // Pin switches the counters on until Unpin.
 func (c *Counters) Pin() error {
 	return c.inTurn(func() error {
-		err := c.switchTo(driver.On)
+		err := c.switchTo(On)
 		if err == nil {
 			err = c.ledger.SetPinned(true)
 		}
@@ -121,7 +128,7 @@ func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
 	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
 		return false, err
 	}
-	if selective, ok := c.driver.(driver.Selective); ok {
+	if selective, ok := c.driver.(BurstDriver); ok {
 		if bursts, err := c.ledger.OthersBurst(); err != nil {
 			return false, err
 		} else if bursts {
@@ -129,21 +136,21 @@ func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
 			return false, err
 		}
 	}
-	err = c.switchTo(driver.Off)
+	err = c.switchTo(Off)
 	return err == nil, err
 }
 
-func (c *Counters) switchTo(want driver.State) error {
+func (c *Counters) switchTo(want State) error {
 	state, err := c.driver.State()
 	if err != nil || state == want {
 		return err
 	}
-	if want == driver.Off {
+	if want == Off {
 		if err := c.ledger.NextEpoch(); err != nil {
 			return err
 		}
 	}
-	c.pause, c.atSwitch, err = c.driver.Switch(want == driver.On)
+	c.pause, c.atSwitch, err = c.driver.Switch(want == On)
 	return err
 }
 

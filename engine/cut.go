@@ -2,12 +2,7 @@ package engine
 
 import (
 	"errors"
-
-	"github.com/branchd/branchd/engine/internal/driver"
 )
-
-// A keepable reading can give a copy of itself from which a later window counts.
-type keepable interface{ Keep() driver.Reading }
 
 // Cut ends the window and begins the next at the very same reading, with the counters
 // left on. It returns the ended window, which is good only for Counts. After an error
@@ -23,17 +18,19 @@ func (l *Lease) Cut() (*Lease, error) {
 		if err := errors.Join(epochErr, err); err != nil {
 			return err
 		}
-		if epoch != l.epoch || state != driver.On {
+		if epoch != l.epoch || state != On {
 			return errors.New("the counters were switched mid-window")
 		}
 		ended.whole = true
 		ended.read(true)
-		reading, ok := ended.to.(keepable)
-		if !ok {
+		if ended.to == nil {
 			return errors.New("the counters were not read")
 		}
 		c.forgetValues()
-		l.from, l.start, l.notes = reading.Keep(), l.start.Add(ended.watched), nil
+		l.from, l.start, l.notes = ended.to, l.start.Add(ended.watched), nil
+		if reading, ok := ended.to.(ConsumedReading); ok {
+			l.from = reading.Keep()
+		}
 		return nil
 	})
 	if err != nil {

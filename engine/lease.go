@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // A Lease keeps a process's counters on for one window. It dies with its holder.
@@ -13,7 +12,7 @@ type Lease struct {
 	counters *Counters
 	epoch    uint64
 	start    time.Time
-	from, to driver.Reading
+	from, to Reading
 	watched  time.Duration
 	whole    bool
 	notes    branch.Notes
@@ -51,12 +50,12 @@ func (l *Lease) begin() (err error) {
 	if err != nil {
 		return err
 	}
-	if state != driver.On {
+	if state != On {
 		if c.pause, l.from, err = c.driver.Switch(true); err != nil {
 			return err
 		}
 	}
-	if state != driver.Off {
+	if state != Off {
 		c.forgetValues()
 		l.from, err = c.driver.Read(true)
 	}
@@ -66,7 +65,7 @@ func (l *Lease) begin() (err error) {
 
 // forgetValues starts a window with empty value tables, unless someone else's window needs them.
 func (c *Counters) forgetValues() {
-	if d, ok := c.driver.(interface{ ForgetValues() }); ok {
+	if d, ok := c.driver.(ValueRecorder); ok {
 		if shared, err := c.ledger.LeasedByOthers(); err == nil && !shared {
 			d.ForgetValues()
 		}
@@ -94,7 +93,7 @@ func (l *Lease) end() {
 	_ = c.ledger.Unlease()
 	epoch, epochErr := c.ledger.Epoch()
 	state, err := c.driver.State()
-	l.whole = epochErr == nil && epoch == l.epoch && (state == driver.On || exited(err))
+	l.whole = epochErr == nil && epoch == l.epoch && (state == On || exited(err))
 	if !l.whole {
 		l.notes = append(l.notes, switchedNote)
 	}

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/burst"
 )
 
 // wantedByOthers reports which functions must stay on for the pin and the other holders.
@@ -16,7 +16,7 @@ func (c *Counters) wantedByOthers(functions [][]int) ([]bool, error) {
 
 // switchToOthers leaves on just what the pin and the other holders want, and reports
 // whether there are none.
-func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, unwanted bool, err error) {
+func (c *Counters) switchToOthers(d BurstDriver) (instant burst.Instant, unwanted bool, err error) {
 	defer func() { c.answerable = err != nil && !exited(err) }()
 	functions, counters, err := d.Functions()
 	if err != nil {
@@ -26,13 +26,13 @@ func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, u
 	if err != nil {
 		return instant, false, err
 	}
-	wants := slices.Repeat([]driver.Want{driver.WantOn}, counters)
+	wants := slices.Repeat([]burst.Want{burst.WantOn}, counters)
 	if !pinned && !leased {
 		bursts, err := c.ledger.OthersBurst()
 		if err != nil {
 			return instant, false, err
 		}
-		unwanted, wants = !bursts, slices.Repeat([]driver.Want{driver.WantOff}, counters)
+		unwanted, wants = !bursts, slices.Repeat([]burst.Want{burst.WantOff}, counters)
 		others, err := c.ledger.WantedByOthers(len(functions))
 		if err != nil {
 			return instant, false, err
@@ -50,18 +50,18 @@ func (c *Counters) switchToOthers(d driver.Selective) (instant driver.Instant, u
 }
 
 // allFunctions leaves out the site that switches values, whose cost no share could hold.
-func allFunctions(functions [][]int, counters int) []driver.Want {
-	wants := make([]driver.Want, counters)
+func allFunctions(functions [][]int, counters int) []burst.Want {
+	wants := make([]burst.Want, counters)
 	for _, own := range functions {
 		setWants(wants, own, true)
 	}
 	return wants
 }
 
-func setWants(wants []driver.Want, counters []int, on bool) {
-	want := driver.WantOff
+func setWants(wants []burst.Want, counters []int, on bool) {
+	want := burst.WantOff
 	if on {
-		want = driver.WantOn
+		want = burst.WantOn
 	}
 	for _, counter := range counters {
 		wants[counter] = want

@@ -58,7 +58,7 @@ Your own code gets counters: all but node_modules, tests and tools' settings. Wi
 // newRewriterCommand is what Node and Bun start when a file is not in the cache.
 func newRewriterCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:                "js-rewriter",
+		Use:                js.RewriterCommand,
 		Hidden:             true,
 		DisableFlagParsing: true,
 		RunE:               func(_ *cobra.Command, args []string) error { return js.Rewriter(args) },

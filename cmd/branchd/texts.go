@@ -1,9 +1,8 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/engine/js"
 	"github.com/branchd/branchd/examples"
@@ -12,10 +11,5 @@ import (
 
 // restoreTexts gives a profile the texts that are only in its source. That may be in the folder source.
 func restoreTexts(p *branch.Profile, source string) {
-	report.RestoreTexts(p, source, examples.Shop(), func(name string, content []byte) []branch.Function {
-		if strings.HasSuffix(name, ".go") {
-			return golang.Texts(content)
-		}
-		return js.Texts(name, content)
-	})
+	report.RestoreTexts(p, source, examples.Shop(), engine.Set{golang.Engine(), js.Engine()}.Texts)
 }

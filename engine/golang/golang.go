@@ -5,11 +5,14 @@ package golang
 import (
 	"fmt"
 	"os/exec"
+	"path"
+	"slices"
 	"sync/atomic"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/build"
+	"github.com/branchd/branchd/engine/golang/internal/excerpts"
 	"github.com/branchd/branchd/engine/golang/internal/live"
 	"github.com/branchd/branchd/engine/internal/handover"
 	"github.com/branchd/branchd/internal/pattern"
@@ -70,16 +73,44 @@ func Toolexec(args []string) error { return build.Toolexec(args, selfCheck) }
 
 type goEngine struct{ options Options }
 
-func (goEngine) Open(p *process.Process) (*engine.Counters, error) {
-	driver, err := live.Open(p)
-	if err != nil {
-		return nil, err
-	}
-	return engine.NewCounters(driver), nil
+var _ interface {
+	engine.Watcher
+	engine.JumpJoiner
+	engine.TextReader
+	engine.Preparer
+	engine.ToolChecker
+	engine.ToolNamer
+	engine.FrameHider
+} = goEngine{}
+
+func (goEngine) Name() string { return "Go" }
+
+func (goEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error) {
+	return live.Open(p)
 }
 
-func (e goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
-	options, err := e.options.forBuild(chosen)
+func (goEngine) HowToPrepare() string { return "build a Go program with `branchd go build`" }
+
+func (goEngine) CheckTools() (string, error) {
+	args, err := Command(pattern.Set{}, []string{"build"})
+	if err != nil {
+		return "`branchd go` and `demo` cannot build; `attach` needs no Go", err
+	}
+	return args[0] + " can build with counters", nil
+}
+
+// Texts puts all decisions and value sites in one nameless function.
+func (goEngine) Texts(name string, source []byte) []branch.Function {
+	if !isGo(name) {
+		return nil
+	}
+	return []branch.Function{excerpts.Of(source)}
+}
+
+func isGo(name string) bool { return path.Ext(name) == ".go" }
+
+func (e goEngine) Watch(cmd *exec.Cmd, o engine.Options, collect func(branch.Counts)) (engine.Run, error) {
+	options, err := e.options.forBuild(o.Chosen)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +118,7 @@ func (e goEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.C
 	if err != nil {
 		return nil, err
 	}
-	r := &run{cmd: cmd, chosen: chosen, collect: collect}
+	r := &run{cmd: cmd, chosen: o.Chosen, collect: collect}
 	kind := live.Handover
 	kind.Identify = identify
 	r.Collector, err = handover.NewCollector(kind, func(counts branch.Counts) {
@@ -120,4 +151,23 @@ func (r *run) Finish(all bool) {
 		zeros.Notes = append(zeros.Notes, branch.FilesMissing.Notef("--all lists no Go code that was never built: %v", err))
 	}
 	r.collect(zeros)
+}
+
+var _ engine.PatternMatcher = (*run)(nil)
+
+func (r *run) NotCounted(patterns pattern.Set, counts branch.Counts) pattern.Set {
+	for _, f := range counts.Files {
+		if isGo(f.Name) {
+			patterns = patterns.Without(pattern.Subject{Path: f.Path, Name: f.Name, Package: path.Dir(f.Name), Own: true, Standard: true})
+		}
+	}
+	return patterns
+}
+
+func (r *run) NotFound(patterns pattern.Set, counts branch.Counts) (pattern.Set, string) {
+	left, listed := build.Unmatched(patterns, r.cmd)
+	if !listed && slices.ContainsFunc(counts.Files, func(f branch.File) bool { return isGo(f.Name) }) {
+		left.Exclude = nil // what was excluded has left no trace
+	}
+	return left, ""
 }

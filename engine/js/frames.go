@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,14 @@ const (
 	// dumpRoom is far more than Bun writes before the addon takes its dump off the disk.
 	dumpRoom = 128 << 20
 )
+
+var addonPath = regexp.MustCompile(`/js-[0-9a-f]+/addon\.node$`)
+
+func (jsEngine) IsAgent(mappedPath string) bool { return addonPath.MatchString(mappedPath) }
+
+func (jsEngine) CodeLogs() (log, jitdump string) {
+	return "/memfd:branchd-names", "/memfd:branchd-jitdump"
+}
 
 // frameSettings returns what a program needs in its environment
 // for its stacks to have JavaScript names. privateDir is a folder of mode 0700.

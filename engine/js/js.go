@@ -30,6 +30,9 @@ import (
 // Engine returns the engine for JavaScript.
 func Engine() engine.Engine { return jsEngine{} }
 
+// RewriterCommand is the subcommand of branchd that Node and Bun start for a file that is not in the cache.
+const RewriterCommand = "js-rewriter"
+
 // Environment returns a program's env changed so that Node and Bun load with counters, off. They
 // will run this same executable as `js-rewriter ...`, which must then call Rewriter.
 func Environment(chosen pattern.Set, program string, env []string) ([]string, error) {
@@ -94,17 +97,31 @@ func Rewriter(args []string) error {
 
 type jsEngine struct{}
 
-func (jsEngine) Open(p *process.Process) (*engine.Counters, error) {
-	driver, err := live.Open(p)
-	if err != nil {
-		return nil, err
-	}
-	return engine.NewCounters(driver), nil
+var _ interface {
+	engine.Watcher
+	engine.TextReader
+	engine.Preparer
+	engine.HelperNamer
+	engine.CodeNamer
+} = jsEngine{}
+
+func (jsEngine) Name() string { return "JavaScript" }
+
+func (jsEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error) {
+	return live.Open(p)
 }
 
-func (jsEngine) Watch(cmd *exec.Cmd, chosen pattern.Set, collect func(branch.Counts)) (engine.Run, error) {
-	r := &run{chosen: chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
-	env, err := environment(server.Options{Chosen: chosen, ExactLines: true}, cmd.Path, cmd.Environ())
+func (jsEngine) HowToPrepare() string { return "start Node or Bun with `branchd exec`" }
+
+func (jsEngine) HelperCommand() string { return RewriterCommand }
+
+func (jsEngine) Texts(name string, source []byte) []branch.Function {
+	return instrument.Texts(name, source)
+}
+
+func (jsEngine) Watch(cmd *exec.Cmd, o engine.Options, collect func(branch.Counts)) (engine.Run, error) {
+	r := &run{chosen: o.Chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
+	env, err := environment(server.Options{Chosen: o.Chosen, ExactLines: true}, cmd.Path, cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: branch.Notes{branch.NoCounts.Notef("JavaScript gets no counters: %v", err)}})
@@ -159,6 +176,28 @@ func (r *run) Finish(all bool) {
 	}
 }
 
-// Texts returns the functions and decisions of the named source with their names and texts
-// as written, which counts lack. They have no counts.
-func Texts(name string, source []byte) []branch.Function { return instrument.Texts(name, source) }
+var _ interface {
+	engine.GapFinder
+	engine.PatternMatcher
+} = (*run)(nil)
+
+func (r *run) Gaps(counts branch.Counts) []branch.File {
+	return instrument.AllGaps(projectRoot(), counts)
+}
+
+func (r *run) NotCounted(patterns pattern.Set, counts branch.Counts) pattern.Set {
+	return instrument.NotCounted(projectRoot(), patterns, counts)
+}
+
+// NotFound looks only for what was excluded: a script that is included and never loads had no effect.
+func (r *run) NotFound(patterns pattern.Set, _ branch.Counts) (pattern.Set, string) {
+	left, root := Unmatched(pattern.Set{Exclude: patterns.Exclude}, r.chosen)
+	return pattern.Set{Include: patterns.Include, Exclude: left.Exclude}, root
+}
+
+// Unmatched returns those of the patterns that match no source file in the project, and the
+// project's folder. chosen says whether to look among its dependencies.
+func Unmatched(patterns, chosen pattern.Set) (left pattern.Set, root string) {
+	root = projectRoot()
+	return instrument.Unmatched(root, patterns, chosen), root
+}

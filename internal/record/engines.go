@@ -4,8 +4,6 @@
 package record
 
 import (
-	"errors"
-
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/engine/js"
@@ -13,8 +11,8 @@ import (
 )
 
 // engines has a line for each language.
-func engines(forGo golang.Options) []engine.Engine {
-	return []engine.Engine{
+func engines(forGo golang.Options) engine.Set {
+	return engine.Set{
 		forGo.Engine(),
 		js.Engine(),
 	}
@@ -22,10 +20,12 @@ func engines(forGo golang.Options) []engine.Engine {
 
 // OpenCounters finds a process's counters, or gives engine.ErrNotPrepared.
 func OpenCounters(p *process.Process) (*engine.Counters, error) {
-	for _, e := range engines(golang.Options{}) {
-		if counters, err := e.Open(p); !errors.Is(err, engine.ErrNotPrepared) {
-			return counters, err
-		}
+	all, err := engines(golang.Options{}).Open(p, engine.Options{})
+	if len(all) == 0 {
+		return nil, err
 	}
-	return nil, engine.ErrNotPrepared
+	for _, other := range all[1:] {
+		other.Close()
+	}
+	return all[0], nil
 }

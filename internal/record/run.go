@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang"
-	"github.com/branchd/branchd/engine/js"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
@@ -35,63 +33,29 @@ type RunOptions struct {
 // Run records a command and its children, from first instruction to exit. It passes
 // signals on to the command, and leaves its end in cmd.ProcessState.
 func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
-	var (
-		mutex sync.Mutex
-		total merge.Total
-		lost  bool
-		runs  []engine.Run
-	)
-	collect := func(counts branch.Counts) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		lost = lost || counts.Lost
-		total.Add(counts)
-	}
-	finish := func(all bool) {
-		for _, run := range runs {
-			run.Finish(all)
-		}
-	}
-	for _, e := range engines(o.Go) {
-		run, err := e.Watch(cmd, o.Chosen, collect)
-		if err != nil {
-			finish(false)
-			return nil, err
-		}
-		runs = append(runs, run)
+	var total merge.Total
+	runs, err := engines(o.Go).Watch(cmd, engine.Options{Chosen: o.Chosen}, total.Add)
+	if err != nil {
+		return nil, err
 	}
 
 	signals := catchSignals()
 	defer signal.Stop(signals)
 	start := time.Now()
-	started := func(pid int, path string, program *os.File) {
-		for _, run := range runs {
-			run.Started(pid, path, program)
-		}
-	}
-	generates := func(pid int) {
-		for _, run := range runs {
-			run.Generates(pid)
-		}
-	}
-	recorder, err := stacks.Launch(cmd, stacks.Options{Started: started, Generates: generates, Frequency: o.Frequency, NoHardware: o.NoHardware})
+	recorder, err := stacks.Launch(cmd, stacks.Options{Started: runs.Started, Generates: runs.Generates, Frequency: o.Frequency, NoHardware: o.NoHardware})
 	if err != nil {
-		finish(false)
+		runs.Finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
 	}
 	waitErr := waitPassingSignals(cmd, signals)
 	duration := time.Since(start)
 	samples := recorder.Finish()
-	finish(o.All)
+	runs.Finish(o.All)
 	if cmd.ProcessState == nil {
 		return nil, waitErr
 	}
 	counts := total.Counts()
-	doubt(&counts, lost, runs)
-	counts.Files = append(counts.Files, js.AllGaps(counts)...)
-	for _, complaint := range unmatched(o.Chosen, cmd, counts) {
-		counts.Notes.Add(branch.NothingMatched.Notef("%s", complaint))
-	}
+	runs.Complete(&counts)
 	profile := merge.Join(samples, []branch.Counts{counts})
 	profile.Start, profile.Duration, profile.Whole = start, duration, true
 	profile.Target = cmd.Args[0] // its arguments may be secret
@@ -108,20 +72,6 @@ func CannotStart(name string, err error) error {
 		err = errno
 	}
 	return fmt.Errorf("cannot start %s: %w: check that it exists and is executable", name, err)
-}
-
-// doubt makes lower bounds of the counts that a process may be missing from: all of them, if one was lost.
-func doubt(counts *branch.Counts, lost bool, runs []engine.Run) {
-	for _, run := range runs {
-		short, notes := run.Uncounted(counts.Files)
-		counts.Notes = append(counts.Notes, notes...)
-		for _, file := range short {
-			file.MarkPartial()
-		}
-	}
-	for i := 0; lost && i < len(counts.Files); i++ {
-		counts.Files[i].MarkPartial()
-	}
 }
 
 func catchSignals() chan os.Signal {

@@ -2,8 +2,6 @@ package burst
 
 import (
 	"time"
-
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // coldPart is the part of the share for functions that stay on.
@@ -22,7 +20,7 @@ type budget struct {
 	pause, threads, drag, pauses float64
 }
 
-func newBudget(options Options, first driver.Instant) budget {
+func newBudget(options Options, first Instant) budget {
 	b := budget{options: options, start: float64(first.CPU), cpu: float64(first.CPU), cores: 1, pauses: 2}
 	b.payPause(first)
 	b.speed = speed{top: min(max(b.threads, 2), b.mostCores()), cpu: b.cpu}
@@ -54,7 +52,7 @@ func (b *budget) atWork() float64 { return max(b.cores, b.speed.latest, 1) }
 
 // lostIn is the work that the target could have done in a pause. On a busy machine most
 // of a pause is spent waiting for threads that had no CPU anyway.
-func (b *budget) lostIn(instant driver.Instant) float64 {
+func (b *budget) lostIn(instant Instant) float64 {
 	held := float64(instant.Held)
 	return max(min(float64(instant.Stopped), held*b.atWork()), held*max(b.cores, b.speed.latest))
 }
@@ -70,7 +68,7 @@ func (b *budget) displaced() float64 {
 }
 
 // payPause charges the work lost in and around a pause, and what the threads spent on stopping.
-func (b *budget) payPause(instant driver.Instant) {
+func (b *budget) payPause(instant Instant) {
 	cost := b.lostIn(instant)*(1+b.options.Prices.Cold) + float64(instant.Threads)*b.options.Prices.Stop
 	cost += b.displaced() * float64(instant.Aside)
 	if b.spent += cost; instant.Held == 0 {

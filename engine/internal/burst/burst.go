@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // A Target is a process whose functions are all on when the window begins.
@@ -28,12 +27,12 @@ type Target interface {
 	// Others reports whether someone else keeps all counters on, or counts in bursts.
 	Others() (all, bursts bool, err error)
 	// Keep makes a change, as far as others allow.
-	Keep(Change) (driver.Instant, error)
+	Keep(Change) (Instant, error)
 
-	// These are as in driver.Selective.
+	// These are as in Driver.
 	CPU() (time.Duration, error)
-	Peek() (driver.Instant, error)
-	Resolve(values []uint64, doubts driver.Doubts, only []int) (branch.Counts, []int, error)
+	Peek() (Instant, error)
+	Resolve(values []uint64, doubts Doubts, only []int) (branch.Counts, []int, error)
 }
 
 // A Change switches hot functions.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // Counts returns the window's counts: exact for cold functions, and estimates for hot ones.
@@ -105,7 +104,7 @@ type place struct {
 	function *branch.Function
 }
 
-func (w *Window) resolveHot(values []uint64, doubts driver.Doubts, value func(f *hotFunction, i int) float64) ([]place, error) {
+func (w *Window) resolveHot(values []uint64, doubts Doubts, value func(f *hotFunction, i int) float64) ([]place, error) {
 	w.fill(values, value)
 	counts, firsts, err := w.target.Resolve(values, doubts, w.hotIndexes)
 	if err != nil {

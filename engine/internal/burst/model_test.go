@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -119,8 +118,8 @@ func (m *model) Others() (all, bursts bool, err error) {
 	return m.overridden != nil && m.overridden(m.Elapsed()), false, nil
 }
 
-func (m *model) Peek() (driver.Instant, error) {
-	instant := driver.Instant{Values: make([]uint64, len(m.values))}
+func (m *model) Peek() (Instant, error) {
+	instant := Instant{Values: make([]uint64, len(m.values))}
 	for i, value := range m.values {
 		instant.Values[i] = uint64(value)
 	}
@@ -130,7 +129,7 @@ func (m *model) Peek() (driver.Instant, error) {
 	return instant, nil
 }
 
-func (m *model) pause() driver.Instant {
+func (m *model) pause() Instant {
 	const stopping = modelThreads * 6000
 	m.wall, m.cpu, m.lost = m.wall+float64(modelPause), m.cpu+stopping, m.lost+stopping+m.busy*float64(modelPause)
 	instant, _ := m.Peek()
@@ -142,9 +141,9 @@ func (m *model) pause() driver.Instant {
 	return instant
 }
 
-func (m *model) Keep(change Change) (driver.Instant, error) {
+func (m *model) Keep(change Change) (Instant, error) {
 	if m.refuses != nil && m.refuses(m.Elapsed()) {
-		return driver.Instant{}, errors.New("a debugger has it")
+		return Instant{}, errors.New("a debugger has it")
 	}
 	m.awaitCPU()
 	instant := m.pause()
@@ -182,7 +181,7 @@ func modelUnit(derived bool) []byte {
 	return (&table.Unit{Counters: 3 * modelFunctions, Files: []*table.File{file}}).Encode()
 }
 
-func (m *model) Resolve(values []uint64, doubts driver.Doubts, _ []int) (branch.Counts, []int, error) {
+func (m *model) Resolve(values []uint64, doubts Doubts, _ []int) (branch.Counts, []int, error) {
 	resolver, unit := table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}}, directUnit
 	if doubts.Switched {
 		resolver.Evidence = branch.Partial

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // A function that counts runs slower, so its bursts understate what it does in the dark.
@@ -64,7 +62,7 @@ func (w *Window) endControl() error {
 		}
 	}
 	w.budget.spent += w.options.Prices.drag(increments, busiest, cpu) * cpu
-	w.enter(dark, driver.Instant{})
+	w.enter(dark, Instant{})
 	return nil
 }
 

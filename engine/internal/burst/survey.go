@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	"github.com/branchd/branchd/engine/internal/driver"
 )
 
 // enoughForBias is the number of executions after which a bias is known to half a
@@ -18,7 +16,7 @@ type survey struct {
 	functions [][]int
 	isHot     []bool
 	// first, before and now are the window's first reading and the two latest in which time passed.
-	first, before, now driver.Instant
+	first, before, now Instant
 	due                time.Duration
 	// recent is each function's cost since some were last found hot, and allowed is what all might have cost since then.
 	recent  []float64
@@ -29,7 +27,7 @@ type survey struct {
 	drag float64
 }
 
-func newSurvey(functions [][]int, first driver.Instant) survey {
+func newSurvey(functions [][]int, first Instant) survey {
 	return survey{
 		functions: functions, first: first, before: first, now: first,
 		isHot: make([]bool, len(functions)), recent: make([]float64, len(functions)),

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -41,7 +40,7 @@ type Window struct {
 	// and its cycle ends at cycleEnd.
 	darkTime, burstAt, cycleEnd float64
 	// opening is the reading with which the phase began, first the window's, and last its final one.
-	opening, first, last driver.Instant
+	opening, first, last Instant
 	// cpu is the latest CPU time seen, and moved the wall time at which it last grew.
 	cpu   float64
 	moved time.Duration
@@ -49,7 +48,7 @@ type Window struct {
 	shared    bool
 	witnesses []int
 	bursts    int
-	doubts    driver.Doubts
+	doubts    Doubts
 	// trouble is why the latest switch that failed did so.
 	trouble error
 }
@@ -60,7 +59,7 @@ func NewWindow(target Target, functions [][]int, options Options) *Window {
 }
 
 // Begin is given the instant at which everything went on.
-func (w *Window) Begin(first driver.Instant) {
+func (w *Window) Begin(first Instant) {
 	w.first, w.cpu, w.since = first, float64(first.CPU), float64(first.CPU)
 	w.budget = newBudget(w.options, first)
 	w.cold = newSurvey(w.functions, first)
@@ -149,7 +148,7 @@ func (w *Window) step() error {
 	return nil
 }
 
-func (w *Window) keep(change Change) (driver.Instant, error) {
+func (w *Window) keep(change Change) (Instant, error) {
 	instant, err := w.target.Keep(change)
 	w.budget.payPause(instant)
 	if err == nil {
@@ -159,13 +158,13 @@ func (w *Window) keep(change Change) (driver.Instant, error) {
 	return instant, err
 }
 
-func (w *Window) doubt(instant driver.Instant) {
+func (w *Window) doubt(instant Instant) {
 	w.doubts.Switched = w.doubts.Switched || instant.Doubts.Switched
 	w.doubts.Crowded = w.doubts.Crowded || instant.Sharing > 0 || instant.Crowded != w.first.Crowded
 }
 
 // enter begins a phase, at the latest CPU time.
-func (w *Window) enter(next phase, opening driver.Instant) {
+func (w *Window) enter(next phase, opening Instant) {
 	if w.phase == dark || w.phase == inControl {
 		w.darkTime += w.cpu - w.since
 	}
@@ -197,7 +196,7 @@ func (w *Window) switchOff() error {
 	if w.witnesses = witnesses; len(witnesses) > 0 {
 		w.enter(inControl, instant)
 	} else {
-		w.enter(dark, driver.Instant{})
+		w.enter(dark, Instant{})
 	}
 	w.promote(fresh, instant)
 	if sample {
@@ -217,7 +216,7 @@ func (w *Window) demote() error {
 	if err != nil {
 		return err
 	}
-	w.enter(dark, driver.Instant{})
+	w.enter(dark, Instant{})
 	if w.promote(fresh, instant); old == 0 {
 		w.cycleEnd = w.darkTime
 		w.budget.drag = w.cold.drag
@@ -227,7 +226,7 @@ func (w *Window) demote() error {
 }
 
 // promote takes in functions that were on from the window's start until an instant.
-func (w *Window) promote(fresh []int, instant driver.Instant) {
+func (w *Window) promote(fresh []int, instant Instant) {
 	for _, index := range fresh {
 		f := newHotFunction(w.functions[index], w.darkTime, w.cold.latest(index))
 		f.add(w.between(f.counters, w.first, instant), inFlightBetween(index, w.first, instant))
@@ -237,7 +236,7 @@ func (w *Window) promote(fresh []int, instant driver.Instant) {
 }
 
 // between returns what counters that should have been on counted from one instant to another.
-func (w *Window) between(counters []int, from, to driver.Instant) []uint64 {
+func (w *Window) between(counters []int, from, to Instant) []uint64 {
 	counts := make([]uint64, len(counters))
 	for i, counter := range counters {
 		if to.Values[counter] >= from.Values[counter] {
@@ -251,16 +250,16 @@ func (w *Window) between(counters []int, from, to driver.Instant) []uint64 {
 }
 
 // inFlightBetween bounds the error of what a function derives from one instant to another.
-func inFlightBetween(function int, from, to driver.Instant) uint64 {
+func inFlightBetween(function int, from, to Instant) uint64 {
 	return from.Doubts.InFlight.Of(function) + to.Doubts.InFlight.Of(function) + straysBetween(from, to)
 }
 
-func straysBetween(from, to driver.Instant) uint64 {
+func straysBetween(from, to Instant) uint64 {
 	return to.Doubts.Strays - min(from.Doubts.Strays, to.Doubts.Strays)
 }
 
 // collect takes what the hot functions counted since the phase began.
-func (w *Window) collect(closing driver.Instant, sample bool) {
+func (w *Window) collect(closing Instant, sample bool) {
 	counts := make([][]uint64, len(w.hot))
 	var increments, busiest float64
 	for i, f := range w.hot {
@@ -289,7 +288,7 @@ func (w *Window) collect(closing driver.Instant, sample bool) {
 }
 
 // working is the phase's CPU time without what threads spent on the pauses and on cold caches, and how far that may be off.
-func (w *Window) working(closing driver.Instant) (cpu, unsure float64) {
+func (w *Window) working(closing Instant) (cpu, unsure float64) {
 	cpu = max(w.cpu-w.since, 1)
 	cold := min(2*w.options.Prices.Cold*w.budget.lostIn(w.opening), cpu/3)
 	unsure = min(float64(closing.Threads)*w.options.Prices.Stop+cold, cpu) / 2
@@ -303,14 +302,14 @@ func (w *Window) planCycle() {
 }
 
 // End is given the window's final reading.
-func (w *Window) End(last driver.Instant) {
+func (w *Window) End(last Instant) {
 	w.last, w.cpu = last, max(w.cpu, float64(last.CPU))
 	w.doubt(last)
 	w.budget.payPause(last)
 	if w.phase == inBurst || w.phase == inOverride {
 		w.collect(last, false) // a burst that was cut short may be too short to go by
 	}
-	w.enter(dark, driver.Instant{})
+	w.enter(dark, Instant{})
 	for _, f := range w.hot {
 		f.finish(w.darkTime)
 	}

@@ -11,8 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/burst"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -59,7 +60,7 @@ func (t *target) someSpans(only func(index int) bool, visit func(index int, span
 	return nil
 }
 
-func (t *target) State() (driver.State, error) {
+func (t *target) State() (engine.State, error) {
 	if t.board != nil {
 		// The caller has the turn, so whoever left it shut is dead. Older kernels can fail to open it after an OOM kill.
 		atomic.StoreUint32(&t.board.Gate, 0)
@@ -76,22 +77,22 @@ func (t *target) State() (driver.State, error) {
 	})
 	switch {
 	case err != nil:
-		return driver.Mixed, err
+		return engine.Mixed, err
 	case on == len(t.table.Sites) && !trapped:
-		return driver.On, nil
+		return engine.On, nil
 	case on == 0:
-		return driver.Off, nil
+		return engine.Off, nil
 	}
-	return driver.Mixed, nil
+	return engine.Mixed, nil
 }
 
 // Switch keeps the reading out of the pause: counters stand still before their sites go on, and after they go off.
-func (t *target) Switch(on bool) (time.Duration, driver.Reading, error) {
-	want := driver.WantOff
+func (t *target) Switch(on bool) (time.Duration, engine.Reading, error) {
+	want := burst.WantOff
 	if on {
-		want = driver.WantOn
+		want = burst.WantOn
 	}
-	p, err := t.plan(nil, func(int) driver.Want { return want })
+	p, err := t.plan(nil, func(int) burst.Want { return want })
 	var r *reading
 	if err == nil && on {
 		r, err = t.read()
@@ -131,7 +132,7 @@ func (t *target) apply(p *patch, paused *pause) error {
 	return nil
 }
 
-func (t *target) plan(only func(index int) bool, want func(counter int) driver.Want) (*patch, error) {
+func (t *target) plan(only func(index int) bool, want func(counter int) burst.Want) (*patch, error) {
 	const mostBytes, mostWrites = 512 << 20, 1 << 18
 	p, planned := &patch{wasOff: make([]bool, t.table.CounterCount)}, 0
 	var changed []image.Address
@@ -204,12 +205,12 @@ func (t *target) copyPages(unchanged []write) error {
 }
 
 // planSite gives a copy of a site's code the form that is wanted, and reports whether that changed it.
-func (t *target) planSite(p *patch, site image.Address, code []byte, want func(counter int) driver.Want) (changed bool, err error) {
+func (t *target) planSite(p *patch, site image.Address, code []byte, want func(counter int) burst.Want) (changed bool, err error) {
 	counter := t.counterAt(site, code)
-	if want(counter) == driver.Leave {
+	if want(counter) == burst.Leave {
 		return false, nil
 	}
-	state, on := t.table.Inspect(site, code), want(counter) == driver.WantOn
+	state, on := t.table.Inspect(site, code), want(counter) == burst.WantOn
 	if on && state.Trapped {
 		return false, fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count: remove it and try again", uint64(site)+t.bias)
 	}

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/engine/internal/driver"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/internal/table"
 )
@@ -22,7 +22,7 @@ type reading struct {
 }
 
 // Keep returns a copy that outlasts the counts, which use up the reading itself.
-func (r *reading) Keep() driver.Reading {
+func (r *reading) Keep() engine.Reading {
 	r.end.Seam = &table.Seam{ID: rand.Uint64()}
 	kept := *r
 	kept.values = slices.Clone(r.values)

@@ -6,11 +6,9 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/burst"
 	"github.com/branchd/branchd/internal/process"
 )
-
-var _ driver.Selective = (*target)(nil)
 
 func (t *target) Functions() ([][]int, int, error) {
 	l, err := t.functionLayout()
@@ -38,12 +36,12 @@ func (t *target) readSpans() (spans [][]int32, err error) {
 	return spans, nil
 }
 
-func (t *target) SwitchSome(wants []driver.Want) (driver.Instant, error) {
+func (t *target) SwitchSome(wants []burst.Want) (burst.Instant, error) {
 	p, err := t.plan(func(span int) bool {
-		return slices.ContainsFunc(t.spans[span], func(counter int32) bool { return wants[counter] != driver.Leave })
-	}, func(counter int) driver.Want { return wants[counter] })
+		return slices.ContainsFunc(t.spans[span], func(counter int32) bool { return wants[counter] != burst.Leave })
+	}, func(counter int) burst.Want { return wants[counter] })
 	if err != nil {
-		return driver.Instant{}, err
+		return burst.Instant{}, err
 	}
 	var cpu time.Duration
 	var stopped int
@@ -62,7 +60,7 @@ func (t *target) SwitchSome(wants []driver.Want) (driver.Instant, error) {
 		r, held, err = t.readAround(apply, p, wants)
 	}
 	if err != nil {
-		return driver.Instant{Held: held.Wall, Stopped: held.Stopped, Threads: stopped}, err
+		return burst.Instant{Held: held.Wall, Stopped: held.Stopped, Threads: stopped}, err
 	}
 	instant := t.instant(r)
 	instant.WasOff, instant.CPU = p.wasOff, cpu
@@ -72,7 +70,7 @@ func (t *target) SwitchSome(wants []driver.Want) (driver.Instant, error) {
 
 // readAround keeps the reading out of a switch's pause: a counter stands still before
 // its sites go on, and after they go off.
-func (t *target) readAround(apply func(*pause) error, p *patch, wants []driver.Want) (*reading, process.Held, error) {
+func (t *target) readAround(apply func(*pause) error, p *patch, wants []burst.Want) (*reading, process.Held, error) {
 	r, err := t.read()
 	if err != nil {
 		return nil, process.Held{}, err
@@ -86,28 +84,28 @@ func (t *target) readAround(apply func(*pause) error, p *patch, wants []driver.W
 		return nil, held, err
 	}
 	for counter := range t.table.CounterCount {
-		if wants[counter] == driver.WantOff || !p.wasOff[counter] {
+		if wants[counter] == burst.WantOff || !p.wasOff[counter] {
 			r.values[counter] = later.values[counter]
 		}
 	}
 	return at.mark(r), held, nil
 }
 
-func (t *target) Peek() (driver.Instant, error) {
+func (t *target) Peek() (burst.Instant, error) {
 	read := t.read
 	if t.programEnded() {
 		read = t.readEnded
 	}
 	r, err := read()
 	if err != nil {
-		return driver.Instant{}, err
+		return burst.Instant{}, err
 	}
 	return t.instant(r), nil
 }
 
-func (t *target) instant(r *reading) driver.Instant {
-	return driver.Instant{
-		Values: r.values[:t.table.CounterCount], Doubts: driver.Doubts{InFlight: r.end.InFlight, Strays: r.head.Strays},
+func (t *target) instant(r *reading) burst.Instant {
+	return burst.Instant{
+		Values: r.values[:t.table.CounterCount], Doubts: burst.Doubts{InFlight: r.end.InFlight, Strays: r.head.Strays},
 		Crowded: r.head.EverShared, Sharing: r.head.Sharing,
 	}
 }
@@ -120,7 +118,7 @@ func (t *target) CPU() (time.Duration, error) {
 	return cpu, err
 }
 
-func (t *target) Resolve(values []uint64, doubts driver.Doubts, only []int) (branch.Counts, []int, error) {
+func (t *target) Resolve(values []uint64, doubts burst.Doubts, only []int) (branch.Counts, []int, error) {
 	needed := make([]bool, len(t.table.Units))
 	for _, function := range only {
 		unit, _ := slices.BinarySearch(t.layout.unitEnds, function+1)

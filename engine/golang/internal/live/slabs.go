@@ -5,7 +5,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine/internal/burst"
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
@@ -32,7 +32,7 @@ func (s *slabs) prepare() error {
 
 // counts resolves the difference of two readings. It uses up the second.
 func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
-	doubts := driver.Doubts{
+	doubts := burst.Doubts{
 		Strays:   to.head.Strays - min(from.head.Strays, to.head.Strays),
 		Switched: !whole,
 		Crowded:  from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
@@ -59,7 +59,7 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 	return resolver.Counts, nil
 }
 
-func (s *slabs) newResolver(doubts driver.Doubts) *table.Resolver {
+func (s *slabs) newResolver(doubts burst.Doubts) *table.Resolver {
 	resolver := &table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}, Strays: doubts.Strays}
 	if doubts.Crowded {
 		resolver.Counts.Notes = append(resolver.Counts.Notes, branch.CountsPartial.Notef("the process had more threads than the %d that get counters of their own, so counts are lower bounds", s.head.Slabs-1).Fix("count less code with --include or --exclude"))

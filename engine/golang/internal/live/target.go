@@ -14,9 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
-	"github.com/branchd/branchd/engine/internal/driver"
-	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/process"
@@ -41,8 +40,14 @@ type target struct {
 	surveyed bool
 }
 
+var _ interface {
+	engine.BurstDriver
+	engine.ValueRecorder
+	engine.CodePatcher
+} = (*target)(nil)
+
 // Open finds the counters of a process.
-func Open(p *process.Process) (driver.Driver, error) {
+func Open(p *process.Process) (engine.Driver, error) {
 	t := &target{process: p, copied: map[int]bool{}}
 	if err := t.open(); err != nil {
 		t.Close()
@@ -88,13 +93,15 @@ func (t *target) readMemory(b []byte, address uint64) error {
 	return err
 }
 
-func (t *target) Ledger() ledger.Ledger { return ledger.Ledger{File: t.file} }
+func (t *target) Ledger() *os.File { return t.file }
+
+func (t *target) PatchesCode() {}
 
 func (t *target) Describe() string {
 	return fmt.Sprintf("Go, %d sites, exact for up to %d threads", len(t.table.Sites), t.head.Slabs-1)
 }
 
-func (t *target) Read(moving bool) (driver.Reading, error) {
+func (t *target) Read(moving bool) (engine.Reading, error) {
 	if moving && t.worthAPause() {
 		if r, _, err := t.readPaused(func(*pause) error { return nil }); err == nil {
 			return r, nil
@@ -157,7 +164,7 @@ func (at instant) mark(r *reading) *reading {
 	return r
 }
 
-func (t *target) Counts(from, to driver.Reading, whole bool) (branch.Counts, error) {
+func (t *target) Counts(from, to engine.Reading, whole bool) (branch.Counts, error) {
 	counts, err := t.counts(from.(*reading), to.(*reading), whole)
 	t.noteExec(&counts)
 	return counts, err

@@ -15,9 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/internal/driver"
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/internal/handover"
-	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/js/internal/packages"
 	"github.com/branchd/branchd/internal/process"
@@ -38,7 +37,7 @@ type target struct {
 }
 
 // Open finds the counters of a process.
-func Open(p *process.Process) (driver.Driver, error) {
+func Open(p *process.Process) (engine.Driver, error) {
 	file, err := region.Own(p, regionName, func(file *os.File) (int, error) {
 		h, err := readHead(file)
 		return int(h.PID), err
@@ -49,7 +48,7 @@ func Open(p *process.Process) (driver.Driver, error) {
 	return &target{process: p, file: file}, nil
 }
 
-func (t *target) Ledger() ledger.Ledger { return ledger.Ledger{File: t.file} }
+func (t *target) Ledger() *os.File { return t.file }
 
 func (t *target) Describe() string {
 	r, err := read(t.file)
@@ -78,18 +77,18 @@ func (h head) late() uint32 {
 	return h.ThreadsOn
 }
 
-func (t *target) State() (driver.State, error) {
+func (t *target) State() (engine.State, error) {
 	h, err := readHead(t.file)
 	switch {
 	case !t.process.Alive():
-		return driver.Off, process.ErrExited
+		return engine.Off, process.ErrExited
 	case h.Wanted != 0:
-		return driver.On, err
+		return engine.On, err
 	}
-	return driver.Off, err
+	return engine.Off, err
 }
 
-func (t *target) Switch(on bool) (_ time.Duration, r driver.Reading, err error) {
+func (t *target) Switch(on bool) (_ time.Duration, r engine.Reading, err error) {
 	if on {
 		r, err = t.Read(false)
 	}
@@ -139,7 +138,7 @@ func (t *target) wake() error {
 	return errno
 }
 
-func (t *target) Read(bool) (driver.Reading, error) {
+func (t *target) Read(bool) (engine.Reading, error) {
 	r, err := read(t.file)
 	if err == nil && t.beforeOff != nil {
 		r.head.AllOnSince, r.head.Threads = t.beforeOff.AllOnSince, t.beforeOff.Threads
@@ -147,7 +146,7 @@ func (t *target) Read(bool) (driver.Reading, error) {
 	return r, err
 }
 
-func (t *target) Counts(first, last driver.Reading, whole bool) (branch.Counts, error) {
+func (t *target) Counts(first, last engine.Reading, whole bool) (branch.Counts, error) {
 	from, to := first.(*reading), last.(*reading)
 	const why = "Bun switches between turns of its event loop, and Node not within a blocking call"
 	var note branch.Note

@@ -1,4 +1,4 @@
-package driver
+package burst
 
 import (
 	"time"
@@ -7,10 +7,9 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
-// A Selective driver can switch some counters and leave the rest, which bursts need.
+// A Driver can switch some counters and leave the rest, which bursts need.
 // Counters are numbered from 0 across the whole process.
-type Selective interface {
-	Driver
+type Driver interface {
 	// Functions returns each function's counters, in the order in which Resolve gives
 	// functions, and the number of counters. Some counters belong to no function.
 	Functions() (functions [][]int, counters int, err error)
