@@ -2,9 +2,7 @@ package golang
 
 import (
 	"debug/buildinfo"
-	"debug/elf"
 	"encoding/binary"
-	"io"
 	"os"
 	"path"
 	"runtime/debug"
@@ -14,6 +12,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/build"
 	"github.com/branchd/branchd/engine/internal/handover"
+	"github.com/branchd/branchd/internal/object"
 )
 
 // identify finds out which source files a program has code of, so that a run in which it
@@ -73,13 +72,13 @@ func (p program) holds(file *branch.File) bool {
 
 // sourcesOf reads the names of files out of the runtime's line table, and no more of it:
 // debug/gosym would read every function, while samples wait.
-func sourcesOf(file io.ReaderAt) map[string][]string {
-	executable, err := elf.NewFile(file)
+func sourcesOf(file *os.File) map[string][]string {
+	executable, err := object.OpenFile(file)
 	if err != nil {
 		return nil
 	}
 	table := executable.Section(".gopclntab")
-	if table == nil {
+	if table.Size() == 0 {
 		table = executable.Section(".data.rel.ro.gopclntab")
 	}
 	var head struct { // the runtime's pcHeader
@@ -90,11 +89,11 @@ func sourcesOf(file io.ReaderAt) map[string][]string {
 		FilesStart, FilesLimit uint64
 	}
 	const go118, go120, longest = 0xfffffff0, 0xfffffff1, 64 << 20
-	if table == nil || table.ReaderAt == nil || binary.Read(table.Open(), binary.LittleEndian, &head) != nil ||
-		head.Magic != go118 && head.Magic != go120 || head.PointerSize != 8 || head.FilesLimit-head.FilesStart > longest {
+	if binary.Read(table.Stream(), binary.LittleEndian, &head) != nil ||
+		head.Magic != go118 && head.Magic != go120 || head.PointerSize != 8 || head.FilesLimit > table.Size() {
 		return nil
 	}
-	names, err := io.ReadAll(io.NewSectionReader(table, int64(head.FilesStart), int64(head.FilesLimit-head.FilesStart)))
+	names, err := table.Slice(head.FilesStart, head.FilesLimit-head.FilesStart).ReadAll(longest)
 	if err != nil {
 		return nil
 	}

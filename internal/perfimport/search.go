@@ -2,11 +2,8 @@ package perfimport
 
 import (
 	"cmp"
-	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,12 +12,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/stacks"
 )
 
 // errNoVDSO makes no note: most of the vdso has no symbols, so its own name is enough.
-var errNoVDSO = fmt.Errorf("no copy of the vdso: %w", symbol.ErrNotELF)
+var errNoVDSO = fmt.Errorf("no copy of the vdso: %w", object.ErrNotELF)
 
 // A search finds files by their build ids.
 type search struct {
@@ -153,28 +150,13 @@ func openCode(path string) (*os.File, string) {
 	if err != nil {
 		return nil, ""
 	}
-	if info, err := file.Stat(); err == nil {
-		if symbols, err := symbol.Open(file, info.Size()); err == nil && hasCode(file) {
-			return file, stacks.RecordedBuildID(symbols.BuildID())
+	if headers, err := object.OpenFile(file); err == nil {
+		if _, hasCode := headers.FirstCode(); hasCode {
+			return file, stacks.RecordedBuildID(headers.BuildID())
 		}
 	}
 	file.Close()
 	return nil, ""
-}
-
-func hasCode(file *os.File) bool {
-	var header elf.Header64
-	if read(file, 0, &header) != nil {
-		return false
-	}
-	segments := make([]elf.Prog64, header.Phnum)
-	return read(file, header.Phoff, segments) == nil && slices.ContainsFunc(segments, func(p elf.Prog64) bool {
-		return elf.ProgType(p.Type) == elf.PT_LOAD && elf.ProgFlag(p.Flags)&elf.PF_X != 0 && p.Filesz == p.Memsz
-	})
-}
-
-func read(file *os.File, offset uint64, into any) error {
-	return binary.Read(io.NewSectionReader(file, int64(offset), 1<<32), binary.LittleEndian, into)
 }
 
 // openRegular checks first, as a recording may name anything, and merely opening a

@@ -3,10 +3,11 @@ package identity
 
 import (
 	"crypto/sha256"
-	"debug/elf"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/branchd/branchd/internal/object"
 )
 
 // Of returns a short hash of some strings, in hex.
@@ -22,10 +23,10 @@ func OfSelf() (string, error) {
 	}
 	defer self.Close()
 	var telling io.Reader = self
-	if program, err := elf.NewFile(self); err == nil {
+	if program, err := object.OpenFile(self); err == nil {
 		const shortestRealID = 64
-		if note := program.Section(".note.go.buildid"); note != nil && note.Size > shortestRealID {
-			telling = note.Open()
+		if note := program.Section(".note.go.buildid"); note.Size() > shortestRealID {
+			telling = note.Stream()
 		}
 	}
 	hash := sha256.New()

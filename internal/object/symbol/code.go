@@ -2,13 +2,12 @@ package symbol
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sort"
 
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -30,21 +29,6 @@ type Code struct {
 	Bytes []byte
 }
 
-// Machine is the processor that the file's code is for.
-func (f *File) Machine() elf.Machine { return f.elf.machine }
-
-// AddressOf gives the ELF virtual address of what lies at an offset.
-func (f *File) AddressOf(offset process.FileOffset) (uint64, bool) {
-	address, ok := f.elf.addressOf(offset)
-	return uint64(address), ok
-}
-
-// OffsetOf gives the offset of what is loaded at an ELF virtual address.
-func (f *File) OffsetOf(address uint64) (process.FileOffset, bool) {
-	r := f.elf.loadedAt(elfAddress(address))
-	return process.FileOffset(r.start), r.size > 0
-}
-
 // A CodeReader finds whole functions in a File, and like it is not safe for
 // concurrent use. It indexes native code on first need, so keep one for each file.
 type CodeReader struct {
@@ -54,7 +38,7 @@ type CodeReader struct {
 }
 
 type extent struct {
-	start elfAddress
+	start object.Address
 	size  uint64
 }
 
@@ -64,7 +48,7 @@ func (f *File) CodeReader() *CodeReader { return &CodeReader{file: f} }
 // FunctionAt reads the function that holds an offset. Its bounds come from Go's own
 // table, or else the symbol tables, or else .eh_frame, which stripping leaves.
 func (r *CodeReader) FunctionAt(offset process.FileOffset) (Code, error) {
-	address, ok := r.file.elf.addressOf(offset)
+	address, ok := r.file.AddressOf(offset)
 	if !ok {
 		return Code{}, ErrNoFunction
 	}
@@ -75,9 +59,9 @@ func (r *CodeReader) FunctionAt(offset process.FileOffset) (Code, error) {
 	if fn.size > maxFunctionSize {
 		return Code{}, fmt.Errorf("the function at %#x is over %d MiB", fn.start, maxFunctionSize>>20)
 	}
-	text := r.file.elf.loadedAt(fn.start)
-	code := Code{Offset: process.FileOffset(text.start), Address: uint64(fn.start), Bytes: make([]byte, fn.size)}
-	if _, err := io.ReadFull(text.stream(), code.Bytes); err != nil {
+	start, _ := r.file.OffsetOf(fn.start)
+	code := Code{Offset: start, Address: uint64(fn.start), Bytes: make([]byte, fn.size)}
+	if err := r.file.ReadLoaded(code.Bytes, fn.start); err != nil {
 		return Code{}, fmt.Errorf("the function at %#x is cut short: %w", fn.start, err)
 	}
 	if uint64(offset-code.Offset) != uint64(address-fn.start) {
@@ -86,12 +70,12 @@ func (r *CodeReader) FunctionAt(offset process.FileOffset) (Code, error) {
 	return code, nil
 }
 
-func (r *CodeReader) find(address elfAddress) (extent, bool) {
+func (r *CodeReader) find(address object.Address) (extent, bool) {
 	f := r.file
 	if f.golang != nil {
-		f.budget.allow(lookupTime)
+		f.Limit.Allow(lookupTime)
 		if fn, pc, ok := f.golang.find(address); ok && pc < fn.size {
-			return extent{address - elfAddress(pc), fn.size}, true
+			return extent{address - object.Address(pc), fn.size}, true
 		}
 	}
 	if fn, ok := r.search(&r.symbols, symbolExtents, address); ok {
@@ -101,10 +85,10 @@ func (r *CodeReader) find(address elfAddress) (extent, bool) {
 }
 
 // search looks in an index, which it reads first if need be.
-func (r *CodeReader) search(index *[]extent, read func(*elfFile) []extent, address elfAddress) (extent, bool) {
+func (r *CodeReader) search(index *[]extent, read func(*object.File) []extent, address object.Address) (extent, bool) {
 	if *index == nil {
-		r.file.budget.allow(resolveTime)
-		all := read(r.file.elf)
+		r.file.Limit.Allow(resolveTime)
+		all := read(r.file.File)
 		r.file.Trim()
 		slices.SortFunc(all, func(a, b extent) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.size, b.size)) })
 		*index = append([]extent{}, slices.Compact(all)...)
@@ -117,20 +101,12 @@ func (r *CodeReader) search(index *[]extent, read func(*elfFile) []extent, addre
 	return all[i], true
 }
 
-func symbolExtents(f *elfFile) []extent {
+func symbolExtents(f *object.File) []extent {
 	var all []extent
-	for _, table := range f.sections {
-		if kind := elf.SectionType(table.Type); kind != elf.SHT_SYMTAB && kind != elf.SHT_DYNSYM {
-			continue
-		}
-		for c := f.contents(table).at(0); len(all) < maxFunctions; {
-			// Elf64_Sym
-			_, info, _, section, start, size := c.u32(), c.u8(), c.u8(), c.u16(), elfAddress(c.u64()), c.u64()
-			if c.failed {
-				break
-			}
-			if t := elf.ST_TYPE(info); (t == elf.STT_FUNC || t == elf.STT_GNU_IFUNC) && section != uint64(elf.SHN_UNDEF) && size > 0 {
-				all = append(all, extent{start, size})
+	for _, kind := range symbolTables {
+		for s := range f.SymbolTable(kind).Functions {
+			if all = append(all, extent{s.Start, s.Size}); len(all) >= maxFunctions {
+				return all
 			}
 		}
 	}

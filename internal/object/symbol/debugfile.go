@@ -6,6 +6,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/branchd/branchd/internal/object"
 )
 
 // A DebugSearch says where to look for a file's separate debug information.
@@ -20,16 +22,16 @@ type DebugSearch struct {
 const maxChecksummed = 256 << 20
 
 // find looks where GDB does, and takes only a file that matches.
-func (s *DebugSearch) find(f *File) (*elfFile, io.Closer) {
+func (s *DebugSearch) find(f *File) (*object.File, io.Closer) {
 	const debugRoot = "/usr/lib/debug"
 	var candidates []string
-	if id := f.buildID; len(id) > 2 {
+	if id := f.BuildID(); len(id) > 2 {
 		candidates = append(candidates, path.Join(debugRoot, ".build-id", id[:2], id[2:]+".debug"))
 	}
-	link := f.elf.contents(f.elf.byName[".gnu_debuglink"]).at(0)
-	name := link.string()
-	link.skip(-link.offset % 4)
-	checksum := uint32(link.u32())
+	link := f.Section(".gnu_debuglink").At(0)
+	name := link.Text()
+	link.Skip(-link.Offset() % 4)
+	checksum := uint32(link.U32())
 	if dir := path.Dir(s.Path); name != "" && !strings.Contains(name, "/") {
 		candidates = append(candidates, path.Join(dir, name), path.Join(dir, ".debug", name), path.Join(debugRoot, dir, name))
 	}
@@ -49,18 +51,18 @@ func (s *DebugSearch) find(f *File) (*elfFile, io.Closer) {
 	return nil, nil
 }
 
-func matchDebugFile(f *File, file *os.File, checksum uint32) *elfFile {
+func matchDebugFile(f *File, file *os.File, checksum uint32) *object.File {
 	info, err := file.Stat()
 	if err != nil {
 		return nil
 	}
-	parsed, err := parseELF(file, info.Size(), f.budget)
-	if err != nil || parsed.buildID() != f.buildID {
+	parsed, err := f.OpenCompanion(file, info.Size())
+	if err != nil || parsed.BuildID() != f.BuildID() {
 		return nil
 	}
-	if f.buildID == "" {
+	if f.BuildID() == "" {
 		sum := crc32.NewIEEE()
-		if _, err := io.Copy(sum, parsed.whole.slice(0, maxChecksummed).stream()); err != nil || sum.Sum32() != checksum {
+		if _, err := io.Copy(sum, parsed.Whole().Slice(0, maxChecksummed).Stream()); err != nil || sum.Sum32() != checksum {
 			return nil
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"debug/dwarf"
 	"slices"
 	"sort"
+
+	"github.com/branchd/branchd/internal/object"
 )
 
 // debug/dwarf needs every section in memory, which for a large C++ or Rust program
@@ -11,58 +13,66 @@ import (
 // units that hold a wanted address and keeps only what it finds for those.
 
 const (
-	// maxInflated bounds the compressed sections of a file, which cannot be read in parts.
-	maxInflated = 24 << 20
-	maxUnits    = 1 << 18
+	maxUnits = 1 << 18
 	// maxCachedUnits bounds the units kept for references from other units.
 	maxCachedUnits = 16
 )
 
 type debugInfo struct {
-	info, abbrev, line, str, lineStr, strOffsets, addr, ranges, rngLists region
+	info, abbrev, line, str, lineStr, strOffsets, addr, ranges, rngLists object.Region
 
-	starts []uint64 // of the units in info
-	units  map[uint64]*unit
+	limit *object.WorkLimit
+	// inflated is the size of the sections that it holds in memory.
+	inflated uint64
+	starts   []uint64 // of the units in info
+	units    map[uint64]*unit
 }
 
-// dwarfFrames gives the frames at each of the sorted addresses. The outermost may
-// lack a name.
-func dwarfFrames(f *elfFile, addresses []elfAddress) ([][]Frame, error) {
-	frames := make([][]Frame, len(addresses))
-	d := &debugInfo{units: map[uint64]*unit{}}
-	sections := map[string]*region{
+// openDebugInfo finds a file's units. With an error it gives a debugInfo that has none.
+func openDebugInfo(f *object.File) (*debugInfo, error) {
+	d := &debugInfo{limit: f.Limit, units: map[uint64]*unit{}}
+	sections := map[string]*object.Region{
 		".debug_info": &d.info, ".debug_abbrev": &d.abbrev, ".debug_line": &d.line, ".debug_str": &d.str,
 		".debug_line_str": &d.lineStr, ".debug_str_offsets": &d.strOffsets, ".debug_addr": &d.addr,
 		".debug_ranges": &d.ranges, ".debug_rnglists": &d.rngLists,
 	}
-	if err := f.loadSections(sections); err != nil {
-		return frames, err
+	var err error
+	if d.inflated, err = f.LoadSections(sections); err != nil {
+		return &debugInfo{}, err
 	}
-	for c := d.info.at(0); len(d.starts) < maxUnits; {
-		start := c.offset
+	for c := d.info.At(0); len(d.starts) < maxUnits; {
+		start := c.Offset()
 		length, _ := initialLength(c)
-		if c.failed || length == 0 {
+		if c.Failed() || length == 0 {
 			break
 		}
 		d.starts = append(d.starts, start)
-		c.skip(length)
+		c.Skip(length)
 	}
+	return d, nil
+}
+
+// dwarfFrames gives the frames at each of the sorted addresses. The outermost may
+// lack a name.
+func dwarfFrames(f *object.File, addresses []object.Address) ([][]Frame, error) {
+	frames := make([][]Frame, len(addresses))
+	d, err := openDebugInfo(f)
 	for _, start := range d.starts {
 		if u := d.unitAt(start); u != nil {
 			u.resolve(addresses, frames)
 		}
 	}
-	return frames, nil
+	return frames, err
 }
 
 // within gives the indexes of the sorted addresses that lie in a range. A linker
 // moves the ranges of code that it drops to 0 or 1, where they may overlap real code.
-func within(addresses []elfAddress, low, high uint64) (first, end int) {
+func within(addresses []object.Address, low, high uint64) (first, end int) {
 	if low <= 1 || low >= high {
 		return 0, 0
 	}
-	first, _ = slices.BinarySearch(addresses, elfAddress(low))
-	end, _ = slices.BinarySearch(addresses, elfAddress(high))
+	first, _ = slices.BinarySearch(addresses, object.Address(low))
+	end, _ = slices.BinarySearch(addresses, object.Address(high))
 	return first, end
 }
 
@@ -72,7 +82,7 @@ type scope struct {
 	callFile, callLine uint64
 }
 
-func (u *unit) resolve(addresses []elfAddress, frames [][]Frame) {
+func (u *unit) resolve(addresses []object.Address, frames [][]Frame) {
 	wanted := false
 	u.eachRange(&u.root, func(low, high uint64) {
 		first, end := within(addresses, low, high)
@@ -110,16 +120,16 @@ func (u *unit) resolve(addresses []elfAddress, frames [][]Frame) {
 
 // findScopes gives the scopes of each address, by its index, outermost first: the
 // order in which the entries come.
-func (u *unit) findScopes(addresses []elfAddress) map[int][]scope {
+func (u *unit) findScopes(addresses []object.Address) map[int][]scope {
 	scopes := map[int][]scope{}
 	var e entry
-	for c := u.data.at(u.children); u.read(c, &e); {
+	for c := u.data.At(u.children); u.read(c, &e); {
 		if e.tag != dwarf.TagSubprogram && e.tag != dwarf.TagInlinedSubroutine {
 			continue
 		}
 		u.eachRange(&e, func(low, high uint64) {
 			first, end := within(addresses, low, high)
-			for i := first; i < end && u.data.source.budget.left(); i++ {
+			for i := first; i < end && u.limit.Left(); i++ {
 				s, chain := scope{e.offset, e.callFile.n, e.callLine.n}, scopes[i]
 				if e.tag == dwarf.TagSubprogram {
 					scopes[i] = []scope{s}
@@ -139,7 +149,7 @@ func (u *unit) describe(offset uint64) Frame {
 	var frame Frame
 	var e entry
 	for range maxHops {
-		if u == nil || !u.read(u.data.at(offset), &e) {
+		if u == nil || !u.read(u.data.At(offset), &e) {
 			break
 		}
 		if frame.StartLine == 0 {

@@ -1,6 +1,10 @@
 package symbol
 
-import "path"
+import (
+	"path"
+
+	"github.com/branchd/branchd/internal/object"
+)
 
 // maxFiles bounds the files of one line table, and its folders.
 const maxFiles = 1 << 16
@@ -37,7 +41,7 @@ func (t fileTable) path(index uint64) string {
 	if !path.IsAbs(name) && (file.folder != 0 || u.version < 5) {
 		name = path.Join(u.text(u.root.folder), name)
 	}
-	return u.line.source.budget.intern([]byte(name))
+	return u.limit.Intern([]byte(name))
 }
 
 // A lineProgram is the header of a line table (section 6.2.4 of DWARF 5).
@@ -49,46 +53,46 @@ type lineProgram struct {
 }
 
 // findLines gives the position of each address that the unit has one for, by its index.
-func (u *unit) findLines(addresses []elfAddress) (fileTable, map[int]lineRow) {
+func (u *unit) findLines(addresses []object.Address) (fileTable, map[int]lineRow) {
 	table := fileTable{unit: u}
 	if u.root.lines.form == 0 {
 		return table, nil
 	}
-	c := u.line.at(u.root.lines.n)
+	c := u.line.At(u.root.lines.n)
 	length, offsetSize := initialLength(c)
-	c = u.line.slice(0, c.offset+length).at(c.offset)
-	enc := encoding{version: c.u16(), offsetSize: offsetSize}
+	c = u.line.Slice(0, c.Offset()+length).At(c.Offset())
+	enc := encoding{version: c.U16(), offsetSize: offsetSize}
 	if enc.version >= 5 {
-		c.skip(2) // sizes of an address and of a segment selector
+		c.Skip(2) // sizes of an address and of a segment selector
 	}
-	headerLength := c.uint(offsetSize)
-	code := c.region.at(c.offset + headerLength)
-	p := lineProgram{quantum: uint64(c.u8())}
+	headerLength := c.Uint(offsetSize)
+	code := c.Fork(headerLength)
+	p := lineProgram{quantum: uint64(c.U8())}
 	if enc.version >= 4 {
-		c.skip(1) // operations in an instruction
+		c.Skip(1) // operations in an instruction
 	}
-	c.skip(1) // default_is_stmt
-	p.lineBase, p.lineRange, p.opcodeBase = int8(c.u8()), uint64(c.u8()), c.u8()
+	c.Skip(1) // default_is_stmt
+	p.lineBase, p.lineRange, p.opcodeBase = int8(c.U8()), uint64(c.U8()), c.U8()
 	if p.lineRange == 0 || p.opcodeBase == 0 {
 		return table, nil
 	}
-	p.operands = c.bytes(uint64(p.opcodeBase - 1))
+	p.operands = c.Bytes(uint64(p.opcodeBase - 1))
 	if enc.version >= 5 {
 		table.folders, table.files = readFileEntries(c, enc), readFileEntries(c, enc)
 	} else {
 		table.folders, table.files = readOldFileEntries(c, false), readOldFileEntries(c, true)
 	}
-	return table, p.run(code, addresses)
+	return table, p.run(code, addresses, u.limit)
 }
 
-func readFileEntries(c *cursor, enc encoding) []fileEntry {
+func readFileEntries(c *object.Cursor, enc encoding) []fileEntry {
 	const contentPath, contentFolder = 1, 2
-	layout := make([]struct{ content, form uint64 }, c.u8())
+	layout := make([]struct{ content, form uint64 }, c.U8())
 	for i := range layout {
-		layout[i].content, layout[i].form = c.uleb(), c.uleb()
+		layout[i].content, layout[i].form = c.ULEB(), c.ULEB()
 	}
 	var entries []fileEntry
-	for count := min(c.uleb(), maxFiles); count > 0 && !c.failed; count-- {
+	for count := min(c.ULEB(), maxFiles); count > 0 && !c.Failed(); count-- {
 		var e fileEntry
 		for _, f := range layout {
 			switch v := enc.readValue(c, value{form: f.form}); f.content {
@@ -103,22 +107,22 @@ func readFileEntries(c *cursor, enc encoding) []fileEntry {
 	return entries
 }
 
-func readOldFileEntries(c *cursor, files bool) []fileEntry {
+func readOldFileEntries(c *object.Cursor, files bool) []fileEntry {
 	entries := []fileEntry{{}} // they count from 1
 	for len(entries) < maxFiles {
-		e := fileEntry{name: value{formString, c.offset}}
-		if len(c.scanString(1)) == 0 {
+		e := fileEntry{name: value{formString, c.Offset()}}
+		if len(c.ScanString(1)) == 0 {
 			break
 		}
 		if files {
-			e.folder, _, _ = c.uleb(), c.uleb(), c.uleb()
+			e.folder, _, _ = c.ULEB(), c.ULEB(), c.ULEB()
 		}
 		entries = append(entries, e)
 	}
 	return entries
 }
 
-func (p lineProgram) run(c *cursor, addresses []elfAddress) map[int]lineRow {
+func (p lineProgram) run(c *object.Cursor, addresses []object.Address, limit *object.WorkLimit) map[int]lineRow {
 	const (
 		opExtended, opCopy, opAdvancePC, opAdvanceLine, opSetFile, opConstAddPC, opFixedAdvancePC = 0, 1, 2, 3, 4, 8, 9
 		opEndSequence, opSetAddress                                                               = 1, 2
@@ -130,12 +134,12 @@ func (p lineProgram) run(c *cursor, addresses []elfAddress) map[int]lineRow {
 	// A row holds until the next one's address.
 	emit := func() {
 		first, end := within(addresses, previous.address, now.address)
-		for i := first; i < end && !dropped && c.region.source.budget.left(); i++ {
+		for i := first; i < end && !dropped && limit.Left(); i++ {
 			rows[i] = lineRow{previous.file, asLine(previous.line)}
 		}
 		previous = now
 	}
-	for op := c.u8(); !c.failed; op = c.u8() {
+	for op := c.U8(); !c.Failed(); op = c.U8() {
 		if op >= p.opcodeBase {
 			step := uint64(op - p.opcodeBase)
 			now.address += step / p.lineRange * p.quantum
@@ -145,32 +149,32 @@ func (p lineProgram) run(c *cursor, addresses []elfAddress) map[int]lineRow {
 		}
 		switch op {
 		case opExtended:
-			length := c.uleb()
-			end := c.offset + length
-			switch c.u8() {
+			length := c.ULEB()
+			end := c.Offset() + length
+			switch c.U8() {
 			case opEndSequence:
 				emit()
 				now, previous = initial, registers{}
 			case opSetAddress:
-				now.address = c.u64()
+				now.address = c.U64()
 				dropped = now.address == 0 || now.address >= 1<<64-2 // by the linker
 			}
-			c.skip(end - c.offset)
+			c.Skip(end - c.Offset())
 		case opCopy:
 			emit()
 		case opAdvancePC:
-			now.address += c.uleb() * p.quantum
+			now.address += c.ULEB() * p.quantum
 		case opAdvanceLine:
-			now.line += uint64(c.sleb())
+			now.line += uint64(c.SLEB())
 		case opSetFile:
-			now.file = c.uleb()
+			now.file = c.ULEB()
 		case opConstAddPC:
 			now.address += uint64(255-p.opcodeBase) / p.lineRange * p.quantum
 		case opFixedAdvancePC:
-			now.address += c.u16()
+			now.address += c.U16()
 		default:
 			for range p.operands[op-1] {
-				c.uleb()
+				c.ULEB()
 			}
 		}
 	}

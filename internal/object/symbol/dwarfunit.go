@@ -1,6 +1,10 @@
 package symbol
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+
+	"github.com/branchd/branchd/internal/object"
+)
 
 // Attribute forms, from section 7.5.6 of DWARF 5.
 const (
@@ -25,7 +29,7 @@ const maxAbbreviated = 1 << 15
 type unit struct {
 	*debugInfo
 	encoding
-	data            region // .debug_info up to the unit's end
+	data            object.Region // .debug_info up to the unit's end
 	start, children uint64
 	abbreviations   map[uint64]abbreviation
 	root            entry
@@ -56,9 +60,9 @@ type entry struct {
 	lines, folder, strBase, addrBase, rangeBase             value // on a unit's root
 }
 
-func initialLength(c *cursor) (length, offsetSize uint64) {
-	if length = c.u32(); length == 1<<32-1 {
-		return c.u64(), 8
+func initialLength(c *object.Cursor) (length, offsetSize uint64) {
+	if length = c.U32(); length == 1<<32-1 {
+		return c.U64(), 8
 	}
 	return length, 4
 }
@@ -69,30 +73,30 @@ func (d *debugInfo) unitAt(start uint64) *unit {
 		return u
 	}
 	u := &unit{debugInfo: d, start: start}
-	c := d.info.at(start)
+	c := d.info.At(start)
 	var length, abbreviations uint64
 	length, u.offsetSize = initialLength(c)
-	u.data = d.info.slice(0, c.offset+length)
+	u.data = d.info.Slice(0, c.Offset()+length)
 	const kindCompile, kindPartial, kindSkeleton = 1, 3, 4
 	kind, addressSize := uint8(kindCompile), uint8(0)
-	if u.version = c.u16(); u.version >= 5 {
-		kind, addressSize, abbreviations = c.u8(), c.u8(), c.uint(u.offsetSize)
+	if u.version = c.U16(); u.version >= 5 {
+		kind, addressSize, abbreviations = c.U8(), c.U8(), c.Uint(u.offsetSize)
 	} else {
-		abbreviations, addressSize = c.uint(u.offsetSize), c.u8()
+		abbreviations, addressSize = c.Uint(u.offsetSize), c.U8()
 	}
 	if kind == kindSkeleton {
-		c.skip(8) // the id of its .dwo file
+		c.Skip(8) // the id of its .dwo file
 	} else if kind != kindCompile && kind != kindPartial {
 		return nil
 	}
 	if u.version < 2 || u.version > 5 || addressSize != 8 {
 		return nil
 	}
-	u.abbreviations = readAbbreviations(d.abbrev.at(abbreviations))
+	u.abbreviations = readAbbreviations(d.abbrev.At(abbreviations))
 	if !u.read(c, &u.root) {
 		return nil
 	}
-	u.children = c.offset
+	u.children = c.Offset()
 	if len(d.units) >= maxCachedUnits {
 		clear(d.units)
 	}
@@ -100,23 +104,23 @@ func (d *debugInfo) unitAt(start uint64) *unit {
 	return u
 }
 
-func readAbbreviations(c *cursor) map[uint64]abbreviation {
+func readAbbreviations(c *object.Cursor) map[uint64]abbreviation {
 	all := map[uint64]abbreviation{}
 	var fields []field
 	for count := 0; count < maxAbbreviated; count++ {
-		code := c.uleb()
+		code := c.ULEB()
 		if code == 0 {
 			break
 		}
-		tag, _, first := dwarf.Tag(c.uleb()), c.u8(), len(fields)
+		tag, _, first := dwarf.Tag(c.ULEB()), c.U8(), len(fields)
 		for ; count < maxAbbreviated; count++ {
-			f := field{attr: dwarf.Attr(c.uleb()), value: value{form: c.uleb()}}
+			f := field{attr: dwarf.Attr(c.ULEB()), value: value{form: c.ULEB()}}
 			if f.form == 0 {
 				all[code] = abbreviation{tag, fields[first:]}
 				break
 			}
 			if f.form == formImplicitConst {
-				f.n = uint64(c.sleb())
+				f.n = uint64(c.SLEB())
 			}
 			fields = append(fields, f)
 		}
@@ -125,14 +129,14 @@ func readAbbreviations(c *cursor) map[uint64]abbreviation {
 }
 
 // read reads the next entry, whatever its depth.
-func (u *unit) read(c *cursor, e *entry) bool {
+func (u *unit) read(c *object.Cursor, e *entry) bool {
 	var offset, code uint64
-	for code == 0 && !c.failed { // 0 ends a list of children
-		offset = c.offset
-		code = c.uleb()
+	for code == 0 && !c.Failed() { // 0 ends a list of children
+		offset = c.Offset()
+		code = c.ULEB()
 	}
 	a, ok := u.abbreviations[code]
-	if !ok || !u.data.source.budget.left() {
+	if !ok || !u.limit.Left() {
 		return false
 	}
 	*e = entry{offset: offset, tag: a.tag}
@@ -169,53 +173,53 @@ func (u *unit) read(c *cursor, e *entry) bool {
 			e.rangeBase = v
 		}
 	}
-	return !c.failed
+	return !c.Failed()
 }
 
 // readValue completes v. For a string in place, n is where it starts.
-func (enc encoding) readValue(c *cursor, v value) value {
+func (enc encoding) readValue(c *object.Cursor, v value) value {
 	if v.form == formIndirect {
-		v.form = c.uleb()
+		v.form = c.ULEB()
 	}
 	switch v.form {
 	case formFlagPresent, formImplicitConst:
 	case formData1, formFlag, formRef1, formStrx1, formAddrx1:
-		v.n = uint64(c.u8())
+		v.n = uint64(c.U8())
 	case formData2, formRef2, formStrx2, formAddrx2:
-		v.n = c.u16()
+		v.n = c.U16()
 	case formStrx3, formAddrx3:
-		v.n = c.uint(3)
+		v.n = c.Uint(3)
 	case formData4, formRef4, formRefSup4, formStrx4, formAddrx4:
-		v.n = c.u32()
+		v.n = c.U32()
 	case formAddr, formData8, formRef8, formRefSig8, formRefSup8:
-		v.n = c.u64()
+		v.n = c.U64()
 	case formData16:
-		c.skip(16)
+		c.Skip(16)
 	case formSdata:
-		v.n = uint64(c.sleb())
+		v.n = uint64(c.SLEB())
 	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formGNUAddrIndex, formGNUStrIndex:
-		v.n = c.uleb()
+		v.n = c.ULEB()
 	case formStrp, formSecOffset, formStrpSup, formLineStrp, formGNURefAlt, formGNUStrpAlt:
-		v.n = c.uint(enc.offsetSize)
+		v.n = c.Uint(enc.offsetSize)
 	case formRefAddr:
 		if enc.version == 2 {
-			v.n = c.u64()
+			v.n = c.U64()
 		} else {
-			v.n = c.uint(enc.offsetSize)
+			v.n = c.Uint(enc.offsetSize)
 		}
 	case formString:
-		v.n = c.offset
-		c.scanString(0)
+		v.n = c.Offset()
+		c.ScanString(0)
 	case formBlock1:
-		c.skip(uint64(c.u8()))
+		c.Skip(uint64(c.U8()))
 	case formBlock2:
-		c.skip(c.u16())
+		c.Skip(c.U16())
 	case formBlock4:
-		c.skip(c.u32())
+		c.Skip(c.U32())
 	case formBlock, formExprloc:
-		c.skip(c.uleb())
+		c.Skip(c.ULEB())
 	default:
-		c.fail()
+		c.Fail()
 	}
 	return v
 }
@@ -223,25 +227,25 @@ func (enc encoding) readValue(c *cursor, v value) value {
 func (u *unit) text(v value) string { return u.textIn(u.info, v) }
 
 // textIn reads a string attribute that was found in a section.
-func (u *unit) textIn(section region, v value) string {
+func (u *unit) textIn(section object.Region, v value) string {
 	switch v.form {
 	case formString:
-		return section.at(v.n).string()
+		return section.At(v.n).Text()
 	case formStrp:
-		return u.str.at(v.n).string()
+		return u.str.At(v.n).Text()
 	case formLineStrp:
-		return u.lineStr.at(v.n).string()
+		return u.lineStr.At(v.n).Text()
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4:
-		c := u.strOffsets.at(u.root.strBase.n + v.n*u.offsetSize)
-		if offset := c.uint(u.offsetSize); !c.failed {
-			return u.str.at(offset).string()
+		c := u.strOffsets.At(u.root.strBase.n + v.n*u.offsetSize)
+		if offset := c.Uint(u.offsetSize); !c.Failed() {
+			return u.str.At(offset).Text()
 		}
 	}
 	return ""
 }
 
 func (u *unit) indexedAddress(index uint64) uint64 {
-	return u.addr.at(u.root.addrBase.n + 8*index).u64()
+	return u.addr.At(u.root.addrBase.n + 8*index).U64()
 }
 
 // address reports false for a value of another class.
@@ -272,9 +276,9 @@ func (u *unit) eachRange(e *entry, visit func(low, high uint64)) {
 		u.eachListedRange(e.ranges, base, visit)
 		return
 	}
-	for c := u.ranges.at(e.ranges.n); ; {
-		switch low, high := c.u64(), c.u64(); {
-		case c.failed || low == 0 && high == 0:
+	for c := u.ranges.At(e.ranges.n); ; {
+		switch low, high := c.U64(), c.U64(); {
+		case c.Failed() || low == 0 && high == 0:
 			return
 		case low == 1<<64-1:
 			base = high
@@ -287,32 +291,32 @@ func (u *unit) eachRange(e *entry, visit func(low, high uint64)) {
 func (u *unit) eachListedRange(list value, base uint64, visit func(low, high uint64)) {
 	offset := list.n
 	if table := u.root.rangeBase.n; list.form == formRnglistx {
-		offset = table + u.rngLists.at(table+list.n*u.offsetSize).uint(u.offsetSize)
+		offset = table + u.rngLists.At(table+list.n*u.offsetSize).Uint(u.offsetSize)
 	}
 	const baseAddressx, startxEndx, startxLength, offsetPair, baseAddress, startEnd, startLength = 1, 2, 3, 4, 5, 6, 7
 	dropped := false // the linker has moved the base to 0
-	for c := u.rngLists.at(offset); ; {
-		switch c.u8() {
+	for c := u.rngLists.At(offset); ; {
+		switch c.U8() {
 		case baseAddressx:
-			base = u.indexedAddress(c.uleb())
+			base = u.indexedAddress(c.ULEB())
 			dropped = base == 0
 		case startxEndx:
-			visit(u.indexedAddress(c.uleb()), u.indexedAddress(c.uleb()))
+			visit(u.indexedAddress(c.ULEB()), u.indexedAddress(c.ULEB()))
 		case startxLength:
-			low := u.indexedAddress(c.uleb())
-			visit(low, low+c.uleb())
+			low := u.indexedAddress(c.ULEB())
+			visit(low, low+c.ULEB())
 		case offsetPair:
-			if low, high := c.uleb(), c.uleb(); !dropped {
+			if low, high := c.ULEB(), c.ULEB(); !dropped {
 				visit(base+low, base+high)
 			}
 		case baseAddress:
-			base = c.u64()
+			base = c.U64()
 			dropped = base == 0
 		case startEnd:
-			visit(c.u64(), c.u64())
+			visit(c.U64(), c.U64())
 		case startLength:
-			low := c.u64()
-			visit(low, low+c.uleb())
+			low := c.U64()
+			visit(low, low+c.ULEB())
 		default:
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 )
 
 // A goTable reads the runtime's function table, in the formats of Go 1.18 and later.
@@ -12,10 +13,10 @@ type goTable struct {
 	hasStartLines bool   // from Go 1.20
 	quantum       uint64 // the unit of pc deltas, in bytes
 	count         int
-	text          elfAddress
+	text          object.Address
 	wrapperID     uint8
 	// funcnametab, cutab, filetab, pctab, pclntable and gofunc.
-	names, units, files, values, funcs, funcData region
+	names, units, files, values, funcs, funcData object.Region
 }
 
 // A goFunc mirrors runtime._func.
@@ -40,35 +41,35 @@ const (
 const maxInlineDepth = 64
 
 func (t *goTable) funcAt(i int) goFunc {
-	index := t.funcs.at(uint64(i) * 8)
-	entry, offset, next := index.u32(), index.u32(), index.u32()
+	index := t.funcs.At(uint64(i) * 8)
+	entry, offset, next := index.U32(), index.U32(), index.U32()
 	fn := goFunc{entry: entry, size: next - entry}
-	c := t.funcs.at(offset + 4)
-	fn.name = c.u32()
-	c.skip(8) // args, deferreturn
-	fn.spTable, fn.fileTable, fn.lineTable = c.u32(), c.u32(), c.u32()
-	tables := c.u32()
-	fn.unit = c.u32()
+	c := t.funcs.At(offset + 4)
+	fn.name = c.U32()
+	c.Skip(8) // args, deferreturn
+	fn.spTable, fn.fileTable, fn.lineTable = c.U32(), c.U32(), c.U32()
+	tables := c.U32()
+	fn.unit = c.U32()
 	if t.hasStartLines {
-		fn.startLine = int(int32(c.u32()))
+		fn.startLine = int(int32(c.U32()))
 	}
-	fn.id, fn.flags = c.u8(), c.u8()
-	c.skip(1)
-	data := c.u8()
+	fn.id, fn.flags = c.U8(), c.U8()
+	c.Skip(1)
+	data := c.U8()
 	const pcdataInlTreeIndex, funcdataInlTree, absent = 2, 3, 1<<32 - 1
 	if tables > pcdataInlTreeIndex && data > funcdataInlTree {
-		fn.inlineTable = t.funcs.at(c.offset + 4*pcdataInlTreeIndex).u32()
-		fn.inlineTree = t.funcs.at(c.offset + 4*(tables+funcdataInlTree)).u32()
+		fn.inlineTable = t.funcs.At(c.Offset() + 4*pcdataInlTreeIndex).U32()
+		fn.inlineTree = t.funcs.At(c.Offset() + 4*(tables+funcdataInlTree)).U32()
 		fn.hasInlineTree = fn.inlineTree != absent
 	}
 	return fn
 }
 
 // find returns the function at an address, and the address's offset in it.
-func (t *goTable) find(address elfAddress) (fn goFunc, pc uint64, ok bool) {
+func (t *goTable) find(address object.Address) (fn goFunc, pc uint64, ok bool) {
 	target := uint64(address - t.text)
 	// The index has one more entry, for the end of the last function.
-	i := sort.Search(t.count+1, func(i int) bool { return t.funcs.at(uint64(i)*8).u32() > target }) - 1
+	i := sort.Search(t.count+1, func(i int) bool { return t.funcs.At(uint64(i)*8).U32() > target }) - 1
 	if i < 0 || i >= t.count {
 		return fn, 0, false
 	}
@@ -89,14 +90,14 @@ func (t *goTable) valueSince(table, pc uint64) (int32, uint64) {
 		return -1, 0
 	}
 	value, end := int32(-1), uint64(0)
-	for c := t.values.at(table); ; {
-		zigzag := uint32(c.uleb())
-		if c.failed || zigzag == 0 && end > 0 {
+	for c := t.values.At(table); ; {
+		zigzag := uint32(c.ULEB())
+		if c.Failed() || zigzag == 0 && end > 0 {
 			return -1, 0
 		}
 		value += int32(-(zigzag & 1) ^ zigzag>>1)
 		start := end
-		if end += c.uleb() * t.quantum; pc < end {
+		if end += c.ULEB() * t.quantum; pc < end {
 			return value, start
 		}
 	}
@@ -127,20 +128,20 @@ type goCall struct {
 func (t *goTable) inlinedCall(fn goFunc, index uint64) (goCall, bool) {
 	var call goCall
 	if !t.hasStartLines {
-		c := t.funcData.at(fn.inlineTree + 20*index + 2)
-		call.id = c.u8()
-		c.skip(9) // padding, file, line
-		call.name, call.parentPC = c.u32(), c.u32()
-		return call, !c.failed
+		c := t.funcData.At(fn.inlineTree + 20*index + 2)
+		call.id = c.U8()
+		c.Skip(9) // padding, file, line
+		call.name, call.parentPC = c.U32(), c.U32()
+		return call, !c.Failed()
 	}
-	c := t.funcData.at(fn.inlineTree + 16*index)
-	id := c.u32() // a byte, and padding that is zero
-	call = goCall{id: uint8(id), name: c.u32(), parentPC: c.u32(), startLine: int(int32(c.u32()))}
-	return call, !c.failed && id <= 0xff
+	c := t.funcData.At(fn.inlineTree + 16*index)
+	id := c.U32() // a byte, and padding that is zero
+	call = goCall{id: uint8(id), name: c.U32(), parentPC: c.U32(), startLine: int(int32(c.U32()))}
+	return call, !c.Failed() && id <= 0xff
 }
 
 // frames returns what is at an address, innermost first.
-func (t *goTable) frames(address elfAddress) []Frame {
+func (t *goTable) frames(address object.Address) []Frame {
 	fn, pc, ok := t.find(address)
 	if !ok {
 		return nil
@@ -157,7 +158,7 @@ func (t *goTable) frames(address elfAddress) []Frame {
 		call, ok := t.inlinedCall(fn, uint64(index))
 		if !ok {
 			// The line would be an unknown callee's, so give none.
-			return []Frame{{Frame: branch.Frame{Function: t.names.at(fn.name).string()}}}
+			return []Frame{{Frame: branch.Frame{Function: t.names.At(fn.name).Text()}}}
 		}
 		frames = append(frames, t.frame(fn, pc, call))
 		pc = call.parentPC
@@ -167,17 +168,17 @@ func (t *goTable) frames(address elfAddress) []Frame {
 
 func (t *goTable) frame(fn goFunc, pc uint64, call goCall) Frame {
 	frame := Frame{Wrapper: call.id == t.wrapperID}
-	frame.Function = t.names.at(call.name).string()
+	frame.Function = t.names.At(call.name).Text()
 	frame.StartLine = max(call.startLine, 0)
 	frame.Line = int(max(t.value(fn.lineTable, pc), 0))
 	if file := t.value(fn.fileTable, pc); file >= 0 {
-		frame.File = t.files.at(t.units.at(4 * (fn.unit + uint64(file))).u32()).string()
+		frame.File = t.files.At(t.units.At(4 * (fn.unit + uint64(file))).U32()).Text()
 	}
 	return frame
 }
 
 // frameSize gives the distance from SP to the return address.
-func (t *goTable) frameSize(address elfAddress) (int, bool) {
+func (t *goTable) frameSize(address object.Address) (int, bool) {
 	fn, pc, ok := t.find(address)
 	if !ok || fn.flags&(flagTopFrame|flagSPWrite) != 0 {
 		return 0, false

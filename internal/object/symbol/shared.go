@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -58,11 +59,11 @@ type Shared struct {
 	mu       sync.Mutex
 	opened   []io.Closer
 	file     *File
-	detailed *elfFile
+	detailed *object.File
 	// These are nil until they are needed.
 	names, dynamicNames *nameIndex
 	units               *unitIndex
-	known               map[elfAddress][]Frame
+	known               map[object.Address][]Frame
 	variables           map[string][]byte
 }
 
@@ -74,7 +75,7 @@ func (l *Library) Share(file *os.File, debug *DebugSearch) (*Shared, error) {
 		return nil, os.NewSyscallError("dup", err)
 	}
 	own := os.NewFile(uintptr(fd), file.Name())
-	s := &Shared{library: l, opened: []io.Closer{own}, known: map[elfAddress][]Frame{}, variables: map[string][]byte{}}
+	s := &Shared{library: l, opened: []io.Closer{own}, known: map[object.Address][]Frame{}, variables: map[string][]byte{}}
 	if err := s.open(own, debug); err != nil {
 		s.close()
 		return nil, err
@@ -102,8 +103,8 @@ func (s *Shared) open(file *os.File, debug *DebugSearch) (err error) {
 	if s.file, err = Open(file, s.key[0].size); err != nil {
 		return err
 	}
-	s.detailed = s.file.elf
-	if s.detailed.byName[".debug_info"].Size == 0 && debug != nil {
+	s.detailed = s.file.File
+	if s.detailed.SectionHeader(".debug_info").Size == 0 && debug != nil {
 		if separate, closer := debug.find(s.file); separate != nil {
 			s.detailed, s.opened = separate, append(s.opened, closer)
 			s.key[1], err = versionOf(closer.(*os.File))
@@ -163,7 +164,7 @@ func (s *Shared) dropUnits() {
 
 func (s *Shared) trim() {
 	s.file.Trim()
-	s.detailed.whole.source.pages = nil
+	s.detailed.Trim()
 }
 
 // Variable is as for a File. The caller must not change the result.
@@ -174,12 +175,10 @@ func (s *Shared) Variable(name string) []byte {
 	if !known {
 		content = s.file.Variable(name)
 		s.variables[name] = content
-		s.forgetStrings() // the search has read every name
+		s.file.Limit.ForgetStrings() // the search has read every name
 	}
 	return content
 }
-
-func (s *Shared) forgetStrings() { s.file.budget.strings, s.file.budget.size = map[string]string{}, 0 }
 
 // Resolve is as for a File. The caller must not change the frames.
 func (s *Shared) Resolve(offsets []process.FileOffset) ([][]Frame, error) {
@@ -187,14 +186,14 @@ func (s *Shared) Resolve(offsets []process.FileOffset) ([][]Frame, error) {
 	defer s.mu.Unlock()
 	defer s.trim()
 	f := s.file
-	f.budget.allow(resolveTime)
+	f.Limit.Allow(resolveTime)
 	if len(s.known) > maxKeptFrames {
-		s.known = map[elfAddress][]Frame{}
-		s.forgetStrings()
+		s.known = map[object.Address][]Frame{}
+		s.file.Limit.ForgetStrings()
 	}
-	var native []elfAddress
+	var native []object.Address
 	for _, offset := range offsets {
-		address, ok := f.elf.addressOf(offset)
+		address, ok := f.AddressOf(offset)
 		if _, known := s.known[address]; !ok || known {
 			continue
 		}
@@ -212,19 +211,19 @@ func (s *Shared) Resolve(offsets []process.FileOffset) ([][]Frame, error) {
 	}
 	result := make([][]Frame, len(offsets))
 	for i, offset := range offsets {
-		if address, ok := f.elf.addressOf(offset); ok {
+		if address, ok := f.AddressOf(offset); ok {
 			result[i] = s.known[address]
 		}
 	}
-	if f.budget.spent {
+	if f.Limit.Spent() {
 		// What was cut short is kept, since to try again would take as long at every window.
 		err = errTooSlow
 	}
 	return result, err
 }
 
-func (s *Shared) resolveNative(addresses []elfAddress) error {
-	b := s.file.budget
+func (s *Shared) resolveNative(addresses []object.Address) error {
+	b := s.file.Limit
 	if s.names == nil {
 		s.names = indexNames(s.detailed, elf.SHT_SYMTAB)
 	}
@@ -232,7 +231,7 @@ func (s *Shared) resolveNative(addresses []elfAddress) error {
 	for i, address := range addresses {
 		if names[i] = s.names.name(address, b); names[i] == "" {
 			if s.dynamicNames == nil {
-				s.dynamicNames = indexNames(s.file.elf, elf.SHT_DYNSYM)
+				s.dynamicNames = indexNames(s.file.File, elf.SHT_DYNSYM)
 			}
 			names[i] = s.dynamicNames.name(address, b)
 		}
@@ -244,7 +243,7 @@ func (s *Shared) resolveNative(addresses []elfAddress) error {
 			s.dropUnits()
 		}
 	}
-	d := demangler{names: map[string]string{}, budget: b}
+	d := demangler{names: map[string]string{}, limit: b}
 	for i, frames := range units.frames(addresses, b) {
 		s.known[addresses[i]] = d.finish(frames, names[i])
 	}

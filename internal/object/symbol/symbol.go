@@ -8,22 +8,21 @@ package symbol
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// ErrNotELF reports a file of another kind, such as a JIT's code cache.
-var ErrNotELF = errors.New("it is not an ELF file")
+// ErrNotELF is what Open gives for a file of another kind.
+var ErrNotELF = object.ErrNotELF
 
 // Time limits. Sound files take a small part of them, even on a busy machine.
 const (
-	openTime    = 3 * time.Second
 	lookupTime  = time.Second
 	resolveTime = 5 * time.Second
 )
@@ -37,44 +36,34 @@ type Frame struct {
 
 // A File is an executable or a library. It is not safe for concurrent use.
 type File struct {
-	elf     *elfFile
-	budget  *budget
-	buildID string
-	golang  *goTable // nil if there is none
-	goErr   error
+	*object.File
+	golang *goTable // nil if there is none
+	goErr  error
 }
 
 // Open reads a file's headers. The reader must stay open while the File is used.
 func Open(r io.ReaderAt, size int64) (*File, error) {
-	b := &budget{strings: map[string]string{}}
-	b.allow(openTime)
-	parsed, err := parseELF(r, size, b)
+	parsed, err := object.Open(r, size)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{elf: parsed, budget: b, buildID: parsed.buildID()}
+	f := &File{File: parsed}
 	f.golang, f.goErr = findGoTable(parsed)
 	f.Trim()
 	return f, nil
 }
 
-// BuildID is the GNU build id in hex, or "".
-func (f *File) BuildID() string { return f.buildID }
-
 // IsGo reports whether the file has a Go function table.
 func (f *File) IsGo() bool { return f.golang != nil }
-
-// Trim frees the cache of what has been read.
-func (f *File) Trim() { f.elf.whole.source.pages = nil }
 
 // FrameSize gives the distance in bytes from the stack pointer to the return
 // address, while the instruction at an offset is next. It knows Go on amd64 only.
 func (f *File) FrameSize(offset process.FileOffset) (int, bool) {
-	address, ok := f.elf.addressOf(offset)
-	if !ok || f.golang == nil || f.elf.machine != elf.EM_X86_64 {
+	address, ok := f.AddressOf(offset)
+	if !ok || f.golang == nil || f.Machine() != elf.EM_X86_64 {
 		return 0, false
 	}
-	f.budget.allow(lookupTime)
+	f.Limit.Allow(lookupTime)
 	return f.golang.frameSize(address)
 }
 
@@ -85,11 +74,11 @@ var errTooSlow = fmt.Errorf("its tables take over %v to read", resolveTime)
 // debug may be nil.
 func (f *File) Resolve(offsets []process.FileOffset, debug *DebugSearch) ([][]Frame, error) {
 	defer f.Trim()
-	f.budget.allow(resolveTime)
-	found := map[elfAddress][]Frame{}
-	var addresses, native []elfAddress
+	f.Limit.Allow(resolveTime)
+	found := map[object.Address][]Frame{}
+	var addresses, native []object.Address
 	for _, offset := range offsets {
-		if address, ok := f.elf.addressOf(offset); ok {
+		if address, ok := f.AddressOf(offset); ok {
 			addresses = append(addresses, address)
 		}
 	}
@@ -112,12 +101,12 @@ func (f *File) Resolve(offsets []process.FileOffset, debug *DebugSearch) ([][]Fr
 			err = nativeErr
 		}
 	}
-	if f.budget.spent {
+	if f.Limit.Spent() {
 		err = errTooSlow
 	}
 	result := make([][]Frame, len(offsets))
 	for i, offset := range offsets {
-		if address, ok := f.elf.addressOf(offset); ok {
+		if address, ok := f.AddressOf(offset); ok {
 			result[i] = found[address]
 		}
 	}
@@ -126,9 +115,9 @@ func (f *File) Resolve(offsets []process.FileOffset, debug *DebugSearch) ([][]Fr
 
 // resolveNative resolves sorted addresses. Symbol tables go first, as they are
 // quick, and so are never what the time limit cuts off.
-func (f *File) resolveNative(addresses []elfAddress, debug *DebugSearch) ([][]Frame, error) {
-	detailed := f.elf
-	if f.elf.byName[".debug_info"].Size == 0 && debug != nil {
+func (f *File) resolveNative(addresses []object.Address, debug *DebugSearch) ([][]Frame, error) {
+	detailed := f.File
+	if f.SectionHeader(".debug_info").Size == 0 && debug != nil {
 		if separate, file := debug.find(f); separate != nil {
 			defer file.Close()
 			detailed = separate
@@ -136,28 +125,16 @@ func (f *File) resolveNative(addresses []elfAddress, debug *DebugSearch) ([][]Fr
 	}
 	names := symbolNames(detailed, elf.SHT_SYMTAB, addresses)
 	if slices.Contains(names, "") {
-		for i, name := range symbolNames(f.elf, elf.SHT_DYNSYM, addresses) {
+		for i, name := range symbolNames(f.File, elf.SHT_DYNSYM, addresses) {
 			if names[i] == "" {
 				names[i] = name
 			}
 		}
 	}
 	frames, err := dwarfFrames(detailed, addresses)
-	d := demangler{names: map[string]string{}, budget: f.budget}
+	d := demangler{names: map[string]string{}, limit: f.Limit}
 	for i, name := range names {
-		if name != "" {
-			if len(frames[i]) == 0 {
-				frames[i] = make([]Frame, 1)
-			}
-			// DWARF has no qualified name for a C++ function that is local to its file.
-			if outer := &frames[i][len(frames[i])-1]; outer.Function == "" || !isMangled(outer.Function) && isMangled(name) {
-				outer.Function = name
-			}
-		}
-		frames[i] = slices.DeleteFunc(frames[i], func(frame Frame) bool { return frame.Function == "" })
-		for j := range frames[i] {
-			d.apply(&frames[i][j].Frame)
-		}
+		frames[i] = d.finish(frames[i], name)
 	}
 	return frames, err
 }

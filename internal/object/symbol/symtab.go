@@ -8,41 +8,33 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 )
+
+var symbolTables = []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM}
 
 // symbolNames names the function at each of the sorted addresses, or leaves "". It
 // passes over the table once and keeps none of it. An address past a symbol's end
 // gets no name: in a stripped file the nearest symbol is usually the wrong one.
-func symbolNames(f *elfFile, kind elf.SectionType, addresses []elfAddress) []string {
+func symbolNames(f *object.File, kind elf.SectionType, addresses []object.Address) []string {
 	names := make([]string, len(addresses))
-	i := slices.IndexFunc(f.sections, func(s elf.Section64) bool { return elf.SectionType(s.Type) == kind })
-	if i < 0 || int(f.sections[i].Link) >= len(f.sections) {
-		return names
-	}
-	text := f.contents(f.sections[f.sections[i].Link])
-	starts := make([]elfAddress, len(addresses))
-	for c := f.contents(f.sections[i]).at(0); ; {
-		// Elf64_Sym
-		nameAt, info, _, section, start, size := c.u32(), c.u8(), c.u8(), c.u16(), elfAddress(c.u64()), c.u64()
-		if c.failed {
-			return names
-		}
-		if t := elf.ST_TYPE(info); t != elf.STT_FUNC && t != elf.STT_GNU_IFUNC || section == uint64(elf.SHN_UNDEF) {
-			continue
-		}
+	starts := make([]object.Address, len(addresses))
+	table := f.SymbolTable(kind)
+	for s := range table.Functions {
 		name := ""
-		first, _ := slices.BinarySearch(addresses, start)
-		for j := first; j < len(addresses) && uint64(addresses[j]-start) < size && f.whole.source.budget.left(); j++ {
+		first, _ := slices.BinarySearch(addresses, s.Start)
+		for j := first; j < len(addresses) && uint64(addresses[j]-s.Start) < s.Size && f.Limit.Left(); j++ {
 			if name == "" {
-				if name, _, _ = strings.Cut(text.at(nameAt).string(), "@"); name == "" {
+				if name = table.Name(s.NameAt); name == "" {
 					break
 				}
 			}
-			if names[j] == "" || start > starts[j] || start == starts[j] && plainer(name, names[j]) {
-				names[j], starts[j] = name, start
+			if names[j] == "" || s.Start > starts[j] || s.Start == starts[j] && plainer(name, names[j]) {
+				names[j], starts[j] = name, s.Start
 			}
 		}
 	}
+	return names
 }
 
 // plainer chooses among aliases: malloc rather than __libc_malloc.
@@ -56,8 +48,8 @@ func plainer(a, b string) bool {
 
 // A demangler turns C++ and Rust symbols into names, each once.
 type demangler struct {
-	names  map[string]string
-	budget *budget
+	names map[string]string
+	limit *object.WorkLimit
 }
 
 func (d demangler) apply(frame *branch.Frame) {
@@ -65,7 +57,7 @@ func (d demangler) apply(frame *branch.Frame) {
 	name, ok := d.names[symbol]
 	if !ok {
 		name = symbol
-		if d.budget.left() {
+		if d.limit.Left() {
 			name = demangled(symbol)
 		}
 		d.names[symbol] = name
@@ -94,27 +86,14 @@ func demangled(symbol string) (name string) {
 func (f *File) Variable(name string) []byte {
 	const maxSize = 4 << 10
 	defer f.Trim()
-	f.budget.allow(resolveTime)
-	for _, table := range f.elf.sections {
-		if kind := elf.SectionType(table.Type); kind != elf.SHT_SYMTAB && kind != elf.SHT_DYNSYM || int(table.Link) >= len(f.elf.sections) {
-			continue
-		}
-		text := f.elf.contents(f.elf.sections[table.Link])
-		for c := f.elf.contents(table).at(0); f.budget.left(); {
-			// Elf64_Sym
-			nameAt, info, _, index, start, size := c.u32(), c.u8(), c.u8(), c.u16(), c.u64(), c.u64()
-			if c.failed {
-				break
-			}
-			if elf.ST_TYPE(info) != elf.STT_OBJECT || size > maxSize || index >= uint64(len(f.elf.sections)) || text.at(nameAt).string() != name {
+	f.Limit.Allow(resolveTime)
+	for _, kind := range symbolTables {
+		table := f.SymbolTable(kind)
+		for s := range table.Variables {
+			if s.Size > maxSize || table.Name(s.NameAt) != name {
 				continue
 			}
-			section := f.elf.sections[index]
-			from, content := f.elf.contents(section).at(start-section.Addr), make([]byte, size)
-			for i := range content {
-				content[i] = from.u8()
-			}
-			if !from.failed {
+			if content := make([]byte, s.Size); f.ReadLoaded(content, s.Start) == nil {
 				return content
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/testenv"
 )
@@ -163,7 +164,7 @@ func holdToObjdump(t *testing.T, path string, limit uint64) {
 	listing, reader := objdump(t, path, end), symbols.CodeReader()
 	var clean, unclean, wrong int
 	for address := text.Addr; address < end; address++ {
-		offset, _ := symbols.OffsetOf(address)
+		offset, _ := symbols.OffsetOf(object.Address(address))
 		code, err := reader.FunctionAt(offset)
 		if err != nil || code.Address+uint64(len(code.Bytes)) > end {
 			continue

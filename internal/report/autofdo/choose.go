@@ -2,7 +2,6 @@ package autofdo
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object"
 )
 
 // A build is one executable or library, wherever it was mapped and under whatever names.
@@ -107,21 +106,16 @@ func inspect(name string) (buildID string, base uint64) {
 		return "", 0
 	}
 	defer file.Close()
-	symbols, err := symbol.Open(file, info.Size())
+	headers, err := object.Open(file, info.Size())
 	if err != nil {
 		return "", 0
 	}
-	headers, err := elf.NewFile(file)
-	if err != nil {
+	start, hasCode := headers.FirstCode()
+	if !hasCode {
 		return "", 0
 	}
 	const page = 0x1000 // llvm-profgen's, on any machine
-	for _, segment := range headers.Progs {
-		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
-			return symbols.BuildID(), segment.Vaddr &^ (page - 1)
-		}
-	}
-	return "", 0
+	return headers.BuildID(), uint64(start) &^ (page - 1)
 }
 
 func list(builds []*build) string {

@@ -70,7 +70,7 @@ func (e end) read(n uint64) ([]byte, uint64) {
 	}
 	code := make([]byte, n)
 	got, _ := e.file.content.ReadAt(code, int64(e.offset())) // what is missing does not decode
-	return code[:got], address
+	return code[:got], uint64(address)
 }
 
 // A point is an instruction that the result names.
@@ -85,7 +85,8 @@ func (t *Tally) point(in Space, at end) *point {
 	if p == nil {
 		p = &point{Instruction: branch.Instruction{Location: in.Place(at.address)}}
 		if at.file != nil {
-			p.Address, _ = at.file.symbols.AddressOf(at.offset())
+			address, _ := at.file.symbols.AddressOf(at.offset())
+			p.Address = uint64(address)
 		}
 		t.points[at.spot] = p
 		t.room--

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/testenv"
@@ -85,7 +86,7 @@ func (p *program) load() *loaded {
 }
 
 func (l *loaded) Find(address process.Address) (*File, process.FileOffset) {
-	if offset, ok := l.symbols.OffsetOf(uint64(address - loadBias)); ok {
+	if offset, ok := l.symbols.OffsetOf(object.Address(address - loadBias)); ok {
 		return l.file, offset
 	}
 	return nil, 0

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 )
@@ -28,7 +29,7 @@ func (f *File) findPaths() {
 		if slices.ContainsFunc(done, func(c symbol.Code) bool { return j.Address-c.Address < uint64(len(c.Bytes)) }) {
 			continue
 		}
-		offset, _ := f.symbols.OffsetOf(j.Address)
+		offset, _ := f.symbols.OffsetOf(object.Address(j.Address))
 		code, err := reader.FunctionAt(offset)
 		if err != nil {
 			continue

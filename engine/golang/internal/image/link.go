@@ -3,13 +3,14 @@ package image
 import (
 	"bytes"
 	"crypto/sha256"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/branchd/branchd/internal/object"
 )
 
 // A Package is what the compile step found out about one package.
@@ -120,15 +121,15 @@ func (p *Plan) Finish(path string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	program, err := elf.NewFile(file)
+	program, err := object.OpenFile(file)
 	if err != nil {
 		return err
 	}
-	section := program.Section(".text")
-	if section == nil {
+	section := program.SectionHeader(".text")
+	if section.Size == 0 {
 		return errors.New("the program has no .text section")
 	}
-	code, err := section.Data()
+	code, err := program.Contents(section).ReadAll(section.Size)
 	if err != nil {
 		return err
 	}
@@ -141,16 +142,16 @@ func (p *Plan) Finish(path string) (err error) {
 		return fmt.Errorf("the program holds %d sites, but only %d were compiled", len(table.Sites), p.sites)
 	}
 	table.exits = p.exits(table, func(site Address) Address { return target(site, code[site-base+4:]) })
-	if _, err := file.WriteAt(code, int64(section.Offset)); err != nil {
+	if _, err := file.WriteAt(code, int64(section.Off)); err != nil {
 		return err
 	}
-	for _, segment := range program.Progs {
-		if start := uint64(table.Self) - segment.Vaddr; segment.Type == elf.PT_LOAD && start < segment.Filesz && start+uint64(p.room) <= segment.Filesz {
-			_, err := file.WriteAt(table.encode(), int64(segment.Off+start))
-			return err
-		}
+	self := object.Address(table.Self)
+	offset, loaded := program.OffsetOf(self)
+	if !loaded || program.LoadedAt(self).Size() < uint64(p.room) {
+		return errors.New("the linker left no room for the counter table")
 	}
-	return errors.New("the linker left no room for the counter table")
+	_, err = file.WriteAt(table.encode(), int64(offset))
+	return err
 }
 
 // locate reads the addresses that follow the marker.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 )
@@ -41,7 +42,7 @@ func Join(file *os.File, jumps []branch.Jump) {
 		if time.Since(start) > maxTime {
 			return
 		}
-		offset, _ := p.symbols.OffsetOf(sorted[0].At.Address)
+		offset, _ := p.symbols.OffsetOf(object.Address(sorted[0].At.Address))
 		code, err := reader.FunctionAt(offset)
 		n, _ := slices.BinarySearchFunc(sorted, code.Address+uint64(len(code.Bytes)), compareAddress)
 		if err == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -117,7 +118,7 @@ func (p *program) isCopied(d *decision) bool {
 		p.sitesOf = map[int]int{}
 		var code [image.SiteSize]byte
 		for _, site := range p.table.Sites {
-			offset, _ := p.symbols.OffsetOf(uint64(site))
+			offset, _ := p.symbols.OffsetOf(object.Address(site))
 			n, _ := p.file.ReadAt(code[:], int64(offset)) // what is cut short is no site
 			if counter, ok := p.table.CounterOf(site, code[:n]); ok {
 				p.sitesOf[counter]++
@@ -131,7 +132,7 @@ func (p *program) isCopied(d *decision) bool {
 func (p *program) framesAt(addresses []uint64) [][]symbol.Frame {
 	offsets := make([]process.FileOffset, len(addresses))
 	for i, address := range addresses {
-		offsets[i], _ = p.symbols.OffsetOf(address)
+		offsets[i], _ = p.symbols.OffsetOf(object.Address(address))
 	}
 	frames, _ := p.symbols.Resolve(offsets, nil) // what has no frames is not joined
 	return frames

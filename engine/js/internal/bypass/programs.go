@@ -2,14 +2,13 @@ package bypass
 
 import (
 	"bytes"
-	"debug/elf"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/branchd/branchd/engine/internal/handover"
+	"github.com/branchd/branchd/internal/object"
 )
 
 // others are programs that run JavaScript and take no preload.
@@ -40,16 +39,12 @@ func Identify(file *os.File, inProject bool) *handover.Program {
 }
 
 // dynamicNames gives the names of what a program exports and needs, each between NULs.
-func dynamicNames(file io.ReaderAt) []byte {
+func dynamicNames(file *os.File) []byte {
 	const longest = 32 << 20
-	program, err := elf.NewFile(file)
+	program, err := object.OpenFile(file)
 	if err != nil {
 		return nil
 	}
-	section := program.Section(".dynstr")
-	if section == nil || section.Size > longest || section.Flags&elf.SHF_COMPRESSED != 0 {
-		return nil
-	}
-	names, _ := section.Data() // what cannot be read names nothing
+	names, _ := program.Section(".dynstr").ReadAll(longest) // what cannot be read names nothing
 	return names
 }
