@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/branchd/branchd/internal/perfimport"
+	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/internal/report"
 )
 
@@ -81,6 +82,7 @@ func importRecording(name, path string, options perfimport.Options) error {
 	}
 	// Most of the heap lives to the end, so collecting it often gains little.
 	debug.SetGCPercent(200)
+	options.Hooks = record.Hooks()
 	profile, err := perfimport.Import(input, options)
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %s", name, report.Escape(err.Error()))

@@ -72,7 +72,7 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 	check(t, err)
 	defer collector.Close()
 	open := func(m process.Mapping, _ string) (*os.File, error) { return os.Open(m.Path) }
-	samples, err := stacks.Replay(open, func(handler stacks.ReplayHandler) error {
+	samples, err := stacks.Replay(record.Hooks(), open, func(handler stacks.ReplayHandler) error {
 		for _, m := range run.mappings {
 			handler.Map(1, m)
 		}

@@ -20,6 +20,7 @@ import (
 type Options struct {
 	// Symfs is a folder with the recording's binaries, or empty.
 	Symfs string
+	Hooks stacks.Hooks
 }
 
 // Import reads a recording from a file or a pipe. Its errors speak of that as "it".
@@ -34,22 +35,22 @@ func Import(input *os.File, o Options) (*branch.Profile, error) {
 	in := &source{file: input, info: info}
 	defer in.close()
 	all := newBinaries(o.Symfs, in.ended)
-	p, err := replay(input, in, all)
+	p, err := replay(input, in, all, o.Hooks)
 	// That a binary was replaced shows only once its samples have been given wrong names.
 	if err == nil && all.markReplaced(p.Duration) && in.whole != nil {
-		return replay(io.NewSectionReader(in.whole, 0, in.whole.Size()), in, all)
+		return replay(io.NewSectionReader(in.whole, 0, in.whole.Size()), in, all, o.Hooks)
 	}
 	return p, err
 }
 
-func replay(input io.Reader, in *source, all *binaries) (*branch.Profile, error) {
+func replay(input io.Reader, in *source, all *binaries, hooks stacks.Hooks) (*branch.Profile, error) {
 	reader, err := perfdata.Open(input, in.asFile)
 	if err != nil {
 		return nil, err
 	}
 	all.begin(reader.BuildIDs, reader.Host)
 	f := newFeed(reader, all)
-	samples, err := stacks.Replay(all.open, func(to stacks.ReplayHandler) error {
+	samples, err := stacks.Replay(hooks, all.open, func(to stacks.ReplayHandler) error {
 		f.to = to
 		defer f.valueCycles()
 		return reader.Read(f)

@@ -42,7 +42,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	signals := catchSignals()
 	defer signal.Stop(signals)
 	start := time.Now()
-	recorder, err := stacks.Launch(cmd, stacks.Options{Started: runs.Started, Generates: runs.Generates, Frequency: o.Frequency, NoHardware: o.NoHardware})
+	recorder, err := stacks.Launch(cmd, stacks.Options{Started: runs.Started, Generates: runs.Generates, Frequency: o.Frequency, NoHardware: o.NoHardware, Hooks: Hooks()})
 	if err != nil {
 		runs.Finish(false)
 		return nil, CannotStart(cmd.Args[0], err)

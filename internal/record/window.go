@@ -65,7 +65,10 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		}
 	}
 	// Each end of the window comes a little earlier for samples than for counters, and by about as much.
-	recorder, samplerErr := stacks.Attach(p, stacks.Options{Frequency: o.Frequency, NoHardware: o.NoHardware})
+	options := stacks.Options{Frequency: o.Frequency, NoHardware: o.NoHardware, Hooks: Hooks()}
+	var probesErr error
+	options.Probes, probesErr = startProbes(p, o)
+	recorder, samplerErr := stacks.Attach(p, options)
 	if counters != nil {
 		lease, countersErr = takeLease(counters, o)
 	}
@@ -85,7 +88,12 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 		notes = append(notes, branch.TargetStopped.Notef("the process was stopped, and branchd leaves it so").Fix(fmt.Sprintf("resume it with `kill -CONT %d`", p.PID())))
 	}
 
-	probes := startProbes(p, recorder, o)
+	if o.Probe != 0 && recorder == nil {
+		probesErr = errors.New("they need CPU samples to find the hot jumps")
+	}
+	if probesErr != nil {
+		notes = append(notes, branch.NoProbes.Notef("no probes: %v", probesErr))
+	}
 	start := time.Now()
 	exited := wait(ctx, p, o, func() Progress {
 		progress := Progress{Elapsed: time.Since(start), Counting: lease != nil}
@@ -102,7 +110,6 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	// The target comes first: switch off before any of the slow work.
 	var samples branch.Samples
 	var counts []branch.Counts
-	probes.halt()
 	if recorder != nil {
 		recorder.Halt()
 	}
@@ -111,10 +118,6 @@ func Window(ctx context.Context, p *process.Process, o Options) (Result, error) 
 	}
 	if recorder != nil {
 		samples = recorder.Finish()
-	}
-	probes.addTo(&samples)
-	if counters != nil {
-		findLeads(&samples, p, counters)
 	}
 	if lease != nil {
 		counted, err := lease.Counts()

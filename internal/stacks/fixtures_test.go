@@ -23,12 +23,18 @@ const fixturesVariable = "BRANCHD_TEST_FIXTURES"
 
 var fixtures = os.Getenv(fixturesVariable)
 
-var fast = Options{Frequency: 1000}
+var fast = Options{Frequency: 1000, Hooks: Hooks{
+	IsHelper: func(function string) bool { return strings.Contains(function, "_branchd_") },
+	IsTool: func(program string, startedByTool bool) bool {
+		name := filepath.Base(program)
+		return name == "go" || startedByTool && name != "spin" && name != "tested.test"
+	},
+}}
 
 func TestMain(m *testing.M) {
 	if fixtures == "" {
 		var err error
-		if fixtures, err = os.MkdirTemp("", "cpuprofile"); err != nil {
+		if fixtures, err = os.MkdirTemp("", "stacks"); err != nil {
 			panic(err)
 		}
 		defer os.RemoveAll(fixtures)

@@ -28,8 +28,8 @@ type generated struct {
 func (t *tracker) generatedIn(s *space) *generated {
 	if s.generated == nil {
 		g := &generated{tracker: t, space: s, places: map[*place]jit.Time{}}
-		g.WithProcess(func(p *process.Process) { g.root = t.objects.rootOrOwn(p) })
-		g.names = jit.New(g, &t.budget)
+		g.WithProcess(func(p *process.Process) { g.root = t.files.rootOrOwn(p) })
+		g.names = jit.New(g, &t.jitBudget)
 		s.generated = g
 	}
 	return s.generated
@@ -46,16 +46,20 @@ func (g *generated) Open(path string) (*os.File, error) {
 
 func (g *generated) BytecodeSizes() []byte {
 	m := g.space.find(g.names.V8Address())
-	if m == nil || m.object == nil {
+	if m == nil || m.file == nil {
 		return nil
 	}
-	if o := m.object; o.bytecodeSizes == nil {
-		o.bytecodeSizes = []byte{}
-		g.tracker.objects.read(o, func(file *symbol.File) {
-			o.bytecodeSizes = append(o.bytecodeSizes, file.Variable(jit.BytecodeSizesSymbol)...)
-		})
+	if f := m.file; f.bytecodeSizes == nil {
+		f.bytecodeSizes = []byte{}
+		if shared := g.tracker.files.share(f); shared != nil {
+			f.bytecodeSizes = append(f.bytecodeSizes, shared.Variable(jit.BytecodeSizesSymbol)...)
+		} else {
+			_ = g.tracker.files.read(f, func(symbols *symbol.File) {
+				f.bytecodeSizes = append(f.bytecodeSizes, symbols.Variable(jit.BytecodeSizesSymbol)...)
+			})
+		}
 	}
-	return m.object.bytecodeSizes
+	return m.file.bytecodeSizes
 }
 
 // find returns the generated code or the builtin at an address.
@@ -65,11 +69,11 @@ func (g *generated) find(address process.Address) jit.Spot {
 		return jit.Spot{}
 	}
 	spot := g.names.Find(address)
-	if m.object == nil {
+	if m.file == nil {
 		return spot
 	}
 	// V8 maps its builtins a second time, near the generated code. Node 20 reports only the first.
-	if v8 := g.space.find(g.names.V8Address()); spot.Code == nil && v8 != nil && v8 != m && v8.object == m.object {
+	if v8 := g.space.find(g.names.V8Address()); spot.Code == nil && v8 != nil && v8 != m && v8.file == m.file {
 		spot = g.names.Find(v8.Start + process.Address(m.OffsetOf(address)-v8.Offset))
 	}
 	return spot
@@ -148,7 +152,7 @@ func (g *generated) skippedCaller(sample sampler.Sample) frame {
 }
 
 // placesOf returns the places of a sample, leaf first, and whether those are all.
-func (g *generated) placesOf(s *stacks, sample sampler.Sample) (places []*place, whole bool) {
+func (g *generated) placesOf(s *table, sample sampler.Sample) (places []*place, whole bool) {
 	anonymous := false
 	for i, f := range g.walk(sample) {
 		key := placeKey{mapping: g.space.find(f.address), address: f.address}
@@ -180,21 +184,25 @@ func isGenerated(m process.Mapping) bool {
 	return m.File.Inode == 0 && (m.Path == "" || strings.HasPrefix(m.Path, "[anon:"))
 }
 
-// endGenerated names the places in a process's generated code, at its exit, its exec or the recording's end.
+// endGenerated names the places in a process's generated code, at its exit or its exec.
 func (t *tracker) endGenerated(s *space) {
 	g := s.generated
 	if g == nil {
 		return
 	}
 	s.generated = nil
-	g.namePlaces()
-	for p := range g.places {
-		delete(t.stacks.byKey, p.placeKey)
+	for p := range g.flush() {
+		delete(t.table.byKey, p.placeKey)
 		p.generated, p.spot = nil, jit.Spot{} // which would keep the index alive
 	}
-	hasNames := g.names.HasNames()
-	notes := g.names.Close()
-	if !hasNames && len(notes) == 0 {
+	g.names.Close()
+}
+
+// flush names the places sampled since it was last called, and returns them.
+func (g *generated) flush() map[*place]jit.Time {
+	g.namePlaces()
+	t, notes := g.tracker, g.names.Notes()
+	if !g.names.HasNames() && len(notes) == 0 {
 		t.unnamed += g.unnamed
 	}
 	for _, note := range notes {
@@ -202,18 +210,26 @@ func (t *tracker) endGenerated(s *space) {
 			t.notes = append(t.notes, note)
 		}
 	}
+	named := g.places
+	g.places, g.unnamed = map[*place]jit.Time{}, 0
+	return named
 }
 
-// endAllGenerated returns notes on what could not be named.
-func (t *tracker) endAllGenerated() branch.Notes {
+// nameGenerated names the window's generated code, and returns notes on what it could not.
+func (t *tracker) nameGenerated() branch.Notes {
 	for _, s := range t.spaces {
-		t.endGenerated(s)
+		if g := s.generated; g != nil {
+			g.flush()
+			t.exhausted = t.exhausted || g.names.Exhausted()
+		}
 	}
+	notes := t.notes
 	// A few samples always come before the names do.
-	if t.unnamed > max(t.stacks.count.Load()/4, 5) {
-		t.notes = append(t.notes, branch.JITNamesMissing.Notef("JIT code has no names").Fix("start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)"))
+	if t.unnamed > max(t.table.count/4, 5) {
+		notes.Add(branch.JITNamesMissing.Notef("JIT code has no names").Fix("start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)"))
 	}
-	return t.notes
+	t.notes, t.unnamed = nil, 0
+	return notes
 }
 
 // namePlaces gives frames to the places that have none.

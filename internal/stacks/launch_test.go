@@ -85,44 +85,10 @@ func TestLaunchKeepsStreamsAndStatus(t *testing.T) {
 	}
 }
 
-func TestLaunchLeavesToolchainOut(t *testing.T) {
-	samples := launch(t, exec.Command("sh", "-c", "go test -count=1 -toolexec=env ./testdata/tested && go run ./testdata/spin"))
-	wantTime(t, samples, "main.worker.work", 400)
-	if timeIn(samples, "testing.tRunner") == 0 {
-		t.Errorf("no sample in the test; notes %q", samples.Notes)
-	}
-	for _, stack := range samples.Stacks {
-		if m := stack.Locations[0].Mapping; m != nil && slices.Contains([]string{"go", "compile", "link", "vet", "env"}, filepath.Base(m.File)) {
-			t.Fatalf("a sample in %s", m.File)
-		}
-	}
-}
-
-func TestIsToolchain(t *testing.T) {
-	for _, c := range []struct {
-		program           string
-		byToolchain, want bool
-	}{
-		{"/opt/go/bin/go", false, true},
-		{"/opt/go/pkg/tool/linux_amd64/compile", false, true},
-		{"/usr/bin/gcc", true, true},
-		{"/usr/bin/gcc", false, false},
-		{"/usr/bin/branchd", true, true},
-		{"/tmp/go-build1/b001/a.test", true, false},
-		{"/tmp/go-build1/b001/exe/server", true, false},
-		{"/cache/ab/abcd-d/server", true, false},
-		{"/cache/ab/abcd-d/covdata", true, true},
-	} {
-		if got := isToolchain(c.program, c.byToolchain); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-}
-
 func TestLaterMappingCoversEarlier(t *testing.T) {
 	var s space
 	for _, m := range []process.Mapping{{Start: 1, Limit: 8, Path: "a"}, {Start: 3, Limit: 5, Path: "b"}, {Start: 4, Limit: 6, Path: "c"}, {Start: 9, Limit: 10, Path: "d"}} {
-		s.insert(&mapping{Mapping: m})
+		s.insert(&Mapping{Mapping: m})
 	}
 	got := ""
 	for address := range process.Address(11) {
@@ -134,5 +100,18 @@ func TestLaterMappingCoversEarlier(t *testing.T) {
 	}
 	if want := ".aabccaa.d."; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestLaunchLeavesToolchainOut(t *testing.T) {
+	samples := launch(t, exec.Command("sh", "-c", "go test -count=1 -toolexec=env ./testdata/tested && go run ./testdata/spin"))
+	wantTime(t, samples, "main.worker.work", 400)
+	if timeIn(samples, "testing.tRunner") == 0 {
+		t.Errorf("no sample in the test; notes %q", samples.Notes)
+	}
+	for _, stack := range samples.Stacks {
+		if m := stack.Locations[0].Mapping; m != nil && slices.Contains([]string{"go", "compile", "link", "vet", "env"}, filepath.Base(m.File)) {
+			t.Fatalf("a sample in %s", m.File)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package stacks
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -42,9 +41,9 @@ type Weight struct {
 // open is called once for each file that a sample falls in, "[vdso]" included. A file
 // with another build id than the recording's is not used. open is also asked for
 // separate debug files, by a mapping that has only a Path.
-func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed func(ReplayHandler) error) (branch.Samples, error) {
-	r := &replay{tracker: newTracker(nil), open: open, ids: map[recordedID]process.FileID{}, values: map[int]float64{}}
-	r.tracker.stacks.weights = map[weighed]uint64{}
+func Replay(hooks Hooks, open func(m process.Mapping, buildID string) (*os.File, error), feed func(ReplayHandler) error) (branch.Samples, error) {
+	r := &replay{tracker: newTracker(nil, Options{Hooks: hooks}), open: open, ids: map[recordedID]process.FileID{}, values: map[int]float64{}}
+	r.tracker.table.weights = map[weighed]uint64{}
 	defer r.tracker.close()
 	if err := feed(r); err != nil {
 		return branch.Samples{}, err
@@ -52,21 +51,19 @@ func Replay(open func(m process.Mapping, buildID string) (*os.File, error), feed
 	if r.spans > maxSpans {
 		return branch.Samples{}, fmt.Errorf("its processes have over %d mappings at once: record fewer processes", maxSpans)
 	}
-	result := branch.Samples{Period: r.turnToTime()}
-	r.tracker.export(&result)
-	return result, nil
+	return r.tracker.cut(branch.Samples{Period: r.turnToTime()}), nil
 }
 
 // turnToTime gives the stacks their CPU time, and returns that of the mean sample.
 func (r *replay) turnToTime() (period time.Duration) {
-	stacks := r.tracker.stacks
+	stacks := r.tracker.table
 	var total time.Duration
 	for key, amount := range stacks.weights {
 		cpu := time.Duration(math.Round(float64(amount) * cmp.Or(r.values[key.unit], 1)))
 		stacks.list[key.stack].cpu += cpu
 		total += cpu
 	}
-	return total / time.Duration(max(stacks.count.Load(), 1))
+	return total / time.Duration(max(stacks.count, 1))
 }
 
 type replay struct {
@@ -111,19 +108,19 @@ type recordedFile struct {
 func (r *replay) Map(pid int, m process.Mapping) { r.MapBuildID(pid, m, "") }
 
 func (r *replay) MapBuildID(pid int, m process.Mapping, buildID string) {
-	all, key := r.tracker.objects, recordedID{m.Path, buildID, m.File}
+	c, key := r.tracker.files, recordedID{m.Path, buildID, m.File}
 	id, known := r.ids[key]
 	isFile := m.Path == vdsoName || strings.HasPrefix(m.Path, "/") && m.Path != "//anon"
 	if !known && isFile && len(r.ids) < process.MaxMappings {
 		id = process.FileID{Inode: uint64(len(r.ids) + 1)}
 		r.ids[key] = id
-		all.byID[id] = &object{path: m.Path, recorded: &recordedFile{m, buildID, r.open}}
+		c.byID[id] = &file{path: m.Path, recorded: &recordedFile{m, buildID, r.open}}
 	}
 	if id.Inode == 0 && m.Path == vdsoName {
 		m.Path = "" // or it would be taken for this machine's
 	}
 	m.File = id
-	mapped := all.mapping(m)
+	mapped := c.mapping(m)
 	mapped.exported.BuildID = buildID
 	r.change(pid, func() { r.tracker.space(pid).insert(mapped) })
 }
@@ -144,28 +141,28 @@ func (r *replay) SampleFor(sample sampler.Sample, weight Weight) {
 
 func (r *replay) Value(unit int, nanoseconds float64) { r.values[unit] = nanoseconds }
 
-// openRecorded gives an object of a replay its file and its tables.
-func (all *objects) openRecorded(o *object) error {
-	if all.room <= 0 {
-		return errors.New("too many files are mapped; raise `ulimit -Hn`")
+// openRecorded gives a file of a replay its file and its tables.
+func (c *files) openRecorded(f *file) error {
+	if c.room <= 0 {
+		return errTooManyFiles
 	}
-	file, err := o.recorded.open(o.recorded.mapping, o.recorded.buildID)
+	file, err := f.recorded.open(f.recorded.mapping, f.recorded.buildID)
 	if err != nil {
 		return err
 	}
-	all.room--
-	o.file = file
-	if o.opened, err = file.Stat(); err != nil {
+	c.room--
+	f.handle = file
+	if f.opened, err = file.Stat(); err != nil {
 		return err
 	}
-	symbols, err := symbol.Open(file, o.opened.Size())
+	symbols, err := symbol.Open(file, f.opened.Size())
 	if err != nil {
 		return err
 	}
-	if want := o.recorded.buildID; want != "" && RecordedBuildID(want) != RecordedBuildID(symbols.BuildID()) {
+	if want := f.recorded.buildID; want != "" && RecordedBuildID(want) != RecordedBuildID(symbols.BuildID()) {
 		return fmt.Errorf("%s has build id %q, and the recording has %s", file.Name(), symbols.BuildID(), want)
 	}
-	o.symbols = symbols
+	f.symbols = symbols
 	return nil
 }
 

@@ -15,12 +15,12 @@ type space struct {
 	mappings   []span // sorted, and disjoint
 	threads    int
 	justExeced bool
-	toolchain  bool
-	starting   *mapping // its program, until that has made a thread
+	tool       bool     // its program only builds code
+	starting   *Mapping // its program, until that has made a thread
 	generating bool     // it has been reported to generate code
-	// branchd is set until a sample shows whether that program is the rewriter.
-	branchd, rewriter bool
-	generated         *generated // nil until it has such code
+	// branchd is set until a sample shows whether that program runs one of Hooks.OwnCommands.
+	branchd, own bool
+	generated    *generated // nil until it has such code
 
 	stale    bool // changes may have been missed
 	readAt   time.Time
@@ -30,7 +30,7 @@ type space struct {
 // A span is the part of a mapping that no later one has covered.
 type span struct {
 	start, limit process.Address
-	mapping      *mapping
+	mapping      *Mapping
 }
 
 // after finds the first span that ends after an address.
@@ -38,14 +38,14 @@ func (s *space) after(address process.Address) int {
 	return sort.Search(len(s.mappings), func(i int) bool { return s.mappings[i].limit > address })
 }
 
-func (s *space) find(address process.Address) *mapping {
+func (s *space) find(address process.Address) *Mapping {
 	if i := s.after(address); i < len(s.mappings) && s.mappings[i].start <= address {
 		return s.mappings[i].mapping
 	}
 	return nil
 }
 
-func (s *space) insert(m *mapping) {
+func (s *space) insert(m *Mapping) {
 	if m.Start >= m.Limit {
 		return
 	}

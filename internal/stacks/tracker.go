@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -14,33 +15,53 @@ import (
 )
 
 // A tracker follows the sampler's stream, and so knows at each sample what its
-// addresses meant. Only the sampler calls it until that has finished.
+// addresses meant. Only the sampler calls it, but for the time of a cut.
 type tracker struct {
-	attached  *process.Process // nil for a launched command
-	program   string           // the attached process's, when last looked at
-	spaces    map[int]*space   // by pid
-	objects   *objects
-	stacks    *stacks
-	tally     *lbr.Tally
-	located   []*located // for the tally
-	swept     time.Time
-	started   func(pid int, path string, program *os.File) // may be nil
-	generates func(pid int)                                // may be nil
+	attached *process.Process // nil for a launched command, and in a replay
+	program  string           // the attached process's, when last looked at
+	execed   chan struct{}
+	spaces   map[int]*space // by pid
+	files    *files
+	swept    time.Time
+	count    atomic.Uint64 // of samples, in all windows
+
+	hooks *Hooks
+	// Each of these may be nil.
+	observer  func(*Sample) bool
+	prober    Prober
+	started   func(pid int, path string, program *os.File)
+	generates func(pid int)
+
+	// These are of the window at hand.
+	table *table
+	tally *lbr.Tally
 
 	// These are of generated code.
-	budget  jit.Budget
-	unnamed uint64 // samples
-	notes   branch.Notes
+	jitBudget jit.Budget
+	unnamed   uint64 // samples
+	notes     branch.Notes
+	exhausted bool
 }
 
-func newTracker(attached *process.Process) *tracker {
-	objects := newObjects()
-	return &tracker{attached: attached, spaces: map[int]*space{}, objects: objects, stacks: newStacks(objects), tally: lbr.NewTally()}
+func newTracker(attached *process.Process, o Options) *tracker {
+	hooks := o.Hooks.withDefaults()
+	files := newFiles(o.Library, hooks)
+	return &tracker{
+		attached: attached, execed: make(chan struct{}), spaces: map[int]*space{}, files: files,
+		hooks: hooks, observer: o.Observe, prober: o.Probes, started: o.Started, generates: o.Generates,
+		table: newTable(files, hooks), tally: lbr.NewTally(),
+	}
 }
 
 func (t *tracker) close() {
-	t.endAllGenerated()
-	t.objects.close()
+	t.finishProbes(&branch.Samples{})
+	for _, s := range t.spaces {
+		if s.generated != nil {
+			s.generated.names.Close()
+			s.generated = nil
+		}
+	}
+	t.files.close()
 }
 
 func (t *tracker) space(pid int) *space {
@@ -69,17 +90,17 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 	s := t.space(pid)
 	if s.justExeced { // the first mapping is the program itself
 		s.justExeced = false
-		s.toolchain = t.attached == nil && isToolchain(m.Path, s.toolchain)
+		s.tool = t.attached == nil && t.hooks.IsTool(m.Path, s.tool)
 		s.branchd = t.attached == nil && isBranchd(m.Path)
 		t.noteProgram(s, m)
 	}
-	if s.toolchain || t.tellsOfGenerated(s, m) {
+	if s.tool || t.tellsOfGenerated(s, m) {
 		return
 	}
-	if t.objects.needsOpening(m) {
-		t.withProcess(pid, func(p *process.Process) { t.objects.open(p, m) })
+	if t.files.needsOpening(m) {
+		t.withProcess(pid, func(p *process.Process) { t.files.open(p, m) })
 	}
-	s.insert(t.objects.mapping(m))
+	s.insert(t.files.mapping(m))
 }
 
 // tellsOfGenerated looks at each mapping, and reports whether it only announces a file of names.
@@ -88,11 +109,11 @@ func (t *tracker) tellsOfGenerated(s *space, m process.Mapping) bool {
 		t.noteGenerating(s)
 		t.generatedIn(s)
 	}
-	if !jit.Announces(m) {
-		return false
+	kind := jit.Announces(m, t.hooks.CodeLog, t.hooks.CodeDump)
+	if kind != jit.NoNames {
+		t.generatedIn(s).names.Announce(m, kind)
 	}
-	t.generatedIn(s).names.Announce(m)
-	return true
+	return kind != jit.NoNames
 }
 
 func (t *tracker) Fork(parent, child int) {
@@ -107,14 +128,21 @@ func (t *tracker) Fork(parent, child int) {
 	case from == nil:
 		t.spaces[child] = &space{pid: child, threads: 1, stale: true}
 	default:
-		t.spaces[child] = &space{pid: child, threads: 1, stale: from.stale, toolchain: from.toolchain, mappings: slices.Clone(from.mappings)}
+		t.spaces[child] = &space{pid: child, threads: 1, stale: from.stale, tool: from.tool, mappings: slices.Clone(from.mappings)}
 	}
 }
 
 func (t *tracker) Exec(pid int) {
 	s := t.space(pid)
 	t.endGenerated(s)
-	*s = space{pid: pid, threads: 1, justExeced: true, toolchain: s.toolchain}
+	*s = space{pid: pid, threads: 1, justExeced: true, tool: s.tool}
+	if t.attached != nil && pid == t.attached.PID() {
+		select {
+		case <-t.execed:
+		default:
+			close(t.execed)
+		}
+	}
 }
 
 func (t *tracker) Exit(pid int) {
@@ -129,7 +157,7 @@ func (t *tracker) Exit(pid int) {
 	delete(t.spaces, pid)
 	if time.Since(t.swept) > time.Second {
 		t.swept = time.Now()
-		t.objects.sweep(maps.Values(t.spaces))
+		t.files.sweep(maps.Values(t.spaces))
 	}
 }
 
@@ -175,10 +203,10 @@ func (t *tracker) reread(s *space) (err error) {
 			if t.tellsOfGenerated(s, m) {
 				continue
 			}
-			if t.objects.needsOpening(m) {
-				t.objects.open(p, m)
+			if t.files.needsOpening(m) {
+				t.files.open(p, m)
 			}
-			s.insert(t.objects.mapping(m))
+			s.insert(t.files.mapping(m))
 		}
 	})
 	return err
@@ -188,14 +216,16 @@ func (t *tracker) Sample(sample sampler.Sample) {
 	s := t.space(sample.PID)
 	if s.branchd {
 		s.branchd = false
-		t.withProcess(s.pid, func(p *process.Process) { s.rewriter = isRewriter(p) })
+		t.withProcess(s.pid, func(p *process.Process) { s.own = t.isOwnCommand(p) })
 	}
 	// Until its program is mapped, a process is nobody's, and has the old one's registers.
-	if s.toolchain || s.rewriter || s.justExeced {
+	if s.tool || s.own || s.justExeced {
 		return
 	}
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
-	t.add(s, sample, Weight{})
+	if sample, keep := t.observe(s, sample); keep {
+		t.add(s, sample, Weight{})
+	}
 }
 
 // add counts a sample. Its weight is zero where all samples stand for the same.
@@ -205,19 +235,10 @@ func (t *tracker) add(s *space, sample sampler.Sample, weight Weight) {
 	}
 	switch {
 	case sample.Trigger == sampler.ByTime:
-		t.stacks.add(s, sample, weight)
+		if t.table.add(s, sample, weight) {
+			t.count.Add(1)
+		}
 	case sample.Trigger == sampler.ByMisses && len(sample.Stack) > 0:
 		t.tally.AddMiss(&codeSpace{tracker: t, space: s}, sample.Stack[0])
 	}
-}
-
-// export symbolizes all that was counted, and adds it to what the sampler said.
-func (t *tracker) export(result *branch.Samples) {
-	result.Notes = append(result.Notes, t.endAllGenerated()...)
-	result.Notes = append(result.Notes, t.objects.resolveAll()...)
-	t.stacks.export(result)
-	for _, l := range t.located {
-		l.fill()
-	}
-	t.tally.Export(result)
 }

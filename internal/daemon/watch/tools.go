@@ -11,6 +11,7 @@ import (
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/internal/stacks"
 )
 
@@ -20,9 +21,9 @@ const renewalRest = 10 * time.Minute
 
 // tools are a session's sampler and counters. What cannot be had is tried again, less and less often.
 type tools struct {
-	stream            *stacks.Stream // nil if there is none
-	wanted, frequency int            // as in the plan that it was started by
-	noHardware        bool           // likewise
+	stream            *stacks.Builder // nil if there is none
+	wanted, frequency int             // as in the plan that it was started by
+	noHardware        bool            // likewise
 	streamBegan       time.Time
 	counting          *counting // nil if there is none
 
@@ -60,7 +61,7 @@ func (s *session) equip(p plan) {
 	if s.stream == nil && (due || s.samplerErr == nil) {
 		var err error
 		s.fleet.work(func() {
-			s.stream, err = stacks.Follow(s.process, stacks.Options{Frequency: p.frequency, NoHardware: p.config.NoHardware}, &s.fleet.library)
+			s.stream, err = stacks.Attach(s.process, stacks.Options{Frequency: p.frequency, NoHardware: p.config.NoHardware, Continuous: true, Library: &s.fleet.library, Hooks: record.Hooks()})
 		})
 		s.wanted, s.frequency, s.noHardware, s.streamBegan = p.wanted, p.frequency, p.config.NoHardware, now
 		s.note(&s.samplerErr, err, "cannot sample")

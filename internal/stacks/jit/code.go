@@ -142,3 +142,6 @@ func (a *account) left() bool {
 	a.spent = a.spent || a.bytes > maxBytes || a.elapsed+time.Since(a.started) > maxTime
 	return !a.spent
 }
+
+// Renew starts the budget's time afresh, for the next window of a recording that has no end.
+func (b *Budget) Renew() { b.elapsed = 0 }

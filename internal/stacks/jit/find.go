@@ -15,14 +15,30 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// The paths under which the addon's memfds are mapped.
-const logPath, keptDumpPath = "/memfd:branchd-names", "/memfd:branchd-jitdump"
+// A Kind is the format of a file of names.
+type Kind int
 
-// Announces reports whether a mapping holds no code, but tells profilers of a file of names.
-func Announces(m process.Mapping) bool {
-	name := path.Base(m.Path)
-	return m.File.Inode != 0 &&
-		(m.Path == logPath || m.Path == keptDumpPath || strings.HasPrefix(name, "jit-") && strings.HasSuffix(name, ".dump"))
+// The kinds. A KeptDump is the addon's copy of a Dump.
+const (
+	NoNames Kind = iota
+	Log
+	Dump
+	KeptDump
+)
+
+// Announces says which file of names a mapping tells profilers of, in place of holding code.
+// It is given the paths under which the addon maps its own.
+func Announces(m process.Mapping, logPath, keptDumpPath string) Kind {
+	switch name := path.Base(m.Path); {
+	case m.File.Inode == 0 || m.Path == "":
+	case m.Path == logPath:
+		return Log
+	case m.Path == keptDumpPath:
+		return KeptDump
+	case strings.HasPrefix(name, "jit-") && strings.HasSuffix(name, ".dump"):
+		return Dump
+	}
+	return NoNames
 }
 
 // openAnnounced opens the very file that a mapping shows.

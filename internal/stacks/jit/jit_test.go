@@ -118,7 +118,7 @@ func TestLogIsReplayedInTime(t *testing.T) {
 			t.Errorf("%#x at %d is %q, want %q", c.address, c.time, got, c.want)
 		}
 	}
-	if notes := p.Close(); len(notes) != 1 || !strings.Contains(notes[0].String(), "128 MiB") {
+	if notes := p.Notes(); len(notes) != 1 || !strings.Contains(notes[0].String(), "128 MiB") {
 		t.Errorf("the notes are %q", notes)
 	}
 }

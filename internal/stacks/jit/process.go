@@ -41,8 +41,8 @@ type Process struct {
 	account  *account
 	identity identity
 
-	announced []process.Mapping
-	unopened  []process.Mapping
+	announced []announcement
+	unopened  []announcement
 	searched  time.Time
 	files     []*os.File
 
@@ -65,9 +65,15 @@ func New(host Host, budget *Budget) *Process {
 	return p
 }
 
-// Announce takes a mapping for which Announces holds. It opens the file at once, so
+type announcement struct {
+	process.Mapping
+	kind Kind
+}
+
+// Announce takes a mapping that Announces has recognized. It opens the file at once, so
 // that the names outlive the process.
-func (p *Process) Announce(m process.Mapping) {
+func (p *Process) Announce(mapping process.Mapping, kind Kind) {
+	m := announcement{mapping, kind}
 	if slices.Contains(p.announced, m) || len(p.announced) == maxAnnounced {
 		return
 	}
@@ -77,22 +83,22 @@ func (p *Process) Announce(m process.Mapping) {
 	}
 }
 
-func (p *Process) open(m process.Mapping) bool {
+func (p *Process) open(m announcement) bool {
 	var file *os.File
 	if p.account.files < maxFiles {
-		p.host.WithProcess(func(target *process.Process) { file, _ = openAnnounced(target, m) })
+		p.host.WithProcess(func(target *process.Process) { file, _ = openAnnounced(target, m.Mapping) })
 	}
 	if file == nil {
 		return false
 	}
 	p.keep(file)
 	switch {
-	case m.Path == logPath:
+	case m.kind == Log:
 		// Each log ends before the next begins.
 		if l := newV8Log(file, p.account); p.log == nil || l.ended == 0 || p.log.ended < l.ended {
 			p.log = l
 		}
-	case m.Path == keptDumpPath || p.dump == nil: // the addon's copy takes the place of Bun's file
+	case m.kind == KeptDump || p.dump == nil: // the addon's copy takes the place of Bun's file
 		p.dump = newJITDump(file, p.account)
 	}
 	return true
@@ -199,8 +205,8 @@ func (p *Process) Frames(spot Spot) []branch.Frame {
 	return nil
 }
 
-// Close lets go of the files, and returns notes on the names that were missing.
-func (p *Process) Close() (notes branch.Notes) {
+// Notes says which names were missing.
+func (p *Process) Notes() (notes branch.Notes) {
 	if p.log != nil && p.log.stale {
 		notes = append(notes, branch.JITNamesMissing.Notef("later samples lack JavaScript names, as the log of Node's code reached its %d MiB", maxLog>>20).Fix("switch counters off and on, or use a shorter window"))
 	}
@@ -219,11 +225,19 @@ func (p *Process) Close() (notes branch.Notes) {
 	if p.account.spent {
 		notes = append(notes, branch.JITNamesMissing.Notef("some JIT code is unnamed, as its names took over %d MiB or %v to read", maxBytes>>20, maxTime))
 	}
+	return notes
+}
+
+// Exhausted reports whether names have run out in a way that a new recording cures,
+// if the counters are switched off before it.
+func (p *Process) Exhausted() bool { return p.log != nil && p.log.stale || p.account.spent }
+
+// Close lets go of the files.
+func (p *Process) Close() {
 	for _, file := range p.files {
 		file.Close()
 	}
 	p.account.files -= len(p.files)
 	p.account.charge(-p.account.own)
 	*p = Process{}
-	return notes
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks"
 )
 
 // Bounds on what a target can make a session hold.
@@ -25,7 +26,7 @@ const (
 // A file is an executable or a library that samples fell in.
 type file struct {
 	path    string
-	handle  *os.File
+	handle  *os.File // lent by the stack builder
 	symbols *symbol.File
 	reader  *symbol.CodeReader
 	// functions are keyed by the offset of their first byte.
@@ -39,7 +40,7 @@ type function struct {
 	file *file
 	code symbol.Code
 	// mapping is where it was last sampled.
-	mapping process.Mapping
+	mapping *stacks.Mapping
 	// sites are in order of address. There are none unless it decoded cleanly.
 	sites   []*site
 	clean   bool
@@ -71,7 +72,6 @@ type site struct {
 
 // A catalog holds the sampled functions of a process.
 type catalog struct {
-	process   *process.Process
 	files     map[process.FileID]*file
 	sites     []*site
 	codeBytes int
@@ -80,22 +80,14 @@ type catalog struct {
 	unfit   map[string]int
 }
 
-func newCatalog(p *process.Process) *catalog {
-	return &catalog{process: p, files: map[process.FileID]*file{}, unfit: map[string]int{}}
-}
-
-func (c *catalog) close() {
-	for _, f := range c.files {
-		if f.handle != nil {
-			f.handle.Close()
-		}
-	}
+func newCatalog() *catalog {
+	return &catalog{files: map[process.FileID]*file{}, unfit: map[string]int{}}
 }
 
 // add takes in a sample.
-func (c *catalog) add(m process.Mapping, address process.Address) {
+func (c *catalog) add(m *stacks.Mapping, address process.Address) {
 	c.samples++
-	fn, why := c.functionAt(m, m.OffsetOf(address))
+	fn, why := c.functionAt(m, address)
 	if fn == nil {
 		c.unfit[why]++
 		return
@@ -110,9 +102,9 @@ func (c *catalog) add(m process.Mapping, address process.Address) {
 }
 
 // functionAt finds a function that may be probed, or says what kind of code is there instead.
-func (c *catalog) functionAt(m process.Mapping, offset process.FileOffset) (*function, string) {
+func (c *catalog) functionAt(m *stacks.Mapping, address process.Address) (*function, string) {
 	const tooMuch = "code beyond the limits on what is tracked"
-	if m.File.Inode == 0 {
+	if m == nil || m.File.Inode == 0 {
 		return nil, "code that no file holds, such as a JIT's"
 	}
 	f := c.files[m.File]
@@ -121,13 +113,13 @@ func (c *catalog) functionAt(m process.Mapping, offset process.FileOffset) (*fun
 			return nil, tooMuch
 		}
 		f = &file{path: m.Path, functions: map[process.FileOffset]*function{}}
-		f.err = f.open(c.process, m)
+		f.err = f.open(m)
 		c.files[m.File] = f
 	}
 	if f.err != nil {
 		return nil, fmt.Sprintf("%q (%v)", f.path, f.err)
 	}
-	code, err := f.reader.FunctionAt(offset)
+	code, err := f.reader.FunctionAt(m.OffsetOf(address))
 	if err != nil {
 		return nil, fmt.Sprintf("parts of %q whose functions have no known bounds", f.path)
 	}
@@ -146,15 +138,8 @@ func (c *catalog) functionAt(m process.Mapping, offset process.FileOffset) (*fun
 	return fn, ""
 }
 
-func (f *file) open(p *process.Process, m process.Mapping) (err error) {
-	if f.handle, err = p.OpenMapped(m); err != nil {
-		return err
-	}
-	info, err := f.handle.Stat()
-	if err != nil {
-		return err
-	}
-	if f.symbols, err = symbol.Open(f.handle, info.Size()); err != nil {
+func (f *file) open(m *stacks.Mapping) (err error) {
+	if f.handle, f.symbols, err = m.Read(); err != nil {
 		return err
 	}
 	if f.symbols.Machine() != elf.EM_X86_64 {

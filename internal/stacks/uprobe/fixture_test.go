@@ -55,19 +55,11 @@ func watch(t *testing.T, pid int, share float64, wait func(*Session)) branch.Sam
 	t.Helper()
 	p := must(process.Open(pid))
 	defer p.Close()
-	recorder := must(stacks.Attach(p, stacks.Options{}))
-	defer recorder.Finish()
 	session := must(Start(p, share))
-	defer session.Halt()
-	if err := recorder.Watch(stacks.Options{}, func(leaf stacks.Leaf) bool { return leaf.Recorded || session.See(leaf) }); err != nil {
-		t.Fatal(err)
-	}
+	builder := must(stacks.Attach(p, stacks.Options{NoHardware: true, Probes: session}))
+	defer builder.Close()
 	wait(session)
-	session.Halt()
-	samples := recorder.Finish()
-	samples.Branches = branch.Branches{}
-	session.Finish(&samples)
-	return samples
+	return builder.Finish()
 }
 
 func after(d time.Duration) func(*Session) { return func(*Session) { time.Sleep(d) } }

@@ -15,6 +15,7 @@ import (
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/testenv"
+	"github.com/branchd/branchd/sampler"
 )
 
 func buildTarget(t *testing.T) string {
@@ -154,7 +155,7 @@ func TestHardwareRecordsMakeProbesNeedless(t *testing.T) {
 	p := must(process.Open(cmd.Process.Pid))
 	defer p.Close()
 	s := must(Start(p, 0.01))
-	s.See(stacks.Leaf{Recorded: true})
+	s.See(&stacks.Sample{Sample: sampler.Sample{Branches: make([]sampler.BranchRecord, 1)}})
 	<-s.done
 	samples := branch.Samples{Branches: branch.Branches{Source: "Intel LBR", Records: 32}}
 	s.Finish(&samples)

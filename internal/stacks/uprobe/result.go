@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/object/symbol"
-	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/stacks/lbr"
 )
@@ -26,14 +24,9 @@ func (s *Session) Finish(to *branch.Samples) {
 		to.Notes = append(to.Notes, branch.ProbeSummary.Notef("probes were not needed: %s gives every jump's bias, at less cost", to.Branches.Source))
 		return
 	}
-	root, err := s.process.OpenRoot()
-	if err == nil { // else it has exited, and separate debug files are out of reach
-		defer root.Close()
-	}
-	out := &exporter{to: to, root: root, mappings: mappingsOf(to)}
 	files := slices.SortedFunc(maps.Values(s.catalog.files), func(a, b *file) int { return cmp.Compare(a.path, b.path) })
 	for _, f := range files {
-		out.addFile(f)
+		f.export(&to.Branches)
 	}
 	if len(to.Branches.Jumps) > 0 {
 		to.Branches.Source = Source
@@ -41,72 +34,32 @@ func (s *Session) Finish(to *branch.Samples) {
 	to.Notes = append(to.Notes, s.notes(len(to.Branches.Jumps))...)
 }
 
-// An exporter places jumps in the source.
-type exporter struct {
-	to   *branch.Samples
-	root *process.Root // may be nil
-	// mappings are shared with the stacks, and keyed without their build id.
-	mappings map[branch.Mapping]*branch.Mapping
-}
-
-func mappingsOf(samples *branch.Samples) map[branch.Mapping]*branch.Mapping {
-	mappings := map[branch.Mapping]*branch.Mapping{}
-	for _, stack := range samples.Stacks {
-		if len(stack.Locations) > 0 && stack.Locations[0].Mapping != nil {
-			key := *stack.Locations[0].Mapping
-			key.BuildID = ""
-			mappings[key] = stack.Locations[0].Mapping
-		}
-	}
-	return mappings
-}
-
-func (e *exporter) addFile(f *file) {
-	var offsets []process.FileOffset
-	var locations []*branch.Location
-	place := func(fn *function, address uint64) branch.Instruction {
-		location := &branch.Location{Mapping: e.mapping(fn), Address: uint64(fn.runtimeAddress(address))}
-		offsets, locations = append(offsets, fn.offsetOf(address)), append(locations, location)
-		return branch.Instruction{Location: location, Address: address}
-	}
+// export adds the jumps that were seen in a file.
+func (f *file) export(to *branch.Branches) {
+	first := len(to.Jumps)
+	var mapping *stacks.Mapping
 	for _, offset := range slices.Sorted(maps.Keys(f.functions)) {
 		fn := f.functions[offset]
 		var observed []branch.Jump
 		for _, s := range fn.sites {
 			if s.hits > 0 {
-				observed = append(observed, branch.Jump{At: place(fn, s.Address), Text: s.Text(), Observed: s.observations()})
+				observed = append(observed, branch.Jump{At: fn.instruction(s.Address), Text: s.Text(), Observed: s.observations()})
 			}
 		}
 		if len(observed) == 0 {
 			continue
 		}
-		result := &e.to.Branches
-		result.Jumps = append(result.Jumps, observed...)
+		to.Jumps, mapping = append(to.Jumps, observed...), fn.mapping
 		slices.SortStableFunc(observed, func(a, b branch.Jump) int { return cmp.Compare(b.Observed.Effective, a.Observed.Effective) })
-		result.Paths = append(result.Paths, branch.JumpPath{Entry: place(fn, fn.code.Address), Steps: lbr.Likeliest(fn.code, observed)})
+		to.Paths = append(to.Paths, branch.JumpPath{Entry: fn.instruction(fn.code.Address), Steps: lbr.Likeliest(fn.code, observed)})
 	}
-	if len(offsets) == 0 {
-		return
-	}
-	var debug *symbol.DebugSearch
-	if e.root != nil {
-		debug = &symbol.DebugSearch{Path: f.path, Open: e.root.Open}
-	}
-	frames, _ := f.symbols.Resolve(offsets, debug) // the stacks' notes say what this file lacks
-	for i, location := range locations {
-		location.Frames = stacks.Shown(frames[i])
+	if mapping != nil {
+		mapping.Join(to.Jumps[first:])
 	}
 }
 
-func (e *exporter) mapping(fn *function) *branch.Mapping {
-	m := fn.mapping
-	key := branch.Mapping{Start: uint64(m.Start), Limit: uint64(m.Limit), Offset: uint64(m.Offset), File: m.Path}
-	if e.mappings[key] == nil {
-		mapping := key
-		mapping.BuildID = fn.file.symbols.BuildID()
-		e.mappings[key] = &mapping
-	}
-	return e.mappings[key]
+func (fn *function) instruction(address uint64) branch.Instruction {
+	return branch.Instruction{Location: fn.mapping.Locate(fn.offsetOf(address)), Address: address}
 }
 
 func (s *Session) notes(observed int) (notes branch.Notes) {

@@ -18,6 +18,7 @@ import (
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
+	"github.com/branchd/branchd/sampler"
 )
 
 const (
@@ -36,7 +37,7 @@ const (
 	maxFailures = 3
 )
 
-// A Session is probing in progress.
+// A Session is probing in progress. It is a stacks.Prober.
 type Session struct {
 	process *process.Process
 	halt    func()
@@ -44,7 +45,7 @@ type Session struct {
 	done    chan struct{}
 
 	mu       sync.Mutex // guards these three, which See uses
-	pending  []stacks.Leaf
+	pending  []leaf
 	recent   []*window
 	recorded bool
 
@@ -65,6 +66,12 @@ type Session struct {
 	unprioritized bool
 }
 
+// A leaf is where one sample fell.
+type leaf struct {
+	mapping *stacks.Mapping // may be nil
+	address process.Address
+}
+
 // Start begins to probe p, for at most a share of its CPU time; 0.01 is 1%. Nothing is
 // probed until See has had samples. The error names the cause and the remedy.
 func Start(p *process.Process, share float64) (*Session, error) {
@@ -74,7 +81,7 @@ func Start(p *process.Process, share float64) (*Session, error) {
 	}
 	s := &Session{
 		process: p, halted: make(chan struct{}), done: make(chan struct{}),
-		planner: planner{catalog: newCatalog(p)}, budget: newBudget(share, cpu, time.Now()),
+		planner: planner{catalog: newCatalog()}, budget: newBudget(share, cpu, time.Now()),
 		closed: make(chan *window, probers), lookout: lookout{process: p}, failures: map[*file]int{}, changed: map[*function]bool{},
 	}
 	s.halt = sync.OnceFunc(func() { close(s.halted) })
@@ -104,16 +111,16 @@ func explain(err error) error {
 
 // See takes in a sample, and reports whether it belongs in the CPU profile. One of the
 // time that a hit took does not.
-func (s *Session) See(leaf stacks.Leaf) (keep bool) {
+func (s *Session) See(sample *stacks.Sample) (keep bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.recorded = s.recorded || len(sample.Branches) > 0
 	switch {
-	case leaf.Recorded:
-		s.recorded = true
-	case slices.ContainsFunc(s.recent, func(w *window) bool { return w.caused(leaf.Time, leaf.Address) }):
+	case sample.Trigger != sampler.ByTime || len(sample.Stack) == 0:
+	case slices.ContainsFunc(s.recent, func(w *window) bool { return w.caused(sample.Time, sample.Stack[0]) }):
 		return false
 	case len(s.pending) < maxPending:
-		s.pending = append(s.pending, leaf)
+		s.pending = append(s.pending, leaf{sample.Leaf, sample.Stack[0]})
 	}
 	return true
 }
@@ -164,7 +171,7 @@ func (s *Session) learn() bool {
 		return false
 	}
 	for _, leaf := range leaves {
-		s.catalog.add(leaf.Mapping, leaf.Address)
+		s.catalog.add(leaf.mapping, leaf.address)
 	}
 	if start := time.Now(); start.After(s.nextRank) {
 		s.rank()
@@ -240,5 +247,4 @@ func (s *Session) release() {
 		prober.Close()
 	}
 	s.idle = nil
-	s.catalog.close()
 }

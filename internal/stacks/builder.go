@@ -1,0 +1,170 @@
+package stacks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/sampler"
+)
+
+// Options configure a Builder.
+type Options struct {
+	// Frequency is the samples for each second of a thread's CPU time; 0 means 99.
+	Frequency int
+	// NoHardware opens no hardware event: cpu-clock drives sampling, and no branches are sampled.
+	NoHardware bool
+	// Continuous lets Attach go on sampling after a Cut. Otherwise the first Cut is the last.
+	Continuous bool
+	// Library, if set, shares the tables of files with other builders.
+	Library *symbol.Library
+	Hooks   Hooks
+
+	// Observe, if set, is shown each sample about 100 ms after it was taken, and must be
+	// quick. It may change the sample, or have it left out.
+	Observe func(*Sample) (keep bool)
+	// Probes, if set, adds jumps to the first window of Attach, which ends it even on failure.
+	Probes Prober
+
+	// Started, if set, is told of each program that Launch sees start, one at a time and before
+	// the last window is symbolized. The file is nil if it could not be opened, and is lent only for the call.
+	Started func(pid int, path string, program *os.File)
+	// Generates, if set, is told in the same way when such a program first maps memory for generated code.
+	Generates func(pid int)
+}
+
+func (o Options) frequency() int { return cmp.Or(o.Frequency, 99) }
+
+func (o Options) events() []sampler.Option {
+	if o.NoHardware {
+		return []sampler.Option{sampler.NoHardware}
+	}
+	return nil
+}
+
+// A Builder samples processes, and gives their stacks window by window. Its events, its
+// open files and the names found so far last from one window to the next. It is for one
+// goroutine, but for Count.
+type Builder struct {
+	tracker *tracker
+	// One of these is set, unless a launched command cannot be sampled.
+	once       *sampler.Sampler
+	continuous *sampler.Continuous
+	whyNot     error
+}
+
+// Attach samples every present and future thread of p and no other process, and
+// never pauses it. p must stay open until Close. If nothing can be sampled, the
+// error names the cause and the remedy.
+func Attach(p *process.Process, o Options) (*Builder, error) {
+	t := newTracker(p, o)
+	b := &Builder{tracker: t}
+	// Read before any event is open too: the process may not outlive that.
+	err := t.reread(t.space(p.PID()))
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		err = branch.WithRemedy(fmt.Errorf("not permitted to read the mappings of process %d", p.PID()),
+			"run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE")
+	case err == nil && o.Continuous:
+		b.continuous, err = sampler.AttachContinuous(p, o.frequency(), t, o.events()...)
+	case err == nil:
+		b.once, err = sampler.Attach(p, o.frequency(), t, o.events()...)
+	}
+	if err != nil {
+		t.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Launch starts cmd and samples it and its descendants from their first instruction,
+// but for those that the hooks leave out. The caller calls cmd.Wait. The error is only
+// that of cmd.Start: if sampling is impossible the command runs, and the window has a note.
+func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
+	b := &Builder{tracker: newTracker(nil, o)}
+	var err error
+	b.once, b.whyNot = sampler.Launch(func() { err = cmd.Start() }, o.frequency(), b.tracker, o.events()...)
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Count is the number of samples in all windows so far. It lags by about 100 ms.
+func (b *Builder) Count() uint64 { return b.tracker.count.Load() }
+
+// Execed is closed once the attached process has become another program.
+func (b *Builder) Execed() <-chan struct{} { return b.tracker.execed }
+
+// Exhausted reports whether JavaScript names had run out by the last window's end.
+// Switching the counters off and on, and a new Builder, bring them back.
+func (b *Builder) Exhausted() bool { return b.tracker.exhausted }
+
+// Halt stops probes, and sampling that is not continuous. It is quick, and may be called again.
+func (b *Builder) Halt() {
+	if probes := b.tracker.prober; probes != nil {
+		probes.Halt()
+	}
+	if b.once != nil {
+		b.once.Halt()
+	}
+}
+
+// Cut ends a window and begins the next. It is quick: the slow work is left to the function
+// that it returns, which must be called once, before the next Cut and before Close.
+func (b *Builder) Cut() (symbolize func() branch.Samples) {
+	if b.continuous != nil {
+		result := b.continuous.Cut()
+		return func() branch.Samples {
+			defer b.continuous.Resume()
+			return b.tracker.cut(result)
+		}
+	}
+	b.Halt()
+	return func() branch.Samples {
+		if b.once == nil {
+			return branch.Samples{Notes: branch.Notes{branch.NoSamples.Notef("no CPU samples: %v", b.whyNot)}}
+		}
+		return b.tracker.cut(b.once.Finish())
+	}
+}
+
+// Close releases everything, and may be called again. What came after the last Cut is dropped.
+func (b *Builder) Close() {
+	if b.Halt(); b.once != nil {
+		b.once.Finish()
+	} else if b.continuous != nil {
+		b.continuous.Close()
+	}
+	b.tracker.close()
+}
+
+// Finish cuts the last window, and closes.
+func (b *Builder) Finish() branch.Samples {
+	defer b.Close()
+	b.Halt()
+	return b.Cut()()
+}
+
+// A Meter adds up the CPU time that the samples of many builders take from their targets.
+type Meter = sampler.Meter
+
+// Charge tells a meter of a continuous builder's samples since the last call.
+func (b *Builder) Charge(m *Meter) {
+	if b.continuous != nil {
+		b.continuous.Charge(m)
+	}
+}
+
+// A Check says whether one thing that sampling can use is there, and if not, why
+// not and what to do.
+type Check = sampler.Check
+
+// Probe checks the PMU, eBPF, perf events and branch records, on branchd's own process only.
+func Probe() []Check { return sampler.Probe() }

@@ -1,0 +1,118 @@
+package stacks
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/stacks/jit"
+)
+
+// export fills in the stacks, once their places are resolved.
+func (s *table) export(result *branch.Samples) {
+	s.index, s.byKey = nil, nil
+	views := map[view]*branch.Location{}
+	result.Stacks = make([]branch.Stack, 0, len(s.list))
+	for _, stack := range s.list {
+		locations := make([]*branch.Location, 0, len(stack.key)/4)
+		panicking := false
+		for key := []byte(stack.key); len(key) > 0; key = key[4:] {
+			p := s.places[binary.NativeEndian.Uint32(key)]
+			v := view{p, panicking}
+			location, ok := views[v]
+			if !ok {
+				location = v.location(s.hooks)
+				views[v] = location
+			}
+			if location != nil {
+				locations = append(locations, location)
+			}
+			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
+		}
+		if s.hooks.listsCode(locations) {
+			locations = listingCode
+		}
+		if len(locations) == 0 {
+			locations = append(locations, s.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare(s.hooks))
+		}
+		result.Stacks = append(result.Stacks, branch.Stack{
+			Locations: locations, Count: stack.count, CPU: cmp.Or(stack.cpu, time.Duration(stack.count)*result.Period),
+		})
+	}
+	result.Lost += s.lost
+	if s.shortened > 0 {
+		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", s.shortened).Fix("use a shorter window or a lower frequency"))
+	}
+}
+
+// listingCode stands for the time that V8 takes to list its code for the addon. That is
+// branchd's doing, and not that of the function which it interrupted.
+var listingCode = []*branch.Location{{Frames: []branch.Frame{{Function: "[branchd: listing V8's code]"}}}}
+
+// listsCode looks for V8's logger, or for any other of V8's internals that the addon calls itself.
+func (h *Hooks) listsCode(locations []*branch.Location) bool {
+	for i, l := range locations {
+		if len(l.Frames) == 0 {
+			continue
+		}
+		name, internal := strings.CutPrefix(l.Frames[len(l.Frames)-1].Function, "v8::internal::")
+		if internal && (strings.HasPrefix(name, "ExistingCodeLogger::Log") || i+1 < len(locations) && h.inAddon(locations[i+1])) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *Hooks) inAddon(l *branch.Location) bool {
+	return l.Mapping != nil && h.IsAddon(l.Mapping.File)
+}
+
+// A view is a place as a stack shows it. Like Go's runtime, a stack hides wrappers,
+// but for one that panicked instead of calling what it wraps.
+type view struct {
+	*place
+	calledPanic bool
+}
+
+// location returns nil if every frame is hidden.
+func (v view) location(hooks *Hooks) *branch.Location {
+	location := v.unnamed()
+	calledPanic := v.calledPanic
+	for _, frame := range v.frames {
+		frame.Function = jit.Shown(frame.Function)
+		if (!frame.Wrapper || calledPanic) && !hooks.IsHelper(frame.Function) && frame.Function != "runtime.goexit" && frame.Function != "" {
+			location.Frames = append(location.Frames, frame.Frame)
+		}
+		calledPanic = isPanic(frame)
+	}
+	if len(location.Frames) == 0 && len(v.frames) > 0 {
+		return nil
+	}
+	return location
+}
+
+// bare is the place of a sample that has only hidden frames.
+func (p *place) bare(hooks *Hooks) *branch.Location {
+	location := p.unnamed()
+	for _, frame := range p.frames {
+		if !hooks.IsHelper(frame.Function) {
+			location.Frames = append(location.Frames, frame.Frame)
+		}
+	}
+	return location
+}
+
+func (p *place) unnamed() *branch.Location {
+	location := &branch.Location{Address: uint64(p.address)}
+	if p.mapping != nil {
+		location.Mapping = p.mapping.exported
+	}
+	return location
+}
+
+func isPanic(frame symbol.Frame) bool {
+	return frame.Function == "runtime.gopanic" || frame.Function == "runtime.sigpanic" || frame.Function == "runtime.panicwrap"
+}

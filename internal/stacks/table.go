@@ -1,0 +1,177 @@
+package stacks
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks/jit"
+	"github.com/branchd/branchd/sampler"
+)
+
+// Bounds on memory. Past the first, new stacks keep their two innermost places;
+// past the others, samples of new code or new stacks count as lost.
+const (
+	maxStackBytes = 16 << 20
+	maxPlaces     = 1 << 18
+	maxStacks     = 1 << 19
+)
+
+// A place is an instruction that was sampled, or a call that was on a stack.
+type place struct {
+	placeKey
+	id     uint32
+	frames []symbol.Frame
+	// frameSize is the distance from SP to the return address, or -1 if unknown.
+	frameSize int
+	sized     bool
+}
+
+type placeKey struct {
+	mapping *Mapping // nil for an address in none
+	address process.Address
+	// These are set in generated code, where an address alone says nothing.
+	generated *generated
+	spot      jit.Spot
+}
+
+// A table counts the samples of each distinct stack.
+type table struct {
+	files  *files
+	hooks  *Hooks
+	byKey  map[placeKey]*place
+	places []*place // by id
+	// index finds a stack in list by its key: its places' ids, leaf first.
+	index map[string]int
+	list  []counted
+	size  int // of the keys
+	key   []byte
+	// weights is nil but in a replay.
+	weights map[weighed]uint64
+
+	count, shortened, lost uint64
+}
+
+// weighed names the samples of one stack, by its place in list, that have one unit.
+type weighed struct{ stack, unit int }
+
+type counted struct {
+	key   string
+	count uint64
+	cpu   time.Duration // of samples that came with their own
+}
+
+func newTable(files *files, hooks *Hooks) *table {
+	return &table{files: files, hooks: hooks, byKey: map[placeKey]*place{}, index: map[string]int{}}
+}
+
+// place returns nil if there are too many.
+func (s *table) place(key placeKey) *place {
+	p := s.byKey[key]
+	if p == nil && len(s.places) < maxPlaces {
+		p = &place{placeKey: key, frameSize: -1}
+		s.keep(p)
+		if m := key.mapping; m != nil && m.file != nil && key.generated == nil {
+			m.file.places = append(m.file.places, p)
+		}
+	}
+	return p
+}
+
+func (s *table) keep(p *place) {
+	p.id = uint32(len(s.places))
+	s.byKey[p.placeKey], s.places = p, append(s.places, p)
+}
+
+// placesOf returns the places of a sample, leaf first, and whether those are all.
+func (s *table) placesOf(in *space, sample sampler.Sample) (places []*place, whole bool) {
+	if g := in.generated; g != nil && !s.isGo(in.find(sample.Stack[0])) {
+		return g.placesOf(s, sample)
+	}
+	leaf := s.place(placeKey{mapping: in.find(sample.Stack[0]), address: sample.Stack[0]})
+	if leaf == nil {
+		return nil, false
+	}
+	places = append(make([]*place, 0, len(sample.Stack)+1), leaf)
+	for _, returnAddress := range s.callers(leaf, sample) {
+		// One less is in the call instruction, and so on its line.
+		m := in.find(returnAddress - 1)
+		if m == nil {
+			break // the walk has left the frames, in code that keeps no frame pointer
+		}
+		p := s.place(placeKey{mapping: m, address: returnAddress - 1})
+		if p == nil {
+			return places, false
+		}
+		places = append(places, p)
+	}
+	return places, true
+}
+
+func (s *table) isGo(m *Mapping) bool { return m != nil && m.file != nil && s.files.isGo(m.file) }
+
+// add reports whether there was room for the sample.
+func (s *table) add(in *space, sample sampler.Sample, weight Weight) bool {
+	if len(sample.Stack) == 0 {
+		sample.Stack = []process.Address{0} // the time counts, though it has no place
+	}
+	places, whole := s.placesOf(in, sample)
+	if len(places) == 0 {
+		s.lost++
+		return false
+	}
+	if !whole {
+		s.shortened++
+	}
+	s.key = s.key[:0]
+	for _, p := range places {
+		s.key = binary.NativeEndian.AppendUint32(s.key, p.id)
+	}
+	i, known := s.index[string(s.key)]
+	if !known && s.size > maxStackBytes && len(s.key) > 8 {
+		s.shortened++
+		s.key = s.key[:8]
+		i, known = s.index[string(s.key)]
+	}
+	if !known {
+		if i = len(s.list); i >= maxStacks {
+			s.lost++
+			return false
+		}
+		s.list = append(s.list, counted{key: string(s.key)})
+		s.index[s.list[i].key] = i
+		s.size += len(s.key)
+	}
+	s.list[i].count++
+	if weight.Amount > 0 {
+		s.weights[weighed{i, weight.Unit}] += weight.Amount
+	}
+	s.count++
+	return true
+}
+
+// callers returns a sample's return addresses. In a function that has no frame, or
+// is setting one up or taking it down, BP is still the caller's, and so the walk
+// skips the caller. Go's tables say where on the stack its address is.
+func (s *table) callers(leaf *place, sample sampler.Sample) []process.Address {
+	walked := sample.Stack[1:]
+	if m := leaf.mapping; len(sample.Top) > 0 && !leaf.sized && m != nil && m.file != nil {
+		leaf.sized = true
+		_ = s.files.read(m.file, func(symbols *symbol.File) {
+			if size, ok := symbols.FrameSize(m.OffsetOf(leaf.address)); ok {
+				leaf.frameSize = size
+			}
+		})
+	}
+	const word = 8
+	slot := sample.SP + process.Address(leaf.frameSize)
+	if leaf.frameSize < 0 || len(sample.Top) == 0 || sample.BP == slot-word {
+		return walked
+	}
+	if leaf.frameSize/word >= len(sample.Top) {
+		return nil // no callers are better than a wrong one
+	}
+	return slices.Insert(walked, 0, sample.Top[leaf.frameSize/word])
+}
