@@ -15,7 +15,7 @@ import (
 )
 
 func newAttachCommand() *cobra.Command {
-	options := record.Options{Duration: 30 * time.Second}
+	options := record.AttachOptions{Duration: 30 * time.Second}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "attach PID",
@@ -76,7 +76,7 @@ func untilInterrupted() (ctx context.Context, stop func()) {
 }
 
 // recordWindow takes one window, saves it and prints its summary.
-func recordWindow(ctx context.Context, target *process.Process, options record.Options, out *output) error {
+func recordWindow(ctx context.Context, target *process.Process, options record.AttachOptions, out *output) error {
 	// branchd shares the machine with its target. On a large program this trades a
 	// tenth of a second after the window for a third less memory.
 	debug.SetGCPercent(30)
@@ -84,7 +84,7 @@ func recordWindow(ctx context.Context, target *process.Process, options record.O
 	if bar != nil {
 		options.Progress = bar.draw
 	}
-	result, err := record.Window(ctx, target, options)
+	result, err := record.Attach(ctx, target, options)
 	bar.erase()
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -53,13 +54,13 @@ func newCountersVerb(verb, summary string, act func(*engine.Counters) error) *co
 			if errors.Is(err, engine.ErrNotPrepared) {
 				return fmt.Errorf("process %d has no counters: %s", target.PID(), record.HowToPrepare)
 			}
-			if err == nil {
-				defer counters.Close()
-				err = switchCounters(target, counters, act)
-			}
-			if err == nil {
-				err = printStatus(target.PID(), counters)
-			}
+			defer counters.Close()
+			err = cmp.Or(counters.Each(func(c *engine.Counters) error {
+				if err := switchCounters(target, c, act); err != nil {
+					return err
+				}
+				return printStatus(target.PID(), c)
+			}), err)
 			if err != nil {
 				return fmt.Errorf("the counters of process %d: %w", target.PID(), err)
 			}

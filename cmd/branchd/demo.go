@@ -15,7 +15,7 @@ import (
 )
 
 func newDemoCommand() *cobra.Command {
-	options := record.Options{Duration: 5 * time.Second, Frequency: defaultFrequency}
+	options := record.AttachOptions{Duration: 5 * time.Second, Settings: record.Settings{Frequency: defaultFrequency}}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "demo",

@@ -82,7 +82,7 @@ func importRecording(name, path string, options perfimport.Options) error {
 	}
 	// Most of the heap lives to the end, so collecting it often gains little.
 	debug.SetGCPercent(200)
-	options.Hooks = record.Hooks()
+	options.Hooks = record.Hooks(record.Engines())
 	profile, err := perfimport.Import(input, options)
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %s", name, report.Escape(err.Error()))

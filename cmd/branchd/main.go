@@ -12,7 +12,7 @@ import (
 )
 
 func main() {
-	os.Exit(guard.Main(record.OpenCounters, func() int { return execute(os.Args[1:]) }))
+	os.Exit(guard.Main(record.Engines(), func() int { return execute(os.Args[1:]) }))
 }
 
 // execute runs a command line and returns the exit status.

@@ -25,15 +25,15 @@ func newProgressBar(file *os.File, total time.Duration) *progressBar {
 	return &progressBar{file, total, width}
 }
 
-func (b *progressBar) draw(p record.Progress) {
+func (b *progressBar) draw(elapsed time.Duration, p record.State) {
 	const cells = 20
-	filled := min(int(cells*p.Elapsed.Seconds()/b.total.Seconds()), cells)
+	filled := min(int(cells*elapsed.Seconds()/b.total.Seconds()), cells)
 	counting := ""
 	if p.Counting {
 		counting = ", counters on"
 	}
 	line := []rune(fmt.Sprintf("%s%s %v of %v, %d samples%s (Ctrl-C ends)",
-		strings.Repeat("█", filled), strings.Repeat("░", cells-filled), p.Elapsed.Truncate(time.Second), b.total, p.Samples, counting))
+		strings.Repeat("█", filled), strings.Repeat("░", cells-filled), elapsed.Truncate(time.Second), b.total, p.Samples, counting))
 	fmt.Fprintf(b.terminal, "\r%s\x1b[K", string(line[:min(len(line), b.width-1)]))
 }
 

@@ -41,9 +41,11 @@ standard error.`,
 			if options.Chosen, err = choice.set(); err != nil {
 				return err
 			}
-			if options.Go, err = build.options(); err != nil {
+			forGo, err := build.options()
+			if err != nil {
 				return err
 			}
+			options.Engines = record.EnginesWith(forGo)
 			out, err := createOutput(path)
 			if err != nil {
 				return err

@@ -23,6 +23,7 @@ import (
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/daemon/watch"
 	"github.com/branchd/branchd/internal/export/spool"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // Settings are a configuration, and what the files that it names hold.
@@ -79,7 +80,7 @@ func Run(ctx context.Context, settings *Settings, hangups <-chan os.Signal, load
 		d.server.Close()
 		return err
 	}
-	d.fleet = watch.NewFleet(settings.Config, journal, d.metrics, log, d.output.Add)
+	d.fleet = watch.NewFleet(settings.Config, record.Options{}, journal, d.metrics, log, d.output.Add)
 	d.aim()
 	d.scan()
 	d.server.Serve(d.fleet, d.metrics)

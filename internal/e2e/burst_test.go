@@ -58,7 +58,7 @@ func (s spinner) open() *engine.Counters {
 	counters, err := record.OpenCounters(s.process)
 	check(s.t, err)
 	s.t.Cleanup(counters.Close)
-	return counters
+	return counters[0]
 }
 
 // generous is a share that gives some bursts in a short test.

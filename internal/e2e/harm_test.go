@@ -26,8 +26,8 @@ func TestAThousandFlipsUnderLoad(t *testing.T) {
 	check(t, err)
 	defer counters.Close()
 	for range 1000 {
-		check(t, counters.Pin())
-		check(t, counters.Unpin())
+		check(t, counters[0].Pin())
+		check(t, counters[0].Unpin())
 	}
 	s.do("verify")
 	wantText(t, s.counters("status"), "are off")

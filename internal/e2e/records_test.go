@@ -46,7 +46,7 @@ func stepThrough(t *testing.T, dir string, flags ...string) stepped {
 	counters, err := record.OpenCounters(p)
 	check(t, err)
 	defer counters.Close()
-	lease, err := counters.Lease()
+	lease, err := counters[0].Lease()
 	check(t, err)
 	run := stepped{program: s.cmd.Path, trace: singleStep(t, s)}
 	lease.End()
@@ -72,7 +72,7 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 	check(t, err)
 	defer collector.Close()
 	open := func(m process.Mapping, _ string) (*os.File, error) { return os.Open(m.Path) }
-	samples, err := stacks.Replay(record.Hooks(), open, func(handler stacks.ReplayHandler) error {
+	samples, err := stacks.Replay(record.Hooks(record.Engines()), open, func(handler stacks.ReplayHandler) error {
 		for _, m := range run.mappings {
 			handler.Map(1, m)
 		}

@@ -1,8 +1,122 @@
 package record
 
-import "github.com/branchd/branchd/engine"
+import (
+	"errors"
+	"sync"
 
-// Lease starts a window of counts: in bursts within that share of the target's CPU time, unless it is 0.
-func Lease(counters *engine.Counters, burst float64) (*engine.Lease, error) {
-	return takeLease(counters, Options{Burst: burst})
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record/guard"
+)
+
+// ErrForbidden reports that [Options.Permit] refused a lease.
+var ErrForbidden = errors.New("the process is no longer the caller's")
+
+// A lease is a recorder's hold on one engine's counters in a process, or the reason why it
+// has none. No other place takes one, so none is taken without the guard.
+type lease struct {
+	engine engine.Set // of one
+	held   *engine.Lease
+	burst  float64
+	ended  func(leftOn bool) // may be nil
+	// interrupted is set if exact counters were let go at the start of the window in hand.
+	interrupted   bool
+	err, guardErr error
+
+	viewing  sync.Mutex // keeps the sampler's goroutine from counters that come or go
+	counters *engine.Counters
+}
+
+func (l *lease) open(p *process.Process, s Settings) {
+	if s.NoCounters {
+		l.err = nil
+	}
+	if s.NoCounters || l.counters != nil || l.err != nil {
+		return
+	}
+	found, err := l.engine.Open(p, engine.Options{})
+	if l.err = err; err == nil {
+		l.guardErr = guard.Watch(p, found[0])
+		l.viewing.Lock()
+		defer l.viewing.Unlock()
+		l.counters = found[0]
+	}
+}
+
+func (l *lease) take(burst float64, permit func() (func(leftOn bool), bool)) {
+	if l.counters == nil || l.held != nil {
+		return
+	}
+	permitted := true
+	if permit != nil {
+		l.ended, permitted = permit()
+	}
+	switch l.burst = burst; {
+	case !permitted:
+		l.err = ErrForbidden
+	case burst > 0:
+		l.held, l.err = l.counters.LeaseInBursts(burst)
+	default:
+		l.held, l.err = l.counters.Lease()
+	}
+	if l.err != nil {
+		l.close()
+	}
+}
+
+func (l *lease) view(stack []process.Address) {
+	l.viewing.Lock()
+	defer l.viewing.Unlock()
+	if l.counters != nil {
+		l.counters.ViewSample(stack)
+	}
+}
+
+func (l *lease) outdated(next Settings) bool {
+	return l.held != nil && (next.NoCounters || next.Burst != l.burst)
+}
+
+// cut ends a window. The lease goes on unless that is its last, there is trouble, or it
+// counts in bursts, which are planned and scaled for one window.
+func (l *lease) cut(last bool, next Settings) (read func(wanted bool) branch.Counts) {
+	var window *engine.Lease
+	if !last && l.burst == 0 {
+		window, _ = l.held.Cut() // after End, Counts says what the trouble was
+	}
+	if window == nil {
+		window, l.held = l.held, nil
+		window.End()
+	}
+	short := l.interrupted
+	l.interrupted = l.held == nil && l.burst == 0 && !next.NoCounters
+	return func(wanted bool) (counts branch.Counts) {
+		if l.held == nil {
+			defer l.close()
+		}
+		if !wanted {
+			return counts
+		}
+		counts, err := window.Counts()
+		if err != nil {
+			counts.Notes.Add(branch.NoCounts.Notef("no counts: %v", err))
+		} else if short {
+			counts.Notes.Add(interruptedNote)
+		}
+		return counts
+	}
+}
+
+var interruptedNote = branch.CountsPartial.Notef("counters were off for a moment at the start, and so counts are a little short")
+
+func (l *lease) close() {
+	l.viewing.Lock()
+	counters := l.counters
+	l.counters, l.guardErr = nil, nil
+	l.viewing.Unlock()
+	if l.ended != nil {
+		status, err := counters.Status()
+		l.ended(err == nil && Abandoned(status))
+	}
+	counters.Close()
 }

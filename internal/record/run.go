@@ -13,53 +13,70 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
 )
 
-// RunOptions shape the recording of a command.
+// RunOptions shape the one window of [Run].
 type RunOptions struct {
+	Options
 	Frequency int
-	Chosen    pattern.Set
-	Go        golang.Options
-	// All adds zeros for chosen code that was never built or loaded.
-	All bool
 	// NoHardware opens no hardware event.
 	NoHardware bool
+	Chosen     pattern.Set
+	// All adds zeros for chosen code that was never built or loaded.
+	All bool
 }
 
 // Run records a command and its children, from first instruction to exit. It passes
 // signals on to the command, and leaves its end in cmd.ProcessState.
 func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
-	var total merge.Total
-	runs, err := engines(o.Go).Watch(cmd, engine.Options{Chosen: o.Chosen}, total.Add)
+	signals := catchSignals()
+	defer signal.Stop(signals)
+	r, err := launch(cmd, o)
 	if err != nil {
 		return nil, err
 	}
+	defer r.Close()
+	err = waitPassingSignals(cmd, signals)
+	w := r.Cut(Off)(cmd.ProcessState != nil)
+	if cmd.ProcessState == nil {
+		return nil, err
+	}
+	return w.Profile, nil
+}
 
-	signals := catchSignals()
-	defer signal.Stop(signals)
-	start := time.Now()
-	recorder, err := stacks.Launch(cmd, stacks.Options{Started: runs.Started, Generates: runs.Generates, Frequency: o.Frequency, NoHardware: o.NoHardware, Hooks: Hooks()})
-	if err != nil {
-		runs.Finish(false)
+// A command needs no leases: its processes count from their start, and hand their counts over as they end.
+type command struct {
+	runs  *engine.Runs
+	total merge.Total
+	all   bool
+}
+
+// launch is New and Start for a command. Its recorder takes one cut.
+func launch(cmd *exec.Cmd, o RunOptions) (_ *Recorder, err error) {
+	c := &command{all: o.All}
+	r := &Recorder{options: o.withDefaults(), command: c, target: cmd.Args[0]} // its arguments may be secret
+	if c.runs, err = r.options.Engines.Watch(cmd, engine.Options{Chosen: o.Chosen}, c.total.Add); err != nil {
+		return nil, err
+	}
+	sampled := r.stackOptions(Settings{Frequency: o.Frequency, NoHardware: o.NoHardware})
+	sampled.Started, sampled.Generates = c.runs.Started, c.runs.Generates
+	r.began = time.Now()
+	if r.sampling.builder, err = stacks.Launch(cmd, sampled); err != nil {
+		c.runs.Finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
 	}
-	waitErr := waitPassingSignals(cmd, signals)
-	duration := time.Since(start)
-	samples := recorder.Finish()
-	runs.Finish(o.All)
-	if cmd.ProcessState == nil {
-		return nil, waitErr
+	return r, nil
+}
+
+func (c *command) counts(wanted bool) (counts branch.Counts) {
+	if c.runs.Finish(wanted && c.all); wanted {
+		counts = c.total.Counts()
+		c.runs.Complete(&counts)
 	}
-	counts := total.Counts()
-	runs.Complete(&counts)
-	profile := merge.Join(samples, []branch.Counts{counts})
-	profile.Start, profile.Duration, profile.Whole = start, duration, true
-	profile.Target = cmd.Args[0] // its arguments may be secret
-	return profile, nil
+	return counts
 }
 
 // CannotStart explains why a command did not start.

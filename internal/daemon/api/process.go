@@ -8,7 +8,6 @@ import (
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/daemon/discover"
-	"github.com/branchd/branchd/internal/daemon/watch"
 	"github.com/branchd/branchd/internal/export/encoded"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -106,15 +105,13 @@ func writeProfile(w http.ResponseWriter, profile encoded.Profile, err error) err
 }
 
 // counters answers with the state of a process's counters, after an action unless that is nil.
-func (s *Server) counters(act func(subject, *engine.Counters) error) handler {
+func (s *Server) counters(act func(subject, record.Counters) error) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller discover.Caller) error {
 		return s.withSubject(r, caller, func(p subject) error {
 			counters, err := record.OpenCounters(p.Process)
-			if err == nil {
-				defer counters.Close()
-			}
+			defer counters.Close()
 			if !caller.Reaches(p.Process) { // it may have run another program since
-				return watch.ErrForbidden
+				return record.ErrForbidden
 			}
 			if err == nil && act != nil {
 				err = act(p, counters)
@@ -133,11 +130,11 @@ func (s *Server) counters(act func(subject, *engine.Counters) error) handler {
 	}
 }
 
-func (s *Server) switchOn(p subject, _ *engine.Counters) error {
+func (s *Server) switchOn(p subject, _ record.Counters) error {
 	return s.fleet.SwitchOn(p.id, p.caller)
 }
 
-func (s *Server) switchOff(p subject, counters *engine.Counters) error {
+func (s *Server) switchOff(p subject, counters record.Counters) error {
 	s.fleet.SwitchOff(p.id)
-	return counters.Unpin()
+	return counters.Each((*engine.Counters).Unpin)
 }

@@ -89,7 +89,7 @@ func fail(w http.ResponseWriter, err error) {
 	r := refusal{status: http.StatusConflict} // the request is sound, and the process is not fit for it
 	switch {
 	case errors.As(err, &r):
-	case errors.Is(err, watch.ErrForbidden):
+	case errors.Is(err, record.ErrForbidden):
 		r.status = http.StatusForbidden
 	case errors.Is(err, watch.ErrStopping), errors.Is(err, watch.ErrOverBudget):
 		r.status = http.StatusServiceUnavailable

@@ -210,9 +210,8 @@ func (s *Scanner) match(r rule, p *process.Process, exe string, at *sighting, no
 func (at *sighting) isPrepared(p *process.Process, now time.Time) bool {
 	if !at.prepared && !at.settled {
 		counters, err := record.OpenCounters(p)
-		if at.prepared = err == nil; at.prepared {
-			counters.Close()
-		}
+		at.prepared = len(counters) > 0
+		counters.Close()
 		at.settled = now.Sub(at.first) >= Settled && (errors.Is(err, engine.ErrNotPrepared) || errors.Is(err, os.ErrPermission))
 	}
 	return at.prepared

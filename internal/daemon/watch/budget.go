@@ -12,10 +12,10 @@ import (
 
 const maxLevel = 5
 
-// A budget keeps the daemon's CPU time, with that of its samples, to a share of a core.
+// A cpuBudget keeps the daemon's CPU time, with that of its samples, to a share of a core.
 // Each level halves the frequency and doubles the windows, and so about halves the cost.
 // Nothing is left out, so profiles stay unbiased and counts exact.
-type budget struct {
+type cpuBudget struct {
 	level int
 	// exhausted is set while even the last level costs too much.
 	exhausted bool
@@ -28,12 +28,12 @@ type budget struct {
 func (f *Fleet) spent() time.Duration {
 	var own unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &own) // this clock always exists
-	return time.Duration(own.Nano()) + f.meter.Total()
+	return time.Duration(own.Nano()) + f.options.Pool.SamplingCost()
 }
 
 // review ends the period if it is over or overspent, and then returns the share that it cost.
 // Costs come at the ends of windows, so a period is no shorter than one.
-func (b *budget) review(now time.Time, spent time.Duration, limit float64, window time.Duration) (share float64) {
+func (b *cpuBudget) review(now time.Time, spent time.Duration, limit float64, window time.Duration) (share float64) {
 	period, elapsed, used := max(window<<b.level, time.Second), now.Sub(b.since), spent-b.before
 	allowed := limit * float64(period)
 	if elapsed < period && (float64(used) < 2*allowed || b.level == maxLevel) {
@@ -68,7 +68,7 @@ func (f *Fleet) review(now time.Time) {
 	defer f.mu.Unlock()
 	level := f.budget.level
 	share := f.budget.review(now, f.spent(), f.config.MaxCPU, f.config.Window)
-	f.metrics.SamplingCost.Set(f.meter.Total().Seconds())
+	f.metrics.SamplingCost.Set(f.options.Pool.SamplingCost().Seconds())
 	if f.budget.level != level {
 		f.log.Warn("to keep within --max-cpu, the frequency is divided and windows are lengthened",
 			"factor", 1<<f.budget.level, "cost", fmt.Sprintf("%.1f%%", share*100))

@@ -9,7 +9,7 @@ import (
 func TestBudgetSettles(t *testing.T) {
 	const limit, window = 0.01, 10 * time.Second
 	now := time.Now()
-	b, spent := budget{since: now}, time.Duration(0)
+	b, spent := cpuBudget{since: now}, time.Duration(0)
 	for _, phase := range []struct {
 		cost      float64
 		level     int

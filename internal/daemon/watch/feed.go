@@ -42,20 +42,20 @@ type scraper struct{ caller, name string }
 // Scrape is Record for a scraper. It gives what came since that scraper's last answer, if
 // the process is selected, in the form and within the limits that Pyroscope takes.
 func (f *Fleet) Scrape(ctx context.Context, id discover.ID, caller discover.Caller, name string, length time.Duration) (encoded.Profile, error) {
-	w := newWindow(ctx, caller, length)
+	w := newRequest(ctx, caller, length)
 	w.feed = &feed{scraper: scraper{caller.Key(), name}, gap: usualGap}
 	profile, err := f.await(id, w)
 	return profile.Data, err
 }
 
 // resting reports whether a window is a feed's, and nobody waits for it.
-func (w *window) resting() bool {
+func (w *gathering) resting() bool {
 	return w.feed != nil && (w.request.done == nil || w.request.ctx.Err() != nil)
 }
 
 // resume hands each scrape to its feed, and returns the windows that are new.
-func (s *session) resume(joining []*window, now time.Time) []*window {
-	return slices.DeleteFunc(joining, func(arrival *window) bool {
+func (s *session) resume(joining []*gathering, now time.Time) []*gathering {
+	return slices.DeleteFunc(joining, func(arrival *gathering) bool {
 		if arrival.feed == nil {
 			return false
 		}
@@ -72,8 +72,8 @@ func (s *session) resume(joining []*window, now time.Time) []*window {
 
 // restingFeed finds a scraper's window. Two scrapers that look alike get a feed each once their
 // requests overlap. From then on each is known by its rhythm, and one that has left is passed over.
-func (s *session) restingFeed(who scraper, now time.Time) (best *window) {
-	offBeat := func(w *window) time.Duration { return (now.Sub(w.feed.answered) - w.feed.gap).Abs() }
+func (s *session) restingFeed(who scraper, now time.Time) (best *gathering) {
+	offBeat := func(w *gathering) time.Duration { return (now.Sub(w.feed.answered) - w.feed.gap).Abs() }
 	for _, w := range s.windows {
 		if w.resting() && w.feed.scraper == who && w.request.err == nil && (best == nil || offBeat(w) < offBeat(best)) {
 			best = w
@@ -84,7 +84,7 @@ func (s *session) restingFeed(who scraper, now time.Time) (best *window) {
 
 // limitFeeds ends the feeds that are too many: those that have rested longest, and then the newest.
 func (s *session) limitFeeds() {
-	var resting, asked []*window
+	var resting, asked []*gathering
 	for _, w := range s.windows {
 		switch {
 		case w.feed == nil || w.request.err != nil:
@@ -94,7 +94,7 @@ func (s *session) limitFeeds() {
 			asked = append(asked, w)
 		}
 	}
-	slices.SortFunc(resting, func(a, b *window) int { return b.feed.answered.Compare(a.feed.answered) })
+	slices.SortFunc(resting, func(a, b *gathering) int { return b.feed.answered.Compare(a.feed.answered) })
 	all := slices.Concat(asked, resting)
 	for _, w := range all[min(len(all), MaxScrapers):] {
 		w.request.err = ErrTooManyScrapers
@@ -102,7 +102,7 @@ func (s *session) limitFeeds() {
 }
 
 // finishScrape is finish for a feed's window. goesOn says whether the session keeps feeds.
-func (s *session) finishScrape(w *window, early string, goesOn bool) {
+func (s *session) finishScrape(w *gathering, early string, goesOn bool) {
 	r := w.request
 	switch {
 	case w.resting() && (r.err != nil || goesOn && r.done == nil || time.Since(w.start) > longestWindow):
@@ -127,7 +127,7 @@ func (s *session) finishScrape(w *window, early string, goesOn bool) {
 		}
 	})
 	if goesOn {
-		s.rest(&window{request: r, feed: w.feed, start: s.sliceStart})
+		s.rest(&gathering{request: r, feed: w.feed, start: s.recorder.Began()})
 	} else if !w.feed.backlog.Empty() && s.lastSelected != nil {
 		s.fleet.keepRemains(&remains{feed: w.feed, process: *s.lastSelected})
 	}
@@ -135,7 +135,7 @@ func (s *session) finishScrape(w *window, early string, goesOn bool) {
 	r.reply(a)
 }
 
-func (s *session) rest(w *window) {
+func (s *session) rest(w *gathering) {
 	w.feed.answered = time.Now()
 	w.request = &request{ctx: context.Background(), caller: w.request.caller, admitted: true, since: w.feed.answered, length: feedPatience}
 	s.windows = append(s.windows, w)

@@ -1,7 +1,7 @@
 // Package watch profiles many processes at once, each in back-to-back windows. A process
-// has one session, with one sampler and one lease, however many windows want it; and
+// has one session, with one recorder, however many windows want it; and
 // another while a user other than root asks for it, which reads only what that user may.
-// The package knows no HTTP, and not where profiles go.
+// The package knows no HTTP, not how to record, and not where profiles go.
 package watch
 
 import (
@@ -17,15 +17,13 @@ import (
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/export"
-	"github.com/branchd/branchd/internal/object/symbol"
-	"github.com/branchd/branchd/internal/stacks"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // Errors that callers tell apart.
 var (
 	ErrStopping   = errors.New("the daemon is stopping")
 	ErrOverBudget = errors.New("the daemon is over its CPU budget: try again later, or raise --max-cpu")
-	ErrForbidden  = errors.New("the process is no longer the caller's")
 )
 
 // A Fleet is all the processes that the daemon has hold of. It is safe for concurrent use.
@@ -34,8 +32,7 @@ type Fleet struct {
 	metrics *metrics.Metrics
 	log     *slog.Logger
 	deliver func(export.Profile)
-	library symbol.Library
-	meter   stacks.Meter
+	options record.Options // of every recorder
 	// workers bounds the windows that are worked on at once, and so the memory.
 	workers chan struct{}
 	running sync.WaitGroup
@@ -43,7 +40,7 @@ type Fleet struct {
 
 	mu       sync.Mutex // guards the rest, and the shared part of each session
 	config   *config.Config
-	budget   budget
+	budget   cpuBudget
 	sessions map[sessionKey]*session
 	remains  []*remains
 	holds    map[discover.ID]*hold
@@ -68,11 +65,12 @@ func keyFor(id discover.ID, caller discover.Caller) sessionKey {
 
 // NewFleet returns a fleet of no processes. deliver is given each window of a selected
 // process, from any goroutine, and must not block.
-func NewFleet(c *config.Config, journal *Journal, m *metrics.Metrics, log *slog.Logger, deliver func(export.Profile)) *Fleet {
+func NewFleet(c *config.Config, o record.Options, journal *Journal, m *metrics.Metrics, log *slog.Logger, deliver func(export.Profile)) *Fleet {
 	f := &Fleet{
-		journal: journal, metrics: m, log: log, deliver: deliver, workers: make(chan struct{}, 2), stop: make(chan struct{}),
+		options: o, journal: journal, metrics: m, log: log, deliver: deliver, workers: make(chan struct{}, 2), stop: make(chan struct{}),
 		sessions: map[sessionKey]*session{}, holds: map[discover.ID]*hold{},
 	}
+	f.options.Pool = &record.Pool{Queue: f.work}
 	f.Configure(c)
 	f.running.Go(f.govern)
 	return f
@@ -83,7 +81,7 @@ func (f *Fleet) Configure(c *config.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.config == nil || f.config.MaxCPU != c.MaxCPU {
-		f.budget = budget{since: time.Now(), before: f.spent()}
+		f.budget = cpuBudget{since: time.Now(), before: f.spent()}
 	}
 	f.config = c
 	f.metrics.Budget.Set(c.MaxCPU)
@@ -163,10 +161,10 @@ func (f *Fleet) session(id discover.ID, caller discover.Caller) (*session, error
 
 // Record takes one window of a process. It ends early if the process or the daemon does.
 func (f *Fleet) Record(ctx context.Context, id discover.ID, caller discover.Caller, length time.Duration) (export.Profile, error) {
-	return f.await(id, newWindow(ctx, caller, length))
+	return f.await(id, newRequest(ctx, caller, length))
 }
 
-func (f *Fleet) await(id discover.ID, w *window) (export.Profile, error) {
+func (f *Fleet) await(id discover.ID, w *gathering) (export.Profile, error) {
 	r := w.request // a feed's window passes to another
 	s, err := f.join(id, w)
 	if err != nil {
@@ -178,7 +176,7 @@ func (f *Fleet) await(id discover.ID, w *window) (export.Profile, error) {
 	return a.profile, a.err
 }
 
-func (f *Fleet) join(id discover.ID, w *window) (*session, error) {
+func (f *Fleet) join(id discover.ID, w *gathering) (*session, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

@@ -45,14 +45,12 @@ func (j *Journal) add(id discover.ID) error {
 	return os.WriteFile(j.path(id), nil, 0o600)
 }
 
-// drop undoes add. With keep, the entry is left for the next start.
-func (j *Journal) drop(id discover.ID, keep bool) {
+// drop undoes add.
+func (j *Journal) drop(id discover.ID) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.leases[id]--; j.leases[id] > 0 {
-		return
-	}
-	if delete(j.leases, id); !keep {
+	if j.leases[id]--; j.leases[id] == 0 {
+		delete(j.leases, id)
 		_ = os.Remove(j.path(id)) // an entry too many costs only a look at the next start
 	}
 }
@@ -95,14 +93,15 @@ func switchOff(id discover.ID) (switched bool, err error) {
 		return false, nil // it has ended
 	}
 	defer p.Close()
-	counters, err := record.OpenCounters(p)
-	if err == nil {
-		defer counters.Close()
-		var status engine.Status
-		if status, err = counters.Status(); err == nil && record.Abandoned(status) {
+	all, err := record.OpenCounters(p)
+	defer all.Close()
+	err = cmp.Or(all.Each(func(counters *engine.Counters) error {
+		status, err := counters.Status()
+		if err == nil && record.Abandoned(status) {
 			switched, err = true, counters.Recover()
 		}
-	}
+		return err
+	}), err)
 	if errors.Is(err, engine.ErrNotPrepared) || errors.Is(err, process.ErrExited) {
 		return false, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/record"
 )
 
 // requestFrequency is for a process that is watched only while a request lasts. It is that of attach.
@@ -30,26 +31,28 @@ type session struct {
 
 	// These are guarded by the fleet's lock.
 	selected *discover.Selected // nil while only requests want the process
-	joining  []*window
+	joining  []*gathering
 	shown    Target
 
 	// The rest belongs to run.
-	tools
-	name    string
-	labels  map[string]string
-	windows []*window
+	recorder *record.Recorder
+	// plan and state are as of the recorder's latest start.
+	plan           plan
+	state          record.State
+	began, retryAt time.Time
+	// unprepared is set once the program has had its time to show counters.
+	unprepared bool
+	labels     map[string]string
+	windows    []*gathering
 	// rolling is the one among windows that no request asked for, and nil if there is none.
-	rolling              *window
-	sliceStart           time.Time
+	rolling              *gathering
 	announced, staggered bool
 	// lastSize is that of the latest profile, and a guess at the next.
 	lastSize int
 	// lastSelected is the latest plan's listed process that was not nil.
 	lastSelected *discover.Selected
 	// flaws are those of the latest slice, and logged all that were seen.
-	flaws, logged []flaw
-	// interrupted is set if the counters were let go at the start of the slice in hand.
-	interrupted bool
+	flaws, logged []record.Flaw
 }
 
 // A plan is what the settings and the budget ask of a session.
@@ -83,8 +86,8 @@ func (s *session) choose(selected *discover.Selected) {
 
 func (s *session) run() {
 	defer s.process.Close()
-	status, _ := s.process.Status() // an exit shows in the first step
-	s.name = status.Name
+	s.recorder, s.began = s.fleet.recorder(s.id, s.process, s.mayCount), time.Now()
+	defer s.recorder.Close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -96,7 +99,7 @@ func (s *session) run() {
 		select {
 		case <-timer.C:
 		case <-s.woken:
-		case <-s.execed():
+		case <-s.recorder.Execed():
 		case <-s.process.Exited():
 		case <-s.fleet.stop:
 		}
@@ -111,13 +114,17 @@ func (s *session) step() (next time.Time, more bool) {
 	s.lastSelected = cmp.Or(p.listed, s.lastSelected)
 	joining = s.resume(joining, now)
 	retool := !last && s.outdated(p)
-	due := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool {
+	due := slices.DeleteFunc(slices.Clone(s.windows), func(w *gathering) bool {
 		return !last && !s.isDue(w, p, now) && (w != s.rolling || !retool)
 	})
-	cut := last || retool || len(due)+len(joining) > 0 || p.rolls() && s.rolling == nil ||
-		len(s.windows) == 0 && now.Sub(s.sliceStart) >= p.length // what nobody wants must not pile up
-	if cut && !s.sliceStart.IsZero() {
-		s.endSlice(p, last)
+	cut := retool || len(due)+len(joining) > 0 || p.rolls() && s.rolling == nil ||
+		len(s.windows) == 0 && now.Sub(s.recorder.Began()) >= p.length // what nobody wants must not pile up
+	switch {
+	case s.recorder.Began().IsZero():
+	case last:
+		s.cut(record.Off)
+	case cut:
+		s.cut(s.settings(p))
 	}
 	for _, w := range due {
 		s.finish(w, ending, !last && p.listed != nil)
@@ -130,11 +137,7 @@ func (s *session) step() (next time.Time, more bool) {
 	s.label(p)
 	s.windows = append(s.windows, joining...)
 	s.limitFeeds()
-	s.equip(p)
-	if s.sliceStart.IsZero() {
-		s.sliceStart = time.Now()
-	}
-	s.begin(p, joining)
+	s.begin(p, joining, s.start(p))
 	return s.nextStep(p), true
 }
 
@@ -148,7 +151,7 @@ func (s *session) ending() string {
 	// In this order, since a process that is exiting has no executable.
 	executable := discover.Executable(s.process)
 	select {
-	case <-s.execed():
+	case <-s.recorder.Execed():
 	default:
 		if !s.process.Alive() {
 			return "the process exited"
@@ -161,7 +164,7 @@ func (s *session) ending() string {
 }
 
 // consult takes what the fleet has for the session. If nothing more will want it, it leaves the fleet.
-func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window, last bool) {
+func (s *session) consult(now time.Time, ending bool) (p plan, joining []*gathering, last bool) {
 	f := s.fleet
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -172,7 +175,7 @@ func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window
 	p.frequency, p.length = max(p.wanted>>f.budget.level, 1), min(f.config.Window<<f.budget.level, longestWindow)
 	joining, s.joining = s.joining, nil
 
-	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *window) bool {
+	wanted := s.selected != nil || len(joining) > 0 || slices.ContainsFunc(s.windows, func(w *gathering) bool {
 		return !s.isDue(w, p, now) || p.listed != nil && w.feed != nil && w.request.done != nil && w.request.err == nil // a feed goes on
 	})
 	if last = ending || !wanted; last {
@@ -182,7 +185,7 @@ func (s *session) consult(now time.Time, ending bool) (p plan, joining []*window
 	return p, joining, last
 }
 
-func (s *session) isDue(w *window, p plan, now time.Time) bool {
+func (s *session) isDue(w *gathering, p plan, now time.Time) bool {
 	if w.request != nil {
 		return !now.Before(w.end(p)) || w.request.ctx.Err() != nil || w.request.err != nil || w.resting() && p.listed == nil
 	}
@@ -205,14 +208,14 @@ func (s *session) label(p plan) {
 }
 
 // begin starts the windows that are new, with the slice in hand.
-func (s *session) begin(p plan, joining []*window) {
+func (s *session) begin(p plan, joining []*gathering, failure error) {
 	for _, w := range joining {
-		w.start, w.request.since = s.sliceStart, s.sliceStart
-		w.request.err = cmp.Or(w.request.err, s.failure())
+		w.start, w.request.since = s.recorder.Began(), s.recorder.Began()
+		w.request.err = cmp.Or(w.request.err, failure)
 	}
 	s.checkCallers()
 	if p.rolls() && s.rolling == nil {
-		s.rolling = &window{start: s.sliceStart, length: p.length}
+		s.rolling = &gathering{start: s.recorder.Began(), length: p.length}
 		if !s.staggered {
 			// Processes that were found together would else be read, and paused, all at once.
 			s.staggered, s.rolling.extra = true, time.Duration(s.number%64)*p.length/1280
@@ -221,11 +224,11 @@ func (s *session) begin(p plan, joining []*window) {
 	}
 	s.fleet.mu.Lock()
 	defer s.fleet.mu.Unlock()
-	s.shown = Target{Sampling: s.stream != nil, Counting: s.counting != nil, Problems: s.shownProblems()}
+	s.shown = Target{Sampling: s.state.Sampling, Counting: s.state.Counting, Problems: s.problems()}
 }
 
 func (s *session) nextStep(p plan) time.Time {
-	times := []time.Time{s.sliceStart.Add(p.length)}
+	times := []time.Time{s.recorder.Began().Add(p.length)}
 	if len(s.windows) > 0 {
 		times = nil
 	}
@@ -245,7 +248,7 @@ func (s *session) nextStep(p plan) time.Time {
 }
 
 // leave turns away the requests that came too late.
-func (s *session) leave(joining []*window, why string) {
+func (s *session) leave(joining []*gathering, why string) {
 	for _, w := range joining {
 		w.request.reply(answer{err: &EndedError{why}})
 	}

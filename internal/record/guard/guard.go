@@ -38,14 +38,11 @@ const (
 	takeOver
 )
 
-// An Opener finds a process's counters.
-type Opener func(*process.Process) (*engine.Counters, error)
-
 // Main runs the rest of a program, unless this process is a guard. Without it [Watch] does
 // nothing, since only such a program can be started as one.
-func Main(open Opener, rest func() int) int {
+func Main(engines engine.Set, rest func() int) int {
 	if os.Args[0] == name {
-		return serve(os.NewFile(3, "orders"), open)
+		return serve(os.NewFile(3, "orders"), engines)
 	}
 	own = &holder{watched: map[uint64]watched{}}
 	defer own.finish()

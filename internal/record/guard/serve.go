@@ -23,7 +23,7 @@ const (
 
 // A guard is the state of the guard's process.
 type guard struct {
-	open    Opener
+	engines engine.Set
 	watched map[uint64]watched
 	working sync.WaitGroup
 }
@@ -34,11 +34,11 @@ type received struct {
 }
 
 // serve follows orders until the holder is gone, and then switches off what that left on.
-func serve(socket *os.File, open Opener) int {
+func serve(socket *os.File, engines engine.Set) int {
 	// Whatever ends branchd politely may signal its whole cgroup.
 	signal.Ignore(unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0) // or ps says "exe"
-	g := &guard{open: open, watched: map[uint64]watched{}}
+	g := &guard{engines: engines, watched: map[uint64]watched{}}
 	orders := make(chan received)
 	go receive(socket, orders)
 	suspended := suspensions(os.Getppid())
@@ -128,20 +128,23 @@ func (g *guard) switchOff(w watched, off func(*engine.Counters) error) {
 			return
 		}
 		defer p.Close()
-		counters, err := g.open(p)
-		if err != nil {
-			return
-		}
-		defer counters.Close()
-		if found, err := counters.Locks().Stat(); err != nil || !os.SameFile(found, region) {
-			return // the pid is another program's now
-		}
-		giveUp := time.Now().Add(tryFor)
-		for rest := 100 * time.Millisecond; time.Now().Before(giveUp); rest = min(2*rest, 5*time.Second) {
-			if err := off(counters); err == nil || errors.Is(err, process.ErrExited) {
-				return
+		all, _ := g.engines.Open(p, engine.Options{}) // what cannot be opened cannot be switched
+		for _, counters := range all {
+			// The others are another engine's, or the pid is another program's now.
+			if found, err := counters.Locks().Stat(); err == nil && os.SameFile(found, region) {
+				keepTrying(counters, off)
 			}
-			time.Sleep(rest)
+			counters.Close()
 		}
 	})
+}
+
+func keepTrying(counters *engine.Counters, off func(*engine.Counters) error) {
+	giveUp := time.Now().Add(tryFor)
+	for rest := 100 * time.Millisecond; time.Now().Before(giveUp); rest = min(2*rest, 5*time.Second) {
+		if err := off(counters); err == nil || errors.Is(err, process.ErrExited) {
+			return
+		}
+		time.Sleep(rest)
+	}
 }

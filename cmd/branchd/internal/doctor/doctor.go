@@ -75,9 +75,9 @@ func countersCheck(p *process.Process) Check {
 	if errors.Is(err, engine.ErrNotPrepared) {
 		return Check{Name: "counters", Detail: "it has none, so `attach` gives a CPU profile only", Remedy: record.HowToPrepare}
 	}
+	defer counters.Close()
 	var status engine.Status
 	if err == nil {
-		defer counters.Close()
 		status, err = counters.Status()
 	}
 	if err != nil {

@@ -5,19 +5,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/export"
+	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/merge"
 	"github.com/branchd/branchd/pprofexport"
 )
 
-// A window gathers slices into one profile.
-type window struct {
+// A gathering is one of the daemon's windows. It adds up the slices that it spans.
+type gathering struct {
 	request *request // nil for a selected process's own window
 	feed    *feed    // nil unless it is a scraper's
 	start   time.Time
@@ -26,7 +26,7 @@ type window struct {
 	// Most windows have one slice, and need no sum.
 	first *branch.Profile
 	sum   *merge.Sum
-	flaws []flaw
+	flaws []record.Flaw
 }
 
 type request struct {
@@ -43,8 +43,8 @@ type request struct {
 	done chan answer
 }
 
-func newWindow(ctx context.Context, caller discover.Caller, length time.Duration) *window {
-	return &window{request: &request{ctx: ctx, caller: caller, length: length, done: make(chan answer, 1)}}
+func newRequest(ctx context.Context, caller discover.Caller, length time.Duration) *gathering {
+	return &gathering{request: &request{ctx: ctx, caller: caller, length: length, done: make(chan answer, 1)}}
 }
 
 func (r *request) reply(a answer) {
@@ -58,19 +58,24 @@ type answer struct {
 	err     error
 }
 
-func (w *window) end(p plan) time.Time {
+func (w *gathering) end(p plan) time.Time {
 	if w.request != nil {
 		return w.request.since.Add(w.request.length)
 	}
 	return w.start.Add(min(p.length, w.length) + w.extra)
 }
 
-func (w *window) wanted() bool {
+func (w *gathering) wanted() bool {
 	return w.request == nil || w.request.err == nil && (w.feed != nil || w.request.ctx.Err() == nil)
 }
 
 // add takes ownership of a slice.
-func (w *window) add(slice *branch.Profile) {
+func (w *gathering) add(slice *branch.Profile, flaws []record.Flaw) {
+	for _, f := range flaws {
+		if !slices.Contains(w.flaws, f) {
+			w.flaws = append(w.flaws, f)
+		}
+	}
 	switch {
 	case w.first == nil && w.sum == nil:
 		w.first = slice
@@ -89,70 +94,16 @@ func (w *window) add(slice *branch.Profile) {
 func (s *session) checkCallers() {
 	for _, w := range s.windows {
 		if r := w.request; r != nil && !r.caller.Reaches(s.process) && (!r.admitted || s.process.Alive() && discover.Executable(s.process) != "") {
-			r.err = ErrForbidden
+			r.err = record.ErrForbidden
 		} else if r != nil {
 			r.admitted = true
 		}
 	}
 }
 
-// endSlice hands what came since the last cut to every window, and begins the next slice.
-func (s *session) endSlice(p plan, last bool) {
-	// The target comes first: it is read, or switched off, before any of the slow work.
-	start, now := s.sliceStart, time.Now()
-	s.sliceStart = now
-	notes, flaws := s.problems(), s.lacking()
-	if s.stream != nil && s.frequency < s.wanted {
-		notes = append(notes, branch.FrequencyLowered.Notef("the daemon was over its CPU budget, and so sampled less often").Fix("raise --max-cpu"))
-	}
-	if s.interrupted && s.counting != nil {
-		notes, flaws = append(notes, branch.CountsPartial.Notef("counters were off for a moment at the start, and so counts are a little short")), append(flaws, countsPartial)
-	}
-	exact := s.counting != nil && s.counting.burst == 0
-	read := s.cut(p, last, &s.fleet.meter)
-	s.interrupted = exact && s.counting == nil && !p.config.NoCounters
-	s.checkCallers()
-	takers := slices.DeleteFunc(slices.Clone(s.windows), func(w *window) bool { return !w.wanted() })
-	s.fleet.work(func() {
-		samples, counts := read(len(takers) > 0)
-		s.fleet.account(samples)
-		if len(takers) == 0 {
-			return
-		}
-		flaws = append(flaws, flawsOf(samples, counts)...)
-		slice := merge.Join(samples, counts)
-		slice.Start, slice.Duration, slice.Notes = start, now.Sub(start), append(slice.Notes, notes...)
-		s.report(flaws, slice.Notes, takers)
-		if err := share(slice, takers); err != nil {
-			s.fleet.log.Error("a part of a window is lost", "pid", s.id.PID, "error", err)
-			s.fleet.metrics.TargetErrors.Inc()
-		}
-	})
-}
-
-// share gives each window a slice of its own. The stored format is the one complete way to copy one.
-func share(slice *branch.Profile, windows []*window) error {
-	defer windows[0].add(slice)
-	if len(windows) == 1 {
-		return nil
-	}
-	var stored bytes.Buffer
-	if err := pprofexport.Write(&stored, slice); err != nil {
-		return err
-	}
-	for _, w := range windows[1:] {
-		copied, err := pprofexport.Read(bytes.NewReader(stored.Bytes()))
-		if err != nil {
-			return err
-		}
-		w.add(copied)
-	}
-	return nil
-}
-
 // finish sends a window on its way. early is why the session ended, if it did.
-func (s *session) finish(w *window, early string, keepsFeeds bool) {
-	s.windows = slices.DeleteFunc(s.windows, func(other *window) bool { return other == w })
+func (s *session) finish(w *gathering, early string, keepsFeeds bool) {
+	s.windows = slices.DeleteFunc(s.windows, func(other *gathering) bool { return other == w })
 	if w == s.rolling {
 		s.rolling = nil
 	}
@@ -179,7 +130,7 @@ func (s *session) finish(w *window, early string, keepsFeeds bool) {
 
 // encode gives no data for a rolling window that shows nothing. With counters, a window
 // of zeros does show something: how long the code was watched.
-func (s *session) encode(w *window, early string) (export.Profile, error) {
+func (s *session) encode(w *gathering, early string) (export.Profile, error) {
 	p := w.first
 	if w.sum != nil {
 		p = w.sum.Profile()
@@ -194,7 +145,7 @@ func (s *session) encode(w *window, early string) (export.Profile, error) {
 	if w.request == nil && len(p.Samples.Stacks)+len(p.Files) == 0 {
 		return export.Profile{}, nil
 	}
-	p.Target = fmt.Sprintf("%s (pid %d)", s.name, s.id.PID)
+	p.Target = s.recorder.Target()
 	if early != "" && w.request != nil {
 		p.Notes = append(p.Notes, branch.EndedEarly.Notef("%s after %v", early, p.Duration.Round(time.Millisecond)))
 	}

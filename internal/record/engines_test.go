@@ -17,7 +17,7 @@ func TestIsToolchain(t *testing.T) {
 		{"/cache/ab/abcd-d/server", true, false},
 		{"/cache/ab/abcd-d/covdata", true, true},
 	} {
-		if got := Hooks().IsTool(c.program, c.byToolchain); got != c.want {
+		if got := Engines().IsTool(c.program, c.byToolchain); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
