@@ -64,6 +64,12 @@ type hardware struct {
 	flawed bool
 }
 
+// filesHere is a recording of this machine's files.
+type filesHere struct{}
+
+func (filesHere) Open(m process.Mapping) (*os.File, error) { return os.Open(m.Path) }
+func (filesHere) OpenDebug(path string) (*os.File, error)  { return os.Open(path) }
+
 // record sends the stacks through the eBPF program, and symbolizes what comes out.
 func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 	var namespace unix.Stat_t
@@ -71,35 +77,34 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 	collector, err := bpf.LoadBranches(bpf.Target{Device: namespace.Dev, Inode: namespace.Ino, PID: os.Getpid()}, 1)
 	check(t, err)
 	defer collector.Close()
-	open := func(m process.Mapping, _ string) (*os.File, error) { return os.Open(m.Path) }
-	samples, err := stacks.Replay(record.Hooks(record.Engines()), open, func(handler stacks.ReplayHandler) error {
-		for _, m := range run.mappings {
-			handler.Map(1, m)
+	replay := stacks.NewReplay(filesHere{}, record.Hooks(record.Engines()))
+	defer replay.Close()
+	for _, m := range run.mappings {
+		replay.Map(1, m, "")
+	}
+	for n := 0; n*h.period < len(run.trace); n++ {
+		stack := slices.Clone(run.trace[n*h.period : min(n*h.period+h.depth, len(run.trace))])
+		slices.Reverse(stack)
+		if h.flawed && n%5 == 0 {
+			stack = slices.Insert(stack, 0, stack[0])
 		}
-		for n := 0; n*h.period < len(run.trace); n++ {
-			stack := slices.Clone(run.trace[n*h.period : min(n*h.period+h.depth, len(run.trace))])
-			slices.Reverse(stack)
-			if h.flawed && n%5 == 0 {
-				stack = slices.Insert(stack, 0, stack[0])
-			}
-			if at := len(stack) / 2; h.flawed && n%7 == 0 {
-				stack = slices.Insert(stack, at, takenBranch{From: 0xffffffff81000000, To: stack[at].To})
-			}
-			entries, err := binary.Append(nil, binary.NativeEndian, stack)
-			check(t, err)
-			check(t, collector.Inject(stack[0].To, entries))
-			check(t, collector.Drain(func(r bpf.Record) {
-				sample := sampler.Sample{PID: 1, Trigger: sampler.ByBranches}
-				for _, b := range r.Branches {
-					sample.Branches = append(sample.Branches, sampler.BranchRecord{
-						From: process.Address(b.From), To: process.Address(b.To), Predicted: b.Predicted, Mispredicted: b.Mispredicted,
-					})
-				}
-				handler.Sample(sample)
-			}))
+		if at := len(stack) / 2; h.flawed && n%7 == 0 {
+			stack = slices.Insert(stack, at, takenBranch{From: 0xffffffff81000000, To: stack[at].To})
 		}
-		return nil
-	})
+		entries, err := binary.Append(nil, binary.NativeEndian, stack)
+		check(t, err)
+		check(t, collector.Inject(stack[0].To, entries))
+		check(t, collector.Drain(func(r bpf.Record) {
+			sample := sampler.Sample{PID: 1, Trigger: sampler.ByBranches}
+			for _, b := range r.Branches {
+				sample.Branches = append(sample.Branches, sampler.BranchRecord{
+					From: process.Address(b.From), To: process.Address(b.To), Predicted: b.Predicted, Mispredicted: b.Mispredicted,
+				})
+			}
+			replay.Sample(sample, stacks.Weight{})
+		}))
+	}
+	samples, err := replay.Cut(nil)
 	check(t, err)
 	samples.Branches.Source = "single steps"
 	return samples

@@ -35,7 +35,7 @@ type mapped struct {
 	byPath, unchecked bool
 }
 
-// binaries finds the files of a recording on this machine.
+// binaries finds the files of a recording on this machine. It is a stacks.Recording.
 type binaries struct {
 	search
 	ended    func() time.Time
@@ -59,7 +59,8 @@ func (all *binaries) begin(recorded map[string][]string, host string) {
 func (all *binaries) add(m perfdata.Mapping) (_ process.Mapping, buildID string) {
 	key := identity{m.Path, m.BuildID, m.File, m.Generation, m.Deleted}
 	b := all.known[key]
-	if b == nil && len(all.list) < process.MaxMappings {
+	isFile := m.Path == "[vdso]" || strings.HasPrefix(m.Path, "/") && m.Path != "//anon"
+	if b == nil && isFile && len(all.list) < process.MaxMappings {
 		b = &mapped{identity: key, number: uint64(len(all.list) + 1)}
 		all.known[key], all.list = b, append(all.list, b)
 	}
@@ -120,14 +121,9 @@ func (all *binaries) hasIdleSuccessor(b *mapped, length time.Duration) bool {
 	return age >= 0 && age <= length+finishing
 }
 
-// open is asked for a binary by its number, and for a debug file by its path alone.
-func (all *binaries) open(m process.Mapping, _ string) (*os.File, error) {
-	if m.Limit == 0 {
-		return all.debugFile(m.Path)
-	}
-	if m.File.Inode == 0 {
-		return nil, errors.New("the recording has too many files")
-	}
+// Open is asked for a binary by its number.
+func (all *binaries) Open(m process.Mapping) (*os.File, error) {
+	const recordIDs = "record with --buildid-mmap"
 	b := all.list[m.File.Inode-1]
 	id := all.buildIDOf(b)
 	switch {
@@ -137,7 +133,7 @@ func (all *binaries) open(m process.Mapping, _ string) (*os.File, error) {
 	case !strings.HasPrefix(b.path, "/"):
 		return nil, errNoVDSO
 	case b.replaced || b.deleted:
-		return nil, errors.New("it was deleted or replaced while perf ran, so its build id is not known: record with --buildid-mmap")
+		return nil, branch.WithRemedy(errors.New("it was deleted or replaced while perf ran, so its build id is not known"), recordIDs)
 	}
 	if file, err := openRegular(b.path); err == nil {
 		if all.isSame(file, b) {
@@ -146,10 +142,10 @@ func (all *binaries) open(m process.Mapping, _ string) (*os.File, error) {
 		file.Close()
 	}
 	if len(all.recorded[b.path]) > 1 {
-		return nil, errors.New("the recording has several builds at this path: record with --buildid-mmap")
+		return nil, branch.WithRemedy(errors.New("the recording has several builds at this path"), recordIDs)
 	}
 	if all.symfs == "" {
-		return nil, errors.New("the recording has no build id for it, and the very file that ran is not here: give --symfs with a root that holds a copy")
+		return nil, branch.WithRemedy(errors.New("the recording has no build id for it, and the very file that ran is not here"), "give --symfs with a root that holds a copy")
 	}
 	file, err := openRegular(filepath.Join(all.symfs, b.path))
 	if err != nil {

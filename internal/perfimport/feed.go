@@ -17,7 +17,7 @@ var kernelStack = []process.Address{1 << 63}
 type feed struct {
 	reader   *perfdata.Reader
 	binaries *binaries
-	to       stacks.ReplayHandler
+	to       *stacks.Replay
 
 	roles   []*role // nil until the first sample, before which a pipe tells of its events
 	byEvent map[*perfdata.Event]*role
@@ -39,8 +39,8 @@ type task struct {
 	loading bool
 }
 
-func newFeed(reader *perfdata.Reader, all *binaries) *feed {
-	return &feed{reader: reader, binaries: all, byEvent: map[*perfdata.Event]*role{}, speeds: map[int]*speedometer{}, live: map[int]*task{}}
+func newFeed(reader *perfdata.Reader, all *binaries, to *stacks.Replay) *feed {
+	return &feed{reader: reader, binaries: all, to: to, byEvent: map[*perfdata.Event]*role{}, speeds: map[int]*speedometer{}, live: map[int]*task{}}
 }
 
 func (f *feed) task(pid int) *task {
@@ -57,7 +57,7 @@ func (f *feed) Map(pid int, m perfdata.Mapping) {
 		f.task(pid).loading = false
 	}
 	mapping, buildID := f.binaries.add(m)
-	f.to.MapBuildID(pid, mapping, buildID)
+	f.to.Map(pid, mapping, buildID)
 }
 
 func (f *feed) Fork(parent, child int) {
@@ -74,7 +74,7 @@ func (f *feed) Name(pid int, name string) { f.task(pid).name = name }
 
 func (f *feed) Exit(pid int) {
 	delete(f.live, pid)
-	f.to.End(pid)
+	f.to.Exit(pid)
 }
 
 func (f *feed) roleOf(e *perfdata.Event) *role {
@@ -121,7 +121,7 @@ func (f *feed) Sample(s *perfdata.Sample) {
 		return
 	}
 	f.count(t)
-	f.to.SampleFor(s.Sample, weight)
+	f.to.Sample(s.Sample, weight)
 }
 
 func (f *feed) weigh(r *role, s *perfdata.Sample) uint64 {
@@ -146,14 +146,16 @@ func (f *feed) speedOf(pmu int) *speedometer {
 	return f.speeds[pmu]
 }
 
-// valueCycles tells the replay what a cycle of each kind of core is worth, once all samples are in.
-func (f *feed) valueCycles() {
+// cycleLengths gives the nanoseconds in a cycle of each kind of core, once all samples are in.
+func (f *feed) cycleLengths() map[int]float64 {
+	lengths := map[int]float64{}
 	for _, r := range f.roles {
 		if r.stacks && r.measure == cycles {
 			speed, _ := f.speedOf(pmuOf(r.Event)).gigahertz()
-			f.to.Value(pmuOf(r.Event), 1/speed)
+			lengths[pmuOf(r.Event)] = 1 / speed
 		}
 	}
+	return lengths
 }
 
 func (f *feed) count(t *task) {

@@ -49,12 +49,13 @@ func replay(input io.Reader, in *source, all *binaries, hooks stacks.Hooks) (*br
 		return nil, err
 	}
 	all.begin(reader.BuildIDs, reader.Host)
-	f := newFeed(reader, all)
-	samples, err := stacks.Replay(hooks, all.open, func(to stacks.ReplayHandler) error {
-		f.to = to
-		defer f.valueCycles()
-		return reader.Read(f)
-	})
+	to := stacks.NewReplay(all, hooks)
+	defer to.Close()
+	f := newFeed(reader, all, to)
+	if err := reader.Read(f); err != nil {
+		return nil, err
+	}
+	samples, err := to.Cut(f.cycleLengths())
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
-	"github.com/branchd/branchd/internal/stacks"
 )
 
 // errNoVDSO makes no note: most of the vdso has no symbols, so its own name is enough.
@@ -31,7 +31,7 @@ type search struct {
 const maxIndexed = 20_000
 
 func (s *search) byBuildID(path, id string) (*os.File, error) {
-	id = stacks.RecordedBuildID(id)
+	id = asRecorded(id)
 	other := "" // a file of the right name and another build
 	try := func(candidates []string) *os.File {
 		for _, candidate := range candidates {
@@ -61,11 +61,18 @@ func (s *search) byBuildID(path, id string) (*os.File, error) {
 	}
 	switch {
 	case s.symfs == "":
-		return nil, errors.New(cause + ": give --symfs with a folder that holds it")
+		return nil, branch.WithRemedy(errors.New(cause), "give --symfs with a folder that holds it")
 	case s.cut:
-		return nil, fmt.Errorf("%s among the first %d under --symfs: put it at its own path there, or at the top", cause, maxIndexed)
+		return nil, branch.WithRemedy(fmt.Errorf("%s among the first %d under --symfs", cause, maxIndexed), "put it at its own path there, or at the top")
 	}
-	return nil, errors.New(cause + ": put it anywhere under --symfs")
+	return nil, branch.WithRemedy(errors.New(cause), "put it anywhere under --symfs")
+}
+
+// asRecorded gives the form in which build ids can be compared with a recording's:
+// perf keeps 20 bytes of a long one, and an old perf pads a short one with zeros.
+func asRecorded(id string) string {
+	const digits = 40
+	return (id + strings.Repeat("0", digits))[:digits]
 }
 
 // unpadded takes off the zeros after an id of 8 or 16 bytes, as linkers make.
@@ -131,8 +138,8 @@ func (s *search) walk() map[string][]string {
 	return s.index
 }
 
-// debugFile opens a separate debug file. Whoever asks checks that it matches.
-func (s *search) debugFile(path string) (*os.File, error) {
+// OpenDebug opens a separate debug file. Whoever asks checks that it matches.
+func (s *search) OpenDebug(path string) (*os.File, error) {
 	if s.symfs != "" {
 		for _, candidate := range []string{filepath.Join(s.symfs, path), filepath.Join(s.symfs, filepath.Base(path))} {
 			if file, err := openRegular(candidate); err == nil {
@@ -152,7 +159,7 @@ func openCode(path string) (*os.File, string) {
 	}
 	if headers, err := object.OpenFile(file); err == nil {
 		if _, hasCode := headers.FirstCode(); hasCode {
-			return file, stacks.RecordedBuildID(headers.BuildID())
+			return file, asRecorded(headers.BuildID())
 		}
 	}
 	file.Close()

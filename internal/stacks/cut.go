@@ -29,7 +29,7 @@ func (t *tracker) cut(result branch.Samples) branch.Samples {
 // beginWindow forgets what was counted, and whatever would otherwise grow without end.
 func (t *tracker) beginWindow() {
 	t.files.sweep(maps.Values(t.spaces))
-	t.jitBudget.Renew()
+	t.jitQuota.Renew()
 	t.tally = lbr.NewTally()
 
 	kept := t.table.places

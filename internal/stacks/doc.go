@@ -3,9 +3,13 @@
 // that a JIT had there. Live processes and recordings take the same path:
 //
 //	Builder  starts and stops the sampler, and cuts its stream into windows
+//	Replay   is fed in place of that
 //	tracker  follows the address space of each process, and routes each sample
-//	table    unwinds a sample into places, and counts each distinct stack
+//	table    counts each distinct stack; its key is all that tells two samples apart
 //	files    holds the mapped files, and names the places in them at a cut
+//
+// A sample becomes a list of places in unwind.go, and a place becomes frames in resolve.go.
+// Which frames a stack shows is decided in frames.go.
 //
 // It imports no engine and knows no counters. What engines add to a process reaches it as Hooks.
 package stacks

@@ -23,9 +23,9 @@ type file struct {
 	path   string
 	handle *os.File
 	opened os.FileInfo
-	root   *process.Root // where its debug files are; may be nil
-	// recorded is set for a file of a replay, which is opened only when it is first read.
-	recorded *recordedFile
+	// openLate is set for a file of a replay, which is opened only when it is first read.
+	openLate  func() (*os.File, error)
+	openDebug func(path string) (*os.File, error) // may be nil
 
 	parsed  bool
 	content io.ReaderAt
@@ -57,8 +57,6 @@ type files struct {
 	elapsed time.Duration
 	notes   branch.Notes
 }
-
-var errTooManyFiles = branch.WithRemedy(errors.New("too many files are mapped"), "raise `ulimit -Hn`")
 
 func newFiles(library *symbol.Library, hooks *Hooks) *files {
 	limit := unix.Rlimit{Cur: 1024}
@@ -99,31 +97,41 @@ func (f *file) overwritten() bool {
 // keeps its inode number from passing to another file.
 func (c *files) open(p *process.Process, m process.Mapping) {
 	f := &file{path: m.Path}
-	switch {
-	case c.room <= 0:
-		f.err = errTooManyFiles
-	case p == nil:
-		f.handle, f.err = process.OpenMappedByPath(m)
-	default:
-		f.handle, f.err = p.OpenMapped(m)
-	}
-	f.root = c.rootOrOwn(p)
-	if f.handle != nil {
-		if f.opened, f.err = f.handle.Stat(); f.err != nil {
-			f.handle.Close()
-			f.handle = nil
+	c.hold(f, func() (*os.File, error) {
+		if p == nil {
+			return process.OpenMappedByPath(m)
 		}
+		return p.OpenMapped(m)
+	})
+	if root := c.rootOrOwn(p); root != nil {
+		f.openDebug = root.Open
 	}
 	old := c.byID[m.File]
-	if f.handle != nil {
-		c.room--
-	} else if old != nil || len(c.byID) >= process.MaxMappings {
+	if f.handle == nil && (old != nil || len(c.byID) >= process.MaxMappings) {
 		return
 	}
 	if old != nil {
 		c.replaced = append(c.replaced, old) // a running process may still map it
 	}
 	c.byID[m.File] = f
+}
+
+// hold gives a file its handle, or else its error.
+func (c *files) hold(f *file, open func() (*os.File, error)) {
+	if c.room <= 0 {
+		f.err = branch.WithRemedy(errors.New("too many files are mapped"), "raise `ulimit -Hn`")
+		return
+	}
+	handle, err := open()
+	if f.err = err; err != nil {
+		return
+	}
+	if f.opened, f.err = handle.Stat(); f.err != nil {
+		handle.Close()
+		return
+	}
+	f.handle = handle
+	c.room--
 }
 
 // rootOrOwn gives branchd's own root for a process that is gone.

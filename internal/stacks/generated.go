@@ -29,7 +29,7 @@ func (t *tracker) generatedIn(s *space) *generated {
 	if s.generated == nil {
 		g := &generated{tracker: t, space: s, places: map[*place]jit.Time{}}
 		g.WithProcess(func(p *process.Process) { g.root = t.files.rootOrOwn(p) })
-		g.names = jit.New(g, &t.jitBudget)
+		g.names = jit.New(g, &t.jitQuota)
 		s.generated = g
 	}
 	return s.generated

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -49,10 +50,10 @@ func (c *files) read(f *file, use func(*symbol.File)) error {
 }
 
 func (c *files) parse(f *file) {
+	if f.openLate != nil {
+		c.hold(f, f.openLate)
+	}
 	switch {
-	case f.recorded != nil:
-		f.err = c.openRecorded(f)
-		f.content = f.handle
 	case f == c.vdso:
 		var image *bytes.Reader
 		if image, f.err = readVDSO(); f.err == nil {
@@ -74,13 +75,10 @@ func (c *files) share(f *file) *symbol.Shared {
 }
 
 func (f *file) debugSearch() *symbol.DebugSearch {
-	switch {
-	case f.root != nil:
-		return &symbol.DebugSearch{Path: f.path, Open: f.root.Open}
-	case f.recorded != nil:
-		return &symbol.DebugSearch{Path: f.path, Open: f.recorded.openDebug}
+	if f.openDebug == nil {
+		return nil
 	}
-	return nil
+	return &symbol.DebugSearch{Path: f.path, Open: f.openDebug}
 }
 
 // resolve names the places that were sampled in a file.
@@ -98,7 +96,7 @@ func (c *files) resolve(f *file) {
 				p.frames = []symbol.Frame{{Frame: branch.Frame{Function: vdsoName}}}
 			}
 		}
-	case err != nil && !errors.Is(err, symbol.ErrNotELF):
+	case err != nil && !errors.Is(err, object.ErrNotELF):
 		c.notes = append(c.notes, branch.NamesMissing.Notef("names or lines are missing for %q: %v", f.path, err))
 	}
 	f.places = nil

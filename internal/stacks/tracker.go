@@ -37,7 +37,7 @@ type tracker struct {
 	tally *lbr.Tally
 
 	// These are of generated code.
-	jitBudget jit.Budget
+	jitQuota  jit.Quota
 	unnamed   uint64 // samples
 	notes     branch.Notes
 	exhausted bool

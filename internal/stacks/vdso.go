@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -26,7 +26,7 @@ func readVDSO() (*bytes.Reader, error) {
 	}
 	i := slices.IndexFunc(mappings, func(m process.Mapping) bool { return m.Path == vdsoName })
 	if i < 0 {
-		return nil, symbol.ErrNotELF
+		return nil, object.ErrNotELF
 	}
 	image := make([]byte, mappings[i].Limit-mappings[i].Start)
 	memory, err := self.OpenFile("mem", unix.O_RDONLY)

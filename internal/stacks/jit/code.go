@@ -104,9 +104,9 @@ func (x *index) move(from, to process.Address, size uint64) {
 	x.insert(to, size, moved.Code)
 }
 
-// A Budget bounds the memory and time that the names of all processes take together.
-// The zero Budget is unused.
-type Budget struct {
+// A Quota bounds the memory and time that the names of all processes take together.
+// The zero Quota is unused.
+type Quota struct {
 	bytes   int
 	files   int
 	elapsed time.Duration
@@ -118,9 +118,9 @@ const (
 	maxTime  = time.Minute
 )
 
-// An account is one process's share of a Budget, which it gives back at its end.
+// An account is one process's share of a Quota, which it gives back at its end.
 type account struct {
-	*Budget
+	*Quota
 	own     int
 	started time.Time // of the work in hand
 	spent   bool
@@ -143,5 +143,5 @@ func (a *account) left() bool {
 	return !a.spent
 }
 
-// Renew starts the budget's time afresh, for the next window of a recording that has no end.
-func (b *Budget) Renew() { b.elapsed = 0 }
+// Renew starts the quota's time afresh, for the next window of a recording that has no end.
+func (b *Quota) Renew() { b.elapsed = 0 }

@@ -83,7 +83,7 @@ func exampleLog() *logBuilder {
 }
 
 func withLog(root folder, data []byte) *Process {
-	p := New(root, &Budget{})
+	p := New(root, &Quota{})
 	p.log = newV8Log(bytes.NewReader(data), p.account)
 	return p
 }
@@ -205,7 +205,7 @@ func TestPerfMap(t *testing.T) {
 		return show(p.Frames(p.Find(address)))
 	}
 	open := func(id identity) *Process {
-		p := New(root, &Budget{})
+		p := New(root, &Quota{})
 		p.identity = id
 		t.Cleanup(func() { p.Close() })
 		return p
@@ -236,7 +236,7 @@ func FuzzSources(f *testing.F) {
 	root := folder(f.TempDir())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p := withLog(root, data)
-		budget := p.account.Budget
+		quota := p.account.Quota
 		p.dump = newJITDump(bytes.NewReader(data), p.account)
 		p.perfMap = newPerfMap(bytes.NewReader(data), 0, p.account)
 		for _, advance := range []func(){func() { p.Advance(15) }, func() { p.Advance(35) }, p.CatchUp} {
@@ -248,8 +248,8 @@ func FuzzSources(f *testing.F) {
 			}
 			p.Frames(p.Interpreted(InterpreterFrame{0x100 - 63, 63 << 32}, 0))
 		}
-		if p.Close(); budget.bytes != 0 {
-			t.Errorf("%d bytes were not given back", budget.bytes)
+		if p.Close(); quota.bytes != 0 {
+			t.Errorf("%d bytes were not given back", quota.bytes)
 		}
 	})
 }

@@ -26,7 +26,7 @@ const (
 )
 
 type jitDump struct {
-	window
+	tailReader
 	index
 	next     int64 // 0 until the head is written
 	kept     bool
@@ -36,7 +36,7 @@ type jitDump struct {
 }
 
 func newJITDump(file io.ReaderAt, a *account) *jitDump {
-	return &jitDump{window: window{file: file}, index: index{account: a}}
+	return &jitDump{tailReader: tailReader{file: file}, index: index{account: a}}
 }
 
 func (d *jitDump) readHead() bool {

@@ -15,7 +15,7 @@ const maxHistory = 128 << 20
 
 // A perfMap has lines such as "7f00a0 1c4 name". It has no times, so the newest entry wins.
 type perfMap struct {
-	window
+	tailReader
 	index
 	next int64
 	// midLine is set while next is not at the start of a line.
@@ -23,7 +23,7 @@ type perfMap struct {
 }
 
 func newPerfMap(file io.ReaderAt, size int64, a *account) *perfMap {
-	return &perfMap{window: window{file: file}, index: index{account: a}, next: max(size-maxHistory, 0), midLine: size > maxHistory}
+	return &perfMap{tailReader: tailReader{file: file}, index: index{account: a}, next: max(size-maxHistory, 0), midLine: size > maxHistory}
 }
 
 func (m *perfMap) advance(Time) bool {

@@ -55,8 +55,8 @@ type Process struct {
 }
 
 // New begins to follow a process.
-func New(host Host, budget *Budget) *Process {
-	p := &Process{host: host, account: &account{Budget: budget}}
+func New(host Host, quota *Quota) *Process {
+	p := &Process{host: host, account: &account{Quota: quota}}
 	host.WithProcess(func(target *process.Process) {
 		if target != nil {
 			p.identity, _ = identify(target) // without it there is no perf map

@@ -48,7 +48,7 @@ type record struct {
 }
 
 type v8Log struct {
-	window
+	tailReader
 	index
 	bytecodes map[process.Address]*Code
 	scripts   map[int64]*script // by the offset of the record
@@ -69,7 +69,7 @@ type v8Log struct {
 
 func newV8Log(file io.ReaderAt, a *account) *v8Log {
 	l := &v8Log{
-		window: window{file: file}, index: index{account: a}, next: logHeadSize,
+		tailReader: tailReader{file: file}, index: index{account: a}, next: logHeadSize,
 		bytecodes: map[process.Address]*Code{}, scripts: map[int64]*script{},
 	}
 	l.readHead()

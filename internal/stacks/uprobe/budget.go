@@ -29,8 +29,8 @@ const (
 	slowestHit = 10 * time.Microsecond
 )
 
-// A budget earns a share of the target's CPU time, and spends it on windows.
-type budget struct {
+// A probeBudget earns a share of the target's CPU time, and spends it on windows.
+type probeBudget struct {
 	share float64
 	// cpu is the target's CPU time as of looked, and earned how much of it passed in the session.
 	cpu, earned time.Duration
@@ -48,8 +48,8 @@ type budget struct {
 	affordable, yield float64
 }
 
-func newBudget(share float64, cpu time.Duration, now time.Time) *budget {
-	return &budget{share: share * spendable, cpu: cpu, looked: now, hit: slowestHit, usual: time.Millisecond, affordable: 3 * minSites, yield: 0.5}
+func newBudget(share float64, cpu time.Duration, now time.Time) *probeBudget {
+	return &probeBudget{share: share * spendable, cpu: cpu, looked: now, hit: slowestHit, usual: time.Millisecond, affordable: 3 * minSites, yield: 0.5}
 }
 
 // cpuTime reads the CPU time of all the threads of a process.
@@ -61,7 +61,7 @@ func cpuTime(pid int) (time.Duration, error) {
 }
 
 // earn credits the CPU time that the target has used by now.
-func (b *budget) earn(cpu time.Duration, now time.Time) {
+func (b *probeBudget) earn(cpu time.Duration, now time.Time) {
 	used, passed := max(cpu-b.cpu, 0), max(now.Sub(b.looked), time.Microsecond)
 	b.cpu, b.looked, b.earned = cpu, now, b.earned+used
 	const memory = 250 * time.Millisecond
@@ -71,12 +71,12 @@ func (b *budget) earn(cpu time.Duration, now time.Time) {
 }
 
 // wait is how long it should take to earn the next window.
-func (b *budget) wait() time.Duration {
+func (b *probeBudget) wait() time.Duration {
 	return time.Duration(float64(max(b.usual-b.credit, 0)) / (b.share * max(b.busy, 0.01)))
 }
 
 // reserve sets a window's limits, and its likely cost aside.
-func (b *budget) reserve(w *window) {
+func (b *probeBudget) reserve(w *probeWindow) {
 	perWindow := b.share * b.busy / baseRate * float64(time.Second)
 	w.Limit = min(max(int(perWindow/2/float64(b.hit)), baseHits), bpf.MaxHits)
 	w.Follow = b.busy < 1.5 && !b.parallel
@@ -85,7 +85,7 @@ func (b *budget) reserve(w *window) {
 }
 
 // settle charges what a window did cost, however far that overran.
-func (b *budget) settle(w *window) {
+func (b *probeBudget) settle(w *probeWindow) {
 	// A hit's cost shows where one follows straight on another. In a longer gap the
 	// program's own work hides it, and it is taken to be higher, as caches have cooled.
 	gaps, cpus := w.gaps()
@@ -128,4 +128,4 @@ func (b *budget) settle(w *window) {
 
 // sites is how many probes the next window should have. A program in phases runs only a
 // few of its hot jumps in any one window, so there it takes many for some to be hit.
-func (b *budget) sites() int { return int(max(min(sitesHit/b.yield, b.affordable), minSites)) }
+func (b *probeBudget) sites() int { return int(max(min(sitesHit/b.yield, b.affordable), minSites)) }

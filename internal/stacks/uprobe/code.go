@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/process"
@@ -220,7 +221,7 @@ func (fn *function) intact(pid int) (bool, error) {
 	remote := unix.RemoteIovec{Base: uintptr(fn.runtimeAddress(fn.code.Address)), Len: len(now)}
 	n, err := unix.ProcessVMReadv(pid, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
 	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
-		return false, fmt.Errorf("the process's code cannot be checked: process_vm_readv: %w: %s", err, process.PtraceRemedy)
+		return false, branch.WithRemedy(fmt.Errorf("the process's code cannot be checked: process_vm_readv: %w", err), process.PtraceRemedy)
 	}
 	return n == len(now) && fn.accept(now), nil
 }

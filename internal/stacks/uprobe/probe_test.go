@@ -10,6 +10,7 @@ import (
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/stacks"
 )
 
 func TestIntervalsCover(t *testing.T) {
@@ -56,7 +57,9 @@ func TestIntervalsCover(t *testing.T) {
 // testFunction is `test %eax,%eax; nop8; jne +0; ds je +0; jrcxz +0; jl +0 (long); ret`.
 func testFunction() *function {
 	code := []byte{0x85, 0xc0, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0, 0x75, 0, 0x3e, 0x74, 0, 0xe3, 0, 0x0f, 0x8c, 0, 0, 0, 0, 0xc3}
-	return newFunction(&file{}, symbol.Code{Address: 0x1000, Bytes: code})
+	fn := newFunction(&file{}, symbol.Code{Address: 0x1000, Bytes: code})
+	fn.mapping = &stacks.Mapping{}
+	return fn
 }
 
 func TestOnlyEmulatedJumpsAreSites(t *testing.T) {
@@ -91,7 +94,7 @@ func TestPatchedCode(t *testing.T) {
 }
 
 // madeUp gives a window on one jne that has n hits on each CPU, a gap apart.
-func madeUp(s *site, cpus, n int, gap time.Duration, taken bool) *window {
+func madeUp(s *site, cpus, n int, gap time.Duration, taken bool) *probeWindow {
 	const start, zeroFlag = uint64(time.Second), 1 << 6
 	w := newWindow(1, []*site{s})
 	w.Switching, w.Limit, w.busy = 300*time.Microsecond, baseHits, float64(cpus)

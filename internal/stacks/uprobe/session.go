@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/sampler"
@@ -46,17 +47,17 @@ type Session struct {
 
 	mu       sync.Mutex // guards these three, which See uses
 	pending  []leaf
-	recent   []*window
+	recent   []*probeWindow
 	recorded bool
 
 	// The rest belongs to run, until done is closed.
 	planner
-	budget   *budget
-	nextRank time.Time
-	idle     []*bpf.Prober
-	closed   chan *window
-	lookout  lookout
-	failures map[*file]int
+	budget    *probeBudget
+	nextRank  time.Time
+	idle      []*bpf.Prober
+	closed    chan *probeWindow
+	cpuFinder cpuFinder
+	failures  map[*file]int
 	// changed holds the functions that were not the file's when they were last checked.
 	changed map[*function]bool
 	err     error // why probing ended early
@@ -82,7 +83,7 @@ func Start(p *process.Process, share float64) (*Session, error) {
 	s := &Session{
 		process: p, halted: make(chan struct{}), done: make(chan struct{}),
 		planner: planner{catalog: newCatalog()}, budget: newBudget(share, cpu, time.Now()),
-		closed: make(chan *window, probers), lookout: lookout{process: p}, failures: map[*file]int{}, changed: map[*function]bool{},
+		closed: make(chan *probeWindow, probers), cpuFinder: cpuFinder{process: p}, failures: map[*file]int{}, changed: map[*function]bool{},
 	}
 	s.halt = sync.OnceFunc(func() { close(s.halted) })
 	for range probers {
@@ -102,11 +103,11 @@ func explain(err error) error {
 	case runtime.GOARCH != "amd64":
 		return errors.New("they need amd64")
 	case errors.Is(err, os.ErrPermission):
-		return errors.New("eBPF is not permitted: run with sudo, or grant CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE")
+		return branch.WithRemedy(errors.New("eBPF is not permitted"), "run with sudo, or grant CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE")
 	case errors.Is(err, errors.ErrUnsupported):
-		return errors.New("the kernel cannot put eBPF on one process's uprobes: use Linux 6.10 or later, built with CONFIG_UPROBE_EVENTS")
+		return branch.WithRemedy(errors.New("the kernel cannot put eBPF on one process's uprobes"), "use Linux 6.10 or later, built with CONFIG_UPROBE_EVENTS")
 	}
-	return fmt.Errorf("eBPF is failing (%w): check the limits on memory and open files", err)
+	return branch.WithRemedy(fmt.Errorf("eBPF is failing (%w)", err), "check the limits on memory and open files")
 }
 
 // See takes in a sample, and reports whether it belongs in the CPU profile. One of the
@@ -117,7 +118,7 @@ func (s *Session) See(sample *stacks.Sample) (keep bool) {
 	s.recorded = s.recorded || len(sample.Branches) > 0
 	switch {
 	case sample.Trigger != sampler.ByTime || len(sample.Stack) == 0:
-	case slices.ContainsFunc(s.recent, func(w *window) bool { return w.caused(sample.Time, sample.Stack[0]) }):
+	case slices.ContainsFunc(s.recent, func(w *probeWindow) bool { return w.caused(sample.Time, sample.Stack[0]) }):
 		return false
 	case len(s.pending) < maxPending:
 		s.pending = append(s.pending, leaf{sample.Leaf, sample.Stack[0]})
@@ -182,7 +183,7 @@ func (s *Session) learn() bool {
 
 // open starts a window on the sites that need it most.
 func (s *Session) open() {
-	cpu, idle := s.lookout.find()
+	cpu, idle := s.cpuFinder.find()
 	if idle {
 		return
 	}
@@ -225,7 +226,7 @@ func (s *Session) fit(sites []*site) []*site {
 	})
 }
 
-func (s *Session) settle(w *window) {
+func (s *Session) settle(w *probeWindow) {
 	s.idle = append(s.idle, w.prober)
 	s.budget.settle(w)
 	if f := w.sites[0].function.file; w.err == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// A lookout finds a CPU on which a process is running.
-type lookout struct {
+// A cpuFinder finds a CPU on which a process is running.
+type cpuFinder struct {
 	process *process.Process
 	// favourites were lately seen running, the latest first. queue is the others' turn.
 	favourites, queue []int
@@ -19,35 +19,35 @@ type lookout struct {
 
 // find gives the CPU of a running thread, or -1. Of many threads it looks at only some,
 // and idle says that it looked at all of them in vain.
-func (l *lookout) find() (cpu int, idle bool) {
+func (f *cpuFinder) find() (cpu int, idle bool) {
 	const maxFavourites, maxOthers = 4, 12
-	for i, thread := range l.favourites {
-		if cpu, running := l.look(thread); running {
-			l.favourites = slices.Insert(slices.Delete(l.favourites, i, i+1), 0, thread)
+	for i, thread := range f.favourites {
+		if cpu, running := f.look(thread); running {
+			f.favourites = slices.Insert(slices.Delete(f.favourites, i, i+1), 0, thread)
 			return cpu, false
 		}
 	}
-	whole := len(l.queue) == 0
+	whole := len(f.queue) == 0
 	if whole {
-		l.queue, _ = l.process.Threads() // none once it has exited
-		whole = len(l.queue) <= maxOthers
+		f.queue, _ = f.process.Threads() // none once it has exited
+		whole = len(f.queue) <= maxOthers
 	}
-	turn := l.queue[:min(len(l.queue), maxOthers)]
-	l.queue = l.queue[len(turn):]
+	turn := f.queue[:min(len(f.queue), maxOthers)]
+	f.queue = f.queue[len(turn):]
 	for _, thread := range turn {
-		if slices.Contains(l.favourites, thread) {
+		if slices.Contains(f.favourites, thread) {
 			continue
 		}
-		if cpu, running := l.look(thread); running {
-			l.favourites = slices.Insert(l.favourites[:min(len(l.favourites), maxFavourites-1)], 0, thread)
+		if cpu, running := f.look(thread); running {
+			f.favourites = slices.Insert(f.favourites[:min(len(f.favourites), maxFavourites-1)], 0, thread)
 			return cpu, false
 		}
 	}
 	return -1, whole
 }
 
-func (l *lookout) look(thread int) (cpu int, running bool) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(l.process.PID())+"/task/"+strconv.Itoa(thread)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func (f *cpuFinder) look(thread int) (cpu int, running bool) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(f.process.PID())+"/task/"+strconv.Itoa(thread)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, false
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// A window is one arming of some sites.
-type window struct {
+// A probeWindow is one arming of some sites.
+type probeWindow struct {
 	bpf.Window
 	sites []*site
 	// traps are the runtime addresses at which a thread is seen while it pays for a hit.
@@ -22,8 +22,8 @@ type window struct {
 	err      error
 }
 
-func newWindow(pid int, sites []*site) *window {
-	w := &window{sites: sites}
+func newWindow(pid int, sites []*site) *probeWindow {
+	w := &probeWindow{sites: sites}
 	w.PID, w.File = pid, sites[0].function.file.handle
 	for _, s := range sites {
 		fn := s.function
@@ -38,7 +38,7 @@ func newWindow(pid int, sites []*site) *window {
 
 // caused reports whether a sample is of the time that the window's hits took. It may be
 // called while the window is open.
-func (w *window) caused(at uint64, address process.Address) bool {
+func (w *probeWindow) caused(at uint64, address process.Address) bool {
 	// In this order, each of them that is set implies the next.
 	disarming, armed, arming := w.Disarming.Load(), w.Armed.Load(), w.Arming.Load()
 	if armed == 0 {
@@ -55,7 +55,7 @@ func (w *window) caused(at uint64, address process.Address) bool {
 // almost to a stop, while without them it runs on at full speed. Left as they are, hits
 // would overstate the quiet phases of a program, and the start of a busy one. So each
 // CPU's are weighted by how little of the program's own time they took to come.
-func (w *window) count(hitCost time.Duration) {
+func (w *probeWindow) count(hitCost time.Duration) {
 	weights := w.weights(hitCost)
 	found := make([]seen, len(w.sites))
 	for _, hit := range w.Hits {
@@ -78,7 +78,7 @@ func (w *window) count(hitCost time.Duration) {
 }
 
 // weights gives a weight for each CPU that had hits. baseHits back to back have 1.
-func (w *window) weights(hitCost time.Duration) map[int]float64 {
+func (w *probeWindow) weights(hitCost time.Duration) map[int]float64 {
 	// Less of the program's time than this is lost in how a hit's cost varies.
 	const unseen = 100 * time.Nanosecond
 	// While probes go in and out, the gaps are of the kernel's making.
@@ -106,7 +106,7 @@ func (w *window) weights(hitCost time.Duration) map[int]float64 {
 }
 
 // gaps gives, for each hit but the first on its CPU, the time since the one before it.
-func (w *window) gaps() (gaps []time.Duration, cpus int) {
+func (w *probeWindow) gaps() (gaps []time.Duration, cpus int) {
 	last := map[int]uint64{}
 	gaps = make([]time.Duration, 0, len(w.Hits))
 	for _, hit := range w.Hits {
@@ -120,7 +120,7 @@ func (w *window) gaps() (gaps []time.Duration, cpus int) {
 
 // parallel reports whether hits came from several CPUs at once, and not from one thread
 // that moved.
-func (w *window) parallel() bool {
+func (w *probeWindow) parallel() bool {
 	const mostMoves = 4
 	changes := 0
 	for i := 1; i < len(w.Hits); i++ {
@@ -133,7 +133,7 @@ func (w *window) parallel() bool {
 
 // length is the longest that the window can have held up a thread: the time that it was
 // open and being switched, or from its first hit to its last if the kernel had to wait.
-func (w *window) length() time.Duration {
+func (w *probeWindow) length() time.Duration {
 	length := time.Duration(w.Disarming.Load()-w.Armed.Load()) + w.Switching
 	if n := len(w.Hits); n > 0 {
 		length = max(length, time.Duration(int64(w.Hits[n-1].Time-w.Hits[0].Time)))
