@@ -45,9 +45,11 @@ func TestAttachServeAndRunRecordAlike(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			p, err := pprofexport.Read(bytes.NewReader(c.record(t, run.program, record.Options{Observe: run.replayOnce()})))
 			check(t, err)
-			got := findingsOf(p)
-			wantText(t, strings.Join(got.decisions, "\n"), "main.burn:19 if exact [10000000 30000000]", "main.joinedPlain:34 if exact [4 36]")
-			wantText(t, strings.Join(got.joins, "\n"), "main.joinedPlain:34 if lbr [4 36]")
+			got := findingsOf(t, p)
+			wantText(t, strings.Join(got.decisions, "\n"), "main.burn:19 if exact [10000000 30000000]")
+			if len(got.joins) < 20 {
+				t.Errorf("only these decisions have branch records: %q", got.joins)
+			}
 			wantText(t, strings.Join(got.frames, "\n"), "main.burn main.inlined@main.go:14 main.main@main.go:11 runtime.main@proc.go")
 			if first.decisions == nil {
 				first = got
@@ -83,7 +85,7 @@ func (run stepped) replayOnce() func(*stacks.Sample) {
 // findings are what a profile says of the code that runs wholly within every kind of window.
 type findings struct{ decisions, joins, frames []string }
 
-func findingsOf(p *branch.Profile) (f findings) {
+func findingsOf(t *testing.T, p *branch.Profile) (f findings) {
 	eachDecision(p.Files, func(at branch.Step, function string, d branch.Decision, counts []uint64) {
 		if path.Base(at.File) != "shapes.go" && function != "main.burn" {
 			return
@@ -92,6 +94,9 @@ func findingsOf(p *branch.Profile) (f findings) {
 		f.decisions = append(f.decisions, fmt.Sprint(name, " ", d.Evidence, " ", counts))
 		for _, o := range d.Observed {
 			f.joins = append(f.joins, fmt.Sprint(name, " ", o.Evidence, " ", o.Counts, o.Mispredicts))
+			if !slices.Equal(o.Counts, counts) {
+				t.Errorf("%s: the records show %v, and the counters %v", name, o.Counts, counts)
+			}
 		}
 	})
 	for _, stack := range p.Samples.Stacks {
