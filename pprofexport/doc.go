@@ -3,12 +3,12 @@
 // The file serves two kinds of reader. Other tools see ordinary samples, of the types
 // in sampleTypes. branchd also needs what pprof has no place for, or drops: outcomes
 // that were never taken, conditions, hashes. That is the table, packed into one hidden
-// comment. docs/profile.md specifies both.
+// comment. docs/profile.md specifies the samples, and table.proto the table.
 //
 // The package computes nothing: it stores what package merge has joined.
 package pprofexport
 
-// version is the latest of the stored format. A field that old readers may ignore needs
+// version is that of the format that Write stores. A field that old readers may ignore needs
 // no new version; a change that they would misread does.
 const version = 3
 

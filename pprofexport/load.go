@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // sizeLimit is the most that a profile may take unpacked, in bytes.
@@ -23,16 +25,16 @@ func damaged(cause error) error {
 	return fmt.Errorf("the profile is damaged (%w): copy or record it again", cause)
 }
 
-// load returns the bytes of a profile, unpacked if it is gzipped, and the budget for the rest.
-func load(r io.Reader, limit int64) (data []byte, b *budget, err error) {
+// load returns the bytes of a profile, unpacked if it is gzipped, and the allowance for the rest.
+func load(r io.Reader, limit int64) (data []byte, a *allowance, err error) {
 	if data, err = readStored(r, limit); err != nil {
 		return nil, nil, err
 	}
-	b = newBudget(int64(len(data)), limit)
+	a = newAllowance(int64(len(data)), limit)
 	if stored := data; stored[0] == gzipMagic[0] {
-		data, err = inflate(b, func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) })
+		data, err = inflate(a, func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) })
 	}
-	return data, b, err
+	return data, a, err
 }
 
 const gzipMagic = "\x1f\x8b"
@@ -49,7 +51,8 @@ func readStored(r io.Reader, limit int64) ([]byte, error) {
 	// One byte rules out most other files before they are read whole: a profile
 	// begins as gzip does, or with a varint or bytes field numbered 1 to 15.
 	tag := first[0]
-	if tag != gzipMagic[0] && (tag>>3 < 1 || tag>>3 > 15 || tag&7 != wireVarint && tag&7 != wireBytes) {
+	field, kind := protowire.DecodeTag(uint64(tag))
+	if tag != gzipMagic[0] && (field < 1 || field > 15 || kind != protowire.VarintType && kind != protowire.BytesType) {
 		return nil, errForeign
 	}
 	stored, err := io.ReadAll(io.LimitReader(buffered, limit+1))
@@ -65,22 +68,22 @@ func readStored(r io.Reader, limit int64) ([]byte, error) {
 }
 
 // inflate reads a compressed stream twice: first for its size, so that one past the
-// budget is refused without being held, and then into a buffer that fits.
-func inflate(b *budget, open func() (io.Reader, error)) ([]byte, error) {
+// allowance is refused without being held, and then into a buffer that fits.
+func inflate(a *allowance, open func() (io.Reader, error)) ([]byte, error) {
 	r, err := open()
 	var size int64
 	if err == nil {
-		size, err = io.Copy(io.Discard, io.LimitReader(r, min(b.limit, b.left)+1))
+		size, err = io.Copy(io.Discard, io.LimitReader(r, min(a.limit, a.left)+1))
 	}
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return nil, errTruncated
 	case err != nil:
 		return nil, damaged(err)
-	case size > b.limit:
+	case size > a.limit:
 		return nil, errTooLarge
-	case !b.take(size):
-		return nil, b.spent
+	case !a.take(size):
+		return nil, a.spent
 	}
 	if r, err = open(); err != nil {
 		return nil, err

@@ -21,16 +21,16 @@ func Read(r io.Reader) (*branch.Profile, error) {
 }
 
 func read(r io.Reader, limit int64) (*branch.Profile, error) {
-	data, b, err := load(r, limit)
+	data, a, err := load(r, limit)
 	if err != nil {
 		return nil, err
 	}
-	data, totals, err := sift(data, b)
+	data, totals, err := sift(data, a)
 	if err != nil {
 		return nil, err
 	}
-	if !b.take(parseCost(data)) {
-		return nil, b.spent
+	if !a.take(parseCost(data)) {
+		return nil, a.spent
 	}
 	stored, err := profile.ParseUncompressed(data)
 	if err != nil {
@@ -39,12 +39,12 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 	if err := stored.CheckValid(); err != nil {
 		return nil, damaged(err)
 	}
-	p, err := readTable(stored, totals, b)
+	p, err := readTable(stored, totals, a)
 	if err != nil {
 		return nil, err
 	}
-	if !b.take(spreadCost(stored, p.Enclosing)) {
-		return nil, b.spent
+	if !a.take(spreadCost(stored, p.Enclosing)) {
+		return nil, a.spent
 	}
 	if stored.TimeNanos != 0 {
 		p.Start = time.Unix(0, stored.TimeNanos)
@@ -62,7 +62,7 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 
 // readTable returns what the table holds, as far as it still describes the samples.
 // pprof keeps comments whatever it does to samples, and keeps one copy of equal ones.
-func readTable(stored *profile.Profile, totals map[string]uint64, b *budget) (*branch.Profile, error) {
+func readTable(stored *profile.Profile, totals map[string]uint64, a *allowance) (*branch.Profile, error) {
 	var comments []string
 	for _, c := range stored.Comments {
 		if strings.HasPrefix(c, tablePrefix) {
@@ -77,13 +77,13 @@ func readTable(stored *profile.Profile, totals map[string]uint64, b *budget) (*b
 	case len(comments) == 0:
 		return &branch.Profile{}, nil
 	}
-	t, err := unpackTable(comments[0], b)
+	t, err := unpackTable(comments[0], a)
 	if err != nil {
 		return nil, err
 	}
-	p := &t.profile
-	for name, written := range t.totals {
-		if totals[name] != written {
+	p := t.profile
+	for _, written := range t.totals {
+		if totals[written.sampleType] != written.sum {
 			p.Files, p.Enclosing, p.Altered = nil, nil, "filtered, scaled or merged by pprof"
 			p.Samples.Branches = branch.Branches{}
 		}

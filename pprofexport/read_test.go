@@ -15,6 +15,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // Users keep their files. This one was written once, and is never written again.
@@ -85,10 +86,11 @@ func TestReadRefuses(t *testing.T) {
 		{"a large file", bytes.Repeat([]byte{0x32, 0}, limit), "over 1 GiB"},
 		{"a bomb", gzipped(t, make([]byte, limit+1)), "over 1 GiB"},
 		{"a bomb in the table", withTable(t, make([]byte, limit+1)), "over 1 GiB"},
-		{"a table of empty records", withTable(t, bytes.Repeat([]byte{tableFile<<3 | wireBytes, 0}, limit/4)), "over 1 GiB"},
-		{"a malformed table", withTable(t, []byte{tableFile<<3 | wireBytes, 9}), "malformed"},
-		{"a newer version", replacing(t, "version=1", "version=4"), "version 4, and this branchd reads up to 3: upgrade"},
-		{"no version", replacing(t, "version=1", ""), "no format version"},
+		{"a table of empty records", withTable(t, bytes.Repeat(within(nil, tableFile), limit/4)), "over 1 GiB"},
+		{"a malformed table", withTable(t, within(make([]byte, 9), tableFile)[:2]), "malformed"},
+		{"a location with a field 0", append(replacing(t, "", ""), within([]byte("\x08\x01\x00\x00"), wire.ProfileLocation)...), "malformed"},
+		{"a newer version", replacing(t, "version=3", "version=4"), "version 4, and this branchd reads up to 3: upgrade"},
+		{"no version", replacing(t, "version=3", ""), "no format version"},
 		{"a short table", replacing(t, "decisions=3", "decisions=4"), `holds 3 decisions but states "4"`},
 		{"a cut comment", edited(t, func(_ *profile.Profile, table *string) { *table = (*table)[:200] }), "cut short"},
 		{"a difference", edited(t, func(p *profile.Profile, _ *string) { p.Scale(-1) }), "difference"},
@@ -112,14 +114,11 @@ func TestEveryTruncationIsNamed(t *testing.T) {
 }
 
 func TestReadIgnoresWhatALaterVersionAdds(t *testing.T) {
-	var e encoder
-	e.string(99, "new")
-	e.uint(98, 1)
-	e.string(tableTarget, "app")
-	if p := decode(t, withTable(t, e.buf)); p.Target != "app" {
+	later := wire.AppendValue(within([]byte("new"), 99), 98, 1)
+	if p := decode(t, withTable(t, append(later, within([]byte("app"), tableTarget)...))); p.Target != "app" {
 		t.Errorf("got %+v", p)
 	}
-	if p := decode(t, replacing(t, "version=1", "version=1 new=key")); !reflect.DeepEqual(p, example()) {
+	if p := decode(t, replacing(t, "version=3", "version=3 new=key")); !reflect.DeepEqual(p, example()) {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -160,25 +159,15 @@ func FuzzRead(f *testing.F) {
 
 // Compression keeps FuzzRead from reaching far into the table.
 func FuzzTable(f *testing.F) {
-	var seed encoder
-	packHead(&seed, example(), values{})
-	packFile(&seed, &sampledExample().Files[0])
-	packBranches(&seed, &sampledExample().Samples.Branches)
-	packEnclosing(&seed, branch.Frame{Line: 1}, []branch.Step{{Line: 1}})
-	f.Add(seed.buf)
+	f.Add(tableOf(f, fullExample()))
 	f.Fuzz(func(t *testing.T, message []byte) {
-		u := unpacker{words: map[string]string{}, budget: &budget{left: 1 << 22}}
-		files := u.table(message).profile.Files
-		if u.malformed {
+		first, err := parseTable(message, &allowance{left: 1 << 22, spent: errSwells})
+		if err != nil {
 			return
 		}
-		var e encoder
-		for i := range files {
-			packFile(&e, &files[i])
-		}
-		u.budget.left = 1 << 23
-		if again := u.table(e.buf).profile.Files; !reflect.DeepEqual(again, files) {
-			t.Errorf("packed again, %+v became %+v", files, again)
+		again, err := parseTable(tableOf(t, first.profile), &allowance{left: 1 << 23, spent: errSwells})
+		if err != nil || !reflect.DeepEqual(again.profile.Files, first.profile.Files) {
+			t.Errorf("packed again, %+v became %+v, %v", first.profile.Files, again, err)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package pprofexport
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -68,26 +67,6 @@ func TestVersion2OpensWhole(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatOldReadersWouldMisreadTakesALaterVersion(t *testing.T) {
-	for name, c := range map[string]struct {
-		edit func(*branch.Profile)
-		want int
-	}{
-		"jumps":              {func(p *branch.Profile) { p.Samples = sampledExample().Samples }, 1},
-		"a bound":            {func(p *branch.Profile) { p.Files[0].Bound = 1 }, 2},
-		"a function's bound": {func(p *branch.Profile) { p.Files[0].Functions[1].Bound = 1 }, 3},
-		"an upper bound":     {func(p *branch.Profile) { p.Files[0].Lines[0].AtMost = true }, 3},
-		"burst calls":        {func(p *branch.Profile) { p.Files[0].Functions[1].Evidence = branch.Burst }, 2},
-		"a partial part":     {func(p *branch.Profile) { p.Files[0].Functions[1].Decisions[1].Margin = 1 }, 2},
-	} {
-		p := example()
-		c.edit(p)
-		if comments := parse(t, encode(t, p)).Comments; !strings.HasPrefix(comments[len(comments)-1], fmt.Sprint("#branchd version=", c.want)) {
-			t.Errorf("with %s: got %.20s", name, comments[len(comments)-1])
-		}
-	}
-}
-
 func TestSampledEvidenceAsSamples(t *testing.T) {
 	got := spellSamples(parse(t, encode(t, sampledExample())))
 	got = slices.DeleteFunc(got, regexp.MustCompile(`^(samples|cpu|path|calls)/`).MatchString)
@@ -126,11 +105,8 @@ func TestObservationsMustFitTheirOutcomes(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	var e encoder
-	branches := e.begin(tableBranches)
-	e.string(branchesMisses, "\x08\x01") // at instruction 1, of none
-	e.end(branches)
-	if _, err := Read(bytes.NewReader(withTable(t, e.buf))); err == nil || !strings.Contains(err.Error(), "malformed") {
+	misses := within([]byte("\x08\x01"), tableBranches, branchesMisses) // at instruction 1, of none
+	if _, err := Read(bytes.NewReader(withTable(t, misses))); err == nil || !strings.Contains(err.Error(), "malformed") {
 		t.Errorf("an unknown instruction: got %v", err)
 	}
 }

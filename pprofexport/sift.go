@@ -3,6 +3,8 @@ package pprofexport
 import (
 	"errors"
 	"slices"
+
+	"github.com/branchd/branchd/internal/wire"
 )
 
 var errDifference = errors.New("the profile is a difference of two others: read it with `go tool pprof`, or give the originals")
@@ -10,20 +12,20 @@ var errDifference = errors.New("the profile is a difference of two others: read 
 // sift cuts an encoded profile down, in place, to the samples with CPU time and their
 // locations and functions. Of the other samples Read needs only the totals, by sample
 // type. They can be nearly all of the file, and would parse into twenty times their size.
-func sift(data []byte, b *budget) (lean []byte, totals map[string]uint64, err error) {
-	s := sifter{budget: b, locations: map[uint64]bool{}, functions: map[uint64]bool{}}
+func sift(data []byte, a *allowance) (lean []byte, totals map[string]uint64, err error) {
+	s := sifter{allowance: a, locations: map[uint64]bool{}, functions: map[uint64]bool{}}
 	s.findTypes(data)
-	if s.malformed || len(s.types) == 0 {
+	if len(s.types) == 0 {
 		return nil, nil, errForeign
 	}
 	sums := make([]uint64, len(s.types))
 	// A profile's fields may come in any order, so each kind takes a pass of its own.
-	data = s.keep(data, profileSample, func(sample []byte) bool { return s.sample(sample, sums) })
-	data = s.keep(data, profileLocation, s.location)
-	data = s.keep(data, profileFunction, func(function []byte) bool { return s.functions[s.number(function, 1)] })
+	data = s.keep(data, wire.ProfileSample, func(sample []byte) bool { return s.sample(sample, sums) })
+	data = s.keep(data, wire.ProfileLocation, s.location)
+	data = s.keep(data, wire.ProfileFunction, func(function []byte) bool { return s.functions[wire.Value(function, wire.FunctionID)] })
 	switch {
-	case b.left < 0:
-		return nil, nil, b.spent
+	case a.left < 0:
+		return nil, nil, a.spent
 	case s.malformed:
 		return nil, nil, damaged(errors.New("its samples are malformed"))
 	case s.negative:
@@ -36,14 +38,12 @@ func sift(data []byte, b *budget) (lean []byte, totals map[string]uint64, err er
 	return data, totals, nil
 }
 
-// A sifter reads the fields that a stream writes, where their numbers are named.
 type sifter struct {
-	decoder
-	budget *budget
-	types  []string
+	allowance *allowance
+	types     []string
 	// locations and functions hold the ids that are still in use.
 	locations, functions map[uint64]bool
-	negative             bool
+	negative, malformed  bool
 	ids, values          []uint64 // scratch
 	// longest is the size of the longest sample, for which the scratch has been charged.
 	longest int
@@ -51,7 +51,7 @@ type sifter struct {
 
 // charge stops the sifting unless there is room.
 func (s *sifter) charge(bytes int) bool {
-	s.malformed = s.malformed || !s.budget.take(int64(bytes))
+	s.malformed = s.malformed || !s.allowance.take(int64(bytes))
 	return !s.malformed
 }
 
@@ -61,18 +61,20 @@ const mostTypes = 1024
 func (s *sifter) findTypes(data []byte) {
 	var indexes []uint64
 	names := map[uint64]string{}
-	for f := range s.fields(data) {
-		if f.number == profileSampleType {
-			index := s.number(f.data, 1)
+	for f := range wire.Fields(data) {
+		if f.Number == wire.ProfileSampleType {
+			index := wire.Value(f.Content, wire.ValueTypeName)
 			indexes, names[index] = append(indexes, index), ""
-			s.malformed = s.malformed || len(indexes) > mostTypes
+		}
+		if f.Number == wire.Malformed || len(indexes) > mostTypes {
+			return
 		}
 	}
 	var index uint64
-	for f := range s.fields(data) {
-		if f.number == profileString {
+	for f := range wire.Fields(data) {
+		if f.Number == wire.ProfileString {
 			if _, wanted := names[index]; wanted {
-				names[index] = string(f.data)
+				names[index] = string(f.Content)
 			}
 			index++
 		}
@@ -82,12 +84,17 @@ func (s *sifter) findTypes(data []byte) {
 	}
 }
 
-// keep drops the fields of that number which are not wanted.
+// keep drops the fields of that number which are not wanted. The others must be well
+// formed, since google/pprof would read on where parseCost cannot.
 func (s *sifter) keep(data []byte, number int, wanted func(message []byte) bool) []byte {
 	kept := data[:0]
-	for f := range s.fields(data) {
-		if f.number != number || wanted(f.data) {
-			kept = append(kept, f.whole...)
+	for f := range wire.Fields(data) {
+		if s.malformed {
+			break
+		}
+		if f.Number != number || wanted(f.Content) {
+			s.malformed = s.malformed || f.Number == number && wire.Count(f.Content, wire.Malformed) > 0
+			kept = append(kept, f.Whole...)
 		}
 	}
 	return kept
@@ -100,15 +107,7 @@ func (s *sifter) sample(message []byte, sums []uint64) (wanted bool) {
 		}
 		s.longest = len(message)
 	}
-	s.ids, s.values = s.ids[:0], s.values[:0]
-	for f := range s.fields(message) {
-		switch f.number {
-		case 1:
-			s.ids = s.varints(s.ids, f)
-		case 2:
-			s.values = s.varints(s.values, f)
-		}
-	}
+	s.values = wire.Values(s.values[:0], message, wire.SampleValue)
 	if len(s.values) != len(sums) {
 		s.malformed = true
 		return false
@@ -119,6 +118,7 @@ func (s *sifter) sample(message []byte, sums []uint64) (wanted bool) {
 		wanted = wanted || v != 0 && (s.types[i] == sampleTypes[typeSamples].name || s.types[i] == sampleTypes[typeCPU].name)
 	}
 	if wanted {
+		s.ids = wire.Values(s.ids[:0], message, wire.SampleLocation)
 		for _, id := range s.ids {
 			s.locations[id] = true
 		}
@@ -127,12 +127,12 @@ func (s *sifter) sample(message []byte, sums []uint64) (wanted bool) {
 }
 
 func (s *sifter) location(message []byte) (wanted bool) {
-	if !s.locations[s.number(message, 1)] {
+	if !s.locations[wire.Value(message, wire.LocationID)] {
 		return false
 	}
-	for f := range s.fields(message) {
-		if f.number == 4 {
-			s.functions[s.number(f.data, 1)] = true
+	for f := range wire.Fields(message) {
+		if f.Number == wire.LocationLine {
+			s.functions[wire.Value(f.Content, wire.LineFunction)] = true
 		}
 	}
 	return true

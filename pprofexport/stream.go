@@ -5,30 +5,14 @@ import (
 	"io"
 
 	"github.com/branchd/branchd/branch"
-)
-
-// The fields of the Profile message in pprof's profile.proto. Those of the nested
-// messages are named where they are written.
-const (
-	profileSampleType  = 1
-	profileSample      = 2
-	profileMapping     = 3
-	profileLocation    = 4
-	profileFunction    = 5
-	profileString      = 6
-	profileTime        = 9
-	profileDuration    = 10
-	profilePeriodType  = 11
-	profilePeriod      = 12
-	profileComment     = 13
-	profileDefaultType = 14
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // A stream writes a pprof profile piece by piece. Repeated fields may interleave, so
 // each string, function and location is written when first needed. Their ids are
 // sequential, which Parca requires.
 type stream struct {
-	encoder
+	buf []byte
 	w   io.Writer
 	err error
 
@@ -44,6 +28,21 @@ func newStream(w io.Writer) *stream {
 	s.intern("") // pprof wants it first
 	return s
 }
+
+// uint writes a field, unless it is 0.
+func (s *stream) uint(field int, v uint64) {
+	if v != 0 {
+		s.buf = wire.AppendValue(s.buf, field, v)
+	}
+}
+
+// begin opens a nested message. Its result goes to end.
+func (s *stream) begin(field int) (start int) {
+	s.buf = wire.AppendHeader(s.buf, field, 0)
+	return len(s.buf)
+}
+
+func (s *stream) end(start int) { s.buf = wire.SetLength(s.buf, start) }
 
 // spill passes on what has gathered, if that is much. No message may be open.
 func (s *stream) spill() {
@@ -71,7 +70,7 @@ func (s *stream) intern(text string) uint64 {
 
 // once is intern for a string that is not worth remembering.
 func (s *stream) once(text string) uint64 {
-	s.string(profileString, text)
+	s.buf = append(wire.AppendHeader(s.buf, wire.ProfileString, len(text)), text...)
 	return s.countString()
 }
 
@@ -84,26 +83,25 @@ func (s *stream) countString() uint64 {
 func (s *stream) valueType(field, sampleType int) {
 	name, unit := s.intern(sampleTypes[sampleType].name), s.intern(sampleTypes[sampleType].unit)
 	start := s.begin(field)
-	s.uint(1, name) // type
-	s.uint(2, unit) // unit
+	s.uint(wire.ValueTypeName, name)
+	s.uint(wire.ValueTypeUnit, unit)
 	s.end(start)
 }
 
 func (s *stream) mapping(m *branch.Mapping) (id uint64) {
 	file, buildID := s.intern(m.File), s.intern(m.BuildID)
 	s.mappings++
-	start := s.begin(profileMapping)
-	s.uint(1, s.mappings) // id
-	s.uint(2, m.Start)    // memory_start
-	s.uint(3, m.Limit)    // memory_limit
-	s.uint(4, m.Offset)   // file_offset
-	s.uint(5, file)       // filename
-	s.uint(6, buildID)    // build_id
+	start := s.begin(wire.ProfileMapping)
+	s.uint(wire.MappingID, s.mappings)
+	s.uint(wire.MappingStart, m.Start)
+	s.uint(wire.MappingLimit, m.Limit)
+	s.uint(wire.MappingOffset, m.Offset)
+	s.uint(wire.MappingFile, file)
+	s.uint(wire.MappingBuildID, buildID)
 	// These keep pprof from looking for the binary.
-	s.bool(7, true)  // has_functions
-	s.bool(8, true)  // has_filenames
-	s.bool(9, true)  // has_line_numbers
-	s.bool(10, true) // has_inline_frames
+	for _, field := range [...]int{wire.MappingHasFunctions, wire.MappingHasFiles, wire.MappingHasLines, wire.MappingHasInlined} {
+		s.uint(field, 1)
+	}
 	s.end(start)
 	return s.mappings
 }
@@ -111,12 +109,12 @@ func (s *stream) mapping(m *branch.Mapping) (id uint64) {
 // function takes indexes of strings. With no symbol, pprof leaves the name as it is.
 func (s *stream) function(name, symbol, file uint64, startLine int) (id uint64) {
 	s.functions++
-	start := s.begin(profileFunction)
-	s.uint(1, s.functions) // id
-	s.uint(2, name)        // name
-	s.uint(3, symbol)      // system_name
-	s.uint(4, file)        // filename
-	s.int(5, startLine)    // start_line
+	start := s.begin(wire.ProfileFunction)
+	s.uint(wire.FunctionID, s.functions)
+	s.uint(wire.FunctionName, name)
+	s.uint(wire.FunctionSymbol, symbol)
+	s.uint(wire.FunctionFile, file)
+	s.uint(wire.FunctionStartLine, uint64(startLine))
 	s.end(start)
 	return s.functions
 }
@@ -142,14 +140,14 @@ func (s *stream) line(frame branch.Frame) line {
 // location takes lines innermost first.
 func (s *stream) location(mapping, address uint64, lines ...line) (id uint64) {
 	s.locations++
-	start := s.begin(profileLocation)
-	s.uint(1, s.locations) // id
-	s.uint(2, mapping)     // mapping_id
-	s.uint(3, address)     // address
+	start := s.begin(wire.ProfileLocation)
+	s.uint(wire.LocationID, s.locations)
+	s.uint(wire.LocationMapping, mapping)
+	s.uint(wire.LocationAddress, address)
 	for _, l := range lines {
-		inner := s.begin(4)   // line
-		s.uint(1, l.function) // function_id
-		s.int(2, l.number)    // line
+		inner := s.begin(wire.LocationLine)
+		s.uint(wire.LineFunction, l.function)
+		s.uint(wire.LineNumber, uint64(l.number))
 		s.end(inner)
 	}
 	s.end(start)
@@ -165,13 +163,13 @@ func (s *stream) sample(locations []uint64, v values, labels ...label) {
 		v[i] = min(v[i], 1<<63-1) // pprof's values are signed
 		s.totals[i] += v[i]
 	}
-	start := s.begin(profileSample)
-	s.packed(1, locations) // location_id
-	s.packed(2, v[:])      // value
+	start := s.begin(wire.ProfileSample)
+	s.buf = wire.AppendPacked(s.buf, wire.SampleLocation, locations)
+	s.buf = wire.AppendPacked(s.buf, wire.SampleValue, v[:])
 	for _, l := range labels {
-		inner := s.begin(3) // label
-		s.uint(1, l.key)    // key
-		s.uint(2, l.value)  // str
+		inner := s.begin(wire.SampleLabel)
+		s.uint(wire.LabelKey, l.key)
+		s.uint(wire.LabelText, l.value)
 		s.end(inner)
 	}
 	s.end(start)
@@ -191,11 +189,10 @@ func (s *stream) comment(text pieces) {
 	for _, piece := range text {
 		size += len(piece)
 	}
-	s.varint(profileString<<3 | wireBytes)
-	s.varint(uint64(size))
+	s.buf = wire.AppendHeader(s.buf, wire.ProfileString, size)
 	for _, piece := range text {
 		s.buf = append(s.buf, piece...)
 		s.spill()
 	}
-	s.packed(profileComment, []uint64{s.countString()})
+	s.buf = wire.AppendPacked(s.buf, wire.ProfileComment, []uint64{s.countString()})
 }

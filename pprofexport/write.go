@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // Write writes p as gzipped pprof. It streams, and needs little memory beside p.
@@ -53,15 +54,15 @@ func WriteUncompressed(w io.Writer, p *branch.Profile) error {
 
 func writeHead(s *stream, p *branch.Profile) {
 	for i := range sampleTypes {
-		s.valueType(profileSampleType, i)
+		s.valueType(wire.ProfileSampleType, i)
 	}
-	s.uint(profileDefaultType, s.intern(sampleTypes[typeCPU].name))
-	s.valueType(profilePeriodType, typeCPU)
-	s.uint(profilePeriod, uint64(p.Samples.Period))
+	s.uint(wire.ProfileDefaultType, s.intern(sampleTypes[typeCPU].name))
+	s.valueType(wire.ProfilePeriodType, typeCPU)
+	s.uint(wire.ProfilePeriod, uint64(p.Samples.Period))
 	if !p.Start.IsZero() {
-		s.uint(profileTime, uint64(p.Start.UnixNano()))
+		s.uint(wire.ProfileTime, uint64(p.Start.UnixNano()))
 	}
-	s.uint(profileDuration, uint64(p.Duration))
+	s.uint(wire.ProfileDuration, uint64(p.Duration))
 }
 
 // writeMappings returns the id of each sampled mapping. Equal ones share theirs.
@@ -169,7 +170,7 @@ func (w *stackWriter) pathLocations(l *branch.Location) []uint64 {
 // writeStep writes an outcome's frame, such as "[if true] app/a.go:44:3", and returns its location.
 func writeStep(s *stream, step branch.Step, path uint64) uint64 {
 	// The name is spelled in place: as strings, these would be most of Write's garbage.
-	start := s.begin(profileString)
+	start := s.begin(wire.ProfileString)
 	for _, part := range [...]string{"[", string(step.Kind), " ", step.Outcome, "] ", step.File} {
 		s.buf = append(s.buf, part...)
 	}

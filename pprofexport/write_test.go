@@ -94,7 +94,7 @@ func TestCommentsAreSafeToPrint(t *testing.T) {
 	p.Target = "app\x1b[2J\nforged"
 	comments := parse(t, encode(t, p)).Comments
 	want := []string{"Target: app\uFFFD[2J\uFFFDforged", "Event: cpu-clock (eBPF)", "Lost samples: 3", "Skipped: example.com/app/big.go: over 64 MiB", "Note: a note"}
-	if last := len(comments) - 1; !slices.Equal(comments[:last], want) || !strings.HasPrefix(comments[last], "#branchd version=1 decisions=3 table=") {
+	if last := len(comments) - 1; !slices.Equal(comments[:last], want) || !strings.HasPrefix(comments[last], "#branchd version=3 decisions=3 table=") {
 		t.Errorf("got %q", comments)
 	}
 }

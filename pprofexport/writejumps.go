@@ -80,3 +80,14 @@ func targetName(to branch.Instruction) string {
 	}
 	return addressName(to)
 }
+
+// observedValues returns the sample of one outcome.
+func observedValues(o branch.Observations, outcome int) (v values) {
+	if outcome < len(o.Counts) {
+		v[typeBranchSamples] = o.Counts[outcome]
+	}
+	if outcome < len(o.Mispredicts) {
+		v[typeMispredicts] = o.Mispredicts[outcome]
+	}
+	return v
+}

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // maxScrapeBytes stays under Pyroscope's burst of 2 MiB, beyond which it throttles a profile for good.
@@ -58,7 +60,7 @@ func (b *Backlog) Take() (Profile, error) {
 		rest := newPart(q.latest, 0)
 		rest.fill(later, math.MaxInt, math.MaxInt)
 		// If it goes alone, Pyroscope must not take it for a replica of this scrape.
-		start := time.Unix(0, int64(numberIn(q.latest.head, profileTime))).Add(time.Millisecond)
+		start := time.Unix(0, int64(wire.Value(q.latest.head, wire.ProfileTime))).Add(time.Millisecond)
 		b.held = bytes.Clone(rest.data.StartingAt(start).Pack())
 	}
 	return scrape.data, nil
@@ -123,12 +125,12 @@ func (q *queue) heaviestStacks() []sample {
 func fold(stacks []sample) sample {
 	from := &source{entries: [tables][][]byte{
 		textKind:     {nil, []byte(otherStacks)},
-		functionKind: {nil, appendNumber(appendNumber(nil, functionID, 1), functionName, 1)},
-		locationKind: {nil, appendBytes(appendNumber(nil, locationID, 1), locationLine, appendNumber(nil, lineFunction, 1))},
+		functionKind: {nil, wire.AppendValue(wire.AppendValue(nil, wire.FunctionID, 1), wire.FunctionName, 1)},
+		locationKind: {nil, wire.AppendBytes(wire.AppendValue(nil, wire.LocationID, 1), wire.LocationLine, wire.AppendValue(nil, wire.LineFunction, 1))},
 	}}
-	sum := sample{from: from, content: appendNumber(nil, sampleLocation, 1)}
+	sum := sample{from: from, content: wire.AppendValue(nil, wire.SampleLocation, 1)}
 	for range stacks[0].values(nil) {
-		sum.content = appendNumber(sum.content, sampleValue, 0)
+		sum.content = wire.AppendValue(sum.content, wire.SampleValue, 0)
 	}
 	for _, s := range stacks {
 		sum.absorb(s)

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -15,21 +14,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"google.golang.org/protobuf/encoding/protowire"
-)
 
-// Field numbers, from pprof's profile.proto.
-const (
-	profileSampleType, profileSample, profileMapping, profileLocation, profileFunction = 1, 2, 3, 4, 5
-	profileString, profileTime, profilePeriodType, profileComment, profileDefaultType  = 6, 9, 11, 13, 14
-
-	valueTypeName, valueTypeUnit                                        = 1, 2
-	sampleLocation, sampleValue, sampleLabel                            = 1, 2, 3
-	labelKey, labelText                                                 = 1, 2
-	mappingID, mappingStart, mappingOffset, mappingFile, mappingBuildID = 1, 2, 4, 5, 6
-	locationID, locationMapping, locationAddress, locationLine          = 1, 2, 3, 4
-	lineFunction                                                        = 1
-	functionID, functionName, functionSymbol, functionFile              = 1, 2, 3, 4
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // A Profile is unpacked pprof, as branchd writes it. It is never changed.
@@ -69,42 +55,33 @@ func (p Profile) Pack() []byte {
 }
 
 // Samples is the number of its samples.
-func (p Profile) Samples() int { return p.count(profileSample) }
-
-func (p Profile) count(want protowire.Number) (n int) {
-	for f := range fields(p) {
-		if f.number == want {
-			n++
-		}
-	}
-	return n
-}
+func (p Profile) Samples() int { return wire.Count(p, wire.ProfileSample) }
 
 // WithLabels puts labels on each sample, for -tagfocus and -tagroot, and in a comment.
 func (p Profile) WithLabels(labels map[string]string) Profile {
 	var onSample, tail []byte
-	next := uint64(p.count(profileString))
+	next := uint64(wire.Count(p, wire.ProfileString))
 	intern := func(text string) uint64 {
-		tail = appendBytes(tail, profileString, validText([]byte(text)))
+		tail = wire.AppendBytes(tail, wire.ProfileString, validText([]byte(text)))
 		next++
 		return next - 1
 	}
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		onSample = appendBytes(onSample, sampleLabel, appendNumber(appendNumber(nil, labelKey, intern(name)), labelText, intern(labels[name])))
+		onSample = wire.AppendBytes(onSample, wire.SampleLabel, wire.AppendValue(wire.AppendValue(nil, wire.LabelKey, intern(name)), wire.LabelText, intern(labels[name])))
 		pairs = append(pairs, fmt.Sprintf("%s=%q", name, labels[name]))
 	}
 	comment := intern("Labels: " + strings.Join(pairs, " "))
-	tail = appendNumber(tail, profileComment, comment)
+	tail = wire.AppendValue(tail, wire.ProfileComment, comment)
 
 	result := make([]byte, 0, len(p)+p.Samples()*(len(onSample)+1)+len(tail))
 	var sample []byte
-	for f := range fields(p) {
-		if f.number == profileSample {
-			sample = append(append(sample[:0], f.content...), onSample...)
-			result = appendBytes(result, profileSample, sample)
+	for f := range wire.Fields(p) {
+		if f.Number == wire.ProfileSample {
+			sample = append(append(sample[:0], f.Content...), onSample...)
+			result = wire.AppendBytes(result, wire.ProfileSample, sample)
 		} else {
-			result = append(result, f.whole...)
+			result = append(result, f.Whole...)
 		}
 	}
 	return append(result, tail...)
@@ -112,57 +89,11 @@ func (p Profile) WithLabels(labels map[string]string) Profile {
 
 // StartingAt gives the profile another start.
 func (p Profile) StartingAt(start time.Time) Profile {
-	result := appendNumber(make([]byte, 0, len(p)+16), profileTime, uint64(start.UnixNano()))
-	for f := range fields(p) {
-		if f.number != profileTime {
-			result = append(result, f.whole...)
+	result := wire.AppendValue(make([]byte, 0, len(p)+16), wire.ProfileTime, uint64(start.UnixNano()))
+	for f := range wire.Fields(p) {
+		if f.Number != wire.ProfileTime {
+			result = append(result, f.Whole...)
 		}
 	}
 	return result
-}
-
-// A field is its whole encoding and its content: a number, or the bytes after its length.
-type field struct {
-	number         protowire.Number
-	whole, content []byte
-}
-
-// value is that of a field that holds one number.
-func (f field) value() uint64 {
-	value, _ := binary.Uvarint(f.content)
-	return value
-}
-
-// fields ends at the first that is damaged.
-func fields(message []byte) iter.Seq[field] {
-	return func(yield func(field) bool) {
-		for rest := message; len(rest) > 0; {
-			start, end := measure(rest)
-			if end == 0 || !yield(field{protowire.Number(rest[0] >> 3), rest[:end], rest[start:end]}) {
-				return
-			}
-			rest = rest[end:]
-		}
-	}
-}
-
-// measure gives the bounds of the first field's content, or zeros. Most of a rewrite's time
-// is spent here, so it knows only what profile.proto uses: tags of one byte, numbers and lengths.
-func measure(message []byte) (start, end int) {
-	number, n := binary.Uvarint(message[1:])
-	switch kind := protowire.Type(message[0] & 0x87); {
-	case n > 0 && kind == protowire.VarintType:
-		return 1, 1 + n
-	case n > 0 && kind == protowire.BytesType && number <= uint64(len(message)-1-n):
-		return 1 + n, 1 + n + int(number)
-	}
-	return 0, 0
-}
-
-func appendBytes(b []byte, number protowire.Number, content []byte) []byte {
-	return append(binary.AppendUvarint(append(b, byte(protowire.EncodeTag(number, protowire.BytesType))), uint64(len(content))), content...)
-}
-
-func appendNumber(b []byte, number protowire.Number, value uint64) []byte {
-	return binary.AppendUvarint(append(b, byte(protowire.EncodeTag(number, protowire.VarintType))), value)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/wire"
 	"github.com/branchd/branchd/pprofexport"
 )
 
@@ -35,9 +36,9 @@ func taken(t *testing.T, data Profile) *profile.Profile {
 	if len(data) > maxScrapeBytes || len(p.Sample) > 16_000 || len(p.Comments) > 0 {
 		t.Fatalf("%d bytes, %d samples and %d comments", len(data), len(p.Sample), len(p.Comments))
 	}
-	for f := range fields(data) {
-		if f.number == profileString && (len(f.content) > 65_535 || !utf8.Valid(f.content)) {
-			t.Fatalf("a string of %d bytes: %.40q", len(f.content), f.content)
+	for f := range wire.Fields(data) {
+		if f.Number == wire.ProfileString && (len(f.Content) > 65_535 || !utf8.Valid(f.Content)) {
+			t.Fatalf("a string of %d bytes: %.40q", len(f.Content), f.Content)
 		}
 	}
 	return p

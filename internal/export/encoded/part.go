@@ -2,10 +2,11 @@ package encoded
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // A kind is a kind of message or string in a profile. The first few stand in tables, and are referred to by number.
@@ -26,17 +27,17 @@ const (
 	kinds
 )
 
-var tableFields = [tables]protowire.Number{textKind: profileString, mappingKind: profileMapping, functionKind: profileFunction, locationKind: profileLocation}
+var tableFields = [tables]int{textKind: wire.ProfileString, mappingKind: wire.ProfileMapping, functionKind: wire.ProfileFunction, locationKind: wire.ProfileLocation}
 
 // schema says what the fields of each kind of message hold, as profile.proto has it.
 var schema = [kinds][16]kind{
-	mappingKind:   {mappingID: ownID, mappingFile: textKind, mappingBuildID: textKind},
-	functionKind:  {functionID: ownID, functionName: textKind, functionSymbol: textKind, functionFile: textKind},
-	locationKind:  {locationID: ownID, locationMapping: mappingKind, locationLine: lineKind},
-	lineKind:      {lineFunction: functionKind},
-	labelKind:     {labelKey: textKind, labelText: textKind},
-	valueTypeKind: {valueTypeName: textKind, valueTypeUnit: textKind},
-	headKind:      {profileSampleType: valueTypeKind, profilePeriodType: valueTypeKind, profileDefaultType: textKind},
+	mappingKind:   {wire.MappingID: ownID, wire.MappingFile: textKind, wire.MappingBuildID: textKind},
+	functionKind:  {wire.FunctionID: ownID, wire.FunctionName: textKind, wire.FunctionSymbol: textKind, wire.FunctionFile: textKind},
+	locationKind:  {wire.LocationID: ownID, wire.LocationMapping: mappingKind, wire.LocationLine: lineKind},
+	lineKind:      {wire.LineFunction: functionKind},
+	labelKind:     {wire.LabelKey: textKind, wire.LabelText: textKind},
+	valueTypeKind: {wire.ValueTypeName: textKind, wire.ValueTypeUnit: textKind},
+	headKind:      {wire.ProfileSampleType: valueTypeKind, wire.ProfilePeriodType: valueTypeKind, wire.ProfileDefaultType: textKind},
 }
 
 // A source is a Portable profile, taken apart. Its ids count from 1, in the order of their messages.
@@ -59,35 +60,21 @@ func open(p Profile) *source {
 	for k := mappingKind; k < tables; k++ {
 		s.entries[k] = [][]byte{nil}
 	}
-	for f := range fields(p) {
-		if k := slices.Index(tableFields[:], f.number); k > 0 {
-			s.entries[k] = append(s.entries[k], f.content)
-		} else if f.number == profileSample {
-			s.samples = append(s.samples, sample{from: s, content: f.content})
+	for f := range wire.Fields(p) {
+		if k := slices.Index(tableFields[:], f.Number); k > 0 {
+			s.entries[k] = append(s.entries[k], f.Content)
+		} else if f.Number == wire.ProfileSample {
+			s.samples = append(s.samples, sample{from: s, content: f.Content})
 		} else {
-			s.head = append(s.head, f.whole...)
+			s.head = append(s.head, f.Whole...)
 		}
 	}
 	return s
 }
 
-// appendNumbers appends the numbers of a repeated field, packed or not.
-func appendNumbers(numbers []uint64, message []byte, want protowire.Number) []uint64 {
-	for f := range fields(message) {
-		if f.number != want {
-			continue
-		}
-		rest := f.content
-		for value, n := binary.Uvarint(rest); n > 0; value, n = binary.Uvarint(rest) {
-			numbers, rest = append(numbers, value), rest[n:]
-		}
-	}
-	return numbers
-}
-
 // values gives the sample's values, in buffer if that has room.
 func (s sample) values(buffer []uint64) []uint64 {
-	values := appendNumbers(buffer[:0], s.content, sampleValue)
+	values := wire.Values(buffer[:0], s.content, wire.SampleValue)
 	for i, value := range s.added {
 		values[i] += value
 	}
@@ -106,12 +93,12 @@ func (s *sample) absorb(other sample) {
 // appendKey spells out the sample's stack and labels, so that equal ones of two profiles have equal keys.
 func (s sample) appendKey(key []byte) []byte {
 	var buffer [4]uint64
-	for _, id := range appendNumbers(buffer[:0], s.content, sampleLocation) {
+	for _, id := range wire.Values(buffer[:0], s.content, wire.SampleLocation) {
 		key = s.from.appendKey(key, locationKind, s.from.entries[locationKind][id])
 	}
-	for f := range fields(s.content) {
-		if f.number == sampleLabel {
-			key = s.from.appendKey(key, labelKind, f.content)
+	for f := range wire.Fields(s.content) {
+		if f.Number == wire.SampleLabel {
+			key = s.from.appendKey(key, labelKind, f.Content)
 		}
 	}
 	return key
@@ -121,15 +108,15 @@ func (s *source) appendKey(key []byte, k kind, content []byte) []byte {
 	if k == textKind {
 		return protowire.AppendBytes(key, content)
 	}
-	for f := range fields(content) {
-		switch inner := schema[k][f.number]; {
+	for f := range wire.Fields(content) {
+		switch inner := schema[k][f.Number]; {
 		case inner == ownID:
 		case inner == plain:
-			key = append(key, f.whole...)
+			key = append(key, f.Whole...)
 		case inner < tables:
-			key = s.appendKey(append(key, f.whole[0]), inner, s.entries[inner][f.value()])
+			key = s.appendKey(append(key, f.Whole[0]), inner, s.entries[inner][f.Value()])
 		default:
-			key = s.appendKey(append(key, f.whole[0]), inner, f.content)
+			key = s.appendKey(append(key, f.Whole[0]), inner, f.Content)
 		}
 	}
 	return append(key, 0) // no field has that tag
@@ -143,14 +130,14 @@ type part struct {
 	// ids has the number here of each entry of a source, or 0.
 	ids map[*source]*[tables][]uint32
 	// These are kept to spare allocations. No kind of message holds itself.
-	scratch        [kinds][]byte
-	sample, packed []byte
-	numbers        []uint64
+	scratch [kinds][]byte
+	sample  []byte
+	numbers []uint64
 }
 
 // newPart takes the sample types and the time from a source.
 func newPart(s *source, sizeHint int) *part {
-	p := &part{data: appendBytes(make([]byte, 0, sizeHint), profileString, nil), ids: map[*source]*[tables][]uint32{}}
+	p := &part{data: wire.AppendBytes(make([]byte, 0, sizeHint), wire.ProfileString, nil), ids: map[*source]*[tables][]uint32{}}
 	head := p.copy(s, headKind, s.head)
 	p.data = append(p.data, head...)
 	if len(s.entries[mappingKind]) > 1 {
@@ -176,7 +163,7 @@ func (p *part) refer(s *source, k kind, id uint64) uint64 {
 		if k != textKind {
 			content = p.copy(s, k, content)
 		}
-		p.data = appendBytes(p.data, tableFields[k], content)
+		p.data = wire.AppendBytes(p.data, tableFields[k], content)
 	}
 	return uint64(ids[k][id])
 }
@@ -184,16 +171,16 @@ func (p *part) refer(s *source, k kind, id uint64) uint64 {
 // copy gives a message with the numbers that hold here. The result lasts until the next of its kind.
 func (p *part) copy(s *source, k kind, content []byte) []byte {
 	result := p.scratch[k][:0]
-	for f := range fields(content) {
-		switch inner := schema[k][f.number]; {
+	for f := range wire.Fields(content) {
+		switch inner := schema[k][f.Number]; {
 		case inner == ownID:
-			result = appendNumber(result, f.number, uint64(p.last[k]))
+			result = wire.AppendValue(result, f.Number, uint64(p.last[k]))
 		case inner == plain:
-			result = append(result, f.whole...)
+			result = append(result, f.Whole...)
 		case inner < tables:
-			result = appendNumber(result, f.number, p.refer(s, inner, f.value()))
+			result = wire.AppendValue(result, f.Number, p.refer(s, inner, f.Value()))
 		default:
-			result = appendBytes(result, f.number, p.copy(s, inner, f.content))
+			result = wire.AppendBytes(result, f.Number, p.copy(s, inner, f.Content))
 		}
 	}
 	p.scratch[k] = result
@@ -201,30 +188,20 @@ func (p *part) copy(s *source, k kind, content []byte) []byte {
 }
 
 func (p *part) add(s sample) {
-	p.numbers = appendNumbers(p.numbers[:0], s.content, sampleLocation)
+	p.numbers = wire.Values(p.numbers[:0], s.content, wire.SampleLocation)
 	for i, id := range p.numbers {
 		p.numbers[i] = p.refer(s.from, locationKind, id)
 	}
-	p.sample = p.sample[:0]
-	p.pack(sampleLocation)
+	p.sample = wire.AppendPacked(p.sample[:0], wire.SampleLocation, p.numbers)
 	p.numbers = s.values(p.numbers)
-	p.pack(sampleValue)
-	for f := range fields(s.content) {
-		if f.number == sampleLabel {
-			p.sample = appendBytes(p.sample, sampleLabel, p.copy(s.from, labelKind, f.content))
+	p.sample = wire.AppendPacked(p.sample, wire.SampleValue, p.numbers)
+	for f := range wire.Fields(s.content) {
+		if f.Number == wire.SampleLabel {
+			p.sample = wire.AppendBytes(p.sample, wire.SampleLabel, p.copy(s.from, labelKind, f.Content))
 		}
 	}
-	p.data = appendBytes(p.data, profileSample, p.sample)
+	p.data = wire.AppendBytes(p.data, wire.ProfileSample, p.sample)
 	p.samples++
-}
-
-// pack adds the numbers in hand to the sample in hand.
-func (p *part) pack(field protowire.Number) {
-	p.packed = p.packed[:0]
-	for _, number := range p.numbers {
-		p.packed = binary.AppendUvarint(p.packed, number)
-	}
-	p.sample = appendBytes(p.sample, field, p.packed)
 }
 
 // fill adds samples from the front for as long as the part stays within bounds, and returns the others.
@@ -271,9 +248,9 @@ func (p Profile) Split(mostBytes int) (parts []Profile) {
 // timeColumns lists the sample types that hold CPU time.
 func (s *source) timeColumns() (columns []int) {
 	column := 0
-	for f := range fields(s.head) {
-		if f.number == profileSampleType {
-			if bytes.Equal(s.entries[textKind][numberIn(f.content, valueTypeUnit)], []byte("nanoseconds")) {
+	for f := range wire.Fields(s.head) {
+		if f.Number == wire.ProfileSampleType {
+			if bytes.Equal(s.entries[textKind][wire.Value(f.Content, wire.ValueTypeUnit)], []byte("nanoseconds")) {
 				columns = append(columns, column)
 			}
 			column++

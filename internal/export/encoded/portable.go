@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"github.com/branchd/branchd/internal/wire"
 )
 
 // Pyroscope's default limits.
@@ -26,44 +26,44 @@ func (p Profile) Portable() Profile {
 	const needless = "kind"
 	var keys [][]byte // that label's key field, for each string that spells it
 	names := namer{profile: p}
-	for f := range fields(p) {
-		switch f.number {
-		case profileString:
-			if string(f.content) == needless {
-				keys = append(keys, appendNumber(nil, labelKey, names.strings))
+	for f := range wire.Fields(p) {
+		switch f.Number {
+		case wire.ProfileString:
+			if string(f.Content) == needless {
+				keys = append(keys, wire.AppendValue(nil, wire.LabelKey, names.strings))
 			}
 			names.strings++
-		case profileFunction:
+		case wire.ProfileFunction:
 			names.functions++
 		}
 	}
 	result := make([]byte, 0, len(p))
 	var scratch []byte
-	for f := range fields(p) {
+	for f := range wire.Fields(p) {
 		switch {
-		case f.number == profileComment:
-		case f.number == profileString && bytes.HasPrefix(f.content, []byte("#branchd ")):
-			result = appendBytes(result, profileString, nil) // later strings keep their indexes
-		case f.number == profileString:
-			result = appendBytes(result, profileString, validText(f.content))
-		case f.number == profileSample:
-			scratch = appendWithoutLabel(scratch[:0], f.content, keys)
-			result = appendBytes(result, profileSample, scratch)
-		case f.number == profileLocation && Profile(f.content).count(locationLine) == 0:
-			line := appendNumber(nil, lineFunction, names.functionAt(f.content))
-			scratch = appendBytes(append(scratch[:0], f.content...), locationLine, line)
-			result = appendBytes(result, profileLocation, scratch)
+		case f.Number == wire.ProfileComment:
+		case f.Number == wire.ProfileString && bytes.HasPrefix(f.Content, []byte("#branchd ")):
+			result = wire.AppendBytes(result, wire.ProfileString, nil) // later strings keep their indexes
+		case f.Number == wire.ProfileString:
+			result = wire.AppendBytes(result, wire.ProfileString, validText(f.Content))
+		case f.Number == wire.ProfileSample:
+			scratch = appendWithoutLabel(scratch[:0], f.Content, keys)
+			result = wire.AppendBytes(result, wire.ProfileSample, scratch)
+		case f.Number == wire.ProfileLocation && wire.Count(f.Content, wire.LocationLine) == 0:
+			line := wire.AppendValue(nil, wire.LineFunction, names.functionAt(f.Content))
+			scratch = wire.AppendBytes(append(scratch[:0], f.Content...), wire.LocationLine, line)
+			result = wire.AppendBytes(result, wire.ProfileLocation, scratch)
 		default:
-			result = append(result, f.whole...)
+			result = append(result, f.Whole...)
 		}
 	}
 	return append(result, names.tail...)
 }
 
 func appendWithoutLabel(b, sample []byte, keys [][]byte) []byte {
-	for part := range fields(sample) {
-		if part.number != sampleLabel || !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.HasPrefix(part.content, key) }) {
-			b = append(b, part.whole...)
+	for part := range wire.Fields(sample) {
+		if part.Number != wire.SampleLabel || !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.HasPrefix(part.Content, key) }) {
+			b = append(b, part.Whole...)
 		}
 	}
 	return b
@@ -108,16 +108,16 @@ func (n *namer) functionAt(location []byte) (id uint64) {
 		n.mappings, n.byName = n.profile.mappings(), map[string]uint64{}
 	}
 	name := "[unknown]"
-	if m := n.mappings[numberIn(location, locationMapping)]; bytes.HasPrefix(m.file, []byte("/")) {
-		name = fmt.Sprintf("%s+%#x", path.Base(string(m.file)), numberIn(location, locationAddress)-m.start+m.offset)
+	if m := n.mappings[wire.Value(location, wire.LocationMapping)]; bytes.HasPrefix(m.file, []byte("/")) {
+		name = fmt.Sprintf("%s+%#x", path.Base(string(m.file)), wire.Value(location, wire.LocationAddress)-m.start+m.offset)
 	} else if len(m.file) > 0 {
 		name = string(m.file) // such as [vsyscall]
 	}
 	if n.byName[name] == 0 {
 		n.functions++
 		n.byName[name] = n.functions
-		n.tail = appendBytes(n.tail, profileString, validText([]byte(name)))
-		n.tail = appendBytes(n.tail, profileFunction, appendNumber(appendNumber(nil, functionID, n.functions), functionName, n.strings))
+		n.tail = wire.AppendBytes(n.tail, wire.ProfileString, validText([]byte(name)))
+		n.tail = wire.AppendBytes(n.tail, wire.ProfileFunction, wire.AppendValue(wire.AppendValue(nil, wire.FunctionID, n.functions), wire.FunctionName, n.strings))
 		n.strings++
 	}
 	return n.byName[name]
@@ -126,31 +126,21 @@ func (n *namer) functionAt(location []byte) (id uint64) {
 func (p Profile) mappings() map[uint64]mapping {
 	all := map[uint64]mapping{}
 	byFile := map[uint64][]uint64{} // ids, by the index of the file's name
-	for f := range fields(p) {
-		if f.number == profileMapping {
-			id, file := numberIn(f.content, mappingID), numberIn(f.content, mappingFile)
-			all[id] = mapping{start: numberIn(f.content, mappingStart), offset: numberIn(f.content, mappingOffset)}
+	for f := range wire.Fields(p) {
+		if f.Number == wire.ProfileMapping {
+			id, file := wire.Value(f.Content, wire.MappingID), wire.Value(f.Content, wire.MappingFile)
+			all[id] = mapping{start: wire.Value(f.Content, wire.MappingStart), offset: wire.Value(f.Content, wire.MappingOffset)}
 			byFile[file] = append(byFile[file], id)
 		}
 	}
 	var index uint64
-	for f := range fields(p) {
-		if f.number == profileString {
+	for f := range wire.Fields(p) {
+		if f.Number == wire.ProfileString {
 			for _, id := range byFile[index] {
-				all[id] = mapping{all[id].start, all[id].offset, f.content}
+				all[id] = mapping{all[id].start, all[id].offset, f.Content}
 			}
 			index++
 		}
 	}
 	return all
-}
-
-// numberIn gives a field of a message, or 0 if it is absent.
-func numberIn(message []byte, want protowire.Number) (value uint64) {
-	for f := range fields(message) {
-		if f.number == want {
-			value = f.value()
-		}
-	}
-	return value
 }

@@ -10,14 +10,21 @@ import (
 	"testing"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/wire"
+)
+
+// Some fields of table.proto.
+const (
+	tableTarget, tableFile, tableBranches = 3, 8, 10
+	fileFunction, fileLines               = 5, 6
+	functionDecision, decisionOutcome     = 8, 6
+	branchesInstruction, branchesMisses   = 8, 13
 )
 
 // within returns a message as the field of each number in turn, from the outermost.
 func within(message []byte, numbers ...int) []byte {
 	for _, number := range slices.Backward(numbers) {
-		var e encoder
-		e.string(number, string(message))
-		message = e.buf
+		message = wire.AppendBytes(nil, number, message)
 	}
 	return message
 }
@@ -38,18 +45,10 @@ func TestASmallFileTakesLittleMemory(t *testing.T) {
 	// One sample with CPU time, at location 9000, which is so many frames of function 9000.
 	const id = "\xa8\x46"
 	stack := func(name string, depth, frames int) []byte {
-		names := 0
-		for f := range new(decoder).fields(valid) {
-			if f.number == profileString {
-				names++
-			}
-		}
-		var function encoder
-		function.int(1, 9000)
-		function.int(2, names)
+		function := wire.AppendValue([]byte("\x08"+id), wire.FunctionName, uint64(wire.Count(valid, wire.ProfileString)))
 		sample := slices.Concat(within([]byte(strings.Repeat(id, depth)), 1), within(ones[:typeCount], 2))
 		location := slices.Concat([]byte("\x08"+id), bytes.Repeat(within([]byte("\x08"+id), 4), frames))
-		return slices.Concat(valid, within([]byte(name), profileString), within(function.buf, profileFunction), within(location, profileLocation), within(sample, profileSample))
+		return slices.Concat(valid, within([]byte(name), wire.ProfileString), within(function, wire.ProfileFunction), within(location, wire.ProfileLocation), within(sample, wire.ProfileSample))
 	}
 	for name, data := range map[string][]byte{
 		"files":        withTable(t, empty(tableFile)),
@@ -57,9 +56,9 @@ func TestASmallFileTakesLittleMemory(t *testing.T) {
 		"outcomes":     withTable(t, within(empty(decisionOutcome), tableFile, fileFunction, functionDecision)),
 		"lines":        withTable(t, within(ones[:2*many], tableFile, fileLines)),
 		"instructions": withTable(t, within(empty(branchesInstruction), tableBranches)),
-		"mappings":     slices.Concat(valid, empty(profileMapping)),
-		"strings":      slices.Concat(valid, empty(profileString)),
-		"comments":     slices.Concat(valid, within(ones, profileComment)),
+		"mappings":     slices.Concat(valid, empty(wire.ProfileMapping)),
+		"strings":      slices.Concat(valid, empty(wire.ProfileString)),
+		"comments":     slices.Concat(valid, within(ones, wire.ProfileComment)),
 		"a deep stack": stack("f", many, 1),
 		"frames":       stack("f", 10_000, 10_000),
 		"a long name":  stack(strings.Repeat("f", 1<<20), 1, 10_000),
