@@ -2,7 +2,7 @@ package branch
 
 // Branches is what branch records or probes showed of machine code in one window.
 type Branches struct {
-	// Source names the rung that was used, such as "Intel LBR" or "uprobes". It is
+	// Source names what observed the jumps, such as "Intel LBR" or "uprobes". It is
 	// empty when there was none.
 	Source string
 	// Records is the number of branch records that were read. Of those, Duplicates

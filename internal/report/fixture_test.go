@@ -130,7 +130,7 @@ func examples(t testing.TB) map[string]*branch.Profile {
 	whole.Whole, whole.Target = true, "go test ./..."
 	troubled := shop(shopSamples(), partial(shopFile(t)))
 	troubled.Samples.Lost = 7
-	troubled.Notes = branch.Notes{{Cause: "counters were switched off in mid-window"}}
+	troubled.Notes = branch.Notes{{Code: branch.CountsPartial, Cause: "counters were switched off in mid-window"}}
 	troubled.Skipped = []branch.SkippedFile{{Name: "example.com/shop/tables.go", Reason: "over 64 MiB"}}
 	return map[string]*branch.Profile{
 		"window":      shop(shopSamples(), shopFile(t)),

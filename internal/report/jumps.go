@@ -9,8 +9,8 @@ import (
 	"github.com/branchd/branchd/branch"
 )
 
-// rung says where observations of jumps came from, and how many records were dropped.
-func (v *view) rung(inFull bool) {
+// jumpSource says where observations of jumps came from, and how many records were dropped.
+func (v *view) jumpSource(inFull bool) {
 	b := v.p.Samples.Branches
 	if b.Source == "" {
 		return

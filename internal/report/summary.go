@@ -51,7 +51,7 @@ func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 	notes := v.briefRemarks()
 	draw := func(v *view, parts []part) {
 		v.headline()
-		v.rung(false)
+		v.jumpSource(false)
 		if len(p.Files) > 0 && p.Whole {
 			v.coverageBars(c)
 		}

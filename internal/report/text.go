@@ -41,7 +41,7 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	if o.Filter.Active() {
 		v.paragraph(faint, "Only what matches "+strings.Join(slices.Concat(o.Filter.Functions, o.Filter.Files), ", ")+" is shown. Shares of CPU are of the whole profile.")
 	}
-	v.rung(true)
+	v.jumpSource(true)
 	v.notes(v.remarks())
 	if o.Base != nil {
 		v.moved(o.Base, listed)

@@ -2,43 +2,19 @@ package report
 
 import (
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/rivo/uniseg"
 )
 
-// runeWidth returns the columns that a printable rune takes. It knows the large
-// double-width blocks; a miss only shifts one row.
-func runeWidth(r rune) int {
-	switch {
-	case r < 0x300:
-		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me):
-		return 0
-	case 0x1100 <= r && r <= 0x115f, // Hangul Jamo
-		0x2e80 <= r && r <= 0xa4cf,   // CJK, kana
-		0xac00 <= r && r <= 0xd7a3,   // Hangul
-		0xf900 <= r && r <= 0xfaff,   // CJK compatibility
-		0xff01 <= r && r <= 0xff60,   // full-width forms
-		0x1f300 <= r && r <= 0x1faff, // emoji
-		0x20000 <= r && r <= 0x3ffff: // more CJK
-		return 2
-	default:
-		return 1
-	}
-}
-
-func textWidth(s string) (n int) {
-	for _, r := range s {
-		n += runeWidth(r)
-	}
-	return n
-}
+// textWidth returns the columns that printable text takes.
+func textWidth(s string) int { return uniseg.StringWidth(s) }
 
 // head returns the longest start of s that fits.
 func head(s string, width int) string {
-	for i, r := range s {
-		if width -= runeWidth(r); width < 0 {
-			return s[:i]
+	for g := uniseg.NewGraphemes(s); g.Next(); {
+		if width -= g.Width(); width < 0 {
+			start, _ := g.Positions()
+			return s[:start]
 		}
 	}
 	return s
@@ -59,11 +35,11 @@ func cutPath(s string, width int) string {
 		return s
 	}
 	for excess >= 0 && s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		if r == '/' && excess <= 1 && !strings.Contains(s[1:], "/") {
-			return s[1:] // the file's name fits, if only without the mark
+		first, rest, columns, _ := uniseg.FirstGraphemeClusterInString(s, -1)
+		if first == "/" && excess <= 1 && !strings.Contains(rest, "/") {
+			return rest // the file's name fits, if only without the mark
 		}
-		s, excess = s[size:], excess-runeWidth(r)
+		s, excess = rest, excess-columns
 	}
 	if slash := strings.IndexByte(s, '/'); slash >= 0 {
 		s = s[slash:]
