@@ -36,9 +36,9 @@ type Record struct {
 	Stack []uint64
 	// Locals holds, for each frame, the words at 40 and 32 bytes below its frame pointer.
 	Locals [][2]uint64
-	// Branches are newest first. Only a collector from LoadBranches gives them, and beside
-	// them only Time, Thread, Tag and the leaf of Stack.
-	Branches []Branch
+	// BranchEntries is an array of struct perf_branch_entry. Only a collector from LoadBranches
+	// gives it, and beside it only Time, Thread, Tag and the leaf of Stack.
+	BranchEntries []byte
 }
 
 // A Collector gathers the samples of one process. It is not safe for concurrent use.
@@ -47,7 +47,6 @@ type Collector struct {
 	spec     *ebpf.CollectionSpec
 	maps     stacksMaps
 	programs map[int]*ebpf.Program // by tag
-	injector *ebpf.Program         // nil until needed
 	ring     *ring
 	inbox    inbox
 }
@@ -197,6 +196,5 @@ func (c *Collector) Close() {
 	for _, program := range c.programs {
 		program.Close()
 	}
-	c.injector.Close()
 	c.maps.Close()
 }

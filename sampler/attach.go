@@ -3,7 +3,6 @@ package sampler
 import (
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,29 +28,28 @@ const (
 	spareDescriptors = 128
 )
 
-// A threadCover tracks which threads have events.
-type threadCover struct {
-	target  *process.Process
+// A threadSet tracks which threads have events.
+type threadSet struct {
 	seen    map[int]bool
 	rounds  int            // that have opened events
 	roundOf map[uint64]int // by event id
-	owners  map[seat]owner
-	// budget is the number of events that the descriptor limit allows.
-	budget int
+	owners  map[eventScope]owner
+	// maxEvents is the number of events that the descriptor limit allows.
+	maxEvents int
 	// recheck is when to look for threads once more; zero once that is done.
 	recheck   time.Time
 	missed    []int
 	whyMissed error
 }
 
-// A seat is what one event of a round covers.
-type seat struct {
+// An eventScope is what one event of a round covers.
+type eventScope struct {
 	thread, cpu int
-	branches    bool
+	trigger     Trigger
 }
 
-func newThreadCover(target *process.Process) *threadCover {
-	return &threadCover{target: target, seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[seat]owner{}}
+func newThreadSet() *threadSet {
+	return &threadSet{seen: map[int]bool{}, roundOf: map[uint64]int{}, owners: map[eventScope]owner{}}
 }
 
 type owner struct {
@@ -59,26 +57,26 @@ type owner struct {
 	silent int // samples of other rounds since its own last one
 }
 
-// Attach samples every present and future thread of p, at a frequency in Hz of CPU
-// time. The handler's first call, made before Attach returns, is Gap.
-func Attach(p *process.Process, frequency int, handler Handler, options ...Option) (*Sampler, error) {
-	s, err := newProcessSampler(frequency, handler, options...)
+// Attach samples every present and future thread of p. The handler's first call,
+// made before Attach returns, is Gap.
+func Attach(p *process.Process, o Options, handler Handler) (*Sampler, error) {
+	s, err := newProcessSampler(o, handler)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.attachTo(p); err != nil {
 		return nil, err
 	}
-	go s.run()
+	s.startPolling()
 	return s, nil
 }
 
 // newProcessSampler is newSampler with cycles for a clock, where they can be turned into
 // time. That takes the target's own cycles over its own time, and the time includes the
 // kernel's, so the cycles must too.
-func newProcessSampler(frequency int, handler Handler, options ...Option) (*Sampler, error) {
-	s, err := newSampler(frequency, handler, options...)
-	if err != nil || s.clock.userOnly || slices.Contains(options, NoHardware) {
+func newProcessSampler(o Options, handler Handler) (*Sampler, error) {
+	s, err := newSampler(o, handler)
+	if err != nil || s.clock.userOnly || o.NoHardware {
 		return s, err
 	}
 	if cycles, err := s.clock.inCycles(); err == nil {
@@ -88,13 +86,13 @@ func newProcessSampler(frequency int, handler Handler, options ...Option) (*Samp
 }
 
 func (s *Sampler) attachTo(p *process.Process) error {
-	s.threads = newThreadCover(p)
+	s.target, s.threads = p, newThreadSet()
 	_, err := s.cpus.update(pollInterval)
 	if err == nil {
-		err = s.coverProcess()
+		err = s.openOnProcess()
 	}
 	if err != nil {
-		s.release()
+		s.Close()
 		return err
 	}
 	s.summed.reported = s.cpuTime()
@@ -114,21 +112,21 @@ func (s *Sampler) openTransports() error {
 			return err
 		}
 	} else if s.openRings(ringKind{pages: s.changeRingPages(), changes: true}) != nil {
-		s.blind = true
+		s.missesChanges = true
 	}
 	s.prepareBranches(backlog)
-	s.threads.budget = freeDescriptors() - spareDescriptors
+	s.threads.maxEvents = freeDescriptors() - spareDescriptors
 	return nil
 }
 
-func (s *Sampler) coverProcess() error {
+func (s *Sampler) openOnProcess() error {
 	c := s.threads
 	if err := s.openTransports(); err != nil {
 		return err
 	}
-	// The last round is kept for stragglers.
+	// The last round is kept for openLateRound.
 	for range maxRounds - 1 {
-		found, err := s.coverRound()
+		found, err := s.openRound()
 		if err != nil && len(s.events) == 0 {
 			return err
 		}
@@ -146,25 +144,27 @@ func (s *Sampler) coverProcess() error {
 	return nil
 }
 
-// coverStragglers runs one late round. A clone that was under way during the others
-// may have passed the point where it inherits, and not yet have shown in /proc.
-func (s *Sampler) coverStragglers() {
-	if c := s.threads; !c.recheck.IsZero() && !time.Now().Before(c.recheck) {
+// openLateRound looks for threads once more. A clone that was under way during
+// the other rounds may have passed the point where it inherits, and not yet have shown in /proc.
+func (s *Sampler) openLateRound() {
+	s.eventsMu.Lock()
+	defer s.eventsMu.Unlock()
+	if c := s.threads; c != nil && !c.recheck.IsZero() && !time.Now().Before(c.recheck) && !s.halted.Load() {
 		c.recheck = time.Time{}
-		_, _ = s.coverRound() // fails only if the process is gone
+		_, _ = s.openRound() // fails only if the process is gone
 	}
 }
 
-// coverRound opens events on the threads not seen before, and reports if there were any.
-func (s *Sampler) coverRound() (bool, error) {
+// openRound opens events on the threads not seen before, and reports if there were any.
+func (s *Sampler) openRound() (bool, error) {
 	c := s.threads
-	threads, err := c.target.Threads()
+	threads, err := s.target.Threads()
 	if err != nil {
 		return false, err
 	}
 	if s.collector != nil {
-		if n := len(threads) * len(s.rings); n > maxChangeEvents || n+len(threads) > c.budget {
-			s.blind = true
+		if n := len(threads) * len(s.rings); n > maxChangeEvents || n+len(threads) > c.maxEvents {
+			s.missesChanges = true
 		}
 	}
 	found := false
@@ -175,24 +175,24 @@ func (s *Sampler) coverRound() (bool, error) {
 		}
 		c.seen[thread], found = true, true
 		before := len(s.events)
-		if err := s.coverThread(thread); err != nil {
+		if err := s.openOnThread(thread); err != nil {
 			s.closeEvents(before)
 			if !errors.Is(err, unix.ESRCH) { // else it has exited
 				c.missed = append(c.missed, thread)
-				c.whyMissed = explainOpenOn(c.target.PID(), err)
+				c.whyMissed = explainOpenOn(s.target.PID(), err)
 			}
 			continue
 		}
 		covered = append(covered, thread)
 	}
-	s.coverBranches(covered) // last, as CPU time has the first claim on descriptors
+	s.openBranchesOn(covered) // last, as CPU time has the first claim on descriptors
 	if found {
 		c.rounds++
 	}
 	return found, nil
 }
 
-func (s *Sampler) coverThread(thread int) error {
+func (s *Sampler) openOnThread(thread int) error {
 	first := len(s.events)
 	open := s.openForRings
 	if s.collector != nil {
@@ -202,7 +202,7 @@ func (s *Sampler) coverThread(thread int) error {
 		return err
 	}
 	s.events[first].leads = true
-	if len(s.events) > s.threads.budget {
+	if len(s.events) > s.threads.maxEvents {
 		return unix.EMFILE
 	}
 	return s.enableFrom(first)
@@ -226,7 +226,7 @@ func (s *Sampler) openForBPF(thread int) error {
 	if err != nil {
 		return err
 	}
-	if err := s.collector.Attach(fd, s.threads.rounds); err != nil || s.blind {
+	if err := s.collector.Attach(fd, s.threads.rounds); err != nil || s.missesChanges {
 		return err
 	}
 	attr = changeAttr()
@@ -263,11 +263,11 @@ func (s *Sampler) openForRound(r *ring, attr unix.PerfEventAttr, thread int) err
 	return err
 }
 
-// admit reports whether a sample comes from the round that is believed for its seat:
+// admit reports whether a sample comes from the round that is believed for its scope:
 // the first to be heard from.
-func (c *threadCover) admit(at seat, round int) bool {
-	const maxSeats = 1 << 17 // forgetting costs at most a sample for each live thread
-	if len(c.owners) >= maxSeats {
+func (c *threadSet) admit(at eventScope, round int) bool {
+	const maxScopes = 1 << 17 // forgetting costs at most a sample for each live thread
+	if len(c.owners) >= maxScopes {
 		clear(c.owners)
 	}
 	o, taken := c.owners[at]
@@ -284,7 +284,7 @@ func (c *threadCover) admit(at seat, round int) bool {
 // useBPF sets the collector, once it has shown on an idle event of branchd's own
 // that it may be attached as well as loaded.
 func (s *Sampler) useBPF(backlog int) error {
-	collector, err := loadCollector(bpf.Load, s.threads.target, backlog)
+	collector, err := loadCollector(bpf.Load, s.target, backlog)
 	if err != nil {
 		return err
 	}

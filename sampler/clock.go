@@ -49,7 +49,7 @@ const maxFrequency = 10_000
 // set if the frequency had to be lowered.
 func chooseClock(frequency int) (c clock, note branch.Note, err error) {
 	if frequency <= 0 {
-		return c, note, fmt.Errorf("cannot sample at %d Hz: give a frequency of 1 or more", frequency)
+		return c, note, branch.WithRemedy(fmt.Errorf("cannot sample at %d Hz", frequency), "give a frequency of 1 or more")
 	}
 	// Near its own limit the kernel throttles an event, and the samples are not counted as lost.
 	limit := maxFrequency

@@ -22,6 +22,14 @@ import (
 // taken counts the samples that have interrupted a target, whether or not they were kept.
 type taken struct{ ofTime, ofBranches uint64 }
 
+func (t *taken) add(trigger Trigger) {
+	if trigger == ByTime {
+		t.ofTime++
+	} else {
+		t.ofBranches++
+	}
+}
+
 func (t *taken) lost(window totals) {
 	t.ofTime += window.lost
 	t.ofBranches += window.lostBranches
@@ -70,7 +78,7 @@ func (m *Meter) Total() time.Duration {
 }
 
 // add never waits for a trial.
-func (m *Meter) add(samples taken, c clock, r *rung) {
+func (m *Meter) add(samples taken, c clock, r *branchEvent) {
 	if samples == (taken{}) {
 		return
 	}
@@ -99,7 +107,7 @@ func (m *Meter) accountOf(key setup) *account {
 	return m.accounts[key]
 }
 
-func (m *Meter) reprice(a *account, c clock, r *rung) {
+func (m *Meter) reprice(a *account, c clock, r *branchEvent) {
 	measured, err := measurePrice(c, r)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -120,7 +128,7 @@ const (
 )
 
 // measurePrice takes about 20 ms of CPU time.
-func measurePrice(c clock, r *rung) (price, error) {
+func measurePrice(c clock, r *branchEvent) (price, error) {
 	self, err := process.Open(os.Getpid())
 	if err != nil {
 		return price{}, err
@@ -136,21 +144,21 @@ func measurePrice(c clock, r *rung) (price, error) {
 	defer restore()
 
 	t := &trial{costs: map[Trigger][]time.Duration{}}
-	s := &Sampler{handler: t, clock: c, lasting: true, threads: newThreadCover(self), cpus: cpuCover{list: []int{cpu}}}
+	s := &Sampler{handler: t, clock: c, continuous: true, target: self, threads: newThreadSet(), cpus: cpuSet{list: []int{cpu}}}
 	if r != nil {
 		faster := *r
 		faster.period = primeFrom(hasten(r.period, max(c.interval, time.Millisecond)))
-		s.branches.rung = &faster
+		s.branches.event = &faster
 	}
 	defer s.closeAll()
 	if err := s.openTransports(); err != nil { // before the rate rises, as that sets how much of the stack is copied
 		return price{}, err
 	}
 	s.clock.period = hasten(c.period, c.interval)
-	if err := s.coverThread(unix.Gettid()); err != nil {
+	if err := s.openOnThread(unix.Gettid()); err != nil {
 		return price{}, err
 	}
-	s.coverBranches([]int{unix.Gettid()})
+	s.openBranchesOn([]int{unix.Gettid()})
 	for round := 0; round < 2*trialSamples && len(t.costs[ByTime]) < trialSamples; round++ {
 		time.Sleep(min(c.interval-min(c.interval, trialWatch), trialRest))
 		t.watchClock(trialDepth)

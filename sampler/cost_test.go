@@ -29,7 +29,7 @@ func TestSampleCostsTheGapThatItFallsIn(t *testing.T) {
 }
 
 // settle charges a meter, and waits for its trial.
-func settle(c *Continuous, m *Meter) time.Duration {
+func settle(c *Sampler, m *Meter) time.Duration {
 	before := m.Total()
 	for c.Charge(m); m.Total() == before; {
 		time.Sleep(10 * time.Millisecond)
@@ -46,7 +46,7 @@ func TestEverySampleIsChargedOnceAtTheMeasuredPrice(t *testing.T) {
 		c.Cut()
 		seen := taken{got.samples, uint64(len(got.others))}
 		settle(c, meter)
-		each := meter.accountOf(setup{c.sampler.clock, true}).price
+		each := meter.accountOf(setup{c.clock, true}).price
 		if each.ofTime <= 0 || each.ofTime == unmeasured {
 			t.Fatalf("the trial gave %+v", each)
 		}
@@ -80,11 +80,11 @@ func TestTargetsShareTheirRings(t *testing.T) {
 	mockHardware(t, func(_ unix.PerfEventAttr, cpu int) (int, error) { return cpu, nil })
 	busy := new(counter)
 	self := followSelf(t, 200, busy)
-	if self.sampler.collector == nil {
+	if self.collector == nil {
 		t.Skip("needs eBPF")
 	}
 	one := bpfRingBytes(t)
-	var others []*Continuous
+	var others []*Sampler
 	for range 3 {
 		cmd := exec.Command("sleep", "600")
 		testenv.Start(t, cmd)
@@ -93,7 +93,7 @@ func TestTargetsShareTheirRings(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer p.Close()
-		c, err := AttachContinuous(p, 200, new(counter))
+		c, err := Attach(p, Options{Frequency: 200, Continuous: true}, new(counter))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,9 +115,9 @@ func TestTargetsShareTheirRings(t *testing.T) {
 	}
 }
 
-func TestLastingRingsOfChangesStaySmall(t *testing.T) {
+func TestContinuousRingsOfChangesStaySmall(t *testing.T) {
 	for cpus, want := range map[int]int{2: changePages, 16: 16, 64: 4, 256: 4} {
-		s := &Sampler{lasting: true, cpus: cpuCover{list: make([]int, cpus)}}
+		s := &Sampler{continuous: true, cpus: cpuSet{list: make([]int, cpus)}}
 		if got := s.changeRingPages(); got != want {
 			t.Errorf("each of %d CPUs gets %d pages, want %d", cpus, got, want)
 		}

@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
-// A cpuCover is the CPUs that a sampler has rings for. One that goes offline stays among
+// A cpuSet is the CPUs that a sampler has rings for. One that goes offline stays among
 // them: a thread's events on it last, and count again when it is back.
-type cpuCover struct {
+type cpuSet struct {
 	list    []int
 	version int // of online, when last looked at
 	// grew is set if a CPU has come online, with no events on it, since the last summary.
@@ -30,7 +32,7 @@ var online struct {
 }
 
 // update adds the CPUs that were online at most some time ago, and reports whether any was new.
-func (c *cpuCover) update(ago time.Duration) (grown bool, err error) {
+func (c *cpuSet) update(ago time.Duration) (grown bool, err error) {
 	online.Lock()
 	defer online.Unlock()
 	if time.Since(online.readAt) > ago {
@@ -52,7 +54,7 @@ func (c *cpuCover) update(ago time.Duration) (grown bool, err error) {
 	return len(c.list) > before, nil
 }
 
-func (c *cpuCover) add(cpus []int) {
+func (c *cpuSet) add(cpus []int) {
 	c.list = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.list, cpus))))
 }
 
@@ -63,7 +65,7 @@ func onlineCPUs() ([]int, error) {
 	}
 	text, err := os.ReadFile("/proc/stat")
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the CPUs: %w: mount /sys or /proc", err)
+		return nil, branch.WithRemedy(fmt.Errorf("cannot list the CPUs: %w", err), "mount /sys or /proc")
 	}
 	var cpus []int
 	for line := range strings.Lines(string(text)) {

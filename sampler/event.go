@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/perfrecord"
 )
 
 // Events are opened with the bare system call, as go-perf lacks inherit_thread.
@@ -18,8 +20,8 @@ const (
 	// changeBits ask for the records of mappings, execs, forks and exits.
 	changeBits = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 
-	regBP, regSP, regR9 = 6, 7, 17 // enum perf_event_x86_regs
-	topBytes            = 64
+	sampledRegisters = perfrecord.BP | perfrecord.SP | perfrecord.R9
+	topBytes         = 64
 	// ordinarySample is the size of a sample with a stack of common depth, and no copy of it.
 	ordinarySample, maxStackCopy = 512, 16 << 10
 )
@@ -57,7 +59,7 @@ func changeAttr() unix.PerfEventAttr {
 	}
 }
 
-// samplingAttr describes an event whose samples decodeSample reads.
+// samplingAttr describes an event that samples CPU time.
 func (c clock) samplingAttr() unix.PerfEventAttr {
 	attr := changeAttr()
 	attr.Bits = attr.Bits&^changeBits | unix.PerfBitExcludeCallchainKernel
@@ -78,7 +80,7 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	}
 	if runtime.GOARCH == "amd64" {
 		attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-		attr.Sample_regs_user = 1<<regBP | 1<<regSP | 1<<regR9
+		attr.Sample_regs_user = sampledRegisters
 		attr.Sample_stack_user = topBytes
 	}
 	return attr
@@ -117,6 +119,7 @@ func (s *Sampler) openInto(r *ring, attr unix.PerfEventAttr, thread int) (int, e
 	if attr.Sample_stack_user != 0 {
 		attr.Sample_stack_user = r.stackCopy
 	}
+	r.layout = perfrecord.LayoutOf(attr)
 	fd, err := s.open(attr, thread, r.cpu)
 	if err != nil {
 		return fd, err
@@ -138,7 +141,7 @@ func (s *Sampler) closeEvents(keep int) {
 	s.events = s.events[:keep]
 }
 
-// eventID gives the id that the samples of an event and of its heirs carry.
+// eventID gives the id that the samples of an event and of its inherited copies carry.
 func eventID(fd int) (uint64, error) {
 	var id uint64
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id))); errno != 0 {

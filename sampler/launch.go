@@ -13,8 +13,9 @@ import (
 // rightly in whatever pid namespaces they make. The events cannot be replaced once they
 // have been inherited, so the clock is cpu-clock, which needs no counter, and CPUs
 // that are offline get events too.
-func Launch(start func(), frequency int, handler Handler, options ...Option) (*Sampler, error) {
-	s, err := newSampler(frequency, handler, options...)
+func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
+	o.Continuous = false // changes are urgent
+	s, err := newSampler(o, handler)
 	if err != nil {
 		start()
 		return nil, err
@@ -33,7 +34,7 @@ func (s *Sampler) launch(start func()) error {
 		// events are open. It must not end either: that would fire a Pdeathsig.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := s.coverChildren()
+		err := s.openOnChildren()
 		if err != nil {
 			s.closeEvents(0)
 		}
@@ -42,14 +43,14 @@ func (s *Sampler) launch(start func()) error {
 		<-closed
 	}()
 	if err := <-started; err != nil {
-		s.release()
+		s.Close()
 		return err
 	}
-	go s.run()
+	s.startPolling()
 	return nil
 }
 
-func (s *Sampler) coverChildren() error {
+func (s *Sampler) openOnChildren() error {
 	if _, err := s.cpus.update(pollInterval); err != nil {
 		return err
 	}
@@ -77,6 +78,6 @@ func (s *Sampler) coverChildren() error {
 	}
 	s.events[len(s.events)-1].purpose = forReference
 	s.prepareBranches(0)
-	s.coverBranches([]int{callingThread})
+	s.openBranchesOn([]int{callingThread})
 	return nil
 }

@@ -38,7 +38,7 @@ func TestTakenBranchesByModel(t *testing.T) {
 		}}
 		machine.processor = parseCPUInfo("processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: " + c.family + "\nmodel\t\t: " + c.model + "\nmodel name\t: 7\n")
 		machine.cores = c.cores
-		if got, err := chooseRung(machine, clock{}); err != nil || !slices.Equal(got.codes, c.want) {
+		if got, err := chooseBranchEvent(machine, clock{}); err != nil || !slices.Equal(got.codes, c.want) {
 			t.Errorf("%s: got %+v, %v; want %#x", c.name, got, err, c.want)
 		}
 	}
@@ -66,27 +66,27 @@ func mockHybrid(t *testing.T, smallCounts bool) {
 func TestHybridProcessorSamplesBranchesOnBothKinds(t *testing.T) {
 	mockHybrid(t, true)
 	for cpu, name := range []string{"0", "1"} {
-		got, result, used := launchOn(t, name, func() {})
+		got, result, used := launchOn(t, name, func() {}, false)
 		wantAbout(t, time.Duration(len(got.others))*time.Duration(standIn.period), used)
 		if !strings.HasPrefix(result.Event, "cpu-clock") || result.Branches.Source != "branch-misses" || missedTime(t, result, " missed ") > 0 {
 			t.Errorf("a command on CPU %d has the event %q, and the notes %q", cpu, result.Event, result.Notes)
 		}
 
-		s, got := attachToSelf(t, 1000)
-		go s.run()
+		s, got := attachToSelf(t, Options{Frequency: 1000})
+		s.startPolling()
 		burnOn(t, cpu, 200*time.Millisecond)
-		s.Finish()
+		finish(s)
 		wantAbout(t, time.Duration((uint64(len(got.others))+s.summed.lostBranches)*standIn.period), 200*time.Millisecond)
 	}
 }
 
 func TestCoreWithoutTheEventCostsOnlyItsOwnBranches(t *testing.T) {
 	mockHybrid(t, false)
-	got, _, used := launchOn(t, "0", func() {})
+	got, _, used := launchOn(t, "0", func() {}, false)
 	wantAbout(t, time.Duration(len(got.others))*time.Duration(standIn.period), used)
 
-	s, _ := attachToSelf(t, 1000)
-	go s.run()
+	s, _ := attachToSelf(t, Options{Frequency: 1000})
+	s.startPolling()
 	burnOn(t, 1, 300*time.Millisecond)
-	wantAbout(t, missedTime(t, s.Finish(), "branch-misses missed"), 300*time.Millisecond)
+	wantAbout(t, missedTime(t, finish(s), "branch-misses missed"), 300*time.Millisecond)
 }

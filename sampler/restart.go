@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,13 +13,13 @@ import (
 // review reports whether the events no longer cover an attached process, so that restart is due.
 func (s *Sampler) review() (stale bool) {
 	ago := pollInterval / 2
-	if s.lasting {
+	if s.continuous {
 		ago = 2 * time.Second // to read the list costs more than to poll dozens of idle processes
 	}
 	grown, _ := s.cpus.update(ago) // the list that was last read stands
 	s.cpus.grew = s.cpus.grew || grown
 	if s.threads == nil {
-		s.blind = s.cpus.grew
+		s.missesChanges = s.cpus.grew
 		return false
 	}
 	return grown || s.clock.hardware && s.lacksCounter()
@@ -33,8 +34,8 @@ type counterWatch struct {
 	totals totals
 	// alarms counts the comparisons in which samples were few for another reason.
 	alarms int
-	// starved is set when the clock is to be replaced, and replaced from then until the next summary.
-	starved, replaced bool
+	// mustReplace is set when the clock is to be replaced, and replaced from then until the next summary.
+	mustReplace, replaced bool
 }
 
 // lacksCounter reads the events only when samples fall short of the process's CPU time,
@@ -60,22 +61,32 @@ func (s *Sampler) lacksCounter() bool {
 	}
 	before := w.totals
 	w.totals = s.measure()
-	w.starved = w.totals.since(before).starved()
+	w.mustReplace = w.totals.since(before).waitedForCounter()
 	w.alarms = min(w.alarms+1, mostAlarms)
-	return w.starved
+	return w.mustReplace
 }
+
+// restarting lets one sampler restart at a time, as a new CPU makes them all want to.
+var restarting sync.Mutex
 
 // restart replaces the events and rings of an attached process.
 func (s *Sampler) restart() {
+	restarting.Lock()
+	defer restarting.Unlock()
+	s.eventsMu.Lock()
+	defer s.eventsMu.Unlock()
+	if s.halted.Load() {
+		return
+	}
 	s.disable()
 	s.read()
 	s.past = s.measure()
 	s.closeAll()
-	if s.counter.starved {
+	if s.counter.mustReplace {
 		s.clock, s.counter = s.clock.inTime(), counterWatch{replaced: true}
 	}
-	s.threads = newThreadCover(s.threads.target)
-	if err := s.coverProcess(); !errors.Is(err, process.ErrExited) {
+	s.threads = newThreadSet()
+	if err := s.openOnProcess(); !errors.Is(err, process.ErrExited) {
 		s.noteFailure(err)
 	}
 	// The time between the old events and the new is noted now, as the process may end before the summary.

@@ -17,11 +17,11 @@ import (
 )
 
 // await burns CPU time on CPU 1 until a sampler that is running meets a condition.
-func await(t *testing.T, c *Continuous, condition func(*Sampler) bool) {
+func await(t *testing.T, c *Sampler, condition func(*Sampler) bool) {
 	t.Helper()
 	for range 2000 {
 		c.mu.Lock()
-		met := condition(c.sampler)
+		met := condition(c)
 		c.mu.Unlock()
 		if met {
 			return
@@ -31,9 +31,9 @@ func await(t *testing.T, c *Continuous, condition func(*Sampler) bool) {
 	t.Fatal("the sampler did not recover")
 }
 
-func followSelf(t *testing.T, frequency int, handler Handler) *Continuous {
+func followSelf(t *testing.T, frequency int, handler Handler) *Sampler {
 	t.Helper()
-	c, err := AttachContinuous(openSelf(t), frequency, handler)
+	c, err := Attach(openSelf(t), Options{Frequency: frequency, Continuous: true}, handler)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func followSelf(t *testing.T, frequency int, handler Handler) *Continuous {
 }
 
 // window cuts, and gives the time that the samples since the last cut stand for.
-func window(c *Continuous, got *counter) (branch.Samples, time.Duration) {
+func window(c *Sampler, got *counter) (branch.Samples, time.Duration) {
 	result := c.Cut()
 	defer c.Resume()
 	sampled := time.Duration(got.samples+result.Lost) * result.Period
@@ -102,16 +102,16 @@ func TestAttachCoversANewCPUToo(t *testing.T) {
 	needCPUs(t)
 	write := mockFolder(t, &cpuFolder)
 	write("online", "0")
-	s, got := attachToSelf(t, 1000)
+	s, got := attachToSelf(t, Options{Frequency: 1000})
 	write("online", "0-1")
-	go s.run()
+	s.startPolling()
 	for covered := false; !covered; time.Sleep(pollInterval / 4) {
 		s.mu.Lock()
 		covered = len(s.rings) == 2
 		s.mu.Unlock()
 	}
 	burnOn(t, 1, 300*time.Millisecond)
-	result := s.Finish()
+	result := finish(s)
 	if sampled := time.Duration(got.samples) * result.Period; sampled < 250*time.Millisecond {
 		t.Errorf("%v of 300ms on the new CPU were sampled: %q", sampled, result.Notes)
 	}
@@ -125,7 +125,7 @@ func TestRestartIsStatedThoughTheProcessEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	s, err := newSampler(1000, new(counter), NoHardware)
+	s, err := newSampler(Options{Frequency: 1000, NoHardware: true}, new(counter))
 	if err != nil || s.attachTo(p) != nil {
 		t.Fatal("cannot attach: ", err)
 	}
@@ -142,19 +142,19 @@ func TestRestartIsStatedThoughTheProcessEnds(t *testing.T) {
 	s.restart()
 	_ = cmd.Process.Kill() // or the wait for its end fails
 	<-p.Exited()
-	go s.run()
-	if result := s.Finish(); missedTime(t, result, "a CPU came online") < 80*time.Millisecond {
+	s.startPolling()
+	if result := finish(s); missedTime(t, result, "a CPU came online") < 80*time.Millisecond {
 		t.Errorf("100ms had no events, and the notes are %q", result.Notes)
 	}
 }
 
 // launchOn samples a busy shell on one CPU, and calls started once it runs.
-func launchOn(t *testing.T, cpu string, started func(), options ...Option) (got *counter, result branch.Samples, used time.Duration) {
+func launchOn(t *testing.T, cpu string, started func(), noHardware bool) (got *counter, result branch.Samples, used time.Duration) {
 	t.Helper()
 	got = new(counter)
 	cmd := exec.Command("taskset", "-c", cpu, "sh", "-c", "i=0; while [ $i -lt 150000 ]; do i=$((i+1)); done")
 	var startErr error
-	s, err := Launch(func() { startErr = cmd.Start() }, 1000, got, options...)
+	s, err := Launch(func() { startErr = cmd.Start() }, Options{Frequency: 1000, NoHardware: noHardware}, got)
 	if err != nil || startErr != nil {
 		t.Fatal(err, startErr)
 	}
@@ -162,7 +162,7 @@ func launchOn(t *testing.T, cpu string, started func(), options ...Option) (got 
 	if err := cmd.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	return got, s.Finish(), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	return got, finish(s), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
 func TestLaunchedCommandOnANewCPU(t *testing.T) {
@@ -171,7 +171,7 @@ func TestLaunchedCommandOnANewCPU(t *testing.T) {
 	for present, recovers := range map[string]bool{"0-1": true, "0": false} {
 		write("online", "0")
 		write("present", present)
-		got, result, used := launchOn(t, "1", func() { write("online", "0-1") })
+		got, result, used := launchOn(t, "1", func() { write("online", "0-1") }, false)
 		missed := missedTime(t, result, "a CPU was plugged in")
 		wantAccounted(t, time.Duration(got.samples)*result.Period, missed, used)
 		if recovers != (missed == 0) {
@@ -180,9 +180,9 @@ func TestLaunchedCommandOnANewCPU(t *testing.T) {
 	}
 }
 
-// starveCycles mocks a PMU whose counters on CPU 1 are all taken. An event that waits for
+// withholdCounters mocks a PMU whose counters on CPU 1 are all taken. An event that waits for
 // a counter is in the same state as one that is bound to another CPU.
-func starveCycles(t *testing.T) {
+func withholdCounters(t *testing.T) {
 	needCPUs(t)
 	mockFolder(t, &pmuFolder)
 	mockHardware(t, func(attr unix.PerfEventAttr, cpu int) (int, error) {
@@ -197,11 +197,11 @@ func starveCycles(t *testing.T) {
 }
 
 func TestClockWithoutACounterIsReplaced(t *testing.T) {
-	starveCycles(t)
+	withholdCounters(t)
 	got := new(counter)
 	c := followSelf(t, 1000, got)
 	start := ownTime()
-	if c.sampler.clock.userOnly {
+	if c.clock.userOnly {
 		if result := c.Cut(); !strings.HasPrefix(result.Event, "cpu-clock") {
 			t.Errorf("with no way to turn cycles into time, the event is %q", result.Event)
 		}
@@ -227,38 +227,38 @@ func TestClockWithoutACounterIsReplaced(t *testing.T) {
 }
 
 func TestShortWindowWithoutACounterSaysSo(t *testing.T) {
-	starveCycles(t)
-	s, _ := attachToSelf(t, 1000)
+	withholdCounters(t)
+	s, _ := attachToSelf(t, Options{Frequency: 1000})
 	burnOn(t, 1, 200*time.Millisecond)
 	s.Halt()
-	go s.run()
-	if result := s.Finish(); strings.HasPrefix(result.Event, "cycles") && strings.Contains(result.Event, "eBPF") {
+	s.startPolling()
+	if result := finish(s); strings.HasPrefix(result.Event, "cycles") && strings.Contains(result.Event, "eBPF") {
 		wantAbout(t, missedTime(t, result, "there are no samples"), 200*time.Millisecond)
 	}
 }
 
 func TestTimeOutsideAllEventsIsStated(t *testing.T) {
-	s, _ := attachToSelf(t, 1000)
+	s, _ := attachToSelf(t, Options{Frequency: 1000})
 	s.disable() // as the kernel does at the exec of a setuid program
 	burn(300 * time.Millisecond)
-	go s.run()
-	wantAbout(t, missedTime(t, s.Finish(), "outside the events"), 300*time.Millisecond)
+	s.startPolling()
+	wantAbout(t, missedTime(t, finish(s), "outside the events"), 300*time.Millisecond)
 }
 
 func TestNoHardwareOpensNone(t *testing.T) {
 	needCPUs(t)
 	var opened atomic.Int64
 	mockHardware(t, func(_ unix.PerfEventAttr, cpu int) (int, error) { opened.Add(1); return cpu, nil })
-	s, _ := attachToSelf(t, 99, NoHardware)
-	go s.run()
-	c, err := AttachContinuous(openSelf(t), 1000, new(counter), NoHardware)
+	s, _ := attachToSelf(t, Options{Frequency: 99, NoHardware: true})
+	s.startPolling()
+	c, err := Attach(openSelf(t), Options{Frequency: 1000, NoHardware: true, Continuous: true}, new(counter))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer c.Close()
 	burn(20 * time.Millisecond)
-	_, launched, _ := launchOn(t, "0", func() {}, NoHardware)
-	events := []string{s.Finish().Event, c.Cut().Event, launched.Event}
+	_, launched, _ := launchOn(t, "0", func() {}, true)
+	events := []string{finish(s).Event, c.Cut().Event, launched.Event}
 	settle(c, new(Meter))
 	if opened.Load() > 0 || slices.ContainsFunc(events, func(e string) bool { return !strings.HasPrefix(e, "cpu-clock") || strings.Contains(e, "+") }) {
 		t.Errorf("%d hardware events were opened, and the profiles name %q", opened.Load(), events)

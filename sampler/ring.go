@@ -9,6 +9,9 @@ import (
 
 	"github.com/elastic/go-perf"
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/perfrecord"
 )
 
 // A ring is a perf ring buffer. The kernel maps inherited events only CPU by CPU,
@@ -18,6 +21,7 @@ type ring struct {
 	owner   *perf.Event
 	fd, cpu int
 	kind    ringKind
+	layout  perfrecord.Layout // which all its events share
 	raw     perf.RawRecord
 	// stackCopy is how many bytes of the stack a sample carries, for its Locals.
 	stackCopy uint32
@@ -40,7 +44,7 @@ const maxSamplePages, maxPagesInAll = 512, 8192
 func (s *Sampler) changeRingPages() int {
 	const fewest, inAll = 4, 256
 	pages := changePages
-	for s.lasting && pages > fewest && pages*len(s.cpus.list) > inAll {
+	for s.continuous && pages > fewest && pages*len(s.cpus.list) > inAll {
 		pages /= 2
 	}
 	return pages
@@ -69,7 +73,7 @@ func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 			return rings, err
 		}
 		if kind.pages /= 2; kind.pages < 2 {
-			return nil, fmt.Errorf("no memory can be locked for a perf ring (%w): raise `ulimit -l`, or end this user's other profilers", err)
+			return nil, branch.WithRemedy(fmt.Errorf("no memory can be locked for a perf ring (%w)", err), "raise `ulimit -l`, or end this user's other profilers")
 		}
 	}
 }

@@ -1,20 +1,21 @@
 // Package sampler turns perf events into a stream, in time order, of user stacks
 // and of the changes to address spaces that give their addresses a meaning. It
 // knows no symbols and no language, and never pauses a process.
+//
+// [Attach] or [Launch] starts a [Sampler], Cut ends each window, and Close ends all.
 package sampler
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -53,11 +54,7 @@ const (
 )
 
 // A BranchRecord is one taken branch.
-type BranchRecord struct {
-	From, To process.Address
-	// Neither is set by hardware that does not say.
-	Predicted, Mispredicted bool
-}
+type BranchRecord = perfrecord.Branch
 
 // A Handler is told what happens, in order, by one call at a time. Pids are those
 // of branchd's namespace.
@@ -75,59 +72,56 @@ type Handler interface {
 	Gap()
 }
 
-// pollInterval is how often the rings are read. They wake nobody for a sample,
-// since the target would pay for that.
-const pollInterval = 100 * time.Millisecond
+// Options configure a Sampler.
+type Options struct {
+	// Frequency is in Hz of CPU time.
+	Frequency int
+	// NoHardware leaves the processor's counters alone: cpu-clock drives sampling, and no
+	// branches are sampled.
+	NoHardware bool
+	// Continuous suits an Attach that has no set end. Its rings are smaller and are read
+	// less often, and many such samplers wake branchd no more often than one does.
+	Continuous bool
+}
 
-// An Option changes which events are used.
-type Option int
-
-// NoHardware leaves the processor's counters alone: cpu-clock drives sampling, and no
-// branches are sampled.
-const NoHardware Option = 1
-
-// A Sampler is sampling in progress.
+// A Sampler is sampling that is cut into windows, with nothing lost between them.
 type Sampler struct {
+	continuous bool
+	wake       int // an eventfd that ends waitForRecords
+	polling    sync.WaitGroup
+
+	// Halt must not wait for the handler, so it takes eventsMu alone. To change events takes both locks.
+	eventsMu   sync.Mutex
+	events     []event
+	halted     atomic.Bool
+	target     *process.Process // nil for a launched command
+	usedAtHalt time.Duration
+
+	mu      sync.Mutex // guards the rest, and the calls of the handler
 	handler Handler
 	clock   clock
-	// collector carries the samples if eBPF is in use, and rings all the rest.
-	collector *bpf.Collector
-	rings     []*ring
-	events    []event
-	threads   *threadCover // nil for a launched command
-	branches  branchStream
-	// blind is set if some thread has no event that reports its mappings.
-	blind bool
-	// lasting is set for a Continuous, of which there may be hundreds.
-	lasting bool
-	cpus    cpuCover
-	counter counterWatch
+	transport
+	branches branchStream
+	threads  *threadSet // nil for a launched command
+	cpus     cpuSet
+	counter  counterWatch
+	// missesChanges is set if some thread has no event that reports its mappings.
+	missesChanges bool
 
 	// past is of the events that have been replaced, and summed what the last summary saw.
 	past, summed totals
-	taken        taken
-	used         time.Duration // by an attached process, when last read
+	// charged is taken as at the last call of Charge.
+	taken, charged taken
+	used           time.Duration // by an attached process, when last read
 
-	queue      []record // read, but perhaps not yet in order
-	lost       uint64   // as the present rings tell
-	notes      branch.Notes
-	afterClose func()
-
-	mu     sync.Mutex // guards halted, and events once run has started
-	halted bool
-	wake   int // an eventfd that ends the wait for records
-	done   chan struct{}
-	result branch.Samples
+	queue        []record // read, but perhaps not yet in order
+	held, closed bool
+	notes        branch.Notes
+	afterClose   func()
 }
 
-// A record is a call of the handler that waits for its turn.
-type record struct {
-	time    uint64 // CLOCK_MONOTONIC, in nanoseconds
-	deliver func()
-}
-
-func newSampler(frequency int, handler Handler, options ...Option) (*Sampler, error) {
-	clock, note, err := chooseClock(frequency)
+func newSampler(o Options, handler Handler) (*Sampler, error) {
+	clock, note, err := chooseClock(o.Frequency)
 	if err != nil {
 		return nil, err
 	}
@@ -135,125 +129,79 @@ func newSampler(frequency int, handler Handler, options ...Option) (*Sampler, er
 	if err != nil {
 		return nil, fmt.Errorf("eventfd: %w", err)
 	}
-	s := &Sampler{handler: handler, clock: clock, wake: wake, done: make(chan struct{})}
+	s := &Sampler{handler: handler, clock: clock, wake: wake, continuous: o.Continuous}
 	if note.Code != "" {
 		s.notes.Add(note)
 	}
-	if !slices.Contains(options, NoHardware) {
-		s.branches.rung, _ = chooseRung(thisPMU(), clock) // `doctor` says why there is none
+	if !o.NoHardware {
+		s.branches.event, _ = chooseBranchEvent(thisPMU(), clock) // `doctor` says why there is none
 	}
 	return s, nil
 }
 
-// Halt stops the taking of samples. It is quick, and may be called again.
+// Halt stops the taking of samples, so that the next Cut is the last. It is quick, and may be called again.
 func (s *Sampler) Halt() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.halted {
+	s.eventsMu.Lock()
+	defer s.eventsMu.Unlock()
+	if s.halted.Load() {
 		return
 	}
-	s.halted = true
 	s.disable()
+	if s.target != nil {
+		s.usedAtHalt, _ = s.target.CPUTime() // else the last reading stands
+	}
+	s.halted.Store(true)
 	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // else the wait times out
 }
 
-// Finish halts, hands the handler what is still queued, and releases everything.
-// The result has all but the stacks.
-func (s *Sampler) Finish() branch.Samples {
+// Cut ends a window: it hands the handler what is queued, and then calls it no more
+// until Resume. Samples go on being taken. The result has all but the stacks.
+func (s *Sampler) Cut() branch.Samples {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := s.halted.Load()
+	if last {
+		s.review() // a CPU may have come online since the last poll
+	}
+	s.deliver(last)
+	s.held = true
+	return s.summarize()
+}
+
+// Resume undoes Cut's hold on the handler.
+func (s *Sampler) Resume() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = false
+}
+
+// Charge tells a meter of the samples that have been taken since the last call.
+func (s *Sampler) Charge(m *Meter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m.add(taken{s.taken.ofTime - s.charged.ofTime, s.taken.ofBranches - s.charged.ofBranches}, s.clock, s.branches.event)
+	s.charged = s.taken
+}
+
+// Close releases everything, and may be called again. What came after the last Cut is dropped.
+func (s *Sampler) Close() {
 	s.Halt()
-	<-s.done
-	return s.result
-}
-
-func (s *Sampler) run() {
-	defer close(s.done)
-	for halted := false; !halted; {
-		s.wait()
-		s.mu.Lock()
-		halted = s.halted
-		if stale := s.review(); stale && !halted {
-			s.restart()
-		} else if !halted && s.threads != nil {
-			s.coverStragglers()
-		}
-		s.mu.Unlock()
-		s.deliver(halted)
-	}
-	s.result = s.summarize()
-	s.release()
-}
-
-// wait returns when it is time to read the rings.
-func (s *Sampler) wait() {
-	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
-	for _, r := range slices.Concat(s.rings, s.branches.rings) {
-		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
-	}
-	if _, err := unix.Poll(waitOn, int(pollInterval.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
-		time.Sleep(pollInterval)
-	}
-}
-
-// deliver hands over what is known to be in order. The rings are read one after
-// another, so a record may be seen before its cause in another ring; but a second
-// pass finds the causes of all that the first one saw.
-func (s *Sampler) deliver(all bool) {
-	s.read()
-	var horizon uint64
-	for _, r := range s.queue {
-		horizon = max(horizon, r.time)
-	}
-	s.read()
-	if s.blind {
-		s.handler.Gap()
-	}
-	slices.SortStableFunc(s.queue, func(a, b record) int { return cmp.Compare(a.time, b.time) })
-	n := 0
-	for ; n < len(s.queue) && (all || s.queue[n].time <= horizon); n++ {
-		s.queue[n].deliver()
-	}
-	s.queue = slices.Delete(s.queue, 0, n)
-}
-
-func (s *Sampler) read() {
-	for _, r := range s.rings {
-		r.drain(func(kind uint32, misc uint16, body []byte) { s.decode(r, kind, misc, body) })
-	}
-	s.readBranches()
-	if s.collector == nil {
+	sharedPoller.remove(s)
+	s.polling.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
 		return
 	}
-	s.noteFailure(s.collector.Drain(func(r bpf.Record) {
-		s.taken.ofTime++
-		if !s.threads.admit(seat{thread: r.Thread, cpu: anyCPU}, r.Tag) {
-			return
-		}
-		s.enqueueSample(r.Time, Sample{
-			PID: s.threads.target.PID(), Stack: addresses(r.Stack),
-			SP: process.Address(r.SP), BP: process.Address(r.BP), Top: addresses(r.Top),
-			Locals: r.Locals, R9: r.R9,
-		})
-	}))
-}
-
-func (s *Sampler) enqueue(time uint64, deliver func()) {
-	s.queue = append(s.queue, record{time, deliver})
-}
-
-func (s *Sampler) enqueueSample(time uint64, sample Sample) {
-	sample.Time = time
-	s.enqueue(time, func() { s.handler.Sample(sample) })
-}
-
-func addresses(words []uint64) []process.Address {
-	result := make([]process.Address, len(words))
-	for i, word := range words {
-		result[i] = process.Address(word)
+	s.closed = true
+	s.closeAll()
+	unix.Close(s.wake)
+	if s.afterClose != nil {
+		s.afterClose()
 	}
-	return result
 }
 
-// note adds a remark that holds from now on.
+// noteFailure adds a note that holds from now on.
 func (s *Sampler) noteFailure(err error) {
 	if err != nil {
 		s.notes.Add(branch.SamplesMissing.Notef("samples may be missing: %v", err))
@@ -287,20 +235,7 @@ func (s *Sampler) summarize() branch.Samples {
 // closeAll closes the events, and what carries their records.
 func (s *Sampler) closeAll() {
 	s.closeEvents(0)
-	for _, r := range s.rings {
-		r.close()
-	}
-	if s.collector != nil {
-		s.collector.Close()
-	}
-	s.rings, s.collector, s.lost, s.blind = nil, nil, 0, false
+	s.transport.close()
 	s.branches.close()
-}
-
-func (s *Sampler) release() {
-	s.closeAll()
-	unix.Close(s.wake)
-	if s.afterClose != nil {
-		s.afterClose()
-	}
+	s.branches, s.missesChanges = branchStream{event: s.branches.event}, false
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/testenv"
 )
@@ -73,10 +74,10 @@ func openSelf(t *testing.T) *process.Process {
 }
 
 // attachToSelf opens the events, but does not start to read.
-func attachToSelf(t *testing.T, frequency int, options ...Option) (*Sampler, *counter) {
+func attachToSelf(t *testing.T, o Options) (*Sampler, *counter) {
 	t.Helper()
 	c := new(counter)
-	s, err := newProcessSampler(frequency, c, options...)
+	s, err := newProcessSampler(o, c)
 	if err == nil {
 		err = s.attachTo(openSelf(t))
 	}
@@ -84,6 +85,12 @@ func attachToSelf(t *testing.T, frequency int, options ...Option) (*Sampler, *co
 		t.Fatal(err)
 	}
 	return s, c
+}
+
+func finish(s *Sampler) branch.Samples {
+	defer s.Close()
+	s.Halt()
+	return s.Cut()
 }
 
 func wantAbout(t *testing.T, got, want time.Duration) {
@@ -94,17 +101,17 @@ func wantAbout(t *testing.T, got, want time.Duration) {
 }
 
 func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
-	s, c := attachToSelf(t, 1000)
+	s, c := attachToSelf(t, Options{Frequency: 1000})
 	// As if every thread had been born mid-round, twice over.
 	for range 2 {
 		clear(s.threads.seen)
-		if _, err := s.coverRound(); err != nil {
+		if _, err := s.openRound(); err != nil {
 			t.Fatal(err)
 		}
 	}
-	go s.run()
+	s.startPolling()
 	burn(300 * time.Millisecond)
-	result := s.Finish()
+	result := finish(s)
 	wantAbout(t, time.Duration(c.samples)*result.Period, 300*time.Millisecond)
 }
 
@@ -123,12 +130,12 @@ func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 			time.Sleep(300 * time.Microsecond)
 		}
 	})
-	s, c := attachToSelf(t, 1000)
-	go s.run()
+	s, c := attachToSelf(t, Options{Frequency: 1000})
+	s.startPolling()
 	time.Sleep(3 * pollInterval) // for the late round
 	close(attached)
 	done.Wait()
-	result := s.Finish()
+	result := finish(s)
 	heard := map[int]bool{}
 	for at := range s.threads.owners {
 		heard[at.thread] = true
@@ -142,10 +149,10 @@ func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 }
 
 func TestReusedThreadIDIsHeardAgain(t *testing.T) {
-	c := threadCover{owners: map[seat]owner{}, rounds: 2}
+	c := threadSet{owners: map[eventScope]owner{}, rounds: 2}
 	var got []bool
 	for _, round := range []int{0, 1, 0, 1, 1, 1, 1, 1, 1} {
-		got = append(got, c.admit(seat{thread: 7}, round))
+		got = append(got, c.admit(eventScope{thread: 7}, round))
 	}
 	if want := []bool{true, false, true, false, false, false, false, true, true}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -153,19 +160,19 @@ func TestReusedThreadIDIsHeardAgain(t *testing.T) {
 }
 
 func TestLostSamplesAreCounted(t *testing.T) {
-	s, c := attachToSelf(t, 99)
+	s, c := attachToSelf(t, Options{Frequency: 99})
 	s.clock.period /= 50
 	s.clock.interval /= 50
 	// The rings were sized for a fiftieth of this rate, and nobody reads them yet.
 	s.closeEvents(0)
 	clear(s.threads.seen)
 	clear(s.threads.owners)
-	if _, err := s.coverRound(); err != nil {
+	if _, err := s.openRound(); err != nil {
 		t.Fatal(err)
 	}
 	burn(time.Second)
-	go s.run()
-	result := s.Finish()
+	s.startPolling()
+	result := finish(s)
 	if result.Lost == 0 {
 		t.Errorf("none lost, %d read", c.samples)
 	}
@@ -173,14 +180,17 @@ func TestLostSamplesAreCounted(t *testing.T) {
 }
 
 func TestHaltStopsSamples(t *testing.T) {
-	s, c := attachToSelf(t, 1000)
+	s, c := attachToSelf(t, Options{Frequency: 1000})
 	burn(50 * time.Millisecond)
 	s.Halt()
 	burn(200 * time.Millisecond)
-	go s.run()
-	result := s.Finish()
+	s.startPolling()
+	result := finish(s)
 	if got := time.Duration(c.samples) * result.Period; got == 0 || got > 150*time.Millisecond {
 		t.Errorf("samples stand for %v, of which 50ms came before Halt", got)
+	}
+	if missedTime(t, result, "there are no samples") > 0 {
+		t.Errorf("time after Halt is said to be missing: %q", result.Notes)
 	}
 }
 
@@ -226,7 +236,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestInjected|TestTargetsShare") // the last two need eBPF
+	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestTargetsShare") // the last needs eBPF
 	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -15,7 +15,7 @@ import (
 // The kernel keeps two times for an event: how long its thread was on any CPU, and for how
 // much of that the event counted. They differ while it waits for a hardware counter, and while
 // the thread is on another CPU than the event's. So what was not sampled is measured.
-// But an heir that ends while it is not counting loses its latest wait, so the CPU time of
+// But an inherited event that ends while it is not counting loses its latest wait, so the CPU time of
 // the whole target is taken from elsewhere too.
 
 const readTimes = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING
@@ -23,7 +23,7 @@ const readTimes = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_T
 // noticeable is more than the time that events miss by being switched and read one by one.
 const noticeable = 100 * time.Millisecond
 
-// A reading is of an event and its heirs.
+// A reading is of an event and its inherited copies.
 type reading struct {
 	ticks, lost      uint64
 	enabled, running time.Duration
@@ -78,8 +78,11 @@ func (s *Sampler) measure() totals {
 }
 
 // cpuTime is that of an attached process: the last that was read, if it has ended.
+// What it uses after Halt is of no window.
 func (s *Sampler) cpuTime() time.Duration {
-	if used, err := s.threads.target.CPUTime(); err == nil {
+	if s.halted.Load() {
+		s.used = max(s.used, s.usedAtHalt)
+	} else if used, err := s.target.CPUTime(); err == nil {
 		s.used = used
 	}
 	return s.used
@@ -126,8 +129,8 @@ func (t totals) cpuPerSample(interval time.Duration) time.Duration {
 	return time.Duration(math.Round(float64(t.running) / periods))
 }
 
-// starved reports whether a clock of cycles has had to wait for a counter.
-func (t totals) starved() bool { return t.enabled-t.running > max(noticeable/5, t.enabled/50) }
+// waitedForCounter reports whether a clock of cycles has had to wait for a counter.
+func (t totals) waitedForCounter() bool { return t.enabled-t.running > max(noticeable/5, t.enabled/50) }
 
 // explainUnsampled says how much of a window's CPU time the clock did not see, and why.
 func (s *Sampler) explainUnsampled(window totals) branch.Notes {
@@ -150,7 +153,7 @@ func (s *Sampler) explainUnsampled(window totals) branch.Notes {
 		if s.threads == nil {
 			why, remedy = "a CPU was plugged in after the command had started", "run it again"
 		}
-	case s.clock.hardware && window.starved():
+	case s.clock.hardware && window.waitedForCounter():
 		why, remedy = "other programs held the hardware counters", "use --no-hardware-events"
 	// Events miss some of each switch between threads, and of each thread's end.
 	case s.clock.hardware && unseen > max(noticeable, used/5):

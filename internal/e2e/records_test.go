@@ -13,11 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang"
+	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/internal/stacks"
@@ -70,13 +68,8 @@ type filesHere struct{}
 func (filesHere) Open(m process.Mapping) (*os.File, error) { return os.Open(m.Path) }
 func (filesHere) OpenDebug(path string) (*os.File, error)  { return os.Open(path) }
 
-// record sends the stacks through the eBPF program, and symbolizes what comes out.
+// record sends the stacks through the decoder of the kernel's records, and symbolizes what comes out.
 func (run stepped) record(t *testing.T, h hardware) branch.Samples {
-	var namespace unix.Stat_t
-	check(t, unix.Stat("/proc/self/ns/pid", &namespace))
-	collector, err := bpf.LoadBranches(bpf.Target{Device: namespace.Dev, Inode: namespace.Ino, PID: os.Getpid()}, 1)
-	check(t, err)
-	defer collector.Close()
 	replay := stacks.NewReplay(filesHere{}, record.Hooks(record.Engines()))
 	defer replay.Close()
 	for _, m := range run.mappings {
@@ -91,18 +84,10 @@ func (run stepped) record(t *testing.T, h hardware) branch.Samples {
 		if at := len(stack) / 2; h.flawed && n%7 == 0 {
 			stack = slices.Insert(stack, at, takenBranch{From: 0xffffffff81000000, To: stack[at].To})
 		}
-		entries, err := binary.Append(nil, binary.NativeEndian, stack)
+		const deepest = 32 // of any hardware
+		entries, err := binary.Append(nil, binary.NativeEndian, stack[:min(len(stack), deepest)])
 		check(t, err)
-		check(t, collector.Inject(stack[0].To, entries))
-		check(t, collector.Drain(func(r bpf.Record) {
-			sample := sampler.Sample{PID: 1, Trigger: sampler.ByBranches}
-			for _, b := range r.Branches {
-				sample.Branches = append(sample.Branches, sampler.BranchRecord{
-					From: process.Address(b.From), To: process.Address(b.To), Predicted: b.Predicted, Mispredicted: b.Mispredicted,
-				})
-			}
-			replay.Sample(sample, stacks.Weight{})
-		}))
+		replay.Sample(sampler.Sample{PID: 1, Trigger: sampler.ByBranches, Branches: perfrecord.ParseBranches(entries)}, stacks.Weight{})
 	}
 	samples, err := replay.Cut(nil)
 	check(t, err)

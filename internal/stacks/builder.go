@@ -38,24 +38,18 @@ type Options struct {
 	Generates func(pid int)
 }
 
-func (o Options) frequency() int { return cmp.Or(o.Frequency, 99) }
-
-func (o Options) events() []sampler.Option {
-	if o.NoHardware {
-		return []sampler.Option{sampler.NoHardware}
-	}
-	return nil
+func (o Options) sampling() sampler.Options {
+	return sampler.Options{Frequency: cmp.Or(o.Frequency, 99), NoHardware: o.NoHardware, Continuous: o.Continuous}
 }
 
 // A Builder samples processes, and gives their stacks window by window. Its events, its
 // open files and the names found so far last from one window to the next. It is for one
 // goroutine, but for Count.
 type Builder struct {
-	tracker *tracker
-	// One of these is set, unless a launched command cannot be sampled.
-	once       *sampler.Sampler
-	continuous *sampler.Continuous
+	tracker    *tracker
+	sampler    *sampler.Sampler // nil if a launched command cannot be sampled
 	whyNot     error
+	continuous bool
 }
 
 // Attach samples every present and future thread of p and no other process, and
@@ -63,17 +57,15 @@ type Builder struct {
 // error names the cause and the remedy.
 func Attach(p *process.Process, o Options) (*Builder, error) {
 	t := newTracker(p, o)
-	b := &Builder{tracker: t}
+	b := &Builder{tracker: t, continuous: o.Continuous}
 	// Read before any event is open too: the process may not outlive that.
 	err := t.reread(t.space(p.PID()))
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		err = branch.WithRemedy(fmt.Errorf("not permitted to read the mappings of process %d", p.PID()),
 			"run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE")
-	case err == nil && o.Continuous:
-		b.continuous, err = sampler.AttachContinuous(p, o.frequency(), t, o.events()...)
 	case err == nil:
-		b.once, err = sampler.Attach(p, o.frequency(), t, o.events()...)
+		b.sampler, err = sampler.Attach(p, o.sampling(), t)
 	}
 	if err != nil {
 		t.close()
@@ -88,7 +80,7 @@ func Attach(p *process.Process, o Options) (*Builder, error) {
 func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
 	b := &Builder{tracker: newTracker(nil, o)}
 	var err error
-	b.once, b.whyNot = sampler.Launch(func() { err = cmd.Start() }, o.frequency(), b.tracker, o.events()...)
+	b.sampler, b.whyNot = sampler.Launch(func() { err = cmd.Start() }, o.sampling(), b.tracker)
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -106,41 +98,38 @@ func (b *Builder) Execed() <-chan struct{} { return b.tracker.execed }
 // Switching the counters off and on, and a new Builder, bring them back.
 func (b *Builder) Exhausted() bool { return b.tracker.exhausted }
 
-// Halt stops probes, and sampling that is not continuous. It is quick, and may be called again.
+// Halt stops probes and sampling, so that the next Cut is the last. It is quick, and may be called again.
 func (b *Builder) Halt() {
 	if probes := b.tracker.prober; probes != nil {
 		probes.Halt()
 	}
-	if b.once != nil {
-		b.once.Halt()
+	if b.sampler != nil {
+		b.sampler.Halt()
 	}
 }
 
 // Cut ends a window and begins the next. It is quick: the slow work is left to the function
 // that it returns, which must be called once, before the next Cut and before Close.
 func (b *Builder) Cut() (symbolize func() branch.Samples) {
-	if b.continuous != nil {
-		result := b.continuous.Cut()
-		return func() branch.Samples {
-			defer b.continuous.Resume()
-			return b.tracker.cut(result)
-		}
+	if !b.continuous {
+		b.Halt()
 	}
-	b.Halt()
-	return func() branch.Samples {
-		if b.once == nil {
+	if b.sampler == nil {
+		return func() branch.Samples {
 			return branch.Samples{Notes: branch.Notes{branch.NoSamples.Notef("no CPU samples: %v", b.whyNot)}}
 		}
-		return b.tracker.cut(b.once.Finish())
+	}
+	result := b.sampler.Cut()
+	return func() branch.Samples {
+		defer b.sampler.Resume()
+		return b.tracker.cut(result)
 	}
 }
 
 // Close releases everything, and may be called again. What came after the last Cut is dropped.
 func (b *Builder) Close() {
-	if b.Halt(); b.once != nil {
-		b.once.Finish()
-	} else if b.continuous != nil {
-		b.continuous.Close()
+	if b.Halt(); b.sampler != nil {
+		b.sampler.Close()
 	}
 	b.tracker.close()
 }
@@ -155,10 +144,10 @@ func (b *Builder) Finish() branch.Samples {
 // A Meter adds up the CPU time that the samples of many builders take from their targets.
 type Meter = sampler.Meter
 
-// Charge tells a meter of a continuous builder's samples since the last call.
+// Charge tells a meter of the samples since the last call.
 func (b *Builder) Charge(m *Meter) {
-	if b.continuous != nil {
-		b.continuous.Charge(m)
+	if b.sampler != nil {
+		b.sampler.Charge(m)
 	}
 }
 

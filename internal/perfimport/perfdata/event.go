@@ -3,9 +3,10 @@ package perfdata
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/perfrecord"
 )
 
 // An Event is one of the things that were counted, with its struct perf_event_attr.
@@ -26,7 +27,7 @@ type Event struct {
 	// Defers marks call chains that come later, in records of their own.
 	CopiesStack, Defers bool
 
-	sampleType, readFormat, branchType, registers uint64
+	layout perfrecord.Layout
 	// idInAll is set if other records than samples end in a struct sample_id.
 	idInAll bool
 }
@@ -53,16 +54,16 @@ const (
 )
 
 func (r *Reader) addEvent(attr []byte, ids *fields) error {
-	if len(r.Events) >= maxEvents || len(r.byID)+len(ids.rest)/8 > maxIDs {
+	if len(r.Events) >= maxEvents || len(r.byID)+len(ids.Rest)/8 > maxIDs {
 		return damaged("it has too many events")
 	}
-	f := fields{rest: attr} // what an older Linux lacks reads as zero
-	e := &Event{Type: f.u32()}
-	f.u32() // the size
-	e.Config, e.Period, e.sampleType, e.readFormat = f.u64(), f.u64(), f.u64(), f.u64()
-	flags := f.u64()
-	f.take(24) // wakeup_events to config2
-	e.branchType, e.registers = f.u64(), f.u64()
+	f := fields{Rest: attr} // what an older Linux lacks reads as zero
+	e := &Event{Type: f.U32()}
+	f.U32() // the size
+	e.Config, e.Period, e.layout.SampleType, e.layout.ReadFormat = f.U64(), f.U64(), f.U64(), f.U64()
+	flags := f.U64()
+	f.Take(24) // wakeup_events to config2
+	e.layout.BranchType, e.layout.Registers = f.U64(), f.U64()
 
 	e.Name = fmt.Sprintf("event %d:%#x", e.Type, e.Config)
 	if flags&unix.PerfBitFreq != 0 {
@@ -70,45 +71,40 @@ func (r *Reader) addEvent(attr []byte, ids *fields) error {
 	}
 	e.User, e.Kernel = flags&unix.PerfBitExcludeUser == 0, flags&unix.PerfBitExcludeKernel == 0
 	e.idInAll = flags&unix.PerfBitSampleIDAll != 0
-	e.CopiesStack, e.Defers = e.has(unix.PERF_SAMPLE_STACK_USER), flags&bitDeferCallchain != 0
+	e.CopiesStack, e.Defers = e.layout.Has(unix.PERF_SAMPLE_STACK_USER), flags&bitDeferCallchain != 0
 	switch {
-	case !e.has(unix.PERF_SAMPLE_BRANCH_STACK):
-	case e.branchType&unix.PERF_SAMPLE_BRANCH_CALL_STACK != 0:
+	case !e.layout.Has(unix.PERF_SAMPLE_BRANCH_STACK):
+	case e.layout.BranchType&unix.PERF_SAMPLE_BRANCH_CALL_STACK != 0:
 		e.Branches = OpenCalls
 	// perf leaves the filter empty in the samples that it makes from a trace.
-	case e.branchType&unix.PERF_SAMPLE_BRANCH_ANY != 0 || e.branchType&^unix.PERF_SAMPLE_BRANCH_HW_INDEX == 0:
+	case e.layout.BranchType&unix.PERF_SAMPLE_BRANCH_ANY != 0 || e.layout.BranchType&^unix.PERF_SAMPLE_BRANCH_HW_INDEX == 0:
 		e.Branches = AllBranches
 	default:
 		e.Branches = SomeBranches
 	}
 
-	if e.sampleType&^knownSampleTypes != 0 || e.readFormat&^knownReadFormats != 0 {
-		return fmt.Errorf("its samples have fields that this branchd does not know (sample_type %#x, read_format %#x): record with fewer options, or update branchd", e.sampleType, e.readFormat)
+	if e.layout.SampleType&^knownSampleTypes != 0 || e.layout.ReadFormat&^knownReadFormats != 0 {
+		return fmt.Errorf("its samples have fields that this branchd does not know (sample_type %#x, read_format %#x): record with fewer options, or update branchd", e.layout.SampleType, e.layout.ReadFormat)
 	}
 	if len(r.Events) > 0 && !r.Events[0].agreesWith(e) {
 		return errors.New("its events' records cannot be told apart: record one event, or add --sample-identifier")
 	}
 	r.Events = append(r.Events, e)
-	for len(ids.rest) >= 8 {
-		r.byID[ids.u64()] = e
+	for len(ids.Rest) >= 8 {
+		r.byID[ids.U64()] = e
 	}
 	return nil
 }
-
-func (e *Event) has(field uint64) bool { return e.sampleType&field != 0 }
-
-// size is the bytes taken by those of some one-word fields that the event has.
-func (e *Event) size(fields uint64) int { return 8 * bits.OnesCount64(e.sampleType&fields) }
 
 // idPlace gives the distance to a record's id from the start of a sample, and from the
 // end of any other record. Both are -1 if there is none.
 func (e *Event) idPlace() (fromStart, fromEnd int) {
 	switch {
-	case e.has(unix.PERF_SAMPLE_IDENTIFIER):
+	case e.layout.Has(unix.PERF_SAMPLE_IDENTIFIER):
 		return 0, 8
-	case e.has(unix.PERF_SAMPLE_ID):
-		return e.size(unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR),
-			8 + e.size(unix.PERF_SAMPLE_STREAM_ID|unix.PERF_SAMPLE_CPU)
+	case e.layout.Has(unix.PERF_SAMPLE_ID):
+		return e.layout.Size(unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR),
+			8 + e.layout.Size(unix.PERF_SAMPLE_STREAM_ID|unix.PERF_SAMPLE_CPU)
 	}
 	return -1, -1
 }
@@ -131,25 +127,16 @@ func (r *Reader) eventOfSample(body []byte) *Event {
 	return r.byID[order.Uint64(body[at:])]
 }
 
-// splitID takes the struct sample_id off the end of a record that is no sample. The
-// time is 0 if it has none, as in what perf itself made up from /proc.
+// splitID takes the struct sample_id off the end of a record that is no sample.
 func (r *Reader) splitID(body []byte) (f *fields, time uint64) {
 	e := r.Events[0]
 	if !e.idInAll {
-		return &fields{rest: body}, 0
+		return &fields{Rest: body}, 0
 	}
 	if _, at := e.idPlace(); at > 0 && at <= len(body) {
 		if named := r.byID[order.Uint64(body[len(body)-at:])]; named != nil {
 			e = named
 		}
 	}
-	start := len(body) - e.size(unix.PERF_SAMPLE_TID|unix.PERF_SAMPLE_TIME|unix.PERF_SAMPLE_ID|
-		unix.PERF_SAMPLE_STREAM_ID|unix.PERF_SAMPLE_CPU|unix.PERF_SAMPLE_IDENTIFIER)
-	if start < 0 {
-		return &fields{short: true}, 0
-	}
-	if e.has(unix.PERF_SAMPLE_TIME) {
-		time = order.Uint64(body[start+e.size(unix.PERF_SAMPLE_TID):])
-	}
-	return &fields{rest: body[:start]}, time
+	return e.layout.SplitID(body)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/perfrecord"
 )
 
 const (
@@ -86,7 +88,7 @@ func checkMagic(head []byte) error {
 // A section is a struct perf_file_section.
 type section struct{ offset, size uint64 }
 
-func (f *fields) section() section { return section{f.u64(), f.u64()} }
+func readSection(f *fields) section { return section{f.U64(), f.U64()} }
 
 func (s section) within(file *io.SectionReader) bool {
 	return s.offset <= uint64(file.Size()) && s.size <= uint64(file.Size())-s.offset
@@ -103,7 +105,7 @@ func (s section) read(file *io.SectionReader, part string) (*fields, error) {
 	if n, err := file.ReadAt(content, int64(s.offset)); n < len(content) {
 		return nil, readFailure(part, err)
 	}
-	return &fields{rest: content}, nil
+	return &fields{Rest: content}, nil
 }
 
 func (r *Reader) readFileHeader(file *io.SectionReader) error {
@@ -111,12 +113,12 @@ func (r *Reader) readFileHeader(file *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	header.take(8) // the magic
-	size, attrSize, attrs, data := header.u64(), header.u64(), header.section(), header.section()
-	header.section() // event types, long unused
+	header.Take(8) // the magic
+	size, attrSize, attrs, data := header.U64(), header.U64(), readSection(header), readSection(header)
+	readSection(header) // event types, long unused
 	var features []uint64
 	for word := range uint64(4) {
-		for set := header.u64(); set != 0; set &= set - 1 {
+		for set := header.U64(); set != 0; set &= set - 1 {
 			features = append(features, 64*word+uint64(bits.TrailingZeros64(set)))
 		}
 	}
@@ -151,8 +153,8 @@ func (r *Reader) readAttrs(file *io.SectionReader, at section, size uint64) erro
 	if size < unix.PERF_ATTR_SIZE_VER0+sectionSize || at.size%size != 0 {
 		return damaged("an event's attributes have %d bytes", size)
 	}
-	for total := uint64(0); len(attrs.rest) > 0; {
-		attr, where := attrs.take(size-sectionSize), attrs.section()
+	for total := uint64(0); len(attrs.Rest) > 0; {
+		attr, where := attrs.Take(size-sectionSize), readSection(attrs)
 		ids, err := where.read(file, part)
 		if err != nil {
 			return err
@@ -174,7 +176,7 @@ func (r *Reader) readFeatures(file *io.SectionReader, features []uint64) error {
 		return err
 	}
 	for _, feature := range features {
-		at := table.section()
+		at := readSection(table)
 		if !at.within(file) {
 			return truncated(part)
 		}
@@ -195,25 +197,25 @@ func (r *Reader) readFeatures(file *io.SectionReader, features []uint64) error {
 func (r *Reader) readFeature(feature uint64, f *fields) error {
 	switch feature {
 	case featureBuildID:
-		for len(f.rest) > 0 {
-			_, misc, size := f.recordHeader()
-			r.addBuildID(misc, &fields{rest: f.take(uint64(size) - recordHeaderSize)})
+		for len(f.Rest) > 0 {
+			_, misc, size := f.Header()
+			r.addBuildID(misc, &fields{Rest: f.Take(uint64(size) - recordHeaderSize)})
 		}
 	case featureHostname:
-		r.Host = f.sizedText()
+		r.Host = sizedText(f)
 	case featureEventDesc:
-		n, attrSize := f.u32(), f.u32()
+		n, attrSize := f.U32(), f.U32()
 		for _, e := range r.Events[:min(int(n), len(r.Events))] {
-			f.take(uint64(attrSize))
-			ids := f.u32()
-			e.Name = f.sizedText()
-			f.array(uint64(ids), 8)
+			f.Take(uint64(attrSize))
+			ids := f.U32()
+			e.Name = sizedText(f)
+			f.Array(uint64(ids), 8)
 		}
 	case featureClockData:
-		f.take(8) // the version, and which clock
-		r.clock.wall, r.clock.perf = f.u64(), f.u64()
+		f.Take(8) // the version, and which clock
+		r.clock.wall, r.clock.perf = f.U64(), f.U64()
 	}
-	if f.short {
+	if f.Short {
 		return damaged("its feature %d is cut short", feature)
 	}
 	return nil
@@ -221,7 +223,6 @@ func (r *Reader) readFeature(feature uint64, f *fields) error {
 
 // Bounds on the build ids that are kept. A file without one is used with more care.
 const (
-	maxBuildID    = 20 // bytes
 	maxPaths      = 1 << 18
 	maxIDsPerPath = 64
 )
@@ -229,17 +230,20 @@ const (
 // addBuildID reads the body of a struct perf_record_header_build_id.
 func (r *Reader) addBuildID(misc uint16, f *fields) {
 	const miscHasSize = 1 << 15
-	f.id()
-	id, path := f.take(24), f.text()
-	if f.short || misc&unix.PERF_RECORD_MISC_CPUMODE_MASK != unix.PERF_RECORD_MISC_USER || len(r.BuildIDs) >= maxPaths {
+	f.ID()
+	id, path := f.Take(24), f.Text()
+	if f.Short || !perfrecord.InUser(misc) || len(r.BuildIDs) >= maxPaths {
 		return
 	}
-	size := byte(maxBuildID)
+	size := byte(perfrecord.MaxBuildID)
 	if misc&miscHasSize != 0 {
-		size = min(size, id[maxBuildID])
+		size = min(size, id[perfrecord.MaxBuildID])
 	}
 	known, text := r.BuildIDs[path], hex.EncodeToString(id[:size])
 	if strings.Trim(text, "0") != "" && !slices.Contains(known, text) && len(known) < maxIDsPerPath {
 		r.BuildIDs[path] = append(known, text)
 	}
 }
+
+// sizedText reads a struct perf_header_string.
+func sizedText(f *fields) string { return unix.ByteSliceToString(f.Take(uint64(f.U32()))) }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
+	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -81,7 +82,7 @@ func TestStacks(t *testing.T) {
 		m := perftest.Cycles(c.filter)
 		m.Attr.Sample_type |= c.fields
 		m.Attr.Read_format = unix.PERF_FORMAT_GROUP | unix.PERF_FORMAT_ID | unix.PERF_FORMAT_TOTAL_TIME_RUNNING
-		m.Attr.Sample_regs_user = 1<<registerBP | 1<<registerSP | 1<<registerIP
+		m.Attr.Sample_regs_user = perfrecord.BP | perfrecord.SP | perfrecord.IP
 		if s := mustRead(t, m.Sample(1, 1, 0xa, 1, c.rest...).Pipe()).samples[0]; !slices.Equal(s.Stack, c.want) || len(s.Branches) > 0 {
 			t.Errorf("%s: got %x and %v, want %x", c.name, s.Stack, s.Branches, c.want)
 		}
@@ -140,7 +141,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(sound().Pipe())
 	rich := perftest.Cycles(unix.PERF_SAMPLE_BRANCH_CALL_STACK)
 	rich.Attr.Sample_type |= unix.PERF_SAMPLE_READ | unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-	rich.Attr.Sample_regs_user = 7 << registerBP
+	rich.Attr.Sample_regs_user = perfrecord.BP | perfrecord.SP | perfrecord.IP
 	f.Add(rich.Sample(1, 1, 1, 1, 9, 0, 0, unix.PERF_SAMPLE_REGS_ABI_64, 8, 0, 1, 24, 0, 8, 8, 24).Add(recordFeature, 0, words(featureEventDesc, 1, 0)).Pipe())
 	two := perftest.Cycles(0)
 	two.Attr.Sample_type |= unix.PERF_SAMPLE_IDENTIFIER

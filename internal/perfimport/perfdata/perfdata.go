@@ -3,17 +3,18 @@
 //
 // A recording is a header, the attributes of its events, the kernel's records as perf
 // drained them from one ring for each CPU, and "features" such as build ids. In the
-// pipe format the attributes and features are records too. The layouts are those of
-// Linux's uapi/linux/perf_event.h and tools/perf/Documentation/perf.data-file-format.txt.
+// pipe format the attributes and features are records too. The layout is that of Linux's
+// tools/perf/Documentation/perf.data-file-format.txt; perfrecord decodes the kernel's part.
 //
 // Input is untrusted: every size is checked, and memory does not grow with the samples.
 package perfdata
 
 import (
 	"bufio"
+	"encoding/binary"
 	"time"
 
-	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/sampler"
 )
 
@@ -44,16 +45,12 @@ type Sample struct {
 	InKernel bool
 }
 
-// A Mapping is executable memory. Its File is zero if the recording does not tell it.
-type Mapping struct {
-	process.Mapping
-	// Generation tells apart the files that have had one inode number. It may be 0.
-	Generation uint64
-	// BuildID is in hex. Only `perf record --buildid-mmap` puts one here.
-	BuildID string
-	// Deleted says that the file had been unlinked, so that Path may be another's.
-	Deleted bool
-}
+// A Mapping is executable memory.
+type Mapping = perfrecord.Mapping
+
+type fields = perfrecord.Fields
+
+var order = binary.LittleEndian
 
 // A Reader reads one recording. Its fields are complete once Read has returned.
 type Reader struct {

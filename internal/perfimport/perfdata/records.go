@@ -27,11 +27,6 @@ const (
 	lastRecordType      = 255 // far past the last so far
 )
 
-func (f *fields) recordHeader() (kind uint32, misc, size uint16) {
-	kind, rest := f.u32(), f.u32()
-	return kind, uint16(rest), uint16(rest >> 16)
-}
-
 // Read tells h of every record, in time order. After an error, what h has is incomplete.
 func (r *Reader) Read(h Handler) error {
 	r.handler = h
@@ -67,7 +62,7 @@ func (r *Reader) next() error {
 	} else if err != nil {
 		return cut(err)
 	}
-	kind, misc, size := (&fields{rest: head}).recordHeader()
+	kind, misc, size := (&fields{Rest: head}).Header()
 	if size < recordHeaderSize || kind == 0 || kind > lastRecordType {
 		if r.end < 0 && isText(head) {
 			return fmt.Errorf("text is mixed into it at byte %d: under `perf record -o -`, keep other output off the pipe", at)
@@ -80,7 +75,7 @@ func (r *Reader) next() error {
 	}
 	body, skip := record[recordHeaderSize:], int(size)
 	if kind == recordTracingData { // the formats of tracepoints follow, outside its size
-		skip += int((&fields{rest: body}).u32())
+		skip += int((&fields{Rest: body}).U32())
 	} else if err := r.decode(kind, misc, body); errors.Is(err, errShort) {
 		return damaged("the record at byte %d, of type %d, is too short for its fields", at, kind)
 	} else if err != nil {
@@ -104,8 +99,8 @@ func isText(head []byte) bool {
 
 var errShort = errors.New("short record")
 
-func (f *fields) err() error {
-	if f.short {
+func checkLength(f *fields) error {
+	if f.Short {
 		return errShort
 	}
 	return nil
@@ -113,25 +108,25 @@ func (f *fields) err() error {
 
 func (r *Reader) decode(kind uint32, misc uint16, body []byte) error {
 	if kind >= recordAttr {
-		return r.decodePerfs(kind, misc, &fields{rest: body})
+		return r.decodePerfs(kind, misc, &fields{Rest: body})
 	}
 	if len(r.Events) == 0 {
 		return errNoEvents
 	}
 	if kind != unix.PERF_RECORD_SAMPLE {
 		f, time := r.splitID(body)
-		if deliver := r.decodeChange(kind, misc, f, time); deliver != nil && !f.short {
+		if deliver := r.decodeChange(kind, misc, f, time); deliver != nil && !f.Short {
 			r.queue.add(time, len(body), deliver)
 		}
-		return f.err()
+		return checkLength(f)
 	}
 	e := r.eventOfSample(body)
 	if e == nil {
 		return damaged("the sample at byte %d is of no known event", r.offset)
 	}
-	f := fields{rest: body}
+	f := fields{Rest: body}
 	s := e.decodeSample(misc, &f)
-	if f.short {
+	if f.Short {
 		return errShort
 	}
 	if s.Time != 0 {
@@ -147,17 +142,17 @@ func (r *Reader) decodePerfs(kind uint32, misc uint16, f *fields) error {
 	case recordFinishedRound:
 		r.queue.endRound()
 	case recordAttr:
-		if len(f.rest) < unix.PERF_ATTR_SIZE_VER0 {
+		if len(f.Rest) < unix.PERF_ATTR_SIZE_VER0 {
 			return errShort
 		}
-		if attr := f.take(uint64(max(order.Uint32(f.rest[4:]), unix.PERF_ATTR_SIZE_VER0))); !f.short {
+		if attr := f.Take(uint64(max(order.Uint32(f.Rest[4:]), unix.PERF_ATTR_SIZE_VER0))); !f.Short {
 			return r.addEvent(attr, f)
 		}
 	case recordBuildID:
 		r.addBuildID(misc, f)
 	case recordFeature:
 		// Here a feature may be announced and empty, so the records say what is refused.
-		if feature := f.u64(); feature != featureBuildID && len(f.rest) > 0 {
+		if feature := f.U64(); feature != featureBuildID && len(f.Rest) > 0 {
 			return r.readFeature(feature, f)
 		}
 	case recordAuxtraceInfo, recordAuxtrace:
@@ -167,5 +162,5 @@ func (r *Reader) decodePerfs(kind uint32, misc uint16, f *fields) error {
 	case recordCompressed, recordCompressed2:
 		return errCompressed
 	}
-	return f.err()
+	return checkLength(f)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -56,7 +57,7 @@ const recordsCheck = "LBR"
 func probeRecords(p pmu, c clock) Check {
 	const instead = "for bias, prepare the program (`branchd go build`, `branchd exec`) or use `attach --probe`"
 	check := Check{Name: recordsCheck}
-	r, err := chooseRung(p, c)
+	r, err := chooseBranchEvent(p, c)
 	switch {
 	case err == nil && r.name == brs:
 		check.OK, check.Detail = true, r.name+" gives branch bias for any native code, but no mispredictions"
@@ -130,22 +131,26 @@ type openError struct {
 	err           error
 }
 
-func (e *openError) Error() string { return "perf events are " + e.cause + ": " + e.remedy }
+func (e *openError) Error() string { return "perf events are " + e.cause }
 func (e *openError) Unwrap() error { return e.err }
+
+func cannotOpen(cause, remedy string, err error) error {
+	return branch.WithRemedy(&openError{cause, remedy, err}, remedy)
+}
 
 // explainOpen explains the failure to open an event on branchd's own thread.
 func explainOpen(err error) error {
 	switch {
 	case errors.Is(err, unix.EMFILE):
-		return &openError{"limited by the number of open files", "raise `ulimit -Hn`", err}
+		return cannotOpen("limited by the number of open files", "raise `ulimit -Hn`", err)
 	case errors.Is(err, os.ErrPermission):
 		paranoid, _ := sysctl("perf_event_paranoid")
 		cause, remedy := explainRefusal(err, paranoid, ownRights())
-		return &openError{"not permitted (" + cause + ")", remedy, err}
+		return cannotOpen("not permitted ("+cause+")", remedy, err)
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENODEV):
-		return &openError{fmt.Sprintf("unsupported (%v)", err), "use a kernel built with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor", err}
+		return cannotOpen(fmt.Sprintf("unsupported (%v)", err), "use a kernel built with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor", err)
 	}
-	return &openError{fmt.Sprintf("failing (%v)", err), "check the limits on memory and open files", err}
+	return cannotOpen(fmt.Sprintf("failing (%v)", err), "check the limits on memory and open files", err)
 }
 
 // explainRefusal tells the two gates apart. A seccomp filter comes first, and those of container
@@ -191,7 +196,7 @@ func ownRights() rights {
 // one on branchd itself has worked.
 func explainOpenOn(pid int, err error) error {
 	if errors.Is(err, os.ErrPermission) {
-		return &openError{fmt.Sprintf("not permitted on process %d", pid), "run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE", err}
+		return cannotOpen(fmt.Sprintf("not permitted on process %d", pid), "run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE", err)
 	}
 	return explainOpen(err)
 }

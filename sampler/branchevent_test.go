@@ -12,9 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
-	"github.com/branchd/branchd/internal/testenv"
 )
 
 // These kernels refuse what Linux does in arch/x86/events: amd/brs.c, amd/lbr.c and core.c.
@@ -78,7 +76,7 @@ func TestChoiceOfEvent(t *testing.T) {
 		name, vendor string
 		kernel       kernel
 		records      func(unix.PerfEventAttr) bool
-		rung         string
+		event        string
 		config       uint64
 		doctor       string
 	}{
@@ -100,18 +98,18 @@ func TestChoiceOfEvent(t *testing.T) {
 			return words(1, 2, 3, 4, 0), c.kernel(a)
 		}}
 		for _, interval := range []time.Duration{time.Second, time.Second / maxFrequency} {
-			got, _ := chooseRung(machine, clock{interval: interval})
+			got, _ := chooseBranchEvent(machine, clock{interval: interval})
 			if got == nil {
-				got = &rung{codes: []code{{}}}
+				got = &branchEvent{codes: []code{{}}}
 			} else if err := c.kernel(got.attr(got.codes[0])); err != nil || got.period < 20_000 {
 				t.Errorf("%s: its event has a period of %d, and gives %v", c.name, got.period, err)
 			}
-			if got.name != c.rung || got.codes[0].config != c.config {
-				t.Errorf("%s: got %+v, want %s with event %#x", c.name, got, c.rung, c.config)
+			if got.name != c.event || got.codes[0].config != c.config {
+				t.Errorf("%s: got %+v, want %s with event %#x", c.name, got, c.event, c.config)
 			}
 		}
 		check := probeRecords(machine, clock{})
-		if !strings.Contains(check.Detail, c.doctor) || check.OK != (check.Remedy == "") || check.OK != strings.HasPrefix(c.doctor, c.rung+" gives") {
+		if !strings.Contains(check.Detail, c.doctor) || check.OK != (check.Remedy == "") || check.OK != strings.HasPrefix(c.doctor, c.event+" gives") {
 			t.Errorf("%s: doctor says %+v, want %q", c.name, check, c.doctor)
 		}
 	}
@@ -120,24 +118,24 @@ func TestChoiceOfEvent(t *testing.T) {
 func TestSampleWithRecords(t *testing.T) {
 	const mispredicted, predicted, wrongPath, rightPath = 1, 2, 1 << 24, 3 << 24
 	body := words(0x401000, 7|8<<32, 99, 5, 3, 1, 2, mispredicted|rightPath, 3, 4, wrongPath, 5, 6, predicted|0xffff<<4)
-	sample, thread, id := rung{trigger: ByBranches, branchTypes: userBranches}.decode(body)
+	sample := branchEvent{trigger: ByBranches, branchTypes: userBranches}.decode(body)
 	want := []BranchRecord{{From: 1, To: 2, Mispredicted: true}, {From: 5, To: 6, Predicted: true}}
-	if !slices.Equal(sample.Branches, want) || sample.Stack[0] != 0x401000 || sample.PID != 7 || thread != 8 || sample.Time != 99 || id != 5 {
-		t.Errorf("got %+v of thread %d and event %d", sample, thread, id)
+	if !slices.Equal(sample.Branches, want) || sample.IP != 0x401000 || sample.PID != 7 || sample.Thread != 8 || sample.Time != 99 || sample.ID != 5 {
+		t.Errorf("got %+v", sample)
 	}
 }
 
-// standIn is a rung that any machine has: it samples each 250 µs in user code.
-var standIn = rung{"a stand-in", ByMisses, []code{{unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK}}, 250_000, 0}
+// standIn is an event that any machine has: it samples each 250 µs in user code.
+var standIn = branchEvent{"a stand-in", ByMisses, []code{{unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK}}, 250_000, 0}
 
 func TestFirstSample(t *testing.T) {
 	body, err := firstSample(standIn.attr(standIn.codes[0]), core{})
-	if sample, _, _ := standIn.decode(body); err != nil || sample.PID != os.Getpid() || runtime.FuncForPC(uintptr(sample.Stack[0])) == nil {
+	if sample := standIn.decode(body); err != nil || sample.PID != os.Getpid() || runtime.FuncForPC(uintptr(sample.IP)) == nil {
 		t.Errorf("got %+v, %v", sample, err)
 	}
 }
 
-func sampleSelf(t *testing.T, r *rung) (*counter, *Sampler) {
+func sampleSelf(t *testing.T, r *branchEvent) (*counter, *Sampler) {
 	t.Helper()
 	self, err := process.Open(os.Getpid())
 	if err != nil {
@@ -145,21 +143,21 @@ func sampleSelf(t *testing.T, r *rung) (*counter, *Sampler) {
 	}
 	defer self.Close()
 	got := new(counter)
-	s, err := newSampler(1000, got)
+	s, err := newSampler(Options{Frequency: 1000}, got)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.branches.rung = r
+	s.branches.event = r
 	if err := s.attachTo(self); err != nil {
 		t.Fatal(err)
 	}
 	clear(s.threads.seen) // as if every thread had been born mid-round
-	if _, err := s.coverRound(); err != nil {
+	if _, err := s.openRound(); err != nil {
 		t.Fatal(err)
 	}
-	go s.run()
+	s.startPolling()
 	burn(300 * time.Millisecond)
-	result := s.Finish()
+	result := finish(s)
 	wantAbout(t, time.Duration(got.samples)*result.Period, 300*time.Millisecond)
 	if result.Branches.Source != r.name || !strings.Contains(result.Event, " + "+r.name+" (") {
 		t.Errorf("the source is %q and the event %q, with notes %q", result.Branches.Source, result.Event, result.Notes)
@@ -180,11 +178,11 @@ func TestSecondEventLeavesTimeRight(t *testing.T) {
 
 func TestSecondEventOfALaunchedCommand(t *testing.T) {
 	got := new(counter)
-	s, err := newSampler(1000, got)
+	s, err := newSampler(Options{Frequency: 1000}, got)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.branches.rung = &standIn
+	s.branches.event = &standIn
 	cmd := exec.Command("sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")
 	if err := s.launch(func() { err = cmd.Start() }); err != nil {
 		t.Fatal(err)
@@ -192,14 +190,14 @@ func TestSecondEventOfALaunchedCommand(t *testing.T) {
 	if err != nil || cmd.Wait() != nil {
 		t.Fatal("the command failed: ", err)
 	}
-	result := s.Finish()
+	result := finish(s)
 	if len(got.others) < int(got.samples) || got.samples == 0 || got.others[0].PID != cmd.Process.Pid || result.Branches.Source != standIn.name {
 		t.Errorf("%d samples of time and %d of %q", got.samples, len(got.others), result.Branches.Source)
 	}
 }
 
 func TestLiveBranchRecords(t *testing.T) {
-	r, err := chooseRung(thisPMU(), clock{interval: time.Millisecond})
+	r, err := chooseBranchEvent(thisPMU(), clock{interval: time.Millisecond})
 	if r == nil {
 		t.Skip("needs a PMU: ", err)
 	}
@@ -217,40 +215,5 @@ func TestLiveBranchRecords(t *testing.T) {
 	}
 	if loops < 1000 || loops < all/2 {
 		t.Errorf("%d of %d records are of the loop", loops, all)
-	}
-}
-
-func TestInjectedRecordsComeThroughTheKernel(t *testing.T) {
-	self, err := process.Open(os.Getpid())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer self.Close()
-	collector, err := loadCollector(bpf.LoadBranches, self, 1)
-	if err != nil && (os.Geteuid() != 0 || runtime.GOARCH != "amd64") {
-		testenv.Missing(t, "needs eBPF: "+err.Error())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer collector.Close()
-	var entries []byte
-	for i := range uint64(40) {
-		entries = append(entries, words(i, 100+i, 1)...)
-	}
-	const sent = 200 // more than the ring holds
-	for range sent {
-		if err := collector.Inject(0x401000, entries); err != nil {
-			t.Fatal(err)
-		}
-	}
-	var read uint64
-	err = collector.Drain(func(r bpf.Record) {
-		if read++; len(r.Branches) != 32 || r.Branches[31] != (bpf.Branch{From: 31, To: 131, Mispredicted: true}) || r.Stack[0] != 0x401000 {
-			t.Fatalf("got %+v, want the newest 32", r)
-		}
-	})
-	if lost, _ := collector.Lost(); err != nil || lost == 0 || read+lost != sent {
-		t.Errorf("%d read and %d lost of %d: %v", read, lost, sent, err)
 	}
 }

@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/big"
@@ -12,14 +11,16 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/perfrecord"
 )
 
 // Branches are sampled by an event of their own, beside the clock. Records that came with
 // samples of time would favour the outcomes that slow code follows, and AMD's BRS works
 // with one event only, which says nothing of time.
 
-// A rung is the best event that a machine has for branches.
-type rung struct {
+// A branchEvent is the best event that a machine has for branches.
+type branchEvent struct {
 	name    string
 	trigger Trigger
 	codes   []code // one for each kind of core that has the event
@@ -42,7 +43,7 @@ const (
 	brs = "AMD BRS"
 )
 
-// A pmu is a machine's counters, as far as the choice of a rung needs them.
+// A pmu is a machine's counters, as far as the choice of an event needs them.
 type pmu struct {
 	processor
 	// open opens an event on the calling thread and closes it again.
@@ -56,8 +57,8 @@ var (
 	errOutOfReach = errors.New("branchd may not run on those cores")
 )
 
-// A step is a rung that has yet to be tried, with the way to find its code for a kind of core.
-type step struct {
+// A candidate is an event that has yet to be tried, with the way to find its code for a kind of core.
+type candidate struct {
 	name string
 	code func(core) code
 }
@@ -66,37 +67,37 @@ func generic(event uint64) func(core) code {
 	return func(c core) code { return c.generic(event) }
 }
 
-// ladder lists the events that may give records, from the best down.
-func (p pmu) ladder() []step {
+// candidates lists the events that may give records, from the best down.
+func (p pmu) candidates() []candidate {
 	switch p.vendor {
 	case "GenuineIntel":
-		all := step{"Intel LBR", generic(unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS)}
+		all := candidate{"Intel LBR", generic(unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS)}
 		if slices.ContainsFunc(p.cores, func(c core) bool { return p.intelTakenBranches(c) == 0 }) {
-			return []step{all}
+			return []candidate{all}
 		}
-		return []step{{all.name, func(c core) code { return c.raw(p.intelTakenBranches(c)) }}, all}
+		return []candidate{{all.name, func(c core) code { return c.raw(p.intelTakenBranches(c)) }}, all}
 	case "AuthenticAMD", "HygonGenuine":
 		// Only the newer of the two takes other events as well.
-		name, trial := brs, rung{period: trialPeriod, branchTypes: userBranches}
+		name, trial := brs, branchEvent{period: trialPeriod, branchTypes: userBranches}
 		if p.open(trial.attr(code{unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES})) == nil {
 			name = "AMD LbrExtV2"
 		}
-		return []step{{name, func(c core) code { return c.raw(amdTakenBranches) }}}
+		return []candidate{{name, func(c core) code { return c.raw(amdTakenBranches) }}}
 	}
 	return nil
 }
 
-// chooseRung takes the best of the events that work on most kinds of core. The error says why
-// there are no records; the rung may then still be that of mispredictions, and is else nil.
-func chooseRung(p pmu, c clock) (*rung, error) {
+// chooseBranchEvent takes the best of the events that work on most kinds of core. The error says why
+// there are no records; the event may then still be that of mispredictions, and is else nil.
+func chooseBranchEvent(p pmu, c clock) (*branchEvent, error) {
 	// Ordinary code takes a branch every 2.5 ns, and mispredicts one every 50. A tight loop
 	// does ten times that, which the floor keeps below the kernel's limit on interrupts.
 	interval := uint64(max(c.interval, time.Millisecond))
-	var best rung
+	var best branchEvent
 	var why error
-	for _, step := range p.ladder() {
-		r := rung{name: step.name, trigger: ByBranches, period: primeFrom(interval * 2 / 5), branchTypes: userBranches}
-		why = cmp.Or(why, r.findCodes(p, c, step.code))
+	for _, candidate := range p.candidates() {
+		r := branchEvent{name: candidate.name, trigger: ByBranches, period: primeFrom(interval * 2 / 5), branchTypes: userBranches}
+		why = cmp.Or(why, r.findCodes(p, c, candidate.code))
 		if len(r.codes) > len(best.codes) {
 			best = r
 		}
@@ -108,7 +109,7 @@ func chooseRung(p pmu, c clock) (*rung, error) {
 		return &best, nil
 	}
 	why = cmp.Or(why, errors.New("branch records are read on Intel and AMD processors only"))
-	misses := rung{name: "branch-misses", trigger: ByMisses, period: primeFrom(interval / 50)}
+	misses := branchEvent{name: "branch-misses", trigger: ByMisses, period: primeFrom(interval / 50)}
 	if misses.findCodes(p, c, generic(unix.PERF_COUNT_HW_BRANCH_MISSES)) != nil && len(misses.codes) == 0 {
 		return nil, why
 	}
@@ -116,7 +117,7 @@ func chooseRung(p pmu, c clock) (*rung, error) {
 }
 
 // findCodes keeps the codes that work, and says why the first of the others does not.
-func (r *rung) findCodes(p pmu, c clock, codeFor func(core) code) (why error) {
+func (r *branchEvent) findCodes(p pmu, c clock, codeFor func(core) code) (why error) {
 	for _, core := range p.cores {
 		err := r.try(p, c, core, codeFor(core))
 		if err == nil {
@@ -135,9 +136,9 @@ func primeFrom(n uint64) uint64 {
 	return n
 }
 
-// attr describes an event whose samples decodeBranches reads. It is never precise, which
+// attr describes the event for one kind of core. It is never precise, which
 // would keep an eBPF program from being attached, and its period is fixed, as BRS needs.
-func (r rung) attr(c code) unix.PerfEventAttr {
+func (r branchEvent) attr(c code) unix.PerfEventAttr {
 	attr := changeAttr()
 	attr.Type, attr.Config, attr.Sample = c.kind, c.config, r.period
 	attr.Read_format = readTimes
@@ -153,7 +154,7 @@ const trialPeriod = 10_007
 
 // try finds out whether the event opens and, if it is for records, gives any: a
 // hypervisor may accept it and record nothing, and a raw code may mean nothing to a core.
-func (r rung) try(p pmu, c clock, on core, event code) error {
+func (r branchEvent) try(p pmu, c clock, on core, event code) error {
 	attr := r.attr(event)
 	attr.Bits |= c.threadBits()
 	if err := p.open(attr); err != nil || r.branchTypes == 0 {
@@ -167,10 +168,15 @@ func (r rung) try(p pmu, c clock, on core, event code) error {
 	if err != nil {
 		return err
 	}
-	if sample, _, _ := r.decode(body); len(sample.Branches) == 0 {
+	if len(r.decode(body).Branches) == 0 {
 		return errSilent
 	}
 	return nil
+}
+
+func (r branchEvent) decode(body []byte) perfrecord.Sample {
+	layout := perfrecord.LayoutOf(r.attr(code{}))
+	return layout.ReadSample(&perfrecord.Fields{Rest: body})
 }
 
 func thisPMU() pmu {
@@ -210,9 +216,8 @@ func firstSample(attr unix.PerfEventAttr, on core) ([]byte, error) {
 	for range 100 {
 		for range 100_000 {
 		}
-		if binary.NativeEndian.Uint32(data) == unix.PERF_RECORD_SAMPLE { // struct perf_event_header
-			size := int(binary.NativeEndian.Uint16(data[6:]))
-			return append([]byte{}, data[8:min(max(size, 8), page)]...), nil
+		if kind, _, size := (&perfrecord.Fields{Rest: data}).Header(); kind == unix.PERF_RECORD_SAMPLE {
+			return append([]byte{}, data[8:min(max(int(size), 8), page)]...), nil
 		}
 	}
 	return nil, nil
