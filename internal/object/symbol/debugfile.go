@@ -22,7 +22,7 @@ type DebugSearch struct {
 const maxChecksummed = 256 << 20
 
 // find looks where GDB does, and takes only a file that matches.
-func (s *DebugSearch) find(f *File) (*object.File, io.Closer) {
+func (s *DebugSearch) find(f *File) (*object.File, *os.File) {
 	const debugRoot = "/usr/lib/debug"
 	var candidates []string
 	if id := f.BuildID(); len(id) > 2 {

@@ -52,19 +52,6 @@ func openDebugInfo(f *object.File) (*debugInfo, error) {
 	return d, nil
 }
 
-// dwarfFrames gives the frames at each of the sorted addresses. The outermost may
-// lack a name.
-func dwarfFrames(f *object.File, addresses []object.Address) ([][]Frame, error) {
-	frames := make([][]Frame, len(addresses))
-	d, err := openDebugInfo(f)
-	for _, start := range d.starts {
-		if u := d.unitAt(start); u != nil {
-			u.resolve(addresses, frames)
-		}
-	}
-	return frames, err
-}
-
 // within gives the indexes of the sorted addresses that lie in a range. A linker
 // moves the ranges of code that it drops to 0 or 1, where they may overlap real code.
 func within(addresses []object.Address, low, high uint64) (first, end int) {

@@ -9,9 +9,6 @@ import (
 	"github.com/branchd/branchd/internal/object"
 )
 
-// File.Resolve passes over whole tables and keeps nothing, which suits a file that is
-// asked once. These indexes suit one that is asked again and again.
-
 // maxIndexed bounds the symbols, and the ranges of units, in an index.
 const maxIndexed = 1 << 21
 
@@ -46,7 +43,8 @@ func (list stretches) around(address object.Address, b *object.WorkLimit, visit 
 	}
 }
 
-// A nameIndex gives the names that symbolNames does.
+// A nameIndex names functions by a symbol table. An address past a symbol's end gets no
+// name: in a stripped file the nearest symbol is usually the wrong one.
 type nameIndex struct {
 	table     object.SymbolTable
 	functions stretches
@@ -77,7 +75,7 @@ func (x *nameIndex) name(address object.Address, b *object.WorkLimit) (best stri
 	return best
 }
 
-// A unitIndex gives the frames that dwarfFrames does.
+// A unitIndex finds the units of DWARF that hold an address.
 type unitIndex struct {
 	*debugInfo
 	ranges stretches
@@ -101,6 +99,7 @@ func indexUnits(f *object.File) *unitIndex {
 	return x
 }
 
+// frames gives the frames at each of the sorted addresses. The outermost may lack a name.
 func (x *unitIndex) frames(addresses []object.Address, b *object.WorkLimit) [][]Frame {
 	var starts []uint64
 	for _, address := range addresses {

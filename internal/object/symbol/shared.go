@@ -1,9 +1,6 @@
 package symbol
 
 import (
-	"debug/elf"
-	"errors"
-	"io"
 	"os"
 	"slices"
 	"sync"
@@ -48,7 +45,7 @@ func versionOf(file *os.File) (fileVersion, error) {
 	return fileVersion{stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim}, err
 }
 
-// A Shared is a file with its debug file, its indexes, and the frames found so far.
+// A Shared is a file whose indexes, and the frames found so far, serve all who have it.
 type Shared struct {
 	library *Library
 	key     [2]fileVersion
@@ -56,15 +53,10 @@ type Shared struct {
 	users int
 	idle  *time.Timer
 
-	mu       sync.Mutex
-	opened   []io.Closer
-	file     *File
-	detailed *object.File
-	// These are nil until they are needed.
-	names, dynamicNames *nameIndex
-	units               *unitIndex
-	known               map[object.Address][]Frame
-	variables           map[string][]byte
+	mu     sync.Mutex
+	handle *os.File
+	*resolver
+	variables map[string][]byte
 }
 
 // Share returns the library's entry for a file, which the caller must Release. The caller's
@@ -74,9 +66,8 @@ func (l *Library) Share(file *os.File, debug *DebugSearch) (*Shared, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}
-	own := os.NewFile(uintptr(fd), file.Name())
-	s := &Shared{library: l, opened: []io.Closer{own}, known: map[object.Address][]Frame{}, variables: map[string][]byte{}}
-	if err := s.open(own, debug); err != nil {
+	s := &Shared{library: l, handle: os.NewFile(uintptr(fd), file.Name()), resolver: &resolver{}, variables: map[string][]byte{}}
+	if err := s.open(debug); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -96,21 +87,20 @@ func (l *Library) Share(file *os.File, debug *DebugSearch) (*Shared, error) {
 	return s, nil
 }
 
-func (s *Shared) open(file *os.File, debug *DebugSearch) (err error) {
-	if s.key[0], err = versionOf(file); err != nil {
+func (s *Shared) open(debug *DebugSearch) (err error) {
+	if s.key[0], err = versionOf(s.handle); err != nil {
 		return err
 	}
-	if s.file, err = Open(file, s.key[0].size); err != nil {
+	file, err := Open(s.handle, s.key[0].size)
+	if err != nil {
 		return err
 	}
-	s.detailed = s.file.File
-	if s.detailed.SectionHeader(".debug_info").Size == 0 && debug != nil {
-		if separate, closer := debug.find(s.file); separate != nil {
-			s.detailed, s.opened = separate, append(s.opened, closer)
-			s.key[1], err = versionOf(closer.(*os.File))
-		}
+	s.resolver = newResolver(file, debug)
+	defer s.trim()
+	// The search is made now, as its result is part of the key, and as it may be lent only for this call.
+	if s.findDetails(); s.debugFile != nil {
+		s.key[1], err = versionOf(s.debugFile)
 	}
-	s.trim()
 	return err
 }
 
@@ -150,9 +140,8 @@ func (l *Library) drop(s *Shared) {
 }
 
 func (s *Shared) close() {
-	for _, file := range s.opened {
-		file.Close()
-	}
+	s.resolver.close()
+	s.handle.Close()
 }
 
 func (s *Shared) dropUnits() {
@@ -160,11 +149,6 @@ func (s *Shared) dropUnits() {
 		s.library.inflated.Add(-int64(s.units.inflated))
 		s.units = nil
 	}
-}
-
-func (s *Shared) trim() {
-	s.file.Trim()
-	s.detailed.Trim()
 }
 
 // Variable is as for a File. The caller must not change the result.
@@ -184,85 +168,15 @@ func (s *Shared) Variable(name string) []byte {
 func (s *Shared) Resolve(offsets []process.FileOffset) ([][]Frame, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.trim()
-	f := s.file
-	f.Limit.Allow(resolveTime)
 	if len(s.known) > maxKeptFrames {
 		s.known = map[object.Address][]Frame{}
 		s.file.Limit.ForgetStrings()
 	}
-	var native []object.Address
-	for _, offset := range offsets {
-		address, ok := f.AddressOf(offset)
-		if _, known := s.known[address]; !ok || known {
-			continue
-		}
-		if s.known[address] = nil; f.golang != nil {
-			s.known[address] = f.golang.frames(address)
-		}
-		if s.known[address] == nil {
-			native = append(native, address)
-		}
+	// What a time limit cuts short is kept too, since to try again would take as long at every window.
+	hadUnits := s.units != nil
+	frames, err := s.resolve(offsets)
+	if !hadUnits && s.units != nil && s.library.inflated.Add(int64(s.units.inflated)) > maxKeptInflated {
+		s.dropUnits()
 	}
-	err := f.goErr
-	if len(native) > 0 {
-		slices.Sort(native)
-		err = errors.Join(err, s.resolveNative(native))
-	}
-	result := make([][]Frame, len(offsets))
-	for i, offset := range offsets {
-		if address, ok := f.AddressOf(offset); ok {
-			result[i] = s.known[address]
-		}
-	}
-	if f.Limit.Spent() {
-		// What was cut short is kept, since to try again would take as long at every window.
-		err = errTooSlow
-	}
-	return result, err
-}
-
-func (s *Shared) resolveNative(addresses []object.Address) error {
-	b := s.file.Limit
-	if s.names == nil {
-		s.names = indexNames(s.detailed, elf.SHT_SYMTAB)
-	}
-	names := make([]string, len(addresses))
-	for i, address := range addresses {
-		if names[i] = s.names.name(address, b); names[i] == "" {
-			if s.dynamicNames == nil {
-				s.dynamicNames = indexNames(s.file.File, elf.SHT_DYNSYM)
-			}
-			names[i] = s.dynamicNames.name(address, b)
-		}
-	}
-	units := s.units
-	if units == nil {
-		units = indexUnits(s.detailed)
-		if s.units = units; s.library.inflated.Add(int64(units.inflated)) > maxKeptInflated {
-			s.dropUnits()
-		}
-	}
-	d := demangler{names: map[string]string{}, limit: b}
-	for i, frames := range units.frames(addresses, b) {
-		s.known[addresses[i]] = d.finish(frames, names[i])
-	}
-	return units.err
-}
-
-// finish joins an address's frames from DWARF with its name from the symbol table.
-func (d demangler) finish(frames []Frame, name string) []Frame {
-	if name != "" {
-		if len(frames) == 0 {
-			frames = make([]Frame, 1)
-		}
-		if outer := &frames[len(frames)-1]; outer.Function == "" || !isMangled(outer.Function) && isMangled(name) {
-			outer.Function = name
-		}
-	}
-	frames = slices.DeleteFunc(frames, func(frame Frame) bool { return frame.Function == "" })
-	for i := range frames {
-		d.apply(&frames[i].Frame)
-	}
-	return frames
+	return frames, err
 }

@@ -8,9 +8,7 @@ package symbol
 
 import (
 	"debug/elf"
-	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -65,78 +63,6 @@ func (f *File) FrameSize(offset process.FileOffset) (int, bool) {
 	}
 	f.Limit.Allow(lookupTime)
 	return f.golang.frameSize(address)
-}
-
-var errTooSlow = fmt.Errorf("its tables take over %v to read", resolveTime)
-
-// Resolve gives the frames at each offset, innermost first, and none where nothing
-// is known. The error says why some may be missing; the result holds all the same.
-// debug may be nil.
-func (f *File) Resolve(offsets []process.FileOffset, debug *DebugSearch) ([][]Frame, error) {
-	defer f.Trim()
-	f.Limit.Allow(resolveTime)
-	found := map[object.Address][]Frame{}
-	var addresses, native []object.Address
-	for _, offset := range offsets {
-		if address, ok := f.AddressOf(offset); ok {
-			addresses = append(addresses, address)
-		}
-	}
-	slices.Sort(addresses)
-	for _, address := range slices.Compact(addresses) {
-		if f.golang != nil {
-			found[address] = f.golang.frames(address)
-		}
-		if found[address] == nil {
-			native = append(native, address)
-		}
-	}
-	err := f.goErr
-	if len(native) > 0 {
-		frames, nativeErr := f.resolveNative(native, debug)
-		for i, address := range native {
-			found[address] = frames[i]
-		}
-		if err == nil {
-			err = nativeErr
-		}
-	}
-	if f.Limit.Spent() {
-		err = errTooSlow
-	}
-	result := make([][]Frame, len(offsets))
-	for i, offset := range offsets {
-		if address, ok := f.AddressOf(offset); ok {
-			result[i] = found[address]
-		}
-	}
-	return result, err
-}
-
-// resolveNative resolves sorted addresses. Symbol tables go first, as they are
-// quick, and so are never what the time limit cuts off.
-func (f *File) resolveNative(addresses []object.Address, debug *DebugSearch) ([][]Frame, error) {
-	detailed := f.File
-	if f.SectionHeader(".debug_info").Size == 0 && debug != nil {
-		if separate, file := debug.find(f); separate != nil {
-			defer file.Close()
-			detailed = separate
-		}
-	}
-	names := symbolNames(detailed, elf.SHT_SYMTAB, addresses)
-	if slices.Contains(names, "") {
-		for i, name := range symbolNames(f.File, elf.SHT_DYNSYM, addresses) {
-			if names[i] == "" {
-				names[i] = name
-			}
-		}
-	}
-	frames, err := dwarfFrames(detailed, addresses)
-	d := demangler{names: map[string]string{}, limit: f.Limit}
-	for i, name := range names {
-		frames[i] = d.finish(frames[i], name)
-	}
-	return frames, err
 }
 
 func isMangled(name string) bool {

@@ -2,7 +2,6 @@ package symbol
 
 import (
 	"debug/elf"
-	"slices"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -12,30 +11,6 @@ import (
 )
 
 var symbolTables = []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM}
-
-// symbolNames names the function at each of the sorted addresses, or leaves "". It
-// passes over the table once and keeps none of it. An address past a symbol's end
-// gets no name: in a stripped file the nearest symbol is usually the wrong one.
-func symbolNames(f *object.File, kind elf.SectionType, addresses []object.Address) []string {
-	names := make([]string, len(addresses))
-	starts := make([]object.Address, len(addresses))
-	table := f.SymbolTable(kind)
-	for s := range table.Functions {
-		name := ""
-		first, _ := slices.BinarySearch(addresses, s.Start)
-		for j := first; j < len(addresses) && uint64(addresses[j]-s.Start) < s.Size && f.Limit.Left(); j++ {
-			if name == "" {
-				if name = table.Name(s.NameAt); name == "" {
-					break
-				}
-			}
-			if names[j] == "" || s.Start > starts[j] || s.Start == starts[j] && plainer(name, names[j]) {
-				names[j], starts[j] = name, s.Start
-			}
-		}
-	}
-	return names
-}
 
 // plainer chooses among aliases: malloc rather than __libc_malloc.
 func plainer(a, b string) bool {
