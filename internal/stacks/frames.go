@@ -12,19 +12,19 @@ import (
 )
 
 // export fills in the stacks, once their places are resolved.
-func (s *table) export(result *branch.Samples) {
-	s.index, s.byKey = nil, nil
+func (t *table) export(result *branch.Samples) {
+	t.index, t.byKey = nil, nil
 	views := map[view]*branch.Location{}
-	result.Stacks = make([]branch.Stack, 0, len(s.list))
-	for _, stack := range s.list {
+	result.Stacks = make([]branch.Stack, 0, len(t.list))
+	for _, stack := range t.list {
 		locations := make([]*branch.Location, 0, len(stack.key)/4)
 		panicking := false
 		for key := []byte(stack.key); len(key) > 0; key = key[4:] {
-			p := s.places[binary.NativeEndian.Uint32(key)]
+			p := t.places[binary.NativeEndian.Uint32(key)]
 			v := view{p, panicking}
 			location, ok := views[v]
 			if !ok {
-				location = v.location(s.hooks)
+				location = v.location(t.hooks)
 				views[v] = location
 			}
 			if location != nil {
@@ -32,19 +32,19 @@ func (s *table) export(result *branch.Samples) {
 			}
 			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
 		}
-		if s.hooks.listsCode(locations) {
+		if t.hooks.listsCode(locations) {
 			locations = listingCode
 		}
 		if len(locations) == 0 {
-			locations = append(locations, s.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare(s.hooks))
+			locations = append(locations, t.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare(t.hooks))
 		}
 		result.Stacks = append(result.Stacks, branch.Stack{
 			Locations: locations, Count: stack.count, CPU: cmp.Or(stack.cpu, time.Duration(stack.count)*result.Period),
 		})
 	}
-	result.Lost += s.lost
-	if s.shortened > 0 {
-		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", s.shortened).Fix("use a shorter window or a lower frequency"))
+	result.Lost += t.lost
+	if t.shortened > 0 {
+		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", t.shortened).Fix("use a shorter window or a lower frequency"))
 	}
 }
 

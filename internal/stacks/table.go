@@ -67,11 +67,11 @@ func newTable(files *files, hooks *Hooks) *table {
 }
 
 // place returns nil if there are too many.
-func (s *table) place(key placeKey) *place {
-	p := s.byKey[key]
-	if p == nil && len(s.places) < maxPlaces {
+func (t *table) place(key placeKey) *place {
+	p := t.byKey[key]
+	if p == nil && len(t.places) < maxPlaces {
 		p = &place{placeKey: key, frameSize: -1}
-		s.keep(p)
+		t.keep(p)
 		if m := key.mapping; m != nil && m.file != nil && key.generated == nil {
 			m.file.places = append(m.file.places, p)
 		}
@@ -79,47 +79,47 @@ func (s *table) place(key placeKey) *place {
 	return p
 }
 
-func (s *table) keep(p *place) {
-	p.id = uint32(len(s.places))
-	s.byKey[p.placeKey], s.places = p, append(s.places, p)
+func (t *table) keep(p *place) {
+	p.id = uint32(len(t.places))
+	t.byKey[p.placeKey], t.places = p, append(t.places, p)
 }
 
 // add reports whether there was room for the sample.
-func (s *table) add(in *space, sample sampler.Sample, weight Weight) bool {
+func (t *table) add(in *space, sample sampler.Sample, weight Weight) bool {
 	if len(sample.Stack) == 0 {
 		sample.Stack = []process.Address{0} // the time counts, though it has no place
 	}
-	places, whole := s.placesOf(in, sample)
+	places, whole := t.placesOf(in, sample)
 	if len(places) == 0 {
-		s.lost++
+		t.lost++
 		return false
 	}
 	if !whole {
-		s.shortened++
+		t.shortened++
 	}
-	s.key = s.key[:0]
+	t.key = t.key[:0]
 	for _, p := range places {
-		s.key = binary.NativeEndian.AppendUint32(s.key, p.id)
+		t.key = binary.NativeEndian.AppendUint32(t.key, p.id)
 	}
-	i, known := s.index[string(s.key)]
-	if !known && s.size > maxStackBytes && len(s.key) > 8 {
-		s.shortened++
-		s.key = s.key[:8]
-		i, known = s.index[string(s.key)]
+	i, known := t.index[string(t.key)]
+	if !known && t.size > maxStackBytes && len(t.key) > 8 {
+		t.shortened++
+		t.key = t.key[:8]
+		i, known = t.index[string(t.key)]
 	}
 	if !known {
-		if i = len(s.list); i >= maxStacks {
-			s.lost++
+		if i = len(t.list); i >= maxStacks {
+			t.lost++
 			return false
 		}
-		s.list = append(s.list, counted{key: string(s.key)})
-		s.index[s.list[i].key] = i
-		s.size += len(s.key)
+		t.list = append(t.list, counted{key: string(t.key)})
+		t.index[t.list[i].key] = i
+		t.size += len(t.key)
 	}
-	s.list[i].count++
+	t.list[i].count++
 	if weight.Amount > 0 {
-		s.weights[weighed{i, weight.Unit}] += weight.Amount
+		t.weights[weighed{i, weight.Unit}] += weight.Amount
 	}
-	s.count++
+	t.count++
 	return true
 }

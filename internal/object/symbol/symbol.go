@@ -16,9 +16,6 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// ErrNotELF is what Open gives for a file of another kind.
-var ErrNotELF = object.ErrNotELF
-
 // Time limits. Sound files take a small part of them, even on a busy machine.
 const (
 	lookupTime  = time.Second
@@ -54,11 +51,14 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 // IsGo reports whether the file has a Go function table.
 func (f *File) IsGo() bool { return f.golang != nil }
 
+// IsAMD64 reports whether the file's code is for x86-64.
+func (f *File) IsAMD64() bool { return f.Machine() == elf.EM_X86_64 }
+
 // FrameSize gives the distance in bytes from the stack pointer to the return
 // address, while the instruction at an offset is next. It knows Go on amd64 only.
 func (f *File) FrameSize(offset process.FileOffset) (int, bool) {
 	address, ok := f.AddressOf(offset)
-	if !ok || f.golang == nil || f.Machine() != elf.EM_X86_64 {
+	if !ok || f.golang == nil || !f.IsAMD64() {
 		return 0, false
 	}
 	f.Limit.Allow(lookupTime)

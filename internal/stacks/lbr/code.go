@@ -1,7 +1,6 @@
 package lbr
 
 import (
-	"debug/elf"
 	"io"
 
 	"github.com/branchd/branchd/branch"
@@ -41,7 +40,7 @@ type File struct {
 // Open adds a file, which must stay readable until it is closed. It returns nil for one
 // whose code cannot be decoded.
 func (t *Tally) Open(content io.ReaderAt, symbols *symbol.File, place func(process.FileOffset) *branch.Location) *File {
-	if symbols.Machine() != elf.EM_X86_64 || spot(len(t.files)) >= spotUnknown>>offsetBits {
+	if !symbols.IsAMD64() || spot(len(t.files)) >= spotUnknown>>offsetBits {
 		return nil
 	}
 	f := &File{number: spot(len(t.files)), content: content, symbols: symbols, place: place, likeliest: map[uint64]*edge{}}

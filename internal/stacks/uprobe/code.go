@@ -2,7 +2,6 @@ package uprobe
 
 import (
 	"bytes"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -143,7 +142,7 @@ func (f *file) open(m *stacks.Mapping) (err error) {
 	if f.handle, f.symbols, err = m.Read(); err != nil {
 		return err
 	}
-	if f.symbols.Machine() != elf.EM_X86_64 {
+	if !f.symbols.IsAMD64() {
 		return errors.New("it is not for x86-64")
 	}
 	f.reader = f.symbols.CodeReader()
