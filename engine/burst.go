@@ -22,7 +22,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	if !(share > 0 && share <= 1) {
 		return nil, fmt.Errorf("a share of %v for bursts is not above 0 and at most 1", share)
 	}
-	selective, ok := c.driver.(BurstDriver)
+	some, ok := c.driver.(BurstDriver)
 	if !ok {
 		l, err := c.Lease()
 		if err == nil {
@@ -30,19 +30,19 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 		}
 		return l, err
 	}
-	functions, counters, err := selective.Functions()
+	functions, counters, err := some.Functions()
 	if err != nil {
 		return nil, err
 	}
-	b := &burstLease{BurstDriver: selective, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
-	b.window = burst.NewWindow(b, functions, burst.Options{
+	b := &burstLease{BurstDriver: some, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
+	b.switcher = burst.NewSwitcher(b, functions, burst.Options{
 		Share: share, Cores: runtime.NumCPU(), Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	if err := c.inTurn(b.begin); err != nil {
 		return nil, err
 	}
 	c.bursts = b
-	b.running.Go(b.window.Run)
+	b.running.Go(b.switcher.Run)
 	return &Lease{counters: c, bursts: b}, nil
 }
 
@@ -52,26 +52,22 @@ type burstLease struct {
 	holder    *Counters
 	functions [][]int
 	counters  int
-	window    *burst.Window
+	switcher  *burst.Switcher
 	// released is how many hot functions the ledger has been told of.
-	released   int
-	trespasses uint64
-	start      time.Time
-	watched    time.Duration
-	stop       chan struct{}
-	running    sync.WaitGroup
-	read       bool
-	notes      branch.Notes
+	released int
+	start    time.Time
+	watched  time.Duration
+	stop     chan struct{}
+	running  sync.WaitGroup
+	read     bool
+	notes    branch.Notes
 }
 
 func (b *burstLease) begin() (err error) {
 	c := b.holder
-	c.answerable = true
+	c.responsible = true
 	var first burst.Instant
-	if b.trespasses, err = c.ledger.Trespasses(); err == nil {
-		err = c.ledger.BeginBursts(len(b.functions))
-	}
-	if err == nil {
+	if err = c.ledger.BeginBursts(len(b.functions)); err == nil {
 		first, err = b.SwitchSome(allFunctions(b.functions, b.counters))
 	}
 	if err != nil {
@@ -80,7 +76,7 @@ func (b *burstLease) begin() (err error) {
 		return err
 	}
 	b.start, c.pause = time.Now(), first.Held
-	b.window.Begin(first)
+	b.switcher.Begin(first)
 	return nil
 }
 
@@ -114,7 +110,7 @@ func (b *burstLease) Keep(change burst.Change) (instant burst.Instant, err error
 		for _, function := range change.Hot[change.From:] {
 			setWants(wants, b.functions[function], change.On || others[function])
 		}
-		setWants(wants, change.Witnesses, true)
+		setWants(wants, change.References, true)
 		// A full lease may have begun since the window looked. Then nothing goes off, and its epoch stands.
 		if slices.Contains(wants, burst.WantOff) {
 			if err := c.ledger.NextEpoch(); err != nil {
@@ -128,7 +124,7 @@ func (b *burstLease) Keep(change burst.Change) (instant burst.Instant, err error
 		for ; b.released < len(change.Hot); b.released++ {
 			_ = c.ledger.Release(change.Hot[b.released]) // at worst, others leave it on
 		}
-		instant.Doubts.Switched = c.ledger.SetInBurst(change.On) != nil || b.trespassed()
+		instant.Caveats.Switched = c.ledger.SetInBurst(change.On) != nil
 		return nil
 	})
 	return instant, err
@@ -138,11 +134,6 @@ func ownCPU() time.Duration {
 	var used unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // this clock always exists
 	return time.Duration(used.Nano())
-}
-
-func (b *burstLease) trespassed() bool {
-	trespasses, err := b.holder.ledger.Trespasses()
-	return err != nil || trespasses != b.trespasses
 }
 
 func (b *burstLease) halt() {
@@ -165,13 +156,11 @@ func (b *burstLease) end() {
 func (b *burstLease) endInTurn() {
 	c := b.holder
 	_ = c.ledger.EndBursts()
-	trespassed := b.trespassed()
 	last, unwanted, err := c.switchToOthers(b.BurstDriver)
 	if err != nil {
 		b.endUnswitched(err)
 		return
 	}
-	last.Doubts.Switched = trespassed
 	if b.finish(last); unwanted {
 		c.driver.Reset()
 	}
@@ -185,28 +174,27 @@ func (b *burstLease) endUnswitched(cause error) {
 		return
 	}
 	last.CPU, _ = b.CPU() // without it, the window goes by the last that it saw
-	last.Doubts.Switched = b.trespassed()
 	if !exited(cause) {
 		b.notes = append(b.notes, leftOnNote(cause))
-		last.Doubts.Switched = true // nothing has shown that the sites are as they were left
+		last.Caveats.Switched = true // nothing has shown that the sites are as they were left
 	}
 	b.finish(last)
 }
 
 func (b *burstLease) finish(last burst.Instant) {
 	b.watched, b.read = b.Elapsed(), true
-	b.window.End(last)
+	b.switcher.End(last)
 }
 
 func (b *burstLease) counts() (branch.Counts, error) {
 	if !b.read {
 		return branch.Counts{Notes: b.notes}, errors.New("the counters were not read")
 	}
-	counts, err := b.window.Counts()
+	counts, err := b.switcher.Counts()
 	for i := range counts.Files {
 		counts.Files[i].Watched = b.watched
 	}
-	if b.window.Switched() {
+	if b.switcher.Switched() {
 		counts.Notes = append(counts.Notes, switchedNote)
 	}
 	counts.Notes = append(counts.Notes, b.notes...)

@@ -20,9 +20,9 @@ type Counters struct {
 	atSwitch Reading
 	// bursts is the window of a lease that counts in bursts, until it ends.
 	bursts *burstLease
-	// answerable says that sites may be on for this holder's sake.
-	answerable bool
-	onClose    func(leftOn bool)
+	// responsible says that sites may be on for this holder's sake.
+	responsible bool
+	onClose     func(leftOn bool)
 }
 
 // Engine is the name of the engine whose counters they are.
@@ -42,7 +42,7 @@ func (c *Counters) Close() {
 	}
 	_ = c.ledger.EndLeases() // closing the file does it too, once a guard has closed its copy
 	if c.onClose != nil {
-		c.onClose(c.answerable)
+		c.onClose(c.responsible)
 	}
 	c.driver.Close()
 }
@@ -124,15 +124,15 @@ func (c *Counters) holders() (pinned, leased bool, err error) {
 
 // switchOffIfUnwanted leaves on what others want, and reports whether that is nothing.
 func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
-	defer func() { c.answerable = err != nil && !exited(err) }()
+	defer func() { c.responsible = err != nil && !exited(err) }()
 	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
 		return false, err
 	}
-	if selective, ok := c.driver.(BurstDriver); ok {
+	if some, ok := c.driver.(BurstDriver); ok {
 		if bursts, err := c.ledger.OthersBurst(); err != nil {
 			return false, err
 		} else if bursts {
-			_, _, err := c.switchToOthers(selective)
+			_, _, err := c.switchToOthers(some)
 			return false, err
 		}
 	}

@@ -42,7 +42,7 @@ func (c *Counters) Lease() (*Lease, error) {
 
 func (l *Lease) begin() (err error) {
 	c := l.counters
-	c.answerable = true
+	c.responsible = true
 	if l.epoch, err = c.ledger.Epoch(); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func (c *Counters) wantedByOthers(functions [][]int) ([]bool, error) {
 // switchToOthers leaves on just what the pin and the other holders want, and reports
 // whether there are none.
 func (c *Counters) switchToOthers(d BurstDriver) (instant burst.Instant, unwanted bool, err error) {
-	defer func() { c.answerable = err != nil && !exited(err) }()
+	defer func() { c.responsible = err != nil && !exited(err) }()
 	functions, counters, err := d.Functions()
 	if err != nil {
 		return instant, false, err

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/golang/internal/leads"
+	"github.com/branchd/branchd/engine/golang/internal/join"
 )
 
 // JoinJumps sets the Leads and Implies of jumps that all lie in one program, if that is
 // prepared. A jump whose meaning is not certain is left as it is.
-func JoinJumps(program *os.File, jumps []branch.Jump) { leads.Join(program, jumps) }
+func JoinJumps(program *os.File, jumps []branch.Jump) { join.Jumps(program, jumps) }
 
-func (goEngine) JoinJumps(program *os.File, jumps []branch.Jump) { leads.Join(program, jumps) }
+func (goEngine) JoinJumps(program *os.File, jumps []branch.Jump) { join.Jumps(program, jumps) }
 
 func (goEngine) HidesFunction(name string) bool { return strings.Contains(name, "_branchd_") }
 

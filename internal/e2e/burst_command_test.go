@@ -32,7 +32,7 @@ func TestAttachInBursts(t *testing.T) {
 	s := newSpinner(t)
 	w := s.attachInBursts("10%")
 	s.do("spin 0")
-	s.awaitDark()
+	s.awaitHotOff()
 	s.work(300 * time.Millisecond)
 	want := s.stop()
 	report := w.interrupt()

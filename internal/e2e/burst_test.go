@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/binary"
 	"flag"
 	"fmt"
 	"math"
@@ -81,8 +80,8 @@ func (s spinner) work(d time.Duration) {
 	})
 }
 
-// awaitDark returns once some sites are off and some on.
-func (s spinner) awaitDark() {
+// awaitHotOff returns once some sites are off and some on.
+func (s spinner) awaitHotOff() {
 	counters := s.open()
 	eventually(s.t, "hot functions to go off", func() bool {
 		status, err := counters.Status()
@@ -167,7 +166,7 @@ func TestBurstsSwitchALongLoopAndInlinedCopies(t *testing.T) {
 	s := newSpinner(t)
 	lease := s.burst(generous)
 	s.do("spin 900")
-	s.awaitDark()
+	s.awaitHotOff()
 	s.work(700 * time.Millisecond)
 	want := s.stop()
 	counts := endLease(t, lease)
@@ -201,7 +200,7 @@ func TestBurstIntervalsCover(t *testing.T) {
 		for range n {
 			lease := s.burst(share)
 			s.do(fmt.Sprint("spin ", period()))
-			s.awaitDark()
+			s.awaitHotOff()
 			s.work(length)
 			want := s.stop()
 			sumError, shareError := errorsOf(t, endLease(t, lease), want)
@@ -232,7 +231,7 @@ func TestAFullLeaseOrAPinOverridesBursts(t *testing.T) {
 	}
 	darken := func() {
 		s.do("spin 0")
-		s.awaitDark()
+		s.awaitHotOff()
 		s.work(100 * time.Millisecond)
 		part := s.stop()
 		all, quarters = all.plus(part), quarters+(part.rounds+3)/4
@@ -268,7 +267,7 @@ func TestShortLeasesAmongBurstsAreExact(t *testing.T) {
 	s := newSpinner(t)
 	bursts, counters := s.burst(0.3), s.open()
 	s.do("spin 0")
-	s.awaitDark()
+	s.awaitHotOff()
 	for i := range 60 {
 		full, err := counters.Lease()
 		check(t, err)
@@ -295,7 +294,7 @@ func TestTwoHoldersBurstAtOnce(t *testing.T) {
 	s := newSpinner(t)
 	first, second := s.burst(generous), s.burst(generous/2)
 	s.do("spin 600")
-	s.awaitDark()
+	s.awaitHotOff()
 	s.work(600 * time.Millisecond)
 	want := s.stop()
 	wantBurst(t, endLease(t, first), want)
@@ -313,20 +312,6 @@ func TestTwoHoldersBurstAtOnce(t *testing.T) {
 		t.Errorf("the sum is off by %.1f margins, and the share by %.1f", sumError, shareError)
 	}
 	wantText(t, s.counters("status"), "are off")
-}
-
-// A branchd from before bursts does not see their locks. It changes the epoch, and switches off.
-func TestBurstsThatAnOlderBranchdDisturbsAreNotExact(t *testing.T) {
-	s := newSpinner(t)
-	lease := s.burst(generous)
-	want := s.spin(100 * time.Millisecond)
-	region, err := os.OpenFile("/proc/"+s.pid+"/fd/1000", os.O_RDWR, 0)
-	check(t, err)
-	defer region.Close()
-	const epochField = 16
-	_, err = region.WriteAt(binary.LittleEndian.AppendUint64(nil, 1<<40), epochField)
-	check(t, err)
-	wantPartial(t, endLease(t, lease), want)
 }
 
 func TestBurstsWithASiteSwitchedOffBehindTheirBackAreNotExact(t *testing.T) {
@@ -366,7 +351,7 @@ func TestBurstsOutliveAKilledTarget(t *testing.T) {
 	s := newSpinner(t)
 	lease := s.burst(generous)
 	s.do("spin 0")
-	s.awaitDark()
+	s.awaitHotOff()
 	s.work(200 * time.Millisecond)
 	want := s.stop()
 	check(t, s.cmd.Process.Kill())

@@ -82,7 +82,7 @@ func (s *service) wakings() (total int) {
 	return total
 }
 
-// Threads past the memory cap have no place on the board, so all must be stopped, as in a program that has none.
+// Threads past the memory cap have no place in the thread table, so all must be stopped, as in a program that has none.
 func TestPausingEveryThreadHarmsNone(t *testing.T) {
 	s := startService(t, exec.Command("sh", "-c", "ulimit -f 10000 && exec "+serviceBinary(t)))
 	s.do("idle 3000")

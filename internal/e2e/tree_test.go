@@ -103,7 +103,7 @@ func TestValuesFindTheTopValueAndItsShare(t *testing.T) {
 	}
 }
 
-func TestValuesOfTheDaemonsEarlierWindowsKeepNoSeat(t *testing.T) {
+func TestValuesOfTheDaemonsEarlierWindowsKeepNoSlot(t *testing.T) {
 	const each = 100_000
 	s := newInFlight(t)
 	d := newDaemon(t, "--pid", s.pid, "--window=1s")

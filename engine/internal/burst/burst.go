@@ -6,7 +6,7 @@
 // they go off, and from then on count only in bursts, all together.
 //
 // Time is the target's CPU time, so an idle program is left alone. The part of it in
-// which hot functions are off is the dark time. That is cut into cycles, each with one
+// which hot functions are off is the off time. That is cut into cycles, each with one
 // burst at a uniformly random point, which stands for that cycle and for nothing else.
 // What was counted at any other time, such as before a function became hot, stands only
 // for itself.
@@ -32,7 +32,7 @@ type Target interface {
 	// These are as in Driver.
 	CPU() (time.Duration, error)
 	Peek() (Instant, error)
-	Resolve(values []uint64, doubts Doubts, only []int) (branch.Counts, []int, error)
+	Resolve(values []uint64, caveats Caveats, only []int) (branch.Counts, []int, error)
 }
 
 // A Change switches hot functions.
@@ -41,8 +41,8 @@ type Change struct {
 	Hot  []int
 	From int
 	On   bool
-	// Witnesses are counters that go on even if their functions do not.
-	Witnesses []int
+	// References are counters that go on even if their functions do not.
+	References []int
 }
 
 // Options shape a window.

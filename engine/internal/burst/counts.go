@@ -12,26 +12,26 @@ import (
 //
 // An outcome may be a sum or a difference of counters, which only the target can work
 // out. So each set of values that an estimate needs is resolved in turn.
-func (w *Window) Counts() (branch.Counts, error) {
+func (w *Switcher) Counts() (branch.Counts, error) {
 	values := w.coldValues()
-	doubts := w.doubts
-	doubts.InFlight, doubts.Strays = w.first.Doubts.InFlight.Plus(w.last.Doubts.InFlight), straysBetween(w.first, w.last)
+	caveats := w.caveats
+	caveats.InFlight, caveats.UnplacedPanics = w.first.Caveats.InFlight.Plus(w.last.Caveats.InFlight), unplacedPanicsBetween(w.first, w.last)
 	for i, f := range w.hot {
-		doubts.InFlight.In[w.hotIndexes[i]] = f.rawInFlight
+		caveats.InFlight.In[w.hotIndexes[i]] = f.rawInFlight
 	}
-	if len(w.hot) == 0 || doubts.Switched || doubts.Crowded {
+	if len(w.hot) == 0 || caveats.Switched || caveats.Shared {
 		// Scaling what may be short would give neither an estimate nor a lower bound.
 		w.fill(values, func(f *hotFunction, i int) float64 { return float64(f.raw[i]) })
-		counts, _, err := w.target.Resolve(values, doubts, nil)
+		counts, _, err := w.target.Resolve(values, caveats, nil)
 		w.addNotes(&counts)
 		return counts, err
 	}
-	raw, err := w.resolveHot(values, doubts, func(f *hotFunction, i int) float64 { return float64(f.raw[i]) })
+	raw, err := w.resolveHot(values, caveats, func(f *hotFunction, i int) float64 { return float64(f.raw[i]) })
 	if err != nil {
 		return branch.Counts{}, err
 	}
 	// The first is the rate before the function became hot, as if it had gone on throughout.
-	sources := []func(f *hotFunction, i int) float64{func(f *hotFunction, i int) float64 { return float64(f.before.counts[i]) * f.dark / f.before.cpu }}
+	sources := []func(f *hotFunction, i int) float64{func(f *hotFunction, i int) float64 { return float64(f.before.counts[i]) * f.off / f.before.cpu }}
 	for b := range min(max(w.bursts, 1), maxBatches) {
 		sources = append(sources, func(f *hotFunction, i int) float64 {
 			if b >= len(f.batches) {
@@ -43,7 +43,7 @@ func (w *Window) Counts() (branch.Counts, error) {
 	// By hot function, then by source, then by entry or decision, then by outcome.
 	figures := make([][][][]float64, len(w.hot))
 	for _, source := range sources {
-		resolved, err := w.resolveHot(values, doubts, source)
+		resolved, err := w.resolveHot(values, caveats, source)
 		if err != nil {
 			return branch.Counts{}, err
 		}
@@ -58,7 +58,7 @@ func (w *Window) Counts() (branch.Counts, error) {
 		speedup, _ := f.speedup()
 		return float64(f.raw[i]) + speedup*count
 	})
-	counts, firsts, err := w.target.Resolve(values, doubts, nil)
+	counts, firsts, err := w.target.Resolve(values, caveats, nil)
 	if err != nil {
 		return counts, err
 	}
@@ -70,7 +70,7 @@ func (w *Window) Counts() (branch.Counts, error) {
 }
 
 // coldValues has what each counter outside the hot functions counted.
-func (w *Window) coldValues() []uint64 {
+func (w *Switcher) coldValues() []uint64 {
 	isHot := make([]bool, len(w.first.Values))
 	for _, f := range w.hot {
 		for _, counter := range f.counters {
@@ -90,7 +90,7 @@ func (w *Window) coldValues() []uint64 {
 	return values
 }
 
-func (w *Window) fill(values []uint64, value func(f *hotFunction, i int) float64) {
+func (w *Switcher) fill(values []uint64, value func(f *hotFunction, i int) float64) {
 	for _, f := range w.hot {
 		for i, counter := range f.counters {
 			values[counter] = whole(value(f, i))
@@ -104,9 +104,9 @@ type place struct {
 	function *branch.Function
 }
 
-func (w *Window) resolveHot(values []uint64, doubts Doubts, value func(f *hotFunction, i int) float64) ([]place, error) {
+func (w *Switcher) resolveHot(values []uint64, caveats Caveats, value func(f *hotFunction, i int) float64) ([]place, error) {
 	w.fill(values, value)
-	counts, firsts, err := w.target.Resolve(values, doubts, w.hotIndexes)
+	counts, firsts, err := w.target.Resolve(values, caveats, w.hotIndexes)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (w *Window) resolveHot(values []uint64, doubts Doubts, value func(f *hotFun
 }
 
 // locate finds each hot function, given the index of each file's first.
-func (w *Window) locate(counts branch.Counts, firsts []int) (places []place) {
+func (w *Switcher) locate(counts branch.Counts, firsts []int) (places []place) {
 	for _, index := range w.hotIndexes {
 		after, _ := slices.BinarySearch(firsts, index+1)
 		file := &counts.Files[after-1]
@@ -142,7 +142,7 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 	speedup, _ := f.speedup()
 	// Calls in flight at the ends of bursts make a derived count a little wrong, and scaling
 	// would make that look like execution. Within the function's bound, it shows nothing either way.
-	doubtful := func(count *uint64, raw uint64) (dropped uint64) {
+	clamp := func(count *uint64, raw uint64) (dropped uint64) {
 		if raw <= scaled.function.Bound && *count > scaled.function.Bound {
 			dropped, *count = *count-scaled.function.Bound, scaled.function.Bound
 		}
@@ -155,7 +155,7 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 		}
 		var slack float64
 		for i, count := range counts {
-			if slack += float64(doubtful(count, uint64(e.raw[i]))); *evidence == branch.Derived {
+			if slack += float64(clamp(count, uint64(e.raw[i]))); *evidence == branch.Derived {
 				slack += float64(f.rawInFlight) + speedup*f.inFlight
 			}
 		}
@@ -184,13 +184,13 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 		first, _ := slices.BinarySearchFunc(lines, scaled.function.Lines.First, func(l branch.LineCount, line int) int { return l.Line - line })
 		for i := first; i < len(lines) && lines[i].Line <= scaled.function.Lines.Last; i++ {
 			if lines[i].Count != raw.file.Lines[i].Count { // or it is of a cold function within
-				doubtful(&lines[i].Count, raw.file.Lines[i].Count)
+				clamp(&lines[i].Count, raw.file.Lines[i].Count)
 			}
 		}
 	}
 }
 
-func (w *Window) addNotes(counts *branch.Counts) {
+func (w *Switcher) addNotes(counts *branch.Counts) {
 	if len(w.hot) > 0 {
 		note := branch.BurstSummary.Notef("%s counted in %s, at a cost of up to %.1f%% of the process's CPU time",
 			plural(len(w.hot), "hot function was", "hot functions were"), plural(w.bursts, "burst", "bursts"), 100*w.budget.used(w.cpu))

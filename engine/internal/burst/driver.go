@@ -16,13 +16,13 @@ type Driver interface {
 	// SwitchSome puts every site of each counter as wanted, all in one pause. The
 	// values of the counters that it does not Leave are those of that instant.
 	SwitchSome(wants []Want) (Instant, error)
-	// Peek reads the counters without a pause. It needs no turn. Its Doubts hold only once the process is gone.
+	// Peek reads the counters without a pause. It needs no turn. Its Caveats hold only once the process is gone.
 	Peek() (Instant, error)
 	// CPU is the time that the process has used. It may lag by a scheduler tick, and needs no turn.
 	CPU() (time.Duration, error)
 	// Resolve turns values into counts. If only is not nil, it may leave out files
 	// with none of those functions, and gives the index of each file's first function.
-	Resolve(values []uint64, doubts Doubts, only []int) (counts branch.Counts, firsts []int, err error)
+	Resolve(values []uint64, caveats Caveats, only []int) (counts branch.Counts, firsts []int, err error)
 }
 
 // A Want is what is to become of a counter's sites.
@@ -38,10 +38,10 @@ const (
 // An Instant is the state of a process's counters at one moment.
 type Instant struct {
 	Values []uint64
-	// Doubts hold for a count that begins or ends here.
-	Doubts Doubts
-	// Crowded is the number of threads that ever lacked counters of their own, and Sharing those that do now.
-	Crowded, Sharing uint32
+	// Caveats hold for a count that begins or ends here.
+	Caveats Caveats
+	// EverShared is the number of threads that ever lacked counters of their own, and Sharing those that do now.
+	EverShared, Sharing uint32
 
 	// The rest is set only by a switch.
 
@@ -56,12 +56,12 @@ type Instant struct {
 	Aside time.Duration
 }
 
-// Doubts are the reasons why counts may not be exact.
-type Doubts struct {
+// Caveats are the reasons why counts may not be exact.
+type Caveats struct {
 	// InFlight bounds the calls that were under way at the readings, together.
 	InFlight table.InFlight
-	// Strays counts the panics whose place is not known, since the process began or between two readings.
-	Strays uint64
-	// Switched says that sites were off when they should have been on, and Crowded that threads shared counters.
-	Switched, Crowded bool
+	// UnplacedPanics counts the panics whose place is not known, since the process began or between two readings.
+	UnplacedPanics uint64
+	// Switched says that sites were off when they should have been on, and Shared that threads shared counters.
+	Switched, Shared bool
 }

@@ -11,7 +11,7 @@ const unseenBursts = 3
 // An estimate is of one decision, or of a function's calls. Its slices are by outcome.
 type estimate struct {
 	function *hotFunction
-	// raw was counted. before and batches are scaled to dark time, but not yet sped up.
+	// raw was counted. before and batches are scaled to off time, but not yet sped up.
 	raw, before []float64
 	batches     [][]float64
 }
@@ -22,10 +22,10 @@ func (e estimate) inferred() (sum, lump float64) {
 	for _, counts := range e.batches {
 		sum += total(counts)
 	}
-	oneExecution := f.dark / f.lit
+	oneExecution := f.off / f.on
 	lump = max(max(sum, total(e.before))/f.worth(), oneExecution)
 	for b, counts := range e.batches {
-		lump = max(lump, math.Abs(total(counts)-sum*f.batches[b].dark/max(f.dark, 1)))
+		lump = max(lump, math.Abs(total(counts)-sum*f.batches[b].off/max(f.off, 1)))
 	}
 	return sum, lump
 }
@@ -40,15 +40,15 @@ func (e estimate) spread(residual func(batch int) float64) float64 {
 	for b := range n {
 		squares += residual(b) * residual(b)
 	}
-	// The dark time has chance of its own, beside that of the bursts.
-	return student(n-1) * math.Sqrt(squares*float64(n)/float64(n-1)*(1+f.lit/max(f.dark, f.lit)))
+	// The off time has chance of its own, beside that of the bursts.
+	return student(n-1) * math.Sqrt(squares*float64(n)/float64(n-1)*(1+f.on/max(f.off, f.on)))
 }
 
 // margin is half the 95% interval of the sum of the outcomes.
 func (e estimate) margin() float64 {
 	f := e.function
 	sum, lump := e.inferred()
-	chance := e.spread(func(b int) float64 { return total(e.batches[b]) - sum*f.batches[b].dark/max(f.dark, 1) })
+	chance := e.spread(func(b int) float64 { return total(e.batches[b]) - sum*f.batches[b].off/max(f.off, 1) })
 	speedup, unsure := f.speedup()
 	return speedup*math.Hypot(chance, unseenBursts*lump) + unsure*sum
 }

@@ -57,7 +57,7 @@ func (m *model) watch(share float64, seed uint64) (branch.Counts, error) {
 	if m.crowded {
 		options.Cores = int(m.busy)
 	}
-	w := NewWindow(m, functions, options)
+	w := NewSwitcher(m, functions, options)
 	first := m.pause()
 	for i := range m.on {
 		m.on[i] = true
@@ -124,7 +124,7 @@ func (m *model) Peek() (Instant, error) {
 		instant.Values[i] = uint64(value)
 	}
 	if m.derived {
-		instant.Doubts.InFlight.Anywhere = 4
+		instant.Caveats.InFlight.Anywhere = 4
 	}
 	return instant, nil
 }
@@ -155,7 +155,7 @@ func (m *model) Keep(change Change) (Instant, error) {
 	}
 	for _, f := range change.Hot[change.From:] {
 		for i := 3 * f; i < 3*f+3; i++ {
-			m.on[i] = change.On || slices.Contains(change.Witnesses, i)
+			m.on[i] = change.On || slices.Contains(change.References, i)
 		}
 	}
 	return instant, nil
@@ -181,9 +181,9 @@ func modelUnit(derived bool) []byte {
 	return (&table.Unit{Counters: 3 * modelFunctions, Files: []*table.File{file}}).Encode()
 }
 
-func (m *model) Resolve(values []uint64, doubts Doubts, _ []int) (branch.Counts, []int, error) {
-	resolver, unit := table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}}, directUnit
-	if doubts.Switched {
+func (m *model) Resolve(values []uint64, caveats Caveats, _ []int) (branch.Counts, []int, error) {
+	resolver, unit := table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: caveats.InFlight}}, directUnit
+	if caveats.Switched {
 		resolver.Evidence = branch.Partial
 	}
 	if m.derived {

@@ -6,31 +6,31 @@ import (
 	"slices"
 )
 
-// A function that counts runs slower, so its bursts understate what it does in the dark.
+// A function that counts runs slower, so its bursts understate what it does while off.
 // Prices bound that. For most code the bound is narrow, but a tight loop may run as fast
 // as ever or at a third of it. There a control follows some bursts: all is off but one
-// rare counter of each function, its witness, whose rate is compared with that in the burst.
+// rare counter of each function, its reference counter, whose rate is compared with that in the burst.
 
 const (
-	// controlAbove is the drag from which a control is worth its pause.
+	// controlAbove is the overhead from which a control is worth its pause.
 	controlAbove = 0.3
-	// maxWitnessPart is the most that a witness may count, as a part of its function's busiest counter.
-	maxWitnessPart = 0.6
+	// maxReferencePart is the most that a reference may count, as a part of its function's busiest counter.
+	maxReferencePart = 0.6
 	// The first controls follow every burst, and later ones every fourth.
 	eagerControls, controlEvery = 12, 4
 )
 
-// chooseWitnesses returns the counters to leave on after the burst that is ending, if any.
-func (w *Window) chooseWitnesses() (witnesses []int) {
-	var drag float64
+// chooseReferences returns the counters to leave on after the burst that is ending, if any.
+func (w *Switcher) chooseReferences() (references []int) {
+	var overhead float64
 	for _, f := range w.hot {
-		if f.nextWitness >= 0 {
-			witnesses = append(witnesses, f.counters[f.nextWitness])
+		if f.nextReference >= 0 {
+			references = append(references, f.counters[f.nextReference])
 		}
-		drag = max(drag, cmp.Or(f.latest, &f.before).drag)
+		overhead = max(overhead, cmp.Or(f.latest, &f.before).overhead)
 	}
 	switch w.budget.pauses = 2; {
-	case drag < controlAbove, len(witnesses) == 0:
+	case overhead < controlAbove, len(references) == 0:
 		return nil
 	case w.bursts < eagerControls:
 		w.budget.pauses++
@@ -39,10 +39,10 @@ func (w *Window) chooseWitnesses() (witnesses []int) {
 			return nil
 		}
 	}
-	return witnesses
+	return references
 }
 
-func (w *Window) endControl() error {
+func (w *Switcher) endControl() error {
 	instant, err := w.keep(Change{Hot: w.hotIndexes})
 	if err != nil {
 		return err
@@ -50,23 +50,23 @@ func (w *Window) endControl() error {
 	cpu, _ := w.working(instant)
 	var increments, busiest float64
 	for _, f := range w.hot {
-		if f.witness < 0 {
+		if f.reference < 0 {
 			continue
 		}
-		counter := f.counters[f.witness]
+		counter := f.counters[f.reference]
 		count := float64(instant.Values[counter] - min(w.opening.Values[counter], instant.Values[counter]))
 		increments, busiest = increments+count, max(busiest, count)
 		// If another counter moved, or this one stopped, someone else has been switching.
 		if !w.shared && !instant.WasOff[counter] && !slices.ContainsFunc(f.counters, func(c int) bool { return c != counter && instant.Values[c] != w.opening.Values[c] }) {
-			f.pace.add(count/cpu, float64(f.latest.counts[f.witness])/f.latest.cpu, float64(slices.Max(f.latest.counts))/f.latest.cpu)
+			f.pace.add(count/cpu, float64(f.latest.counts[f.reference])/f.latest.cpu, float64(slices.Max(f.latest.counts))/f.latest.cpu)
 		}
 	}
-	w.budget.spent += w.options.Prices.drag(increments, busiest, cpu) * cpu
-	w.enter(dark, Instant{})
+	w.budget.spent += w.options.Prices.overhead(increments, busiest, cpu) * cpu
+	w.enter(betweenBursts, Instant{})
 	return nil
 }
 
-// A pace holds sums over pairs of a control and its burst: the witness's rate in each,
+// A pace holds sums over pairs of a control and its burst: the reference's rate in each,
 // their squares and product, and the rate of the function's busiest counter in the burst.
 type pace struct {
 	pairs                         int
@@ -84,11 +84,11 @@ func (p *pace) add(control, burst, busiest float64) {
 }
 
 // speedup returns how much faster the function runs when it is off, and an interval
-// for that, given the most that its increments can drag.
-func (p *pace) speedup(drag float64) (factor, low, high float64) {
+// for that, given the most that its increments can cost.
+func (p *pace) speedup(overhead float64) (factor, low, high float64) {
 	// Increments mostly hide behind other work.
 	const usualPart, usualMost = 0.25, 0.08
-	factor, low, high = 1/(1-min(usualPart*drag, usualMost)), 1, 1/(1-drag)
+	factor, low, high = 1/(1-min(usualPart*overhead, usualMost)), 1, 1/(1-overhead)
 	const fewestPairs = 3
 	if p.pairs < fewestPairs || p.burst == 0 || p.control == 0 {
 		return factor, low, high
@@ -96,7 +96,7 @@ func (p *pace) speedup(drag float64) (factor, low, high float64) {
 	n, ratio := float64(p.pairs), p.control/p.burst
 	squares := max(p.controls2-2*ratio*p.crossTerm+ratio*ratio*p.bursts2, 0)
 	noise := student(p.pairs-1) * math.Sqrt(squares*n/(n-1)) / p.burst
-	// The witness drags too. Cost is convex in the increments, so a straight line through
+	// The reference costs too. Cost is convex in the increments, so a straight line through
 	// the burst and the control gives the most that the function can gain without it.
 	part := p.burst / p.busiest
 	without := func(ratio float64) float64 {
@@ -112,9 +112,9 @@ func (p *pace) speedup(drag float64) (factor, low, high float64) {
 	return min(max(factor, low), high), low, high
 }
 
-// dragAtMost narrows the drag that prices allow by what the controls have shown.
-func (p *pace) dragAtMost(drag float64) float64 {
-	_, _, high := p.speedup(drag)
+// overheadAtMost narrows the overhead that prices allow by what the controls have shown.
+func (p *pace) overheadAtMost(overhead float64) float64 {
+	_, _, high := p.speedup(overhead)
 	return 1 - 1/high
 }
 

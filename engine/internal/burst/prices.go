@@ -63,9 +63,9 @@ func chained(rounds int) {
 	}
 }
 
-// drag is the largest part of some CPU time that increments can have taken, given
+// overhead is the largest part of some CPU time that increments can have taken, given
 // their number in all and on the busiest counter.
-func (p Prices) drag(increments, busiest, cpu float64) float64 {
+func (p Prices) overhead(increments, busiest, cpu float64) float64 {
 	const most = 0.9
 	return min((increments*p.Increment+busiest*p.Chained)/max(cpu, 1), most)
 }

@@ -23,8 +23,8 @@ type survey struct {
 	allowed float64
 	// excess is how far their cost is over their part of the share. It is negative while they save.
 	excess float64
-	// drag is the part of the latest interval that went to increments, at most.
-	drag float64
+	// overhead is the part of the latest interval that went to increments, at most.
+	overhead float64
 }
 
 func newSurvey(functions [][]int, first Instant) survey {
@@ -35,7 +35,7 @@ func newSurvey(functions [][]int, first Instant) survey {
 }
 
 // takeSurvey reads the counters without a pause. What they cost is free if someone else wants them on.
-func (w *Window) takeSurvey(free bool) error {
+func (w *Switcher) takeSurvey(free bool) error {
 	s, began := &w.cold, w.target.Elapsed()
 	defer func() {
 		// Often at first, when everything is on. Later for at most 0.2% of a core, however large the program.
@@ -66,19 +66,19 @@ func (w *Window) takeSurvey(free bool) error {
 		}
 		increments += own[index]
 	}
-	s.drag = w.options.Prices.drag(increments, busiest, cpu)
+	s.overhead = w.options.Prices.overhead(increments, busiest, cpu)
 	rate := coldPart * w.options.Share
 	// What lies further back than this fades, so that savings and old costs do not hide a new phase.
 	fade := math.Exp(-cpu / float64(2*time.Second))
 	for index := range s.recent {
-		s.recent[index] = fade*s.recent[index] + s.drag*cpu*own[index]/max(increments, 1)
+		s.recent[index] = fade*s.recent[index] + s.overhead*cpu*own[index]/max(increments, 1)
 	}
 	s.allowed = fade*s.allowed + rate*cpu
 	if s.excess < 0 {
 		s.excess *= fade
 	}
-	s.excess += (s.drag - rate) * cpu
-	w.budget.spent += s.drag * cpu
+	s.excess += (s.overhead - rate) * cpu
+	w.budget.spent += s.overhead * cpu
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (s *survey) remove(fresh []int) {
 
 // latest is what a function did just before it became hot.
 func (s *survey) latest(function int) sampled {
-	latest := sampled{span: span{cpu: max(float64(s.now.CPU-s.before.CPU), 1), drag: s.drag}}
+	latest := sampled{span: span{cpu: max(float64(s.now.CPU-s.before.CPU), 1), overhead: s.overhead}}
 	for _, counter := range s.functions[function] {
 		latest.counts = append(latest.counts, s.growth(counter))
 	}

@@ -16,7 +16,7 @@ import (
 const markToken = "marked"
 
 var (
-	errStranger       = errors.New("not a process of this run")
+	errOutsider       = errors.New("not a process of this run")
 	errNothingToCount = errors.New("it has no counters")
 
 	excuses = map[string]error{
@@ -37,7 +37,7 @@ type greeting struct {
 func (c *Collector) receive(conn int) (g greeting, err error) {
 	peer, err := unix.GetsockoptUcred(conn, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
-		return g, errStranger
+		return g, errOutsider
 	}
 	text, fds := readMessage(conn)
 	token, rest, _ := strings.Cut(text, "\x00")
@@ -55,7 +55,7 @@ func (c *Collector) receive(conn int) (g greeting, err error) {
 	}
 	switch {
 	case !known:
-		return g, errStranger
+		return g, errOutsider
 	case excuse != nil:
 		return g, excuse
 	}
@@ -85,12 +85,12 @@ func (c *Collector) trusts(peer *unix.Ucred) bool {
 	if peer.Uid == 0 || int(peer.Uid) == os.Geteuid() {
 		return true
 	}
-	for start := time.Now(); time.Since(start) < patience && !c.roll.has(int(peer.Pid)); {
+	for start := time.Now(); time.Since(start) < patience && !c.log.has(int(peer.Pid)); {
 		select {
 		case <-c.ending:
-			return c.roll.has(int(peer.Pid))
+			return c.log.has(int(peer.Pid))
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-	return c.roll.has(int(peer.Pid))
+	return c.log.has(int(peer.Pid))
 }

@@ -40,7 +40,7 @@ type Collector struct {
 	mark        uint64
 	name, token string
 	unmark      func()
-	roll        *roll
+	log         *startLog
 	collect     func(branch.Counts)
 	ending      chan struct{}
 	work        sync.WaitGroup
@@ -52,7 +52,7 @@ func NewCollector(kind Kind, collect func(branch.Counts)) (*Collector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a Unix socket: %w", err)
 	}
-	c := &Collector{kind: kind, listener: listener, token: rand.Text(), unmark: func() {}, roll: newRoll(), collect: collect, ending: make(chan struct{})}
+	c := &Collector{kind: kind, listener: listener, token: rand.Text(), unmark: func() {}, log: newStartLog(), collect: collect, ending: make(chan struct{})}
 	if mark := current.Load(); mark == 0 || c.bind(mark) != nil {
 		err = c.bind(newMark())
 	}
@@ -103,10 +103,10 @@ func (c *Collector) serve(conn int, heard func()) {
 	g, err := c.receive(conn)
 	unix.Close(conn)
 	heard()
-	if errors.Is(err, errStranger) {
+	if errors.Is(err, errOutsider) {
 		return
 	}
-	if c.roll.hear(g.pid); errors.Is(err, errNothingToCount) {
+	if c.log.hear(g.pid); errors.Is(err, errNothingToCount) {
 		return
 	}
 	var counts branch.Counts

@@ -74,11 +74,3 @@ func (l Ledger) WantedByOthers(functions int) ([]bool, error) {
 	}
 	return wanted, nil
 }
-
-// Trespasses changes whenever counters are about to be switched off by a branchd from
-// before bursts, which cannot see that they are wanted. The caller has the turn.
-func (l Ledger) Trespasses() (uint64, error) {
-	epoch, epochErr := l.Epoch()
-	mindful, mindfulErr := l.read(mindfulField)
-	return epoch - mindful, errors.Join(epochErr, mindfulErr)
-}

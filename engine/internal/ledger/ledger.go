@@ -24,8 +24,6 @@ const Size = 64
 const (
 	turnLock, leaseLock  = 0, 1
 	pinField, epochField = 8, 16
-	// mindfulField counts the epochs that were begun by a branchd that knows of bursts.
-	mindfulField = epochField + 8
 )
 
 // A Ledger is one holder's view. Each needs an open file description of its own.
@@ -87,12 +85,11 @@ func (l Ledger) Epoch() (uint64, error) { return l.read(epochField) }
 
 // NextEpoch changes the epoch. The caller has the turn.
 func (l Ledger) NextEpoch() error {
-	epoch, epochErr := l.Epoch()
-	mindful, mindfulErr := l.read(mindfulField)
-	if err := errors.Join(epochErr, mindfulErr); err != nil {
+	epoch, err := l.Epoch()
+	if err != nil {
 		return err
 	}
-	return l.write(epochField, epoch+1, mindful+1) // in one write, which no kill can divide
+	return l.write(epochField, epoch+1)
 }
 
 func (l Ledger) lock(offset int64, kind int16) error { return l.lockRange(offset, 1, kind) }
@@ -119,11 +116,7 @@ func (l Ledger) read(offset int64) (uint64, error) {
 	return binary.LittleEndian.Uint64(field[:]), err
 }
 
-func (l Ledger) write(offset int64, values ...uint64) error {
-	var fields []byte
-	for _, value := range values {
-		fields = binary.LittleEndian.AppendUint64(fields, value)
-	}
-	_, err := l.File.WriteAt(fields, offset)
+func (l Ledger) write(offset int64, value uint64) error {
+	_, err := l.File.WriteAt(binary.LittleEndian.AppendUint64(nil, value), offset)
 	return err
 }

@@ -49,8 +49,8 @@ type Seam struct {
 // bounds settles derived counts, and works out how far they may be off.
 type bounds struct {
 	from, to End
-	// strays counts panics that may each have put any count off by one.
-	strays uint64
+	// unplacedPanics counts panics that may each have put any count off by one.
+	unplacedPanics uint64
 	// function and count number the next of each.
 	function, count int
 	// owedAtStart and owedAtEnd are the most that a count of the present function owes.
@@ -72,8 +72,8 @@ func (b *bounds) settle(value uint64) uint64 {
 		return uint64(left)
 	}
 	if b.from.Seam != nil || b.to.Seam != nil {
-		// What strays take away never comes back, and has a bound of its own.
-		stillOwed := max(uint64(-left)-min(b.strays, uint64(-left)), min(owed, uint64(-left)))
+		// What such panics take away never comes back, and has a bound of its own.
+		stillOwed := max(uint64(-left)-min(b.unplacedPanics, uint64(-left)), min(owed, uint64(-left)))
 		b.owedAtEnd = max(b.owedAtEnd, stillOwed)
 		b.to.Seam.owe(b.count, stillOwed)
 	}
@@ -104,7 +104,7 @@ func (b *bounds) endFunction(f *branch.Function, derives bool) {
 	if end > 0 && b.to.Seam != nil {
 		b.ends = append(b.ends, branch.SeamBound{Line: f.Lines.First, Column: f.Column, Bound: end})
 	}
-	if f.Bound = start + end + b.strays; f.Bound > 0 {
+	if f.Bound = start + end + b.unplacedPanics; f.Bound > 0 {
 		return
 	}
 	f.Evidence = branch.Exact

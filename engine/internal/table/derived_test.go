@@ -40,7 +40,7 @@ func TestDerivedCounts(t *testing.T) {
 		{Resolver{Evidence: branch.Exact, To: anywhere(4)}, []uint64{2, 3, 0, 0}, "exact 2: derived 3 0; derived 0: exact 0 0; line 2, bound 4, 0 notes"},
 		{Resolver{Evidence: branch.Exact}, []uint64{10, 3, 1, 2}, "exact 10: exact 3 7; exact 3: exact 1 2; line 10, bound 0, 0 notes"},
 		{Resolver{Evidence: branch.Exact, From: End{InFlight: InFlight{In: map[int]uint64{1: 2}}}}, []uint64{10, 3, 1, 2}, "exact 10: exact 3 7; derived 3: exact 1 2; line 10, bound 2, 0 notes"},
-		{Resolver{Evidence: branch.Exact, Strays: 1}, []uint64{10, 3, 1, 2}, "exact 10: derived 3 7; derived 3: exact 1 2; line 10, bound 1, 0 notes"},
+		{Resolver{Evidence: branch.Exact, UnplacedPanics: 1}, []uint64{10, 3, 1, 2}, "exact 10: derived 3 7; derived 3: exact 1 2; line 10, bound 1, 0 notes"},
 		{Resolver{Evidence: branch.Partial}, []uint64{10, 3, 1, 2}, "partial 10: partial 0 0; partial 0: partial 1 2; line 3, bound 0, 1 notes"},
 	} {
 		r := test.resolver

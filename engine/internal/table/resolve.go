@@ -27,10 +27,10 @@ var withheldNote = branch.CountsPartial.Notef("the counters did not all cover th
 type Resolver struct {
 	// Evidence is given to every count, except that Exact gives way to Derived.
 	Evidence branch.Evidence
-	// From and To are the window's ends, and Strays its panics at unknown places. They
+	// From and To are the window's ends, and UnplacedPanics its panics at unknown places. They
 	// make the Bound of functions with derived counts.
-	From, To End
-	Strays   uint64
+	From, To       End
+	UnplacedPanics uint64
 	// Values, if set, fills in what a value site recorded. Sites are numbered through all the units.
 	Values func(index int, site *branch.ValueSite)
 	Counts branch.Counts
@@ -58,7 +58,7 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	if err := r.unpack(encoded[1:]); err != nil {
 		return err
 	}
-	r.bounds.from, r.bounds.to, r.bounds.strays = r.From, r.To, r.Strays
+	r.bounds.from, r.bounds.to, r.bounds.unplacedPanics = r.From, r.To, r.UnplacedPanics
 	d := decoder{
 		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, room: int(room.For(int64(r.stored), maxDecoded)), links: r.links,
 		evidence: r.Evidence, bounds: &r.bounds, underivable: r.Evidence == branch.Partial,

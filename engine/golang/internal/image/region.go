@@ -12,13 +12,13 @@ const RegionName = "branchd-go"
 
 const (
 	regionMagic = "branchdR"
-	// Version 2 added the board.
+	// Version 2 added the thread table.
 	regionVersion = 2
 	maxSlabsSize  = 256 << 20
 )
 
 // RegionHead follows the ledger in the region's first page. After that page come
-// the slabs and then, under `branchd run`, a copy of the table. Last come any values, and the board.
+// the slabs and then, under `branchd run`, a copy of the table. Last come any values, and the thread table.
 type RegionHead struct {
 	Magic   [8]byte
 	Version uint32
@@ -33,9 +33,9 @@ type RegionHead struct {
 	Sharing, EverShared uint32
 	// SwitchFailed is 1 if the process was asked to switch itself on and could not.
 	SwitchFailed uint32
-	// Goroutines is the most that the process has had at once, and Strays the number of
+	// Goroutines is the most that the process has had at once, and UnplacedPanics the number of
 	// panics whose line the runtime cannot be sure of. Both are 0 in an early program.
-	Goroutines, Strays uint64
+	Goroutines, UnplacedPanics uint64
 	// TypeNames is the offset at which values begin. They have tables for ValueSites sites
 	// and ValueThreads threads, and WithoutValues is the number of threads that ever got none.
 	TypeNames                               uint64
@@ -44,8 +44,8 @@ type RegionHead struct {
 	TablesPerSite, ValueEpoch uint32
 	// Forked is, under `branchd run`, the pid of the latest child that ran on in Go without an exec.
 	Forked uint32
-	// Board is the offset of the [Board], or 0 if there is none.
-	Board uint64
+	// ThreadTable is the offset of the [ThreadTable], or 0 if there is none.
+	ThreadTable uint64
 }
 
 // ReadRegionHead reads and checks the head of a region.
@@ -61,7 +61,7 @@ func ReadRegionHead(region io.ReaderAt) (RegionHead, error) {
 		return head, newerError(head.Version)
 	case head.SlabSize == 0 || head.SlabSize%PageSize != 0 || head.SlabSize > maxCounters || head.SlabSize*uint64(head.Slabs) > maxSlabsSize:
 		return head, ErrDamaged
-	case head.Board > 1<<32 || head.Board%PageSize != 0 || head.Board != 0 && head.Slabs > MaxSlabs:
+	case head.ThreadTable > 1<<32 || head.ThreadTable%PageSize != 0 || head.ThreadTable != 0 && head.Slabs > MaxSlabs:
 		return head, ErrDamaged
 	case head.TypeNames > 1<<32 || head.TypeNames%PageSize != 0 || head.ValueSites > maxSites || head.TablesPerSite > maxTablesPerSite ||
 		int64(head.ValueThreads)*head.ValueTablesSize() > maxValuesSize:

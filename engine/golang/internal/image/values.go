@@ -12,24 +12,24 @@ import (
 // Under --values, the region goes on after the copy of the table: first TypeNames
 // entries that name types, and then each thread's ValueTables for every value site.
 //
-// A hash of the value picks one of the site's tables, and the first seat to try. A value
+// A hash of the value picks one of the site's tables, and the first slot to try. A value
 // that finds none counts only in Total, as "other". One such value at a time is the candidate:
-// it gains 8 votes when it comes again, and loses 1 to any other. At 64 votes a seat is cleared
+// it gains 8 votes when it comes again, and loses 1 to any other. At 64 votes a slot is cleared
 // for it. That is a weak one, and if possible one that was not busy meanwhile, or two values that
-// become frequent together would unseat each other. So rare values unseat nobody.
+// become frequent together would evict each other. So rare values evict nobody.
 //
-// All the seats are cleared when the region's ValueEpoch changes.
+// All the slots are cleared when the region's ValueEpoch changes.
 
 // A ValueTable is one thread's record of some of a site's values.
 type ValueTable struct {
 	Total uint64
-	_     uint64 // the candidate, its votes, the busy seats and the epoch
-	Seats [7]Seat
+	_     uint64 // the candidate, its votes, the busy slots and the epoch
+	Slots [7]Slot
 }
 
-// A Seat counts one value. The top 16 bits of both words number the seat's turn, which
-// tells a refilled seat from its earlier self, and shows a read that came in between.
-type Seat struct {
+// A Slot counts one value. The top 16 bits of both words number the slot's generation, which
+// tells a refilled slot from its earlier self, and shows a read that came in between.
+type Slot struct {
 	key, count uint64
 }
 
@@ -51,15 +51,15 @@ const NilType = 1
 // NewValueTable reads a table's words.
 func NewValueTable(words []uint64) (t ValueTable) {
 	t.Total = words[0]
-	for i := range t.Seats {
-		t.Seats[i] = Seat{words[2+2*i], words[3+2*i]}
+	for i := range t.Slots {
+		t.Slots[i] = Slot{words[2+2*i], words[3+2*i]}
 	}
 	return t
 }
 
-// Since returns the seat's key, and how often it was counted after an earlier reading.
+// Since returns the slot's key, and how often it was counted after an earlier reading.
 // The true count is no lower.
-func (s Seat) Since(before Seat) (key, count uint64) {
+func (s Slot) Since(before Slot) (key, count uint64) {
 	switch {
 	case s.key&keyMask == 0 || s.key&^keyMask != s.count&^keyMask:
 		return 0, 0
@@ -92,7 +92,7 @@ func (h RegionHead) ValueTables() (start, end int64) {
 	return start, start + int64(h.ValueThreads)*h.ValueTablesSize()
 }
 
-// NextValueEpoch has each thread clear the seats of a table when it next uses it.
+// NextValueEpoch has each thread clear the slots of a table when it next uses it.
 func NextValueEpoch(region *os.File) error {
 	head, err := ReadRegionHead(region)
 	if err != nil {

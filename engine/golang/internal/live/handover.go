@@ -31,7 +31,7 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 	if err := s.prepare(); err != nil {
 		return counts, err
 	}
-	defer s.unmapBoard()
+	defer s.unmapThreadTable()
 	to, err := s.readEnded() // if it has not, its counts are partial, and none is derived
 	if err != nil {
 		return counts, err

@@ -27,37 +27,37 @@ const mostFrames = 56
 
 // goroutinesAtEnd is for a process that is gone, with its code.
 func (s *slabs) goroutinesAtEnd(head image.RegionHead) (count uint64) {
-	if s.board == nil || head.EverShared > 0 {
+	if s.threadTable == nil || head.EverShared > 0 {
 		return head.Goroutines
 	}
 	for slab := range s.threadsUsed() {
-		if isAwake(s.turns(slab)) && s.board.Threads[slab].Running != 0 {
+		if isAwake(s.sequence(slab)) && s.threadTable.Threads[slab].Running != 0 {
 			count++
 		}
 	}
-	for _, taken := range s.board.Taken {
+	for _, taken := range s.threadTable.Taken {
 		count += uint64(bits.OnesCount64(taken))
 	}
-	return count + uint64(s.board.Unplaced)
+	return count + uint64(s.threadTable.Unplaced)
 }
 
 // goroutinesIn copies what it needs, so that the rest can wait until after the pause.
 func (t *target) goroutinesIn(p *pause) (found goroutines) {
 	switch {
-	case t.board == nil:
+	case t.threadTable == nil:
 		return goroutines{unplaced: p.head.Goroutines}
 	case t.traits&image.Derives == 0:
 		return found
 	case !p.Gated || t.traits&image.SitesApart != 0:
 		return goroutines{unplaced: t.goroutinesAtEnd(p.head)}
 	}
-	found.unplaced = uint64(atomic.LoadUint32(&t.board.Unplaced))
-	for i := range t.board.Taken {
-		for taken := atomic.LoadUint64(&t.board.Taken[i]); taken != 0; taken &= taken - 1 {
+	found.unplaced = uint64(atomic.LoadUint32(&t.threadTable.Unplaced))
+	for i := range t.threadTable.Taken {
+		for taken := atomic.LoadUint64(&t.threadTable.Taken[i]); taken != 0; taken &= taken - 1 {
 			var stack []uint64
-			for _, offset := range t.board.Calls[64*i+bits.TrailingZeros64(taken)] {
+			for _, offset := range t.threadTable.Calls[64*i+bits.TrailingZeros64(taken)] {
 				if offset != 0 {
-					stack = append(stack, t.board.Text+uint64(offset))
+					stack = append(stack, t.threadTable.Text+uint64(offset))
 				}
 			}
 			found.stacks = append(found.stacks, stack)
@@ -65,11 +65,11 @@ func (t *target) goroutinesIn(p *pause) (found goroutines) {
 	}
 	memory := &words{read: t.readMemory, pages: map[uint64]*[image.PageSize]byte{}}
 	for slab, thread := range p.owners {
-		if slab <= 0 || !isAwake(t.turns(slab)) {
+		if slab <= 0 || !isAwake(t.sequence(slab)) {
 			continue
 		}
 		p.Progress()
-		if stack, whole := t.stackOf(thread, t.board.Threads[slab], memory); whole {
+		if stack, whole := t.stackOf(thread, t.threadTable.Threads[slab], memory); whole {
 			found.stacks = append(found.stacks, stack)
 		} else {
 			found.unplaced++
@@ -98,14 +98,14 @@ func (t *target) stackOf(thread process.Thread, entry image.Thread, memory *word
 		for i := 0; i < mostFrames && system.holds(bp); i++ {
 			bp = memory.at(bp)
 		}
-		if sp = memory.at(g + uint64(t.board.SavedSP)); !own.holds(bp) && own.holds(sp) {
-			bp = memory.at(g + uint64(t.board.SavedBP))
+		if sp = memory.at(g + uint64(t.threadTable.SavedSP)); !own.holds(bp) && own.holds(sp) {
+			bp = memory.at(g + uint64(t.threadTable.SavedBP))
 		} else if !own.holds(bp) {
 			return nil, false
 		} else if !own.holds(sp) {
 			sp = bp
 		}
-		stack = append(stack, memory.at(g+uint64(t.board.SavedPC)))
+		stack = append(stack, memory.at(g+uint64(t.threadTable.SavedPC)))
 	}
 	// A function without a frame hides its caller from the frame pointers. Its return
 	// address is then beside the stack pointer, or the frames that a preemption added.
@@ -218,17 +218,17 @@ func (t *target) readMachineCode() error {
 		return nil
 	}
 	const entrySize, most = 8, 1 << 22
-	count := t.board.FunctionCount
+	count := t.threadTable.FunctionCount
 	if count > most {
 		return image.ErrDamaged
 	}
 	entries := make([]byte, count*entrySize)
-	if err := t.readMemory(entries, t.board.Functions); err != nil {
+	if err := t.readMemory(entries, t.threadTable.Functions); err != nil {
 		return err
 	}
 	starts := make([]image.Address, 0, count)
 	for entry := range slices.Chunk(entries, entrySize) {
-		starts = append(starts, image.Address(t.board.Text-t.bias)+image.Address(binary.LittleEndian.Uint32(entry)))
+		starts = append(starts, image.Address(t.threadTable.Text-t.bias)+image.Address(binary.LittleEndian.Uint32(entry)))
 	}
 	if !slices.IsSorted(starts) {
 		return image.ErrDamaged

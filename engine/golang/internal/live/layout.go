@@ -52,9 +52,9 @@ func readLayout(program *image.Table) (*layout, error) {
 	return l, nil
 }
 
-// derives reports whether the program has derived counts. One without a board does not say.
+// derives reports whether the program has derived counts. One without a thread table does not say.
 func (s *slabs) derives() bool {
-	if s.board == nil && !s.lookedForDerived {
+	if s.threadTable == nil && !s.lookedForDerived {
 		s.lookedForDerived = true
 		for _, unit := range s.table.Units {
 			if derives, err := table.Derives(unit.Encoded); derives || err != nil {

@@ -116,8 +116,8 @@ type snapshot struct {
 }
 
 type earlySlab struct {
-	turns uint64
-	parts []slabPart
+	sequence uint64
+	parts    []slabPart
 }
 
 type slabPart struct {
@@ -128,12 +128,12 @@ type slabPart struct {
 func (s *slabs) beginSnapshot() (*snapshot, error) {
 	const worthIt, mostCopied = 1 << 20, 64 << 20
 	shot := &snapshot{s, s.newReading(), map[int]earlySlab{}}
-	if s.board == nil || s.traits&image.RunsAtRest != 0 || s.touched() < worthIt {
+	if s.threadTable == nil || s.traits&image.RunsAtRest != 0 || s.touched() < worthIt {
 		return shot, nil
 	}
 	for slab, copied := 1, 0; slab < s.threadsUsed() && copied < mostCopied; slab++ {
-		early := earlySlab{turns: s.turns(slab)}
-		if isAwake(early.turns) {
+		early := earlySlab{sequence: s.sequence(slab)}
+		if isAwake(early.sequence) {
 			continue
 		}
 		err := s.scan(slab, slab+1, func(at int, words []uint64) {
@@ -155,7 +155,7 @@ func (s *snapshot) take(p *pause) error {
 	}
 	first := 0
 	for _, slab := range slices.Sorted(maps.Keys(s.early)) {
-		if s.turns(slab) != s.early[slab].turns {
+		if s.sequence(slab) != s.early[slab].sequence {
 			delete(s.early, slab)
 			continue
 		}

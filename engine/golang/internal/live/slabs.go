@@ -14,37 +14,37 @@ type slabs struct {
 	file  *os.File
 	head  image.RegionHead // as it was when opened; only its layout is used
 	table *image.Table
-	// board is nil if the program has none.
-	board            *image.Board
+	// thread table is nil if the program has none.
+	threadTable      *image.ThreadTable
 	traits           image.Traits
 	lookedForDerived bool
 	// layout is nil until it is needed.
 	layout *layout
 }
 
-// prepare checks the head against the table, and maps the board.
+// prepare checks the head against the table, and maps the thread table.
 func (s *slabs) prepare() error {
 	if uint64(s.table.CounterCount)*8 > s.head.SlabSize {
 		return image.ErrDamaged
 	}
-	return s.mapBoard()
+	return s.mapThreadTable()
 }
 
 // counts resolves the difference of two readings. It uses up the second.
 func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
-	doubts := burst.Doubts{
-		Strays:   to.head.Strays - min(from.head.Strays, to.head.Strays),
-		Switched: !whole,
-		Crowded:  from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
+	caveats := burst.Caveats{
+		UnplacedPanics: to.head.UnplacedPanics - min(from.head.UnplacedPanics, to.head.UnplacedPanics),
+		Switched:       !whole,
+		Shared:         from.head.Sharing > 0 || to.head.EverShared != from.head.EverShared,
 	}
 	for i, before := range from.values {
 		if to.values[i] < before { // the region was cleared in between
-			doubts.Switched = true
+			caveats.Switched = true
 			continue
 		}
 		to.values[i] -= before
 	}
-	resolver := s.newResolver(doubts)
+	resolver := s.newResolver(caveats)
 	resolver.From, resolver.To = from.end, to.end
 	if s.head.ValueSites > 0 {
 		if resolver.Values = s.valuesBetween(from.tables, to.tables); to.head.WithoutValues > 0 {
@@ -59,12 +59,12 @@ func (s *slabs) counts(from, to *reading, whole bool) (branch.Counts, error) {
 	return resolver.Counts, nil
 }
 
-func (s *slabs) newResolver(doubts burst.Doubts) *table.Resolver {
-	resolver := &table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: doubts.InFlight}, Strays: doubts.Strays}
-	if doubts.Crowded {
+func (s *slabs) newResolver(caveats burst.Caveats) *table.Resolver {
+	resolver := &table.Resolver{Evidence: branch.Exact, To: table.End{InFlight: caveats.InFlight}, UnplacedPanics: caveats.UnplacedPanics}
+	if caveats.Shared {
 		resolver.Counts.Notes = append(resolver.Counts.Notes, branch.CountsPartial.Notef("the process had more threads than the %d that get counters of their own, so counts are lower bounds", s.head.Slabs-1).Fix("count less code with --include or --exclude"))
 	}
-	if doubts.Crowded || doubts.Switched {
+	if caveats.Shared || caveats.Switched {
 		resolver.Evidence = branch.Partial
 	}
 	return resolver

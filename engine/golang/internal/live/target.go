@@ -121,7 +121,7 @@ func (t *target) readUnpaused() (*reading, error) {
 // need that. Others are right without it, only not all for the very same stretch of time.
 func (t *target) worthAPause() bool {
 	const little = 8 << 20 // reading more would hold the process up for longer than a switch does
-	return t.derives() || t.board != nil && t.traits&image.RunsAtRest == 0 && t.touched() <= little
+	return t.derives() || t.threadTable != nil && t.traits&image.RunsAtRest == 0 && t.touched() <= little
 }
 
 // readPaused reads the counters in a pause, and then does more in it.
@@ -178,7 +178,7 @@ func (t *target) noteExec(counts *branch.Counts) {
 
 func (t *target) programEnded() bool { return t.readMemory(make([]byte, 1), t.head.Table) != nil }
 
-// ForgetValues frees the seats that earlier windows filled.
+// ForgetValues frees the slots that earlier windows filled.
 func (t *target) ForgetValues() {
 	if t.head.ValueSites > 0 {
 		_ = image.NextValueEpoch(t.file) // counts stay lower bounds without it
@@ -193,7 +193,7 @@ func (t *target) Reset() {
 }
 
 func (t *target) Close() {
-	t.unmapBoard()
+	t.unmapThreadTable()
 	t.file.Close()
 	t.memory.Close()
 }

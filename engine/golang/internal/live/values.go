@@ -47,8 +47,8 @@ func (s *slabs) valuesBetween(from, to valueTables) func(index int, site *branch
 			sites[index] = &siteValues{counts: map[uint64]uint64{}}
 		}
 		sites[index].total += table.Total - min(before.Total, table.Total)
-		for i, seat := range table.Seats {
-			if key, count := seat.Since(before.Seats[i]); count > 0 {
+		for i, slot := range table.Slots {
+			if key, count := slot.Since(before.Slots[i]); count > 0 {
 				sites[index].counts[key] += count
 			}
 		}

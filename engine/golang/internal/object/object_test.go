@@ -31,7 +31,7 @@ func TestCountSites(t *testing.T) {
 		t.Errorf("got %d sites (%v), want 2", sites, err)
 	}
 	for _, body := range []string{"c[1] += 4", "c[1] += n", "c[n] += 2", "other = c[1]"} {
-		if _, err := CountSites(compile(t, body), "counters"); !errors.Is(err, ErrShape) {
+		if _, err := CountSites(compile(t, body), "counters"); !errors.Is(err, errShape) {
 			t.Errorf("%s: got %v, want a refusal", body, err)
 		}
 	}

@@ -28,8 +28,8 @@ const (
 	byName = 1<<31 - 1
 )
 
-// ErrShape reports that the compiler did not emit a site as one instruction.
-var ErrShape = errors.New("the compiler gave a counter a shape that cannot be switched")
+// errShape reports that the compiler did not emit a site as one instruction.
+var errShape = errors.New("the compiler gave a counter a shape that cannot be switched")
 
 // CountSites checks that every use of a counter in an archive's code is a site,
 // and returns how many there are. Counters are the symbols whose names have the prefix.
@@ -68,7 +68,7 @@ func CountSites(path, prefix string) (sites int, err error) {
 				continue
 			}
 			if start := int(o.word(reloc)) - image.CompiledDisplacement; start < 0 || !image.IsCompiledSite(code[start:]) {
-				return 0, fmt.Errorf("%w, in %s", ErrShape, name)
+				return 0, fmt.Errorf("%w, in %s", errShape, name)
 			}
 			sites++
 		}

@@ -35,10 +35,10 @@ func branchdPanic(e any) {
 			break
 		}
 		// The compiler may leave a nil check to a later store, on another line.
-		branchdAddStray()
+		branchdAddUnplacedPanic()
 		nilPointer = 1
 	case errorAddressString: // under SetPanicOnFault, any access can panic
-		branchdAddStray()
+		branchdAddUnplacedPanic()
 		return
 	}
 	pc, sp := sys.GetCallerPC(), sys.GetCallerSP()
@@ -69,7 +69,9 @@ func branchdIsOwn(function string) bool {
 	return stringslite.HasPrefix(function, "runtime.") || stringslite.HasPrefix(function, "internal/runtime/") || stringslite.HasPrefix(function, "type:")
 }
 
-func branchdAddStray() { (*branchdRegionHead)(unsafe.Pointer(branchd.region)).strays.Add(1) }
+func branchdAddUnplacedPanic() {
+	(*branchdRegionHead)(unsafe.Pointer(branchd.region)).unplacedPanics.Add(1)
+}
 
 func branchdCountExit(table *branchdTableHead, file string, place uint32) {
 	const offsetBasis, prime = 14695981039346656037, 1099511628211

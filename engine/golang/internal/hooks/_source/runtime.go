@@ -11,10 +11,11 @@
 package runtime
 
 import (
-	_ "go.runtime" // draws the table into the link
 	"internal/runtime/atomic"
 	"internal/runtime/syscall/linux"
 	"unsafe"
+
+	_ "go.runtime" // draws the table into the link
 )
 
 type branchdTableHead struct {
@@ -25,20 +26,20 @@ type branchdTableHead struct {
 }
 
 type branchdRegionHead struct {
-	ledger                    [64]byte
-	magic                     [8]byte
-	version, pid              uint32
-	self, table, slabSize     uintptr
-	slabs                     uint32
-	sharing, everShared       atomic.Uint32
-	switchFailed              uint32
-	goroutines, strays        atomic.Uint64
-	typeNames                 uintptr
-	valueSites, valueThreads  uint32
-	withoutValues             atomic.Uint32
-	tablesPerSite, valueEpoch uint32
-	forked                    uint32
-	board                     uintptr
+	ledger                     [64]byte
+	magic                      [8]byte
+	version, pid               uint32
+	self, table, slabSize      uintptr
+	slabs                      uint32
+	sharing, everShared        atomic.Uint32
+	switchFailed               uint32
+	goroutines, unplacedPanics atomic.Uint64
+	typeNames                  uintptr
+	valueSites, valueThreads   uint32
+	withoutValues              atomic.Uint32
+	tablesPerSite, valueEpoch  uint32
+	forked                     uint32
+	threadTable                uintptr
 }
 
 const (
@@ -51,12 +52,12 @@ const (
 
 // branchd is private, so that nothing written to the region can mislead the program.
 var branchd struct {
-	started  bool
-	region   uintptr // 0 if there are no counters
-	board    uintptr // 0 if there was no room
-	counters uintptr // where the linker put them
-	slabSize uintptr
-	slabs    uintptr
+	started     bool
+	region      uintptr // 0 if there are no counters
+	threadTable uintptr // 0 if there was no room
+	counters    uintptr // where the linker put them
+	slabSize    uintptr
+	slabs       uintptr
 	// earlyGoroutines were made before the region was.
 	earlyGoroutines uint64
 	// notForked is the address of a word that reads 1 here and 0 in a forked child.
@@ -89,7 +90,7 @@ func branchdEnterThread() {
 		if owner := &branchd.owners[i]; owner.Load() == 0 && owner.CompareAndSwap(0, self) {
 			if branchdUseSlab(i) {
 				branchdUseValueTables(i)
-				branchdJoinBoard(i)
+				branchdJoinThreadTable(i)
 				return
 			}
 			owner.Store(0)
@@ -101,7 +102,7 @@ func branchdEnterThread() {
 	head.everShared.Add(1)
 	branchdUseSlab(0)
 	branchdUseValueTables(0)
-	branchdJoinBoard(0)
+	branchdJoinThreadTable(0)
 }
 
 // branchdLeaveThread runs in unminit, after the last Go code. The slab keeps its
@@ -112,7 +113,7 @@ func branchdLeaveThread() {
 	if branchd.region == 0 {
 		return
 	}
-	branchdLeaveBoard()
+	branchdLeaveThreadTable()
 	self := uintptr(unsafe.Pointer(getg().m))
 	for i := uintptr(1); i < branchd.slabs; i++ {
 		if branchd.owners[i].Load() == self {
@@ -180,9 +181,9 @@ func branchdStart() {
 		whole = valuesAt + valuesSize
 	}
 
-	boardAt, boardSize := alignUp(whole, branchdPage), alignUp(unsafe.Sizeof(branchdBoard{}), branchdPage)
-	if boardAt+boardSize <= limit {
-		whole = boardAt + boardSize
+	threadsAt, threadsSize := alignUp(whole, branchdPage), alignUp(unsafe.Sizeof(branchdThreadTable{}), branchdPage)
+	if threadsAt+threadsSize <= limit {
+		whole = threadsAt + threadsSize
 	}
 
 	fd := branchdCreateRegion(whole)
@@ -204,9 +205,9 @@ func branchdStart() {
 		head.typeNames, head.valueSites, head.valueThreads = valuesAt, uint32(branchdValueSites), uint32(branchdValues.threads)
 		head.tablesPerSite = branchdTablesPerSite
 	}
-	if whole > boardAt && branchdOpen(region+boardAt, boardSize) {
-		branchdStartBoard(region + boardAt)
-		head.board = boardAt
+	if whole > threadsAt && branchdOpen(region+threadsAt, threadsSize) {
+		branchdStartThreadTable(region + threadsAt)
+		head.threadTable = threadsAt
 	}
 	head.goroutines.Store(branchd.earlyGoroutines)
 	head.version = 2

@@ -14,7 +14,7 @@ type branchdValueTable struct {
 	candidate   uint32
 	votes, busy uint8
 	epoch       uint16
-	seats       [branchdSeats]struct{ key, count uint64 }
+	slots       [branchdSlots]struct{ key, count uint64 }
 }
 
 type branchdTypeName struct {
@@ -24,7 +24,7 @@ type branchdTypeName struct {
 
 const (
 	branchdTablesPerSite = 2
-	branchdSeats         = 7
+	branchdSlots         = 7
 	branchdKeyMask       = 1<<48 - 1
 	branchdNilKey        = 1
 	branchdTypeNames     = 8192
@@ -75,7 +75,7 @@ func _branchd_recordType(site uint64, x any) (none struct{}) {
 	return
 }
 
-// _branchd_record reports whether the key has just taken a seat. The runtime is preempted
+// _branchd_record reports whether the key has just taken a slot. The runtime is preempted
 // only at a stack check, and all that it calls is nosplit, so it stays on its thread.
 func _branchd_record(site, key uint64) bool {
 	tables := getg().m.branchdValueTables
@@ -86,24 +86,24 @@ func _branchd_record(site, key uint64) bool {
 	place := hash * branchdTablesPerSite
 	t := (*branchdValueTable)(unsafe.Pointer(tables + uintptr(site*branchdTablesPerSite+place>>32)*unsafe.Sizeof(branchdValueTable{})))
 	if epoch := uint16((*branchdRegionHead)(unsafe.Pointer(branchd.region)).valueEpoch); t.epoch != epoch {
-		for at := range uint64(branchdSeats) {
-			t.seat(at, 0, 0)
+		for at := range uint64(branchdSlots) {
+			t.fill(at, 0, 0)
 		}
 		t.epoch = epoch
 	}
 	t.total++
-	at := uint64(uint32(place)) * branchdSeats >> 32
-	for range branchdSeats {
-		switch seat := &t.seats[at]; seat.key & branchdKeyMask {
+	at := uint64(uint32(place)) * branchdSlots >> 32
+	for range branchdSlots {
+		switch slot := &t.slots[at]; slot.key & branchdKeyMask {
 		case key:
-			seat.count++
+			slot.count++
 			t.busy |= 1 << (at & 7)
 			return false
 		case 0:
-			t.seat(at, key, 1)
+			t.fill(at, key, 1)
 			return true
 		}
-		if at++; at == branchdSeats {
+		if at++; at == branchdSlots {
 			at = 0
 		}
 	}
@@ -119,19 +119,19 @@ func _branchd_record(site, key uint64) bool {
 	if t.votes < enough {
 		return false
 	}
-	t.seat(t.victim(), key, 1)
+	t.fill(t.victim(), key, 1)
 	t.candidate, t.votes = 0, 0
 	return true
 }
 
 //go:nosplit
-func (t *branchdValueTable) seat(at, key, count uint64) {
-	seat := &t.seats[at]
-	turn := seat.key&^branchdKeyMask + branchdKeyMask + 1
-	seat.key, seat.count = turn|key, turn|count
+func (t *branchdValueTable) fill(at, key, count uint64) {
+	slot := &t.slots[at]
+	generation := slot.key&^branchdKeyMask + branchdKeyMask + 1
+	slot.key, slot.count = generation|key, generation|count
 }
 
-// victim is the weakest seat that is not busy, if that is among the four weakest, or else the weakest of all.
+// victim is the weakest slot that is not busy, if that is among the four weakest, or else the weakest of all.
 //
 //go:nosplit
 func (t *branchdValueTable) victim() uint64 {
@@ -149,8 +149,8 @@ func (t *branchdValueTable) victim() uint64 {
 //go:nosplit
 func (t *branchdValueTable) weakest(spared uint8) (found uint64) {
 	least := ^uint64(0)
-	for at := range uint64(branchdSeats) {
-		if count := t.seats[at].count & branchdKeyMask; spared>>at&1 == 0 && count < least {
+	for at := range uint64(branchdSlots) {
+		if count := t.slots[at].count & branchdKeyMask; spared>>at&1 == 0 && count < least {
 			found, least = at, count
 		}
 	}

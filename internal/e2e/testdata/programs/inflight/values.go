@@ -52,7 +52,7 @@ func drifting(n int) (sum int) {
 	return sum
 }
 
-// crowd gives every seat of a site a count that no later window reaches.
+// crowd gives every slot of a site a count that no later window reaches.
 func crowd(n int) {
 	for i := range n {
 		drifting(30 + i%30)

@@ -105,8 +105,8 @@ func (t *target) Peek() (burst.Instant, error) {
 
 func (t *target) instant(r *reading) burst.Instant {
 	return burst.Instant{
-		Values: r.values[:t.table.CounterCount], Doubts: burst.Doubts{InFlight: r.end.InFlight, Strays: r.head.Strays},
-		Crowded: r.head.EverShared, Sharing: r.head.Sharing,
+		Values: r.values[:t.table.CounterCount], Caveats: burst.Caveats{InFlight: r.end.InFlight, UnplacedPanics: r.head.UnplacedPanics},
+		EverShared: r.head.EverShared, Sharing: r.head.Sharing,
 	}
 }
 
@@ -118,13 +118,13 @@ func (t *target) CPU() (time.Duration, error) {
 	return cpu, err
 }
 
-func (t *target) Resolve(values []uint64, doubts burst.Doubts, only []int) (branch.Counts, []int, error) {
+func (t *target) Resolve(values []uint64, caveats burst.Caveats, only []int) (branch.Counts, []int, error) {
 	needed := make([]bool, len(t.table.Units))
 	for _, function := range only {
 		unit, _ := slices.BinarySearch(t.layout.unitEnds, function+1)
 		needed[unit] = true
 	}
-	resolver, first := t.newResolver(doubts), 0
+	resolver, first := t.newResolver(caveats), 0
 	var firsts []int
 	for i, unit := range t.table.Units {
 		if only == nil || needed[i] {

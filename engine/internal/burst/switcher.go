@@ -11,23 +11,23 @@ import (
 type phase int
 
 const (
-	dark phase = iota
-	// inBurst is a sample of the dark time around it.
+	betweenBursts phase = iota
+	// inBurst is a sample of the off time around it.
 	inBurst
-	// inControl follows a burst, with only witnesses on. It is dark time too.
+	// inControl follows a burst, with only references on. It is off time too.
 	inControl
 	// inOverride is counting for as long as someone else pays for it.
 	inOverride
 )
 
-// A Window is one holder's bursts. Call Begin, Run, End and Counts, one after the other.
+// A Switcher runs one holder's bursts, for one window. Call Begin, Run, End and Counts, one after the other.
 // Times that are floats are nanoseconds.
-type Window struct {
+type Switcher struct {
 	target    Target
 	functions [][]int
 	options   Options
 
-	budget budget
+	budget burstBudget
 	cold   survey
 	hot    []*hotFunction
 	// hotIndexes are those of hot, among functions.
@@ -36,38 +36,38 @@ type Window struct {
 	phase phase
 	// since is the CPU time at which the phase began, and until the one at which a burst or control ends.
 	since, until float64
-	// darkTime is the dark time up to since. The next burst is due at the dark time burstAt,
+	// offTime is the off time up to since. The next burst is due at the off time burstAt,
 	// and its cycle ends at cycleEnd.
-	darkTime, burstAt, cycleEnd float64
+	offTime, burstAt, cycleEnd float64
 	// opening is the reading with which the phase began, first the window's, and last its final one.
 	opening, first, last Instant
 	// cpu is the latest CPU time seen, and moved the wall time at which it last grew.
 	cpu   float64
 	moved time.Duration
 	// shared says that another holder has counted in bursts since the latest burst began.
-	shared    bool
-	witnesses []int
-	bursts    int
-	doubts    Doubts
+	shared     bool
+	references []int
+	bursts     int
+	caveats    Caveats
 	// trouble is why the latest switch that failed did so.
 	trouble error
 }
 
-// NewWindow is given each function's counters.
-func NewWindow(target Target, functions [][]int, options Options) *Window {
-	return &Window{target: target, functions: functions, options: options}
+// NewSwitcher is given each function's counters.
+func NewSwitcher(target Target, functions [][]int, options Options) *Switcher {
+	return &Switcher{target: target, functions: functions, options: options}
 }
 
 // Begin is given the instant at which everything went on.
-func (w *Window) Begin(first Instant) {
+func (w *Switcher) Begin(first Instant) {
 	w.first, w.cpu, w.since = first, float64(first.CPU), float64(first.CPU)
 	w.budget = newBudget(w.options, first)
 	w.cold = newSurvey(w.functions, first)
-	w.doubt(first)
+	w.addCaveats(first)
 }
 
 // Run switches hot functions until the target's Sleep says to stop, or it is gone.
-func (w *Window) Run() {
+func (w *Switcher) Run() {
 	const longestRest = 5 * time.Second
 	var rest time.Duration
 	for w.target.Sleep(max(w.nap(), rest)) {
@@ -84,7 +84,7 @@ func (w *Window) Run() {
 
 // nap is how long nothing can become due. Waking can take most of a millisecond, in Go's
 // scheduler and the kernel's, and a target that fills every core pays for that.
-func (w *Window) nap() time.Duration {
+func (w *Switcher) nap() time.Duration {
 	const longest = 250 * time.Millisecond
 	now, shortest := w.target.Elapsed(), time.Millisecond
 	if now-w.moved > time.Second {
@@ -98,14 +98,14 @@ func (w *Window) nap() time.Duration {
 }
 
 // due is the CPU time at which the phase ends.
-func (w *Window) due() (cpu float64, waiting bool) {
-	if w.phase == dark {
-		return w.since + w.burstAt - w.darkTime, len(w.hot) > 0
+func (w *Switcher) due() (cpu float64, waiting bool) {
+	if w.phase == betweenBursts {
+		return w.since + w.burstAt - w.offTime, len(w.hot) > 0
 	}
 	return w.until, w.phase != inOverride
 }
 
-func (w *Window) step() error {
+func (w *Switcher) step() error {
 	cpu, err := w.target.CPU()
 	if err != nil {
 		return err
@@ -134,10 +134,10 @@ func (w *Window) step() error {
 	case w.phase == inOverride:
 		return w.switchOff()
 	case !waiting || w.cpu < due:
-		if w.phase == dark {
+		if w.phase == betweenBursts {
 			return w.demote()
 		}
-	case w.phase == dark:
+	case w.phase == betweenBursts:
 		w.shared = shared
 		return w.switchOn(inBurst)
 	case w.phase == inBurst:
@@ -148,31 +148,31 @@ func (w *Window) step() error {
 	return nil
 }
 
-func (w *Window) keep(change Change) (Instant, error) {
+func (w *Switcher) keep(change Change) (Instant, error) {
 	instant, err := w.target.Keep(change)
 	w.budget.payPause(instant)
 	if err == nil {
 		w.cpu = max(w.cpu, float64(instant.CPU))
-		w.doubt(instant)
+		w.addCaveats(instant)
 	}
 	return instant, err
 }
 
-func (w *Window) doubt(instant Instant) {
-	w.doubts.Switched = w.doubts.Switched || instant.Doubts.Switched
-	w.doubts.Crowded = w.doubts.Crowded || instant.Sharing > 0 || instant.Crowded != w.first.Crowded
+func (w *Switcher) addCaveats(instant Instant) {
+	w.caveats.Switched = w.caveats.Switched || instant.Caveats.Switched
+	w.caveats.Shared = w.caveats.Shared || instant.Sharing > 0 || instant.EverShared != w.first.EverShared
 }
 
 // enter begins a phase, at the latest CPU time.
-func (w *Window) enter(next phase, opening Instant) {
-	if w.phase == dark || w.phase == inControl {
-		w.darkTime += w.cpu - w.since
+func (w *Switcher) enter(next phase, opening Instant) {
+	if w.phase == betweenBursts || w.phase == inControl {
+		w.offTime += w.cpu - w.since
 	}
 	w.phase, w.since, w.opening = next, w.cpu, opening
 	w.until = w.cpu + w.budget.burstLength()
 }
 
-func (w *Window) switchOn(next phase) error {
+func (w *Switcher) switchOn(next phase) error {
 	instant, err := w.keep(Change{Hot: w.hotIndexes, On: true})
 	if err == nil {
 		w.enter(next, instant)
@@ -181,22 +181,22 @@ func (w *Window) switchOn(next phase) error {
 }
 
 // switchOff ends a burst or an override. Functions that have become hot go off in the same pause.
-func (w *Window) switchOff() error {
+func (w *Switcher) switchOff() error {
 	sample := w.phase == inBurst
 	fresh := w.cold.choose(0)
-	var witnesses []int
+	var references []int
 	if sample && !w.shared {
-		witnesses = w.chooseWitnesses()
+		references = w.chooseReferences()
 	}
-	instant, err := w.keep(Change{Hot: append(w.hotIndexes, fresh...), Witnesses: witnesses})
+	instant, err := w.keep(Change{Hot: append(w.hotIndexes, fresh...), References: references})
 	if err != nil {
 		return err
 	}
 	w.collect(instant, sample)
-	if w.witnesses = witnesses; len(witnesses) > 0 {
+	if w.references = references; len(references) > 0 {
 		w.enter(inControl, instant)
 	} else {
-		w.enter(dark, Instant{})
+		w.enter(betweenBursts, Instant{})
 	}
 	w.promote(fresh, instant)
 	if sample {
@@ -206,7 +206,7 @@ func (w *Window) switchOff() error {
 }
 
 // demote switches off the functions that have become hot, if that is worth a pause.
-func (w *Window) demote() error {
+func (w *Switcher) demote() error {
 	fresh := w.cold.choose(w.budget.pause)
 	if len(fresh) == 0 {
 		return nil
@@ -216,19 +216,19 @@ func (w *Window) demote() error {
 	if err != nil {
 		return err
 	}
-	w.enter(dark, Instant{})
+	w.enter(betweenBursts, Instant{})
 	if w.promote(fresh, instant); old == 0 {
-		w.cycleEnd = w.darkTime
-		w.budget.drag = w.cold.drag
+		w.cycleEnd = w.offTime
+		w.budget.overhead = w.cold.overhead
 		w.planCycle()
 	}
 	return nil
 }
 
 // promote takes in functions that were on from the window's start until an instant.
-func (w *Window) promote(fresh []int, instant Instant) {
+func (w *Switcher) promote(fresh []int, instant Instant) {
 	for _, index := range fresh {
-		f := newHotFunction(w.functions[index], w.darkTime, w.cold.latest(index))
+		f := newHotFunction(w.functions[index], w.offTime, w.cold.latest(index))
 		f.add(w.between(f.counters, w.first, instant), inFlightBetween(index, w.first, instant))
 		w.hot, w.hotIndexes = append(w.hot, f), append(w.hotIndexes, index)
 	}
@@ -236,14 +236,14 @@ func (w *Window) promote(fresh []int, instant Instant) {
 }
 
 // between returns what counters that should have been on counted from one instant to another.
-func (w *Window) between(counters []int, from, to Instant) []uint64 {
+func (w *Switcher) between(counters []int, from, to Instant) []uint64 {
 	counts := make([]uint64, len(counters))
 	for i, counter := range counters {
 		if to.Values[counter] >= from.Values[counter] {
 			counts[i] = to.Values[counter] - from.Values[counter]
 		}
 		if to.Values[counter] < from.Values[counter] || to.WasOff != nil && to.WasOff[counter] {
-			w.doubts.Switched = true
+			w.caveats.Switched = true
 		}
 	}
 	return counts
@@ -251,15 +251,15 @@ func (w *Window) between(counters []int, from, to Instant) []uint64 {
 
 // inFlightBetween bounds the error of what a function derives from one instant to another.
 func inFlightBetween(function int, from, to Instant) uint64 {
-	return from.Doubts.InFlight.Of(function) + to.Doubts.InFlight.Of(function) + straysBetween(from, to)
+	return from.Caveats.InFlight.Of(function) + to.Caveats.InFlight.Of(function) + unplacedPanicsBetween(from, to)
 }
 
-func straysBetween(from, to Instant) uint64 {
-	return to.Doubts.Strays - min(from.Doubts.Strays, to.Doubts.Strays)
+func unplacedPanicsBetween(from, to Instant) uint64 {
+	return to.Caveats.UnplacedPanics - min(from.Caveats.UnplacedPanics, to.Caveats.UnplacedPanics)
 }
 
 // collect takes what the hot functions counted since the phase began.
-func (w *Window) collect(closing Instant, sample bool) {
+func (w *Switcher) collect(closing Instant, sample bool) {
 	counts := make([][]uint64, len(w.hot))
 	var increments, busiest float64
 	for i, f := range w.hot {
@@ -274,49 +274,49 @@ func (w *Window) collect(closing Instant, sample bool) {
 	}
 	var s span
 	s.cpu, s.unsure = w.working(closing)
-	s.drag = w.options.Prices.drag(increments, busiest, s.cpu)
+	s.overhead = w.options.Prices.overhead(increments, busiest, s.cpu)
 	// If branchd was late, the cycle was that much longer.
-	w.cycleEnd = max(w.cycleEnd, w.darkTime)
-	var drag float64
+	w.cycleEnd = max(w.cycleEnd, w.offTime)
+	var overhead float64
 	for i, f := range w.hot {
 		s.inFlight = float64(inFlightBetween(w.hotIndexes[i], w.opening, closing))
 		f.addBurst(sampled{s, counts[i]}, w.cycleEnd)
-		drag += total(counts[i]) / max(increments, 1) * f.pace.dragAtMost(s.drag)
+		overhead += total(counts[i]) / max(increments, 1) * f.pace.overheadAtMost(s.overhead)
 	}
 	w.bursts++
-	w.budget.payBurst(drag, s.cpu)
+	w.budget.payBurst(overhead, s.cpu)
 }
 
 // working is the phase's CPU time without what threads spent on the pauses and on cold caches, and how far that may be off.
-func (w *Window) working(closing Instant) (cpu, unsure float64) {
+func (w *Switcher) working(closing Instant) (cpu, unsure float64) {
 	cpu = max(w.cpu-w.since, 1)
 	cold := min(2*w.options.Prices.Cold*w.budget.lostIn(w.opening), cpu/3)
 	unsure = min(float64(closing.Threads)*w.options.Prices.Stop+cold, cpu) / 2
 	return cpu - unsure, unsure
 }
 
-func (w *Window) planCycle() {
+func (w *Switcher) planCycle() {
 	length := w.budget.cycleLength(w.cpu)
 	w.burstAt = w.cycleEnd + w.options.Random.Float64()*length
 	w.cycleEnd += length
 }
 
 // End is given the window's final reading.
-func (w *Window) End(last Instant) {
+func (w *Switcher) End(last Instant) {
 	w.last, w.cpu = last, max(w.cpu, float64(last.CPU))
-	w.doubt(last)
+	w.addCaveats(last)
 	w.budget.payPause(last)
 	if w.phase == inBurst || w.phase == inOverride {
 		w.collect(last, false) // a burst that was cut short may be too short to go by
 	}
-	w.enter(dark, Instant{})
+	w.enter(betweenBursts, Instant{})
 	for _, f := range w.hot {
-		f.finish(w.darkTime)
+		f.finish(w.offTime)
 	}
 }
 
 // Switched reports, after Counts, whether sites were off when they should have been on.
-func (w *Window) Switched() bool { return w.doubts.Switched }
+func (w *Switcher) Switched() bool { return w.caveats.Switched }
 
 func total[T uint64 | float64](counts []T) (sum float64) {
 	for _, count := range counts {

@@ -1,10 +1,10 @@
-// Package leads works out which outcomes the conditional jumps of a prepared program
+// Package join works out which outcomes the conditional jumps of a prepared program
 // decide. The compiler inverts, copies and threads conditions, so neither a jump's line
 // nor its sense says that. The sites do: each stands at the start of an outcome.
 //
 // A decision is joined only if, in all the functions that were observed, each execution
 // of it passes exactly one labelled way of a jump. Anything less would skew its bias.
-package leads
+package join
 
 import (
 	"cmp"
@@ -22,8 +22,8 @@ import (
 // maxTime bounds the work that one file can cause. A sound one takes a small part of it.
 const maxTime = 20 * time.Second
 
-// Join sets the Leads and Implies of a program's jumps.
-func Join(file *os.File, jumps []branch.Jump) {
+// Jumps sets the Leads and Implies of a program's jumps.
+func Jumps(file *os.File, jumps []branch.Jump) {
 	if len(jumps) == 0 {
 		return
 	}
@@ -54,7 +54,7 @@ func Join(file *os.File, jumps []branch.Jump) {
 		for side, labels := range sides {
 			for _, label := range labels {
 				switch {
-				case label.doubtful:
+				case label.uncertain:
 				case !label.implied && j.Leads[side] == branch.Step{}:
 					j.Leads[side] = label.step()
 				case j.Observed.Evidence == branch.LBR:

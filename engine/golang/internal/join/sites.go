@@ -1,4 +1,4 @@
-package leads
+package join
 
 import (
 	"github.com/branchd/branchd/engine/golang/internal/image"
@@ -134,7 +134,7 @@ func (g *graph) labelBySites(l labels) {
 		for n := 0; from >= 0 && next[from] >= 0; n++ {
 			o := g.sites[next[from]]
 			if n >= longest {
-				o.doubtful = true
+				o.uncertain = true
 			}
 			if n == 2*longest { // a loop that nothing ends
 				return
@@ -146,7 +146,7 @@ func (g *graph) labelBySites(l labels) {
 		}
 	}
 	for _, root := range g.roots {
-		chain(root, func(o outcome, _ bool) { o.doubtful = true })
+		chain(root, func(o outcome, _ bool) { o.uncertain = true })
 	}
 	for i, in := range g.code {
 		if in.Kind != x86.Conditional || next[i] != elsewhere {
@@ -166,7 +166,7 @@ func (g *graph) labelBySites(l labels) {
 		// A jump table may go straight to a clause that comparisons go to as well. The body
 		// of a range over a function is a function of its own, which no jump leads to.
 		if o.Kind == "switch" && g.hasTable || o.Kind == "range" && o.hasAllSites() && !present[outcome{o.decision, 1 - o.index}] {
-			o.doubtful = true
+			o.uncertain = true
 		}
 	}
 }

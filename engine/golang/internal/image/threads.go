@@ -2,9 +2,9 @@ package image
 
 import "unsafe"
 
-// A Board is the part of the region in which the runtime shows what its threads and
+// A ThreadTable is the part of the region in which the runtime shows what its threads and
 // goroutines are doing. The process writes it at any time, so its fields are read atomically.
-type Board struct {
+type ThreadTable struct {
 	// Gate holds the id of a thread of branchd's while that pauses the process. No resting
 	// thread wakes until it is cleared. It is a robust futex, so it opens if the holder dies.
 	Gate uint32
@@ -28,18 +28,18 @@ type Board struct {
 	Calls [MaxCalls][64]uint32
 }
 
-// The sizes of a Board.
+// The sizes of a ThreadTable.
 const (
-	MaxSlabs  = 4096
-	MaxCalls  = 1024
-	BoardSize = int(unsafe.Sizeof(Board{}))
+	MaxSlabs        = 4096
+	MaxCalls        = 1024
+	ThreadTableSize = int(unsafe.Sizeof(ThreadTable{}))
 )
 
 // A Thread is the state of a slab's owner.
 type Thread struct {
-	// Turns is odd while the thread is awake: it has a P, and is neither in the kernel
+	// Sequence is odd while the thread is awake: it has a P, and is neither in the kernel
 	// nor in C. Only then can it run a site. It grows at each change.
-	Turns uint64
+	Sequence uint64
 	// ID is the thread's own view of its id, or 0 once it has left.
 	ID uint64
 	// Running is the address of the g that it has taken up, or 0 if that is none or the

@@ -61,9 +61,9 @@ func (t *target) someSpans(only func(index int) bool, visit func(index int, span
 }
 
 func (t *target) State() (engine.State, error) {
-	if t.board != nil {
+	if t.threadTable != nil {
 		// The caller has the turn, so whoever left it shut is dead. Older kernels can fail to open it after an OOM kill.
-		atomic.StoreUint32(&t.board.Gate, 0)
+		atomic.StoreUint32(&t.threadTable.Gate, 0)
 	}
 	on, trapped := 0, false
 	err := t.eachSpan(func(_ int, span image.Span, code []byte) error {
@@ -120,8 +120,8 @@ type patch struct {
 }
 
 func (t *target) apply(p *patch, paused *pause) error {
-	if p.someStart && paused.stranger != 0 {
-		return strangerError(paused.stranger)
+	if p.someStart && paused.foreignGS != 0 {
+		return foreignGSError(paused.foreignGS)
 	}
 	for _, w := range p.writes {
 		if err := t.write(w); err != nil {
@@ -246,9 +246,9 @@ func (t *target) write(w write) error {
 }
 
 // surveySegments makes sure, once, that no site would write outside the region. A pause
-// checks the threads that it stops, but with a board those are few.
+// checks the threads that it stops, but with a thread table those are few.
 func (t *target) surveySegments() error {
-	if t.surveyed || t.board == nil {
+	if t.surveyed || t.threadTable == nil {
 		return nil
 	}
 	// Any other thread gets its GS base as it first comes into Go.
@@ -261,13 +261,13 @@ func (t *target) surveySegments() error {
 	threads, err := t.process.Survey(ids)
 	for _, thread := range threads {
 		if _, ours := t.slabOf(thread); !ours {
-			return strangerError(thread.ID)
+			return foreignGSError(thread.ID)
 		}
 	}
 	t.surveyed = err == nil
 	return err
 }
 
-func strangerError(thread int) error {
+func foreignGSError(thread int) error {
 	return fmt.Errorf("thread %d uses the GS register for itself, and counters need it: build this program with plain `go`", thread)
 }

@@ -1,4 +1,4 @@
-package leads
+package join
 
 import (
 	"slices"
@@ -38,12 +38,12 @@ func (g *graph) labelHeads(p *program, l labels) {
 		found, head := f.head(site, o)
 		inHeads[o.decision] = append(inHeads[o.decision], head...)
 		if found == nil {
-			o.doubtful = true
+			o.uncertain = true
 		}
 		for w, index := range found {
 			// Two copies in a row can be taken for one head.
 			if slices.ContainsFunc(l[w], func(other label) bool { return other.decision == o.decision }) {
-				o.doubtful = true
+				o.uncertain = true
 			}
 			l[w] = append(l[w], label{outcome: outcome{o.decision, index}})
 		}
@@ -51,11 +51,11 @@ func (g *graph) labelHeads(p *program, l labels) {
 	// The lines of a condition are not all known where its block is empty. The walk back
 	// then stops short, and leaves jumps of the first line behind.
 	for d, head := range inHeads {
-		if d.doubtful || d.Kind != "if" && d.Kind != "loop" {
+		if d.uncertain || d.Kind != "if" && d.Kind != "loop" {
 			continue
 		}
 		for jump := range f.frames {
-			d.doubtful = d.doubtful || f.depthIn(d, jump) >= 0 && !slices.Contains(head, jump)
+			d.uncertain = d.uncertain || f.depthIn(d, jump) >= 0 && !slices.Contains(head, jump)
 		}
 	}
 }

@@ -24,8 +24,8 @@ type Program struct {
 	Why, Remedy string
 }
 
-// A roll lists the programs that were seen to start, and the processes that were heard from.
-type roll struct {
+// A startLog lists the programs that were seen to start, and the processes that were heard from.
+type startLog struct {
 	mutex    sync.Mutex
 	programs map[fileVersion]*Program
 	starts   []start
@@ -47,17 +47,17 @@ type fileVersion struct {
 	changed       syscall.Timespec
 }
 
-func newRoll() *roll {
-	return &roll{programs: map[fileVersion]*Program{}, idle: map[int]start{}, started: map[int]int{}, heard: map[int]int{}}
+func newStartLog() *startLog {
+	return &startLog{programs: map[fileVersion]*Program{}, idle: map[int]start{}, started: map[int]int{}, heard: map[int]int{}}
 }
 
-func (r *roll) hear(pid int) {
+func (r *startLog) hear(pid int) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.heard[pid]++
 }
 
-func (r *roll) has(pid int) bool {
+func (r *startLog) has(pid int) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.started[pid] > 0
@@ -73,7 +73,7 @@ func (c *Collector) Started(pid int, path string, file *os.File) {
 		stat := info.Sys().(*syscall.Stat_t)
 		version = fileVersion{stat.Dev, stat.Ino, stat.Ctim}
 	}
-	r := c.roll
+	r := c.log
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	program, known := r.programs[version]
@@ -92,7 +92,7 @@ func (c *Collector) Started(pid int, path string, file *os.File) {
 
 // Generates records that the program last started in a process generates machine code.
 func (c *Collector) Generates(pid int) {
-	r := c.roll
+	r := c.log
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if s, found := r.idle[pid]; found {
@@ -101,7 +101,7 @@ func (c *Collector) Generates(pid int) {
 	}
 }
 
-func (r *roll) add(s start) {
+func (r *startLog) add(s start) {
 	if r.starts = append(r.starts, s); s.program.HandsOver {
 		r.started[s.pid]++
 	}
@@ -110,7 +110,7 @@ func (r *roll) add(s start) {
 // Excuse records processes that ran none of the user's code if they handed nothing over, such as one killed as it started.
 func (c *Collector) Excuse(pids []int) {
 	for _, pid := range pids {
-		c.roll.hear(pid)
+		c.log.hear(pid)
 	}
 }
 
@@ -118,7 +118,7 @@ func (c *Collector) Excuse(pids []int) {
 // handed nothing over may have run, and notes that name such processes.
 func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes) {
 	const maxNotes = 5
-	for _, starts := range c.roll.missed() {
+	for _, starts := range c.log.missed() {
 		program, before := starts[0].program, len(short)
 		for i := range files {
 			if program.Holds(&files[i]) {
@@ -143,7 +143,7 @@ func (c *Collector) Uncounted(files []branch.File) (short []*branch.File, notes 
 }
 
 // missed returns the starts that no greeting answers, by program.
-func (r *roll) missed() (byProgram [][]start) {
+func (r *startLog) missed() (byProgram [][]start) {
 	index := map[*Program]int{}
 	for _, s := range r.starts {
 		if s.program.HandsOver && r.heard[s.pid] >= r.started[s.pid] {

@@ -1,4 +1,4 @@
-package leads
+package join
 
 import (
 	"debug/elf"
@@ -36,8 +36,8 @@ type decision struct {
 	function *branch.Function
 	// counters are those that each count one of its outcomes.
 	counters []int
-	// doubtful is set once it has executions that no label accounts for, or that two do.
-	doubtful bool
+	// uncertain is set once it has executions that no label accounts for, or that two do.
+	uncertain bool
 }
 
 // hasAllSites is false where a spanning tree has left some outcome's count to be derived.

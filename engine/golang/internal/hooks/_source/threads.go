@@ -1,6 +1,6 @@
-// This file is compiled into the runtime of a prepared program. It keeps the board,
+// This file is compiled into the runtime of a prepared program. It keeps the thread table,
 // which tells branchd the threads that can be running sites, and holds the others at
-// a gate while those are paused. Under tree placement the board also shows the
+// a gate while those are paused. Under tree placement the thread table also shows the
 // goroutines that may be between two sites. Package image gives the layout.
 
 package runtime
@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-type branchdBoard struct {
+type branchdThreadTable struct {
 	gate                      uint32
 	threadsUsed, unplaced     atomic.Uint32
 	traits                    uint32
@@ -25,7 +25,7 @@ type branchdBoard struct {
 }
 
 type branchdThread struct {
-	turns                uint64
+	sequence             uint64
 	id                   uint64
 	running, current, g0 uintptr
 	_                    [24]byte
@@ -36,7 +36,7 @@ type branchdCall [64]uint32
 const (
 	branchdMaxCalls = 1024
 	branchdDerives  = 1 // a trait
-	// branchdUnplaced stands for a call that the board has no room for.
+	// branchdUnplaced stands for a call that the thread table has no room for.
 	branchdUnplaced = branchdMaxCalls + 1
 )
 
@@ -44,11 +44,13 @@ const (
 var branchdTraits uint32
 
 //go:nosplit
-func branchdTheBoard() *branchdBoard { return (*branchdBoard)(unsafe.Pointer(branchd.board)) }
+func branchdTheThreadTable() *branchdThreadTable {
+	return (*branchdThreadTable)(unsafe.Pointer(branchd.threadTable))
+}
 
-func branchdStartBoard(address uintptr) {
-	branchd.board = address
-	b, saved := branchdTheBoard(), unsafe.Offsetof(g0.sched)
+func branchdStartThreadTable(address uintptr) {
+	branchd.threadTable = address
+	b, saved := branchdTheThreadTable(), unsafe.Offsetof(g0.sched)
 	b.traits = branchdTraits
 	b.savedSP = uint32(saved + unsafe.Offsetof(g0.sched.sp))
 	b.savedPC = uint32(saved + unsafe.Offsetof(g0.sched.pc))
@@ -57,25 +59,25 @@ func branchdStartBoard(address uintptr) {
 	b.text = firstmoduledata.text
 }
 
-// branchdJoinBoard gives the thread the entry that goes with its slab.
-func branchdJoinBoard(slab uintptr) {
-	if branchd.board == 0 {
+// branchdJoinThreadTable gives the thread the entry that goes with its slab.
+func branchdJoinThreadTable(slab uintptr) {
+	if branchd.threadTable == 0 {
 		return
 	}
-	b, mp := branchdTheBoard(), getg().m
+	b, mp := branchdTheThreadTable(), getg().m
 	for used := b.threadsUsed.Load(); uintptr(used) <= slab && !b.threadsUsed.CompareAndSwap(used, uint32(slab+1)); {
 		used = b.threadsUsed.Load()
 	}
 	t := &b.threads[slab]
 	t.id, t.current, t.g0 = uint64(gettid()), uintptr(unsafe.Pointer(&mp.curg)), uintptr(unsafe.Pointer(mp.g0))
 	mp.branchdThread = uintptr(unsafe.Pointer(t))
-	if mp.p != 0 { // the first thread got one before there was a board
+	if mp.p != 0 { // the first thread got one before there was a thread table
 		branchdWake()
 	}
 }
 
 //go:nosplit
-func branchdLeaveBoard() {
+func branchdLeaveThreadTable() {
 	if t := branchdOwnThread(); t != nil {
 		branchdRest()
 		t.id, t.running = 0, 0
@@ -92,8 +94,8 @@ func branchdOwnThread() *branchdThread {
 }
 
 // branchdWake runs as a thread gets a P, or comes back from the kernel or from C.
-// It tells the board before it looks at the gate, and branchd shuts the gate before
-// it looks at the board. So either this thread waits, or branchd stops it.
+// It tells the thread table before it looks at the gate, and branchd shuts the gate before
+// it looks at the thread table. So either this thread waits, or branchd stops it.
 //
 //go:nosplit
 func branchdWake() {
@@ -103,8 +105,8 @@ func branchdWake() {
 	}
 	// The gate is a robust futex: the kernel takes its holder's id out when that dies.
 	const holder, futexWait = 1<<30 - 1, 0
-	for gate := &branchdTheBoard().gate; ; {
-		atomic.Xchg64(&t.turns, t.turns|1)
+	for gate := &branchdTheThreadTable().gate; ; {
+		atomic.Xchg64(&t.sequence, t.sequence|1)
 		word := atomic.Load(gate)
 		if word&holder == 0 {
 			return
@@ -122,7 +124,7 @@ var branchdGateNap = timespec{tv_nsec: 10e6}
 //go:nosplit
 func branchdRest() {
 	if t := branchdOwnThread(); t != nil {
-		t.turns = (t.turns + 1) &^ 1
+		t.sequence = (t.sequence + 1) &^ 1
 	}
 }
 
@@ -143,9 +145,9 @@ func branchdRun(gp *g) {
 	if t := branchdOwnThread(); t != nil {
 		t.running = uintptr(unsafe.Pointer(gp))
 		if call := uintptr(gp.branchdCall); call == branchdUnplaced {
-			branchdTheBoard().unplaced.Add(-1)
+			branchdTheThreadTable().unplaced.Add(-1)
 		} else if call != 0 {
-			atomic.And64(&branchdTheBoard().taken[(call-1)/64], ^(1 << ((call - 1) % 64)))
+			atomic.And64(&branchdTheThreadTable().taken[(call-1)/64], ^(1 << ((call - 1) % 64)))
 		}
 	}
 	gp.branchdCall = 0
@@ -179,12 +181,12 @@ func branchdPark(gp *g) {
 	}
 }
 
-// branchdInterrupt puts the top of a goroutine's stack on the board, as it leaves its thread.
+// branchdInterrupt puts the top of a goroutine's stack in the thread table, as it leaves its thread.
 func branchdInterrupt(gp *g) {
 	if branchdTraits&branchdDerives == 0 || gp.branchdSystem || branchdOwnThread() == nil {
 		return
 	}
-	b := branchdTheBoard()
+	b := branchdTheThreadTable()
 	for i := range b.taken {
 		for bit := range 64 {
 			taken := atomic.Load64(&b.taken[i])

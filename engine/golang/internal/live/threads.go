@@ -11,43 +11,45 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// mapBoard leaves s.board nil if the program has none.
-func (s *slabs) mapBoard() error {
-	if s.head.Board == 0 {
+// mapThreadTable leaves s.thread table nil if the program has none.
+func (s *slabs) mapThreadTable() error {
+	if s.head.ThreadTable == 0 {
 		return nil
 	}
 	// The region is sealed against shrinking, so no access can raise SIGBUS.
-	if info, err := s.file.Stat(); err != nil || uint64(info.Size()) < s.head.Board+uint64(image.BoardSize) {
+	if info, err := s.file.Stat(); err != nil || uint64(info.Size()) < s.head.ThreadTable+uint64(image.ThreadTableSize) {
 		return image.ErrDamaged
 	}
-	mapped, err := unix.MmapPtr(int(s.file.Fd()), int64(s.head.Board), nil, uintptr(image.BoardSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapped, err := unix.MmapPtr(int(s.file.Fd()), int64(s.head.ThreadTable), nil, uintptr(image.ThreadTableSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return err
 	}
-	s.board = (*image.Board)(mapped)
-	s.traits = s.board.Traits
+	s.threadTable = (*image.ThreadTable)(mapped)
+	s.traits = s.threadTable.Traits
 	return nil
 }
 
-func (s *slabs) unmapBoard() {
-	if s.board != nil {
-		_ = unix.MunmapPtr(unsafe.Pointer(s.board), uintptr(image.BoardSize)) // it fails only for a bad address
-		s.board = nil
+func (s *slabs) unmapThreadTable() {
+	if s.threadTable != nil {
+		_ = unix.MunmapPtr(unsafe.Pointer(s.threadTable), uintptr(image.ThreadTableSize)) // it fails only for a bad address
+		s.threadTable = nil
 	}
 }
 
 // threadsUsed is the number of slabs that ever had an owner, the shared one included.
 func (s *slabs) threadsUsed() int {
-	return int(min(atomic.LoadUint32(&s.board.ThreadsUsed), s.head.Slabs))
+	return int(min(atomic.LoadUint32(&s.threadTable.ThreadsUsed), s.head.Slabs))
 }
 
-func (s *slabs) turns(slab int) uint64 { return atomic.LoadUint64(&s.board.Threads[slab].Turns) }
+func (s *slabs) sequence(slab int) uint64 {
+	return atomic.LoadUint64(&s.threadTable.Threads[slab].Sequence)
+}
 
 func (s *slabs) threadID(slab int) int {
-	return int(int32(atomic.LoadUint64(&s.board.Threads[slab].ID)))
+	return int(int32(atomic.LoadUint64(&s.threadTable.Threads[slab].ID)))
 }
 
-func isAwake(turns uint64) bool { return turns%2 == 1 }
+func isAwake(sequence uint64) bool { return sequence%2 == 1 }
 
 // A pause is the process at one instant.
 type pause struct {
@@ -55,27 +57,27 @@ type pause struct {
 	// head is the region's, and owners has the stopped threads by their slabs, if it is gated.
 	head   image.RegionHead
 	owners map[int]process.Thread
-	// stranger is a stopped thread whose GS base is not branchd's, or 0.
-	stranger int
+	// foreignGS is a stopped thread whose GS base is not branchd's, or 0.
+	foreignGS int
 }
 
 var errMissedThread = errors.New("a thread that is awake was not stopped")
 
-// whilePaused calls work while no site can run. With a board it stops only the threads that are awake.
+// whilePaused calls work while no site can run. With a thread table it stops only the threads that are awake.
 func (t *target) whilePaused(work func(*pause) error) (process.Held, error) {
 	var gate *process.Gate
-	awake := map[int]uint64{} // the turns of each one's slab
-	if t.board != nil {
-		gate = &process.Gate{Word: &t.board.Gate, Awake: func() ([]int, bool) { return t.listAwake(awake) }}
+	awake := map[int]uint64{} // the sequence number of each one's slab
+	if t.threadTable != nil {
+		gate = &process.Gate{Word: &t.threadTable.Gate, Awake: func() ([]int, bool) { return t.listAwake(awake) }}
 	}
 	look := func(stopped *process.Pause) (err error) {
 		p := t.newPause(stopped)
 		if p.head, err = image.ReadRegionHead(t.file); err != nil {
 			return err
 		}
-		for slab, turns := range awake {
+		for slab, sequence := range awake {
 			// One that has rested since cannot pass the gate.
-			if _, found := p.owners[slab]; p.Gated && !found && t.turns(slab) == turns {
+			if _, found := p.owners[slab]; p.Gated && !found && t.sequence(slab) == sequence {
 				return errMissedThread
 			}
 		}
@@ -95,11 +97,11 @@ func (t *target) listAwake(awake map[int]uint64) (ids []int, known bool) {
 		return nil, false
 	}
 	for slab := 1; slab < t.threadsUsed(); slab++ {
-		turns, id := t.turns(slab), t.threadID(slab)
-		if isAwake(turns) {
-			awake[slab] = turns
+		sequence, id := t.sequence(slab), t.threadID(slab)
+		if isAwake(sequence) {
+			awake[slab] = sequence
 		}
-		if id != 0 && (isAwake(turns) || t.traits&image.RunsAtRest != 0) {
+		if id != 0 && (isAwake(sequence) || t.traits&image.RunsAtRest != 0) {
 			ids = append(ids, id)
 		}
 	}
@@ -110,7 +112,7 @@ func (t *target) newPause(stopped *process.Pause) *pause {
 	p := &pause{Pause: stopped, owners: make(map[int]process.Thread, len(stopped.Threads))}
 	for _, thread := range stopped.Threads {
 		if slab, ours := t.slabOf(thread); !ours {
-			p.stranger = thread.ID
+			p.foreignGS = thread.ID
 		} else if stopped.Gated { // only then is it no thread that has merely inherited the base
 			p.owners[slab] = thread
 		}
