@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // A program sends one message. It begins with the token from its environment or, if it
@@ -21,8 +23,8 @@ var (
 
 	excuses = map[string]error{
 		"e": errNothingToCount,
-		"p": errors.New("it is setuid or has file capabilities, and so keeps its counters to itself: run it without them"),
-		"r": errors.New("it could not make its counters: allow it memfd_create, and raise `ulimit -f` and `ulimit -v`"),
+		"p": branch.WithRemedy(errors.New("it is setuid or has file capabilities, and so keeps its counters to itself"), "run it without them"),
+		"r": branch.WithRemedy(errors.New("it could not make its counters"), "allow it memfd_create, and raise `ulimit -f` and `ulimit -v`"),
 	}
 )
 
@@ -59,7 +61,7 @@ func (c *Collector) receive(conn int) (g greeting, err error) {
 	case excuse != nil:
 		return g, excuse
 	}
-	return g, errors.New("branchd ran out of descriptors: raise `ulimit -n`")
+	return g, branch.WithRemedy(errors.New("branchd ran out of descriptors"), "raise `ulimit -n`")
 }
 
 // readMessage gives nothing if it fails.

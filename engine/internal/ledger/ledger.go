@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // Size is the number of bytes at the file's start that belong to the ledger.
@@ -47,7 +49,7 @@ func (l Ledger) TakeTurn() (release func(), err error) {
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("another branchd has been switching them for %v: if it is frozen, thaw or end it", patience)
+			return nil, branch.WithRemedy(fmt.Errorf("another branchd has been switching them for %v", patience), "if it is frozen, thaw or end it")
 		case <-time.After(time.Millisecond):
 		}
 	}

@@ -3,6 +3,9 @@
 package region
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -26,16 +30,18 @@ func Own(p *process.Process, name string, owner func(*os.File) (int, error)) (ow
 	}
 	files, err := find(p, name)
 	if errors.Is(err, os.ErrPermission) {
-		return nil, fmt.Errorf("%w: %s", err, process.PtraceRemedy)
+		return nil, branch.WithRemedy(err, process.PtraceRemedy)
 	} else if err == nil {
 		err = engine.ErrNotPrepared
 	}
 	for _, file := range files {
-		switch pid, ownerErr := owner(file); {
+		pid, ownerErr := owner(file)
+		switch ownerErr = cmp.Or(checkMapped(p, file), ownerErr); {
+		case errors.Is(ownerErr, errOnlyHeld):
 		case ownerErr != nil:
 			err = ownerErr
 		case pid != status.OwnPID:
-			err = fmt.Errorf("it was forked from process %d without exec, and such a child does not count: attach to the parent", pid)
+			err = branch.WithRemedy(fmt.Errorf("it was forked from process %d without exec, and such a child does not count", pid), "attach to the parent")
 		case own == nil:
 			own = file
 			continue
@@ -47,6 +53,32 @@ func Own(p *process.Process, name string, owner func(*os.File) (int, error)) (ow
 	}
 	return nil, err
 }
+
+// checkMapped gives errOnlyHeld unless a process has a region's first page mapped for writing, as its maker has.
+func checkMapped(p *process.Process, region *os.File) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(region.Fd()), &stat); err != nil {
+		return err
+	}
+	maps, err := p.OpenFile("maps", unix.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer maps.Close()
+	shared := fmt.Appendf(nil, "s 00000000 %02x:%02x %d ", unix.Major(stat.Dev), unix.Minor(stat.Dev), stat.Ino)
+	lines := bufio.NewScanner(maps)
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
+		if before, _, found := bytes.Cut(lines.Bytes(), shared); found && bytes.Contains(before, []byte(" rw")) {
+			return nil
+		}
+	}
+	return cmp.Or(lines.Err(), errOnlyHeld)
+}
+
+// errOnlyHeld is of a process that has another's region open, as a branchd has. Pids
+// cannot tell: in different namespaces the two may have the same.
+var errOnlyHeld = errors.New("the region is another process's")
 
 // find opens every memfd of the given name that the process holds open or, failing that, has mapped.
 func find(p *process.Process, name string) ([]*os.File, error) {

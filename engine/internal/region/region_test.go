@@ -1,11 +1,16 @@
 package region
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/internal/process"
 )
 
 func memfd(t *testing.T, name string, seals int) int {
@@ -52,5 +57,36 @@ func TestScanVisitsOnlyWhatWasWritten(t *testing.T) {
 	})
 	if err != nil || offsets != 4096+8+1<<29 || visited > 1<<22 {
 		t.Errorf("the ones' offsets add up to %d, after %d bytes (%v)", offsets, visited, err)
+	}
+}
+
+func TestARegionIsOnlyThatOfAProcessWhichMapsIt(t *testing.T) {
+	fd := memfd(t, "held", unix.F_SEAL_SHRINK)
+	defer unix.Close(fd)
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer self.Close()
+	own := func(maker int) error {
+		file, err := Own(self, "held", func(*os.File) (int, error) { return maker, nil })
+		file.Close()
+		return err
+	}
+	for _, maker := range []int{os.Getpid(), os.Getppid()} {
+		if err := own(maker); !errors.Is(err, engine.ErrNotPrepared) {
+			t.Errorf("a region of process %d that is only held open gives %v", maker, err)
+		}
+	}
+	page, err := unix.Mmap(fd, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Munmap(page) }()
+	if err := own(os.Getpid()); err != nil {
+		t.Errorf("its own region gives %v", err)
+	}
+	if err := own(os.Getppid()); err == nil || !strings.Contains(err.Error(), "forked") {
+		t.Errorf("its parent's region gives %v", err)
 	}
 }

@@ -19,7 +19,7 @@ const (
 	maxDecoded  = 768 << 20
 )
 
-var errDamaged = errors.New("the decision table is damaged: rebuild the program")
+var errDamaged = branch.WithRemedy(errors.New("the decision table is damaged"), "rebuild the program")
 
 var withheldNote = branch.CountsPartial.Notef("the counters did not all cover the same stretch of time, so counts that --placement tree derives from them are given as 0, and partial")
 
@@ -52,7 +52,7 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 		return errDamaged
 	}
 	if encoded[0] == 0 || encoded[0] > version {
-		return fmt.Errorf("the decision table has version %d, and this branchd reads up to %d: upgrade branchd", encoded[0], version)
+		return branch.WithRemedy(fmt.Errorf("the decision table has version %d, and this branchd reads up to %d", encoded[0], version), "upgrade branchd")
 	}
 	r.stored += len(encoded)
 	if err := r.unpack(encoded[1:]); err != nil {
@@ -98,7 +98,7 @@ func (r *Resolver) unpack(packed []byte) error {
 	r.buffer.Reset()
 	n, err := r.buffer.ReadFrom(io.LimitReader(r.inflate, int64(maxUnpacked-r.unpacked+1)))
 	if r.unpacked += int(n); r.unpacked > maxUnpacked {
-		return fmt.Errorf("the decision table is over %d MiB unpacked: rebuild with a narrower --include", maxUnpacked>>20)
+		return branch.WithRemedy(fmt.Errorf("the decision table is over %d MiB unpacked", maxUnpacked>>20), "rebuild with a narrower --include")
 	}
 	if err != nil {
 		return errDamaged

@@ -161,7 +161,7 @@ func Zeros(chosen pattern.Set, cmd *exec.Cmd, heard bool) (branch.Counts, error)
 		return branch.Counts{}, nil // not a Go project
 	} else if !isGo && !heard {
 		// The code may well have run, in a plain build.
-		return branch.Counts{}, errors.New("no Go program with counters ran: build it with `branchd go build`, and see that the command keeps GOFLAGS")
+		return branch.Counts{}, branch.WithRemedy(errors.New("no Go program with counters ran"), "build it with `branchd go build`, and see that the command keeps GOFLAGS")
 	}
 	args = append(args, "-e", "-export", "-deps", "-f", "{{if .Error}}!{{.ImportPath}}{{else}}{{.Export}}{{end}}", ownPackages(goPath, cmd))
 	for _, p := range chosen.Include {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+
+	"github.com/branchd/branchd/branch"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 )
 
 // ErrDamaged reports a table or region that no branchd wrote.
-var ErrDamaged = errors.New("its counter table is damaged: rebuild it with `branchd go build`")
+var ErrDamaged = branch.WithRemedy(errors.New("its counter table is damaged"), "rebuild it with `branchd go build`")
 
 // tableHead leads the table. After it come, as little-endian uint32s, each site's
 // offset from Text and each page's checksum; then for each unit the index of its
@@ -198,5 +200,5 @@ func ReadTable(read func([]byte) error) (*Table, error) {
 }
 
 func newerError(version uint32) error {
-	return fmt.Errorf("its counters have format %d, from a newer branchd: upgrade this one", version)
+	return branch.WithRemedy(fmt.Errorf("its counters have format %d, from a newer branchd", version), "upgrade this one")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 )
@@ -27,7 +28,7 @@ type forks struct {
 func (g *graph) labelHeads(p *program, l labels) {
 	var f *forks
 	inHeads := map[*decision][]int{}
-	for site := range g.code {
+	for site := range g.Code {
 		o := g.sites[site]
 		if o.decision == nil || o.hasAllSites() {
 			continue
@@ -62,26 +63,26 @@ func (g *graph) labelHeads(p *program, l labels) {
 
 func (g *graph) findForks(p *program) *forks {
 	f := &forks{graph: g, frames: map[int][]symbol.Frame{}, into: map[int][]way{}, entered: map[int]bool{}}
-	ends := g.ahead(func(i int) bool { return g.code[i].Kind == x86.Conditional })
+	ends := g.Ahead(func(i int) bool { return g.Code[i].Kind == x86.Conditional })
 	var jumps []int
 	var addresses []uint64
-	for i, in := range g.code {
-		failing := func(to int) bool { return to >= 0 && ends[to] == nowhere }
-		if in.Kind == x86.Conditional && !failing(g.to[i][0]) && !failing(g.to[i][1]) {
+	for i, in := range g.Code {
+		failing := func(to int) bool { return to >= 0 && ends[to] == flowgraph.Nowhere }
+		if in.Kind == x86.Conditional && !failing(g.To[i][0]) && !failing(g.To[i][1]) {
 			jumps, addresses = append(jumps, i), append(addresses, in.Address)
 		}
 	}
 	for i, frames := range p.framesAt(addresses) {
 		f.frames[jumps[i]] = frames
 	}
-	f.next = g.ahead(f.isFork)
+	f.next = g.Ahead(f.isFork)
 	for _, jump := range jumps {
 		for side := range 2 {
-			to := f.after(way{jump, side})
-			f.into[to] = append(f.into[to], way{jump, side})
+			to := f.after(way{From: jump, Side: side})
+			f.into[to] = append(f.into[to], way{From: jump, Side: side})
 		}
 	}
-	for _, root := range g.roots {
+	for _, root := range g.Roots {
 		f.entered[f.next[root]] = true
 	}
 	return f
@@ -94,10 +95,10 @@ func (f *forks) isFork(i int) bool {
 
 // after gives the fork that a way comes to first.
 func (f *forks) after(w way) int {
-	if to := f.to[w.jump][w.side]; to >= 0 {
+	if to := f.To[w.From][w.Side]; to >= 0 {
 		return f.next[to]
 	}
-	return elsewhere
+	return flowgraph.Elsewhere
 }
 
 // head gives the index of the outcome that each way out of a site's head leads to, and the
@@ -109,26 +110,26 @@ func (f *forks) head(site int, o outcome) (ways map[way]int, head []int) {
 	}
 	ways = map[way]int{}
 	for _, w := range leading {
-		if f.depthIn(o.decision, w.jump) < 0 {
+		if f.depthIn(o.decision, w.From) < 0 {
 			return nil, nil
 		}
-		if ways[w] = o.index; !slices.Contains(head, w.jump) {
-			head = append(head, w.jump)
+		if ways[w] = o.index; !slices.Contains(head, w.From) {
+			head = append(head, w.From)
 		}
 	}
 	const largest = 64
-	entry, before := nowhere, []way(nil)
+	entry, before := flowgraph.Nowhere, []way(nil)
 	for i := 0; i < len(head); i++ {
 		isEntry := f.entered[head[i]]
 		for _, w := range f.into[head[i]] {
-			if f.depthIn(o.decision, w.jump) < 0 {
+			if f.depthIn(o.decision, w.From) < 0 {
 				isEntry, before = true, append(before, w)
-			} else if !slices.Contains(head, w.jump) {
-				head = append(head, w.jump)
+			} else if !slices.Contains(head, w.From) {
+				head = append(head, w.From)
 			}
 		}
 		// The jumps of an inlined iterator need not be one to a trip.
-		if isEntry && entry != nowhere || len(head) > largest || o.Kind == "range" && f.depthIn(o.decision, head[i]) > 0 {
+		if isEntry && entry != flowgraph.Nowhere || len(head) > largest || o.Kind == "range" && f.depthIn(o.decision, head[i]) > 0 {
 			return nil, nil
 		}
 		if isEntry {
@@ -136,12 +137,12 @@ func (f *forks) head(site int, o outcome) (ways map[way]int, head []int) {
 		}
 	}
 	// An operator shares its line with the operands of others.
-	if entry == nowhere || len(head) > 1 && (o.Kind == "and" || o.Kind == "or") {
+	if entry == flowgraph.Nowhere || len(head) > 1 && (o.Kind == "and" || o.Kind == "or") {
 		return nil, nil
 	}
 	for _, jump := range head {
 		for side := range 2 {
-			w := way{jump, side}
+			w := way{From: jump, Side: side}
 			to := f.after(w)
 			if _, leads := ways[w]; leads || to != entry && slices.Contains(head, to) {
 				continue
@@ -160,14 +161,14 @@ func (f *forks) head(site int, o outcome) (ways map[way]int, head []int) {
 func (f *forks) waysTo(site int) (ways []way) {
 	seen := map[int]bool{site: true}
 	for todo := []int{site}; len(todo) > 0; todo = todo[1:] {
-		if todo[0] == 0 || len(f.from[todo[0]]) == 0 {
+		if todo[0] == 0 || len(f.From[todo[0]]) == 0 {
 			return nil
 		}
-		for _, w := range f.from[todo[0]] {
-			if f.isFork(w.jump) {
+		for _, w := range f.From[todo[0]] {
+			if f.isFork(w.From) {
 				ways = append(ways, w)
-			} else if !seen[w.jump] {
-				seen[w.jump], todo = true, append(todo, w.jump)
+			} else if !seen[w.From] {
+				seen[w.From], todo = true, append(todo, w.From)
 			}
 		}
 	}
@@ -179,12 +180,12 @@ func (f *forks) waysTo(site int) (ways []way) {
 // `ok := a && b; if ok`, so that a false a never comes to the head.
 func (f *forks) mayBeThreaded(d *decision, before []way, to int) bool {
 	return slices.ContainsFunc(before, func(w way) bool {
-		if f.after(way{w.jump, 1 - w.side}) != to {
+		if f.after(way{From: w.From, Side: 1 - w.Side}) != to {
 			return false
 		}
 		for i := range d.function.Decisions {
 			outer := &decision{Decision: &d.function.Decisions[i], file: d.file}
-			if outer.encloses(d.Line) && f.depthIn(outer, w.jump) >= 0 {
+			if outer.encloses(d.Line) && f.depthIn(outer, w.From) >= 0 {
 				return false
 			}
 		}

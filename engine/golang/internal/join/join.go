@@ -14,6 +14,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
@@ -86,13 +87,13 @@ func (p *program) labelFunction(code symbol.Code, jumps []*branch.Jump, found ma
 		i, ok := decoded.Index(j.At.Address)
 		// Probes watch each jump for a time of its own, so those of two jumps do not add up.
 		if ok && (j.Observed.Evidence == branch.LBR || l.decidesAlone(i, p)) {
-			found[j] = [2][]label{l[way{i, 0}], l[way{i, 1}]}
+			found[j] = [2][]label{l[way{From: i, Side: 0}], l[way{From: i, Side: 1}]}
 		}
 	}
 }
 
-// A way is a conditional jump, by its index, taken (side 0) or not (side 1).
-type way struct{ jump, side int }
+// A way is an edge out of a conditional jump.
+type way = flowgraph.Edge
 
 // A label says that an outcome follows each time that a way is gone.
 type label struct {
@@ -106,12 +107,12 @@ type labels map[way][]label
 
 // decidesAlone reports whether a jump stands for all executions of a decision in the program.
 func (l labels) decidesAlone(jump int, p *program) bool {
-	taken, passed := l[way{jump, 0}], l[way{jump, 1}]
+	taken, passed := l[way{From: jump, Side: 0}], l[way{From: jump, Side: 1}]
 	if len(taken) == 0 || len(passed) == 0 || taken[0].decision != passed[0].decision || p.isCopied(taken[0].decision) {
 		return false
 	}
 	for w, others := range l {
-		if w.jump != jump && slices.ContainsFunc(others, func(other label) bool { return other.decision == taken[0].decision }) {
+		if w.From != jump && slices.ContainsFunc(others, func(other label) bool { return other.decision == taken[0].decision }) {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
@@ -24,7 +25,7 @@ type program struct {
 	units   []image.Unit
 	read    map[int]bool
 	owners  map[int]outcome // by counter
-	callees map[uint64]callee
+	callees map[uint64]flowgraph.Callee
 	// sitesOf counts the sites of each counter. It is nil until needed.
 	sitesOf map[int]int
 }
@@ -58,7 +59,7 @@ func openProgram(file *os.File) *program {
 	if err != nil {
 		return nil
 	}
-	p := &program{file: file, read: map[int]bool{}, owners: map[int]outcome{}, callees: map[uint64]callee{}}
+	p := &program{file: file, read: map[int]bool{}, owners: map[int]outcome{}, callees: map[uint64]flowgraph.Callee{}}
 	if p.symbols, err = symbol.Open(file, info.Size()); err != nil || !p.symbols.IsGo() || p.symbols.Machine() != elf.EM_X86_64 {
 		return nil
 	}
@@ -138,17 +139,6 @@ func (p *program) framesAt(addresses []uint64) [][]symbol.Frame {
 	return frames
 }
 
-// A callee says what becomes of a call.
-type callee int
-
-const (
-	returns callee = iota
-	// panics is a panic that the source asks for.
-	panics
-	// failsCheck is the panic of a check that the compiler put in, as of an index.
-	failsCheck
-)
-
 // learnCallees looks up the functions at those addresses that are new.
 func (p *program) learnCallees(addresses []uint64) {
 	addresses = slices.DeleteFunc(addresses, func(address uint64) bool {
@@ -156,15 +146,15 @@ func (p *program) learnCallees(addresses []uint64) {
 		return known
 	})
 	for i, frames := range p.framesAt(addresses) {
-		p.callees[addresses[i]] = returns
+		p.callees[addresses[i]] = flowgraph.Returns
 		if len(frames) == 0 {
 			continue
 		}
 		switch name := frames[len(frames)-1].Function; {
 		case name == "runtime.gopanic":
-			p.callees[addresses[i]] = panics
+			p.callees[addresses[i]] = flowgraph.Leaves
 		case strings.HasPrefix(name, "runtime.panic"), strings.HasPrefix(name, "runtime.goPanic"):
-			p.callees[addresses[i]] = failsCheck
+			p.callees[addresses[i]] = flowgraph.FailsCheck
 		}
 	}
 }

@@ -70,7 +70,7 @@ func (t *target) SwitchSome(wants []burst.Want) (burst.Instant, error) {
 
 // readAround keeps the reading out of a switch's pause: a counter stands still before
 // its sites go on, and after they go off.
-func (t *target) readAround(apply func(*pause) error, p *patch, wants []burst.Want) (*reading, process.Held, error) {
+func (t *target) readAround(apply func(*pause) error, p *plan, wants []burst.Want) (*reading, process.Held, error) {
 	r, err := t.read()
 	if err != nil {
 		return nil, process.Held{}, err

@@ -19,7 +19,7 @@ func readHandedOver(file *os.File, whole bool) (counts branch.Counts, err error)
 		return counts, err
 	}
 	if s.head.SwitchFailed != 0 {
-		return counts, errors.New("a security policy kept it from changing its own code: allow execmem and execmod, or use `branchd attach`")
+		return counts, branch.WithRemedy(errors.New("a security policy kept it from changing its own code"), "allow execmem and execmod, or use `branchd attach`")
 	}
 	s.table, err = image.ReadTable(func(b []byte) error {
 		_, err := file.ReadAt(b, s.head.SlabsEnd())

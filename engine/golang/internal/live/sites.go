@@ -2,34 +2,22 @@ package live
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/burst"
+	"github.com/branchd/branchd/engine/internal/patch"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// Switching rewrites code that threads are running, which is safe only while all
-// of them are stopped. Everything that can be done beforehand is: the code is read
-// and checked, the new bytes are laid out, and the process gets its own copy of
-// each page. The pause then holds one write for each page.
-//
-// A kill can cut a write short only at a page edge, and no site's switched bytes
-// cross one. So a killed branchd leaves every site whole, some on and some off.
-
-// A write is bytes for a runtime address, within one page.
-type write struct {
-	address uint64
-	data    []byte
-}
+// A switch writes once to each page. No site's switched bytes cross a page edge,
+// so a killed branchd leaves every site whole, some on and some off.
 
 // eachSpan visits every span with the code of its sites, which starts at the first of them.
 func (t *target) eachSpan(visit func(index int, span image.Span, code []byte) error) error {
@@ -50,7 +38,7 @@ func (t *target) someSpans(only func(index int) bool, visit func(index int, span
 		}
 		for _, site := range span.Sites {
 			if !t.table.Inspect(site, code[site-first:]).Intact {
-				return fmt.Errorf("the code at %#x is not what was built, so something else has patched it: restart the program", uint64(site)+t.bias)
+				return branch.WithRemedy(fmt.Errorf("the code at %#x is not what was built, so something else has patched it", uint64(site)+t.bias), "restart the program")
 			}
 		}
 		if err := visit(index, span, code); err != nil {
@@ -110,44 +98,39 @@ func (t *target) Switch(on bool) (time.Duration, engine.Reading, error) {
 	return held.Wall, at.mark(r), nil
 }
 
-// A patch is a switch that is ready to be made.
-type patch struct {
-	writes []write
+// A plan is a switch that is ready to be made.
+type plan struct {
+	patch patch.Patch
 	// wasOff marks each counter in question that has a site that does not count now.
 	wasOff []bool
 	// These say what becomes of the sites in question.
 	someStart, someStop, someGoOn bool
 }
 
-func (t *target) apply(p *patch, paused *pause) error {
+func (t *target) apply(p *plan, paused *pause) error {
 	if p.someStart && paused.foreignGS != 0 {
 		return foreignGSError(paused.foreignGS)
 	}
-	for _, w := range p.writes {
-		if err := t.write(w); err != nil {
-			return err
-		}
-		paused.Progress()
-	}
-	return nil
+	return p.patch.Apply(paused.Pause)
 }
 
-func (t *target) plan(only func(index int) bool, want func(counter int) burst.Want) (*patch, error) {
+func (t *target) plan(only func(index int) bool, want func(counter int) burst.Want) (*plan, error) {
 	const mostBytes, mostWrites = 512 << 20, 1 << 18
-	p, planned := &patch{wasOff: make([]bool, t.table.CounterCount)}, 0
+	p, planned := &plan{wasOff: make([]bool, t.table.CounterCount)}, 0
 	var changed []image.Address
-	var allOff []byte
-	var copies []write
+	var before, allOff []byte
+	var changes []patch.Change
 	err := t.someSpans(only, func(index int, span image.Span, code []byte) error {
-		if planned += span.Size; planned > mostBytes || len(p.writes) > mostWrites {
+		if planned += span.Size; planned > mostBytes || len(changes) > mostWrites {
 			return image.ErrDamaged
 		}
 		first := span.Sites[0]
-		cut := func(start image.Address, size int) write {
-			return write{uint64(start) + t.bias, slices.Clone(code[start-first:][:size])}
+		add := func(start image.Address, size int) {
+			changes = append(changes, patch.Change{
+				Address: process.Address(uint64(start) + t.bias), First: before[start-first], New: slices.Clone(code[start-first:][:size]),
+			})
 		}
-		unchanged := cut(span.Start, 1)
-		changed, allOff = changed[:0], append(allOff[:0], code...)
+		changed, before, allOff = changed[:0], append(before[:0], code...), append(allOff[:0], code...)
 		for _, site := range span.Sites {
 			setForm(allOff[site-first:], site, false)
 			if change, err := t.planSite(p, site, code[site-first:], want); err != nil {
@@ -159,18 +142,15 @@ func (t *target) plan(only func(index int) bool, want func(counter int) burst.Wa
 		if len(changed) == 0 {
 			return nil
 		}
-		if !t.copied[index] {
-			t.copied[index], copies = true, append(copies, unchanged)
-		}
 		if crc32.ChecksumIEEE(allOff[span.Start-first:][:span.Size]) == t.table.Checksums[index] {
 			start, last := image.Switched(changed[0]), image.Switched(changed[len(changed)-1])
-			p.writes = append(p.writes, cut(start, int(last-start)+image.SwitchedSize))
+			add(start, int(last-start)+image.SwitchedSize)
 			return nil
 		}
 		// Someone's breakpoint lies between the sites. Writing it back just after they
 		// removed it would kill the process, so only the sites' own bytes are written.
 		for _, site := range changed {
-			p.writes = append(p.writes, cut(image.Switched(site), image.SwitchedSize))
+			add(image.Switched(site), image.SwitchedSize)
 		}
 		return nil
 	})
@@ -178,41 +158,20 @@ func (t *target) plan(only func(index int) bool, want func(counter int) burst.Wa
 		err = t.surveySegments()
 	}
 	if err == nil {
-		err = t.copyPages(copies)
+		p.patch, err = t.memory.Prepare(changes)
 	}
 	return p, err
 }
 
-// copyPages writes bytes' own values. That changes nothing, but takes the copying of their pages out of the pause.
-func (t *target) copyPages(unchanged []write) error {
-	writeAll := func(writes []write) (err error) {
-		for i := 0; i < len(writes) && err == nil; i++ {
-			err = t.write(writes[i])
-		}
-		return err
-	}
-	err := writeAll(unchanged)
-	if !errors.Is(err, unix.EIO) {
-		return err
-	}
-	// This kernel lets only a tracer write to code, if anyone.
-	for some := range slices.Chunk(unchanged, 128) {
-		if err := t.process.WhileTracing(func() error { return writeAll(some) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // planSite gives a copy of a site's code the form that is wanted, and reports whether that changed it.
-func (t *target) planSite(p *patch, site image.Address, code []byte, want func(counter int) burst.Want) (changed bool, err error) {
+func (t *target) planSite(p *plan, site image.Address, code []byte, want func(counter int) burst.Want) (changed bool, err error) {
 	counter := t.counterAt(site, code)
 	if want(counter) == burst.Leave {
 		return false, nil
 	}
 	state, on := t.table.Inspect(site, code), want(counter) == burst.WantOn
 	if on && state.Trapped {
-		return false, fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count: remove it and try again", uint64(site)+t.bias)
+		return false, branch.WithRemedy(fmt.Errorf("a debugger or a uprobe has a breakpoint on the site at %#x, which would not count", uint64(site)+t.bias), "remove it and try again")
 	}
 	p.wasOff[counter] = p.wasOff[counter] || !state.On || state.Trapped
 	p.someStart = p.someStart || on && !state.On
@@ -232,17 +191,6 @@ func setForm(code []byte, site image.Address, on bool) {
 func (t *target) counterAt(site image.Address, code []byte) int {
 	displacement := int32(binary.LittleEndian.Uint32(code[image.SiteSize-4:]))
 	return int(site+image.SiteSize+image.Address(displacement)-t.table.Counters) / 8
-}
-
-func (t *target) write(w write) error {
-	n, err := unix.Pwrite(int(t.memory.Fd()), w.data, int64(w.address))
-	switch {
-	case errors.Is(err, unix.EIO):
-		return fmt.Errorf("the kernel lets nobody write to its code (%w): %s", err, process.CodeRemedy)
-	case err == nil && n == 0:
-		return process.ErrExited
-	}
-	return err
 }
 
 // surveySegments makes sure, once, that no site would write outside the region. A pause
@@ -269,5 +217,5 @@ func (t *target) surveySegments() error {
 }
 
 func foreignGSError(thread int) error {
-	return fmt.Errorf("thread %d uses the GS register for itself, and counters need it: build this program with plain `go`", thread)
+	return branch.WithRemedy(fmt.Errorf("thread %d uses the GS register for itself, and counters need it", thread), "build this program with plain `go`")
 }

@@ -5,17 +5,14 @@
 package live
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/golang/internal/image"
+	"github.com/branchd/branchd/engine/internal/patch"
 	"github.com/branchd/branchd/engine/internal/region"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/process"
@@ -25,17 +22,13 @@ import (
 type target struct {
 	slabs
 	process *process.Process
-	// memory stays bound to the program that was running when it was opened, so
-	// nothing is written to one that the process execs later.
-	memory *os.File
+	memory  *patch.Memory
 	// bias is a runtime address minus its image.Address.
 	bias uint64
 	// spans has the counters that each span's sites name, so that a switch of some reads only
 	// the pages in question. It is nil until then, as code is until a goroutine is placed.
 	spans [][]int32
 	code  *machineCode
-	// copied marks the spans of which the process has been given its own copy.
-	copied map[int]bool
 	// surveyed says that no thread was found to use the GS register.
 	surveyed bool
 }
@@ -48,7 +41,7 @@ var _ interface {
 
 // Open finds the counters of a process.
 func Open(p *process.Process) (engine.Driver, error) {
-	t := &target{process: p, copied: map[int]bool{}}
+	t := &target{process: p}
 	if err := t.open(); err != nil {
 		t.Close()
 		return nil, err
@@ -59,7 +52,7 @@ func Open(p *process.Process) (engine.Driver, error) {
 func (t *target) open() (err error) {
 	// Opened before the region is found, so that it cannot belong to a later program.
 	var memoryErr error
-	t.memory, memoryErr = t.process.OpenFile("mem", unix.O_RDWR)
+	t.memory, memoryErr = patch.Open(t.process)
 	t.file, err = region.Own(t.process, image.RegionName, func(file *os.File) (int, error) {
 		head, err := image.ReadRegionHead(file)
 		return int(head.PID), err
@@ -68,7 +61,7 @@ func (t *target) open() (err error) {
 		return err
 	}
 	if memoryErr != nil {
-		return fmt.Errorf("%w: %s", memoryErr, process.PtraceRemedy)
+		return memoryErr
 	}
 	if t.head, err = image.ReadRegionHead(t.file); err != nil {
 		return err
@@ -86,11 +79,7 @@ func (t *target) open() (err error) {
 }
 
 func (t *target) readMemory(b []byte, address uint64) error {
-	_, err := t.memory.ReadAt(b, int64(address))
-	if errors.Is(err, io.EOF) {
-		return process.ErrExited // or it has exec'd another program
-	}
-	return err
+	return t.memory.Read(b, process.Address(address))
 }
 
 func (t *target) Ledger() *os.File { return t.file }
@@ -195,5 +184,7 @@ func (t *target) Reset() {
 func (t *target) Close() {
 	t.unmapThreadTable()
 	t.file.Close()
-	t.memory.Close()
+	if t.memory != nil {
+		t.memory.Close()
+	}
 }
