@@ -52,7 +52,7 @@ func newCountersVerb(verb, summary string, act func(*engine.Counters) error) *co
 			defer stop()
 			counters, err := record.OpenCounters(target)
 			if errors.Is(err, engine.ErrNotPrepared) {
-				return fmt.Errorf("process %d has no counters: %s", target.PID(), record.HowToPrepare)
+				return fmt.Errorf("process %d has no counters: %s", target.PID(), record.Engines().HowToPrepare())
 			}
 			defer counters.Close()
 			err = cmp.Or(counters.Each(func(c *engine.Counters) error {

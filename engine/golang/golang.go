@@ -39,20 +39,12 @@ func (o Options) forBuild(chosen pattern.Set) (options build.Options, err error)
 	return options, err
 }
 
-// Engine returns the engine for Go.
-func Engine() engine.Engine { return goEngine{} }
-
 // Engine returns an engine whose watched commands build with these options.
 func (o Options) Engine() engine.Engine { return goEngine{o} }
 
 // Command returns the command line that does `go ARGS...` with counters compiled in
 // and off. ARGS begins with the verb. The go command will run this same executable
 // as `toolexec ...`, which must then call Toolexec.
-func Command(chosen pattern.Set, args []string) ([]string, error) {
-	return Options{}.Command(chosen, args)
-}
-
-// Command is [Command] with these options.
 func (o Options) Command(chosen pattern.Set, args []string) ([]string, error) {
 	options, err := o.forBuild(chosen)
 	if err != nil {
@@ -92,7 +84,7 @@ func (goEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error
 func (goEngine) HowToPrepare() string { return "build a Go program with `branchd go build`" }
 
 func (goEngine) CheckTools() (string, error) {
-	args, err := Command(pattern.Set{}, []string{"build"})
+	args, err := Options{}.Command(pattern.Set{}, []string{"build"})
 	if err != nil {
 		return "`branchd go` and `demo` cannot build; `attach` needs no Go", err
 	}

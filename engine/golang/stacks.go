@@ -9,10 +9,6 @@ import (
 	"github.com/branchd/branchd/engine/golang/internal/join"
 )
 
-// JoinJumps sets the Leads and Implies of jumps that all lie in one program, if that is
-// prepared. A jump whose meaning is not certain is left as it is.
-func JoinJumps(program *os.File, jumps []branch.Jump) { join.Jumps(program, jumps) }
-
 func (goEngine) JoinJumps(program *os.File, jumps []branch.Jump) { join.Jumps(program, jumps) }
 
 func (goEngine) HidesFunction(name string) bool { return strings.Contains(name, "_branchd_") }

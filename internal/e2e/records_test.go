@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -203,7 +202,7 @@ func (run stepped) wantProbesJoinedIfAlone(t *testing.T) {
 	file, err := os.Open(run.program)
 	check(t, err)
 	defer file.Close()
-	golang.JoinJumps(file, jumps)
+	record.Engines().JoinJumps(file, jumps)
 	got := map[string]int{}
 	for _, j := range jumps {
 		if j.Leads != [2]branch.Step{} {

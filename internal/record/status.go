@@ -2,9 +2,6 @@ package record
 
 import "github.com/branchd/branchd/engine"
 
-// HowToPrepare is the remedy for a process that has no counters.
-const HowToPrepare = "build a Go program with `branchd go build`, or start Node or Bun with `branchd exec`"
-
 // Abandoned reports whether counters are on that nobody wants, as after a killed attach.
 func Abandoned(s engine.Status) bool { return s.On && !s.Pinned && !s.Leased }
 

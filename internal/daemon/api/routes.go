@@ -98,7 +98,7 @@ func fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, process.ErrExited):
 		r.status = http.StatusNotFound
 	case errors.Is(err, engine.ErrNotPrepared):
-		err = fmt.Errorf("%w: %s", err, record.HowToPrepare)
+		err = fmt.Errorf("%w: %s", err, record.Engines().HowToPrepare())
 	}
 	switch r.status {
 	case http.StatusUnauthorized:

@@ -61,7 +61,7 @@ func build(ctx context.Context, dir string) error {
 		return err
 	}
 	// -trimpath keeps the folder's name out, so that a second demo finds all in go's cache.
-	args, err := golang.Command(pattern.Set{}, []string{"build", "-C", dir, "-trimpath", "-buildvcs=false", "-o", "shop", "."})
+	args, err := golang.Options{}.Command(pattern.Set{}, []string{"build", "-C", dir, "-trimpath", "-buildvcs=false", "-o", "shop", "."})
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/engine/golang"
-	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/internal/stacks"
@@ -22,7 +20,13 @@ type Check = stacks.Check
 
 // Machine checks what branchd can do here, as this user.
 func Machine() []Check {
-	return append(stacks.Probe(), ptraceCheck(), toolchainCheck())
+	checks := append(stacks.Probe(), ptraceCheck())
+	for _, e := range record.Engines() {
+		if tools, ok := e.(engine.ToolChecker); ok {
+			checks = append(checks, toolsCheck(e.Name(), tools))
+		}
+	}
+	return checks
 }
 
 func ptraceCheck() Check {
@@ -49,12 +53,12 @@ func hasCapability(capability int) bool {
 	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
 }
 
-func toolchainCheck() Check {
-	args, err := golang.Command(pattern.Set{}, []string{"build"})
+func toolsCheck(name string, tools engine.ToolChecker) Check {
+	detail, err := tools.CheckTools()
 	if err != nil {
-		return Check{Name: "Go", Detail: "`branchd go` and `demo` cannot build; `attach` needs no Go", Remedy: err.Error()}
+		return Check{Name: name, Detail: detail, Remedy: err.Error()}
 	}
-	return Check{Name: "Go", OK: true, Detail: args[0] + " can build with counters"}
+	return Check{Name: name, OK: true, Detail: detail}
 }
 
 // Process checks what `branchd attach` would get from one process.
@@ -73,7 +77,7 @@ func samplesCheck(p *process.Process) Check {
 func countersCheck(p *process.Process) Check {
 	counters, err := record.OpenCounters(p)
 	if errors.Is(err, engine.ErrNotPrepared) {
-		return Check{Name: "counters", Detail: "it has none, so `attach` gives a CPU profile only", Remedy: record.HowToPrepare}
+		return Check{Name: "counters", Detail: "it has none, so `attach` gives a CPU profile only", Remedy: record.Engines().HowToPrepare()}
 	}
 	defer counters.Close()
 	var status engine.Status

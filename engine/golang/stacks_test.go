@@ -1,4 +1,4 @@
-package record
+package golang
 
 import "testing"
 
@@ -17,7 +17,7 @@ func TestIsToolchain(t *testing.T) {
 		{"/cache/ab/abcd-d/server", true, false},
 		{"/cache/ab/abcd-d/covdata", true, true},
 	} {
-		if got := Engines().IsTool(c.program, c.byToolchain); got != c.want {
+		if got := (goEngine{}).IsTool(c.program, c.byToolchain); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
