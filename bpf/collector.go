@@ -76,23 +76,28 @@ func Load(target Target, backlog int) (*Collector, error) {
 }
 
 func newCollector(kind recordKind, target Target, backlog int) (*Collector, error) {
-	if runtime.GOARCH != "amd64" {
-		return nil, fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
-	}
 	c := &Collector{kind: kind, programs: map[int]*ebpf.Program{}}
-	err := c.load(target, backlog)
-	if err == nil {
-		return c, nil
+	if err := tryLoad(func() error { return c.load(target, backlog) }); err != nil {
+		c.Close()
+		return nil, err
 	}
-	c.Close()
+	return c, nil
+}
+
+// tryLoad calls load where the programs can run, and says what kind of failure it met.
+func tryLoad(load func() error) error {
+	if runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
+	}
+	err := load()
 	switch {
 	case errors.Is(err, unix.EPERM):
 		// The library's text blames the locked-memory limit, which is rarely the cause.
-		return nil, os.NewSyscallError("bpf", unix.EPERM)
-	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.EINVAL):
-		return nil, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+		return os.NewSyscallError("bpf", unix.EPERM)
+	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.EINVAL), errors.Is(err, unix.EOPNOTSUPP):
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	}
-	return nil, err
+	return err
 }
 
 func (c *Collector) load(target Target, backlog int) (err error) {

@@ -1,8 +1,9 @@
-// Package bpf loads the eBPF programs that copy a process's user stacks and branch
-// records into ring buffers, and reads those. It opens no perf event and knows no symbols.
+// Package bpf loads the eBPF programs and reads their ring buffers. A [Collector] copies a
+// process's user stacks or branch records at each sample, and a [Prober] notes the hits of
+// uprobes. It opens no perf event and knows no symbols.
 //
-// The compiled program is committed, so building branchd needs no clang.
-// `go generate ./bpf` reproduces it byte for byte with clang 14.
+// The compiled programs are committed, so building branchd needs no clang.
+// `go generate ./bpf` reproduces them byte for byte with clang 14.
 package bpf
 
 //go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type record -type branch_record stacks stacks.c -- -Wall -Werror -nostdinc

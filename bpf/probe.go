@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 	"unsafe"
 
@@ -38,22 +37,12 @@ type Prober struct {
 // LoadProber loads the program. The error wraps os.ErrPermission if rights are
 // missing, and errors.ErrUnsupported if the machine cannot run it.
 func LoadProber() (*Prober, error) {
-	if runtime.GOARCH != "amd64" {
-		return nil, fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
-	}
 	p := &Prober{}
-	err := p.load()
-	if err == nil {
-		return p, nil
+	if err := tryLoad(p.load); err != nil {
+		p.Close()
+		return nil, err
 	}
-	p.Close()
-	switch {
-	case errors.Is(err, unix.EPERM):
-		return nil, os.NewSyscallError("bpf", unix.EPERM)
-	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.EINVAL), errors.Is(err, unix.EOPNOTSUPP):
-		return nil, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
-	}
-	return nil, err
+	return p, nil
 }
 
 func (p *Prober) load() (err error) {
@@ -109,7 +98,7 @@ func (p *Prober) drain(ring *ringbuf.Reader, visit func([]byte)) error {
 }
 
 // collect empties both rings, once no probe is left to fill them.
-func (p *Prober) collect(w *Window) error {
+func (p *Prober) collect(w *ArmedWindow) error {
 	const size, header = int(unsafe.Sizeof(probeHit{})), 8
 	w.Overflowed = p.hits.BufferSize()-p.hits.AvailableBytes() <= header+size
 	w.Hits = make([]Hit, 0, p.hits.AvailableBytes()/(header+size))

@@ -28,8 +28,8 @@ import (
 // the probes are being removed.
 const MaxHits = 5000
 
-// A Window is one stretch of time in which instructions are probed. It is used once.
-type Window struct {
+// An ArmedWindow is one stretch of time in which instructions are probed. It is used once.
+type ArmedWindow struct {
 	// PID is the process, in branchd's pid namespace. No other is probed, but for a
 	// child that it forks meanwhile: that is slowed until the window ends, and not counted.
 	PID int
@@ -81,7 +81,7 @@ func (p *Prober) linkAttr(path string, pid int, offsets []uint64, limit int) *li
 
 // A span is all that hold needs, laid out beforehand.
 type span struct {
-	window *Window
+	window *ArmedWindow
 	link   *linkAttr
 	alarm  unix.PollFd
 	length unix.Timespec
@@ -98,7 +98,7 @@ type span struct {
 }
 
 // Open probes the process for one window, and fills in the result.
-func (p *Prober) Open(w *Window) error {
+func (p *Prober) Open(w *ArmedWindow) error {
 	// To the kernel, a pid of 0 means every process.
 	if w.PID <= 0 || len(w.Offsets) == 0 || len(w.Offsets) > 1<<16 || w.Limit <= 0 || w.Limit > MaxHits {
 		return errors.New("a window needs a process, 1 to 65,536 offsets, and a limit of 1 to " + strconv.Itoa(MaxHits) + " hits")
@@ -185,7 +185,7 @@ func (s *span) stamp(at *atomic.Uint64) {
 
 // takeThread gives the calling goroutine a thread with priority, on the window's CPU,
 // and returns the undoing of that.
-func (w *Window) takeThread() (pinned bool, restore func()) {
+func (w *ArmedWindow) takeThread() (pinned bool, restore func()) {
 	runtime.LockOSThread()
 	policy, err := unix.SchedGetAttr(0, 0)
 	if err == nil {

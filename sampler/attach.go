@@ -168,7 +168,7 @@ func (s *Sampler) openRound() (bool, error) {
 		}
 	}
 	found := false
-	var covered []int
+	var opened []int
 	for _, thread := range threads {
 		if c.seen[thread] {
 			continue
@@ -183,9 +183,9 @@ func (s *Sampler) openRound() (bool, error) {
 			}
 			continue
 		}
-		covered = append(covered, thread)
+		opened = append(opened, thread)
 	}
-	s.openBranchesOn(covered) // last, as CPU time has the first claim on descriptors
+	s.openBranchesOn(opened) // last, as CPU time has the first claim on descriptors
 	if found {
 		c.rounds++
 	}

@@ -152,7 +152,7 @@ func (p *Process) Survey(own []int) (threads []Thread, err error) {
 	const atOnce = 128 // more would keep the first waiting while the last are woken
 	for some := range slices.Chunk(tids, atOnce) {
 		err := retrying(func(patience time.Duration) error {
-			calm := slices.DeleteFunc(slices.Clone(some), p.waitsFragilely)
+			calm := slices.DeleteFunc(slices.Clone(some), p.inInterruptibleCall)
 			return p.trace(func(t *tracer) error {
 				live, err := (&Pause{tracer: t, seized: map[int]bool{}}).seize(calm)
 				if err != nil {

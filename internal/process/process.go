@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // ErrExited reports that the process has ended.
@@ -35,10 +37,11 @@ type Process struct {
 func Open(pid int) (*Process, error) {
 	dir, err := os.Open("/proc/" + strconv.Itoa(pid))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("no process has pid %d: find the pid with `pgrep NAME`; for a container, use the pid that the host sees", pid)
+		return nil, branch.WithRemedy(fmt.Errorf("no process has pid %d", pid),
+			"find the pid with `pgrep NAME`; for a container, use the pid that the host sees")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot look at process %d: %w: run as its user, or with sudo", pid, err)
+		return nil, branch.WithRemedy(fmt.Errorf("cannot look at process %d: %w", pid, err), "run as its user, or with sudo")
 	}
 	p := &Process{pid: pid, dir: dir, exited: make(chan struct{})}
 	if err := p.hold(); err != nil {
@@ -63,13 +66,15 @@ func (p *Process) hold() error {
 	case err != nil:
 		return fmt.Errorf("process %d: %w", p.pid, err)
 	case status.Group != p.pid:
-		return fmt.Errorf("%d is a thread of process %d: give that pid instead", p.pid, status.Group)
+		return branch.WithRemedy(fmt.Errorf("%d is a thread of process %d", p.pid, status.Group), "give that pid instead")
 	case status.KernelThread:
-		return fmt.Errorf("%d (%q) is a kernel thread, which runs no user code: give the pid of a program", p.pid, status.Name)
+		return branch.WithRemedy(fmt.Errorf("%d (%q) is a kernel thread, which runs no user code", p.pid, status.Name), "give the pid of a program")
 	case status.dead() && status.Threads <= 1:
-		return fmt.Errorf("process %d (%q) is a zombie: it has exited, and waits for its parent %d to reap it; start it again and give the new pid", p.pid, status.Name, status.Parent)
+		return branch.WithRemedy(fmt.Errorf("process %d (%q) is a zombie: it has exited, and waits for its parent %d to reap it", p.pid, status.Name, status.Parent),
+			"start it again and give the new pid")
 	case openErr != nil:
-		return fmt.Errorf("cannot hold process %d: pidfd_open: %w: branchd needs Linux 5.3 or later, and a seccomp policy that allows the call", p.pid, openErr)
+		return branch.WithRemedy(fmt.Errorf("cannot hold process %d: pidfd_open: %w", p.pid, openErr),
+			"branchd needs Linux 5.3 or later, and a seccomp policy that allows the call")
 	}
 	return nil
 }

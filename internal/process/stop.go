@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // PtraceRemedy says how to get the right to pause a process and open its memory.
@@ -31,9 +33,9 @@ func (t *tracer) seize(tid int) (bool, error) {
 		return false, nil
 	}
 	if status, err := p.statusIn(threadDir(tid)); err == nil && status.Tracer != 0 {
-		return false, fmt.Errorf("process %d is already traced by pid %d: detach that debugger or tracer first", p.pid, status.Tracer)
+		return false, branch.WithRemedy(fmt.Errorf("process %d is already traced by pid %d", p.pid, status.Tracer), "detach that debugger or tracer first")
 	}
-	return false, fmt.Errorf("cannot pause process %d: ptrace: %w: %s", p.pid, err, PtraceRemedy)
+	return false, branch.WithRemedy(fmt.Errorf("cannot pause process %d: ptrace: %w", p.pid, err), PtraceRemedy)
 }
 
 func (p *Process) threadEnded(tid int) bool {
@@ -49,9 +51,9 @@ type slowThread struct {
 
 func (t slowThread) Error() string {
 	if t.state == 'R' {
-		return fmt.Sprintf("thread %d gets no CPU to stop on, as on a machine that is overloaded or in a cgroup that is throttled: try again later", t.id)
+		return fmt.Sprintf("thread %d gets no CPU to stop on, as on a machine that is overloaded or in a cgroup that is throttled", t.id)
 	}
-	return fmt.Sprintf("thread %d does not stop, as when it is frozen, or waits on a disk or in vfork: try again later", t.id)
+	return fmt.Sprintf("thread %d does not stop, as when it is frozen, or waits on a disk or in vfork", t.id)
 }
 
 // stop interrupts seized threads, and calls stopped for each as it stops. It gives
@@ -79,7 +81,7 @@ func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread
 			latest = time.Now()
 		case looked.Sub(latest) > patience:
 			status, _ := t.process.statusIn(threadDir(still[0])) // it only words the error
-			return slowThread{still[0], status.State}
+			return branch.WithRemedy(slowThread{still[0], status.State}, "try again later")
 		}
 		running, before = still, looked
 		// The threads need a CPU to stop on, and it may be this one. One that is slow to come is waiting for another task.

@@ -67,8 +67,8 @@ func failsOnStop(call, sixth uint64) (onlyOnSockets, fails bool) {
 	return false, false
 }
 
-// waitsFragilely reports whether a thread is in a call that a stop would fail or, restarted, make wait anew.
-func (p *Process) waitsFragilely(tid int) bool {
+// inInterruptibleCall reports whether a thread is in a call that a stop would fail or, restarted, make wait anew.
+func (p *Process) inInterruptibleCall(tid int) bool {
 	text, _ := p.readEntry(threadDir(tid) + "/syscall") // if it cannot be read, stopping the thread will tell why
 	var call uint64
 	var args [6]uint64

@@ -41,7 +41,7 @@ type tracer struct {
 
 // trace calls f as the tracer, and returns once that thread is gone.
 func (p *Process) trace(f func(*tracer) error) (err error) {
-	onDoomedThread(func() {
+	onThrowawayThread(func() {
 		defer ForbidSuspension()()
 		t := &tracer{process: p, kill: newTimer(unix.SIGKILL)}
 		defer t.kill.delete()
@@ -101,15 +101,15 @@ func (p *Process) WhileTracing(work func() error) error {
 	})
 }
 
-// onDoomedThread calls f on a thread of its own, and returns once that thread is gone.
-func onDoomedThread(f func()) {
+// onThrowawayThread calls f on a thread of its own, and returns once that thread is gone.
+func onThrowawayThread(f func()) {
 	done := make(chan int)
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == os.Getpid() {
 			// The main thread never ends. Holding it makes the next goroutine get another.
 			defer runtime.UnlockOSThread()
-			onDoomedThread(f)
+			onThrowawayThread(f)
 			done <- 0
 			return
 		}

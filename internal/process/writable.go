@@ -15,7 +15,7 @@ const CodeRemedy = "boot with proc_mem.force_override=ptrace, or use `branchd ru
 // KernelForbidsWritingCode reports whether not even a process's tracer may write to its
 // code. It tries with a child that never runs, and gives false if it cannot tell.
 func KernelForbidsWritingCode() (forbids bool) {
-	onDoomedThread(func() {
+	onThrowawayThread(func() {
 		child, err := os.StartProcess("/proc/self/exe", []string{"branchd"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true, Pdeathsig: unix.SIGKILL}})
 		if err != nil {
 			return

@@ -1,6 +1,5 @@
-// Package x86 decodes one x86-64 function into instructions, and says which of
-// them pass control and where. It knows nothing of files or processes: all its
-// addresses are ELF virtual addresses.
+// Package x86 decodes x86-64 code, a function or one instruction at a time, and says which
+// instructions pass control, where and on what condition. It reads no file and no process.
 //
 // Code has no marks between instructions, so one wrong length turns all that follows
 // into fiction. A function is therefore decoded whole or not at all.
@@ -95,7 +94,7 @@ func Decode(code []byte, address uint64) (*Function, error) {
 	}
 	f := &Function{Instructions: make([]Instruction, 0, len(code)/4+1)}
 	for len(code) > 0 {
-		in, ok := decodeOne(code, address)
+		in, ok := First(code, address)
 		if !ok {
 			return nil, fmt.Errorf("%w: the instruction at %#x is unknown or cut short", ErrUnclean, address)
 		}
@@ -128,7 +127,12 @@ func (f *Function) Index(address uint64) (int, bool) {
 	return i, i < len(f.Instructions) && f.Instructions[i].Address == address
 }
 
-func decodeOne(code []byte, address uint64) (Instruction, bool) {
+// First decodes the instruction at the start of code, and reports whether it is known and
+// whole. It is for an address that is known to start one, as those of branch records do.
+func First(code []byte, address uint64) (Instruction, bool) {
+	if len(code) == 0 {
+		return Instruction{}, false
+	}
 	code = code[:min(len(code), maxLength)]
 	if length, measured := measure(code); measured {
 		return Instruction{Address: address, Bytes: code[:length:length]}, length > 0

@@ -1,7 +1,6 @@
 package perfdata
 
 import (
-	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -84,10 +83,11 @@ func (r *Reader) addEvent(attr []byte, ids *fields) error {
 	}
 
 	if e.layout.SampleType&^knownSampleTypes != 0 || e.layout.ReadFormat&^knownReadFormats != 0 {
-		return fmt.Errorf("its samples have fields that this branchd does not know (sample_type %#x, read_format %#x): record with fewer options, or update branchd", e.layout.SampleType, e.layout.ReadFormat)
+		return refusal(fmt.Sprintf("its samples have fields that this branchd does not know (sample_type %#x, read_format %#x)", e.layout.SampleType, e.layout.ReadFormat),
+			"record with fewer options, or update branchd")
 	}
 	if len(r.Events) > 0 && !r.Events[0].agreesWith(e) {
-		return errors.New("its events' records cannot be told apart: record one event, or add --sample-identifier")
+		return refusal("its events' records cannot be told apart", "record one event, or add --sample-identifier")
 	}
 	r.Events = append(r.Events, e)
 	for len(ids.Rest) >= 8 {

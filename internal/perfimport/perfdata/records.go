@@ -65,7 +65,7 @@ func (r *Reader) next() error {
 	kind, misc, size := (&fields{Rest: head}).Header()
 	if size < recordHeaderSize || kind == 0 || kind > lastRecordType {
 		if r.end < 0 && isText(head) {
-			return fmt.Errorf("text is mixed into it at byte %d: under `perf record -o -`, keep other output off the pipe", at)
+			return refusal(fmt.Sprintf("text is mixed into it at byte %d", at), "under `perf record -o -`, keep other output off the pipe")
 		}
 		return damaged("the record at byte %d has type %d and size %d", at, kind, size)
 	}

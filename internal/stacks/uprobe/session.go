@@ -205,7 +205,7 @@ func (s *Session) open() {
 	s.recent = append(s.recent[max(0, len(s.recent)-maxRecent+1):], w)
 	s.mu.Unlock()
 	go func() {
-		w.err = w.prober.Open(&w.Window)
+		w.err = w.prober.Open(&w.ArmedWindow)
 		s.closed <- w
 	}()
 }

@@ -10,7 +10,7 @@ import (
 
 // A probeWindow is one arming of some sites.
 type probeWindow struct {
-	bpf.Window
+	bpf.ArmedWindow
 	sites []*site
 	// traps are the runtime addresses at which a thread is seen while it pays for a hit.
 	traps []process.Address
