@@ -217,7 +217,7 @@ func (run stepped) wantProbesJoinedIfAlone(t *testing.T) {
 func TestBranchRecordsAgreeWithCounters(t *testing.T) {
 	testenv.NeedRoot(t)
 	dir := newModule(t, map[string]string{
-		"orders.go": readFile(t, "../demo/service/orders.go"), "prices.go": readFile(t, "../demo/service/prices.go"),
+		"orders.go": readFile(t, "../../examples/shop/orders.go"), "prices.go": readFile(t, "../../examples/shop/prices.go"),
 	})
 	check(t, os.CopyFS(dir, os.DirFS("testdata/programs/stepped")))
 	run := stepThrough(t, dir)

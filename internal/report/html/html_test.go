@@ -74,7 +74,7 @@ func TestMovedSourceIsFound(t *testing.T) {
 	dir := t.TempDir()
 	moved := saved(t, dir, "cart/cart.go", []byte("package cart"))
 	moved.Name, moved.Path = "example.com/shop/cart/cart.go", "/build/cart/cart.go"
-	content, err := os.ReadFile("../../demo/service/prices.go")
+	content, err := os.ReadFile("../../../examples/shop/prices.go")
 	must(t, err)
 	example := saved(t, t.TempDir(), "shop/prices.go", content)
 	must(t, os.Remove(example.Path))
