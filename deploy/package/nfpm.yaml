@@ -21,6 +21,9 @@ contents:
   - {src: completions/fish, dst: /usr/share/fish/vendor_completions.d/branchd.fish}
   - {src: LICENSES, dst: /usr/share/doc/branchd/copyright}
   - {src: README.md, dst: /usr/share/doc/branchd/README.md}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/branchd/CHANGELOG.md}
+  - {src: CONTRIBUTING.md, dst: /usr/share/doc/branchd/CONTRIBUTING.md}
+  - {src: SECURITY.md, dst: /usr/share/doc/branchd/SECURITY.md}
   - {src: docs, dst: /usr/share/doc/branchd/docs, type: tree}
 scripts:
   postinstall: deploy/package/postinst
