@@ -1,4 +1,4 @@
-# The settings of `branchd serve`. /usr/share/doc/branchd/docs/serve.md has them all.
+# The settings of `branchd serve`. /usr/share/doc/branchd/docs/daemon.md has them all.
 # After a change: systemctl reload branchd
 #
 # With no targets, nothing is profiled until someone asks on /run/branchd/branchd.sock.

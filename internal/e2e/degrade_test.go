@@ -122,9 +122,7 @@ func TestDemo(t *testing.T) {
 	check(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o777))
 	check(t, os.Chmod(filepath.Join(dir, "tmp"), 0o777))
 	cmd := withEnv(command(dir, branchd, "demo", "-d", "1s"), "TMPDIR="+filepath.Join(dir, "tmp"))
-	if os.Geteuid() == 0 {
-		asNobody(withEnv(cmd, "HOME="+dir, "GOCACHE="+filepath.Join(dir, "cache"), "GOPATH="+filepath.Join(dir, "go")))
-	}
+	asDemoUser(t, cmd)
 	wantText(t, succeed(t, cmd), "Hottest functions", "main.quote", "Hot path", "if offer < best", "Not seen in 1", "branchd report branchd.pb.gz")
 	if left, _ := os.ReadDir(filepath.Join(dir, "tmp")); len(left) > 0 {
 		t.Errorf("it left %v", left)

@@ -72,7 +72,7 @@ func wantCapabilities(t *testing.T, pid int, names []string) {
 	for _, name := range names {
 		bit, known := bits[name]
 		if !known {
-			t.Fatalf("%s is new: say in docs/deploy.md what it is for", name)
+			t.Fatalf("%s is new: say in docs/requirements.md what it is for", name)
 		}
 		mask |= 1 << bit
 	}

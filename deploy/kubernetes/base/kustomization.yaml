@@ -1,4 +1,4 @@
-# branchd on each node, profiling every prepared process. See docs/deploy.md.
+# branchd on each node, profiling every prepared process. See docs/daemon.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: branchd

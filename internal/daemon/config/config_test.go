@@ -44,13 +44,13 @@ func TestVersion1(t *testing.T) {
 }
 
 func TestDefaultsAreValidAndDocumented(t *testing.T) {
-	docs, err := os.ReadFile("../../../docs/serve.md")
+	docs, err := os.ReadFile("../../../docs/daemon.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, s := range Settings {
 		if !strings.Contains(string(docs), "`"+s.Name+"`") || s.Default != "" && !strings.Contains(string(docs), "`"+s.Default+"`") {
-			t.Errorf("docs/serve.md lacks %s, or its default", s.Name)
+			t.Errorf("docs/daemon.md lacks %s, or its default", s.Name)
 		}
 		if err := s.set(&Config{}, s.Default); err != nil && s.Default != "" {
 			t.Errorf("%s: %v", s.Name, err)

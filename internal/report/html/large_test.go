@@ -72,7 +72,7 @@ func large(t testing.TB, decisions int) *branch.Profile {
 	return joined(samples, files...)
 }
 
-// TestSpeed asserts only that each step did its work. It prints the times in docs/html.md.
+// TestSpeed asserts only that each step did its work. It prints the times in docs/performance.md.
 func TestSpeed(t *testing.T) {
 	p := large(t, *measure)
 	before := ownCPU(t)
