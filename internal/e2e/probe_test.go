@@ -49,7 +49,7 @@ func (p probedProgram) wantUnharmed(t *testing.T) {
 func TestProbes(t *testing.T) {
 	testenv.NeedRoot(t)
 	program := filepath.Join(openDir(t), "target")
-	succeed(t, command("", testenv.NeedProgram(t, "gcc"), "-O2", "-g", "-pthread", "-o", program, "../probe/testdata/target.c"))
+	succeed(t, command("", testenv.NeedProgram(t, "gcc"), "-O2", "-g", "-pthread", "-o", program, "../stacks/uprobe/testdata/target.c"))
 
 	t.Run("without rights", func(t *testing.T) {
 		p := startProbed(t, asNobody(exec.Command(program, "1", "none")))
