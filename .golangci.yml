@@ -42,11 +42,14 @@ linters:
         object:
           files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,internal/{daemon,record,export,report,perfimport,stacks,object}}/**"]
           deny: [{pkg: github.com/branchd/branchd/internal/object, desc: *layers}]
+        perfrecord:
+          files: ["!$test", "!${base-path}/{bench,cmd,sampler,internal/{perfimport,perfrecord}}/**"]
+          deny: [{pkg: github.com/branchd/branchd/internal/perfrecord, desc: *layers}]
         bpf:
           files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,bpf,internal/{daemon,record,export,report,perfimport,stacks,object}}/**"]
           deny: [{pkg: github.com/branchd/branchd/bpf, desc: *layers}]
         process:
-          files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,internal/{daemon,record,export,report,perfimport,stacks,object,process}}/**"]
+          files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,internal/{daemon,record,export,report,perfimport,stacks,object,perfrecord,process}}/**"]
           deny: [{pkg: github.com/branchd/branchd/internal/process, desc: *layers}]
         engines:
           files: ["!$test", "!${base-path}/{bench,cmd,engine,internal/record}/**"]

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
@@ -63,14 +64,14 @@ func singleStep(t *testing.T, s *service) (trace []takenBranch) {
 		if !known {
 			text := make([]byte, 15)
 			n, _ := unix.PtracePeekText(pid, uintptr(at), text) // short at the end of a mapping
-			in, _ = x86.First(text[:n], at)
+			in, _ = x86.First(text[:n], object.Address(at))
 			code[at] = in
 		}
 		check(t, unix.PtraceSingleStep(pid))
 		next := stopped()
 		begun = begun || at == begin
 		// A string instruction repeats in place, and a jump may go to the next instruction.
-		if begun && (next != in.Next() && next != at || in.Kind == x86.Jump || in.Kind == x86.IndirectJump) {
+		if begun && (next != uint64(in.Next()) && next != at || in.Kind == x86.Jump || in.Kind == x86.IndirectJump) {
 			flags := uint64(flagMispredicted)
 			if went[at] == next {
 				flags = flagPredicted

@@ -22,9 +22,9 @@ var ErrNoFunction = errors.New("no function is known there")
 
 // Code is the machine code of one function, as the file has it.
 type Code struct {
-	// Offset and Address, the ELF virtual address, are those of its first byte.
+	// Offset and Address are those of its first byte.
 	Offset  process.FileOffset
-	Address uint64
+	Address object.Address
 	// Bytes includes, in Go, the padding up to the next function.
 	Bytes []byte
 }
@@ -60,7 +60,7 @@ func (r *CodeReader) FunctionAt(offset process.FileOffset) (Code, error) {
 		return Code{}, fmt.Errorf("the function at %#x is over %d MiB", fn.start, maxFunctionSize>>20)
 	}
 	start, _ := r.file.OffsetOf(fn.start)
-	code := Code{Offset: start, Address: uint64(fn.start), Bytes: make([]byte, fn.size)}
+	code := Code{Offset: start, Address: fn.start, Bytes: make([]byte, fn.size)}
 	if err := r.file.ReadLoaded(code.Bytes, fn.start); err != nil {
 		return Code{}, fmt.Errorf("the function at %#x is cut short: %w", fn.start, err)
 	}

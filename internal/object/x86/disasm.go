@@ -11,6 +11,8 @@ import (
 	"sort"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/branchd/branchd/internal/object"
 )
 
 // ErrUnclean reports a function whose instructions cannot be told apart for certain.
@@ -42,9 +44,9 @@ const (
 
 // An Instruction is one decoded instruction.
 type Instruction struct {
-	Address uint64
+	Address object.Address
 	// Target is set for Conditional, Jump and Call. It may lie outside the function.
-	Target uint64
+	Target object.Address
 	// Bytes is a part of the code that was decoded.
 	Bytes []byte
 	Kind  Kind
@@ -53,7 +55,7 @@ type Instruction struct {
 }
 
 // Next is the address that follows the instruction.
-func (in Instruction) Next() uint64 { return in.Address + uint64(len(in.Bytes)) }
+func (in Instruction) Next() object.Address { return in.Address + object.Address(len(in.Bytes)) }
 
 // Direct reports whether the instruction has a Target.
 func (in Instruction) Direct() bool {
@@ -73,7 +75,7 @@ func (in Instruction) Text() string {
 	}
 	if _, measured := measure(in.Bytes); !measured {
 		if decoded, ok := decodeLegacy(in.Bytes); ok {
-			return x86asm.GNUSyntax(decoded, in.Address, nil)
+			return x86asm.GNUSyntax(decoded, uint64(in.Address), nil)
 		}
 	}
 	return fmt.Sprintf("(% x)", in.Bytes)
@@ -88,8 +90,8 @@ type Function struct {
 // Decode decodes the code of a function that starts at an address, and keeps it.
 // The error wraps ErrUnclean if an instruction is unknown or runs past the end, or
 // if a direct jump or call goes into the middle of one.
-func Decode(code []byte, address uint64) (*Function, error) {
-	if len(code) == 0 || address+uint64(len(code)) < address {
+func Decode(code []byte, address object.Address) (*Function, error) {
+	if len(code) == 0 || address+object.Address(len(code)) < address {
 		return nil, fmt.Errorf("%w: it has no code at %#x", ErrUnclean, address)
 	}
 	f := &Function{Instructions: make([]Instruction, 0, len(code)/4+1)}
@@ -112,24 +114,26 @@ func Decode(code []byte, address uint64) (*Function, error) {
 }
 
 // Start is the address of the first instruction.
-func (f *Function) Start() uint64 { return f.Instructions[0].Address }
+func (f *Function) Start() object.Address { return f.Instructions[0].Address }
 
 // End is the address after the last instruction.
-func (f *Function) End() uint64 { return f.Instructions[len(f.Instructions)-1].Next() }
+func (f *Function) End() object.Address { return f.Instructions[len(f.Instructions)-1].Next() }
 
 // Contains reports whether an address lies in the function.
-func (f *Function) Contains(address uint64) bool { return f.Start() <= address && address < f.End() }
+func (f *Function) Contains(address object.Address) bool {
+	return f.Start() <= address && address < f.End()
+}
 
 // Index finds the instruction that starts at an address. If none does, it gives the
 // index of the first one after it.
-func (f *Function) Index(address uint64) (int, bool) {
+func (f *Function) Index(address object.Address) (int, bool) {
 	i := sort.Search(len(f.Instructions), func(i int) bool { return f.Instructions[i].Address >= address })
 	return i, i < len(f.Instructions) && f.Instructions[i].Address == address
 }
 
 // First decodes the instruction at the start of code, and reports whether it is known and
 // whole. It is for an address that is known to start one, as those of branch records do.
-func First(code []byte, address uint64) (Instruction, bool) {
+func First(code []byte, address object.Address) (Instruction, bool) {
 	if len(code) == 0 {
 		return Instruction{}, false
 	}
@@ -168,7 +172,7 @@ func First(code []byte, address uint64) (Instruction, bool) {
 		}
 	}
 	if in.Direct() {
-		in.Target = in.Next() + uint64(int64(distance))
+		in.Target = in.Next() + object.Address(int64(distance))
 		// Intel and AMD give a jump with an operand-size prefix different lengths. With
 		// REX.W, as in the padded call of __tls_get_addr, they agree.
 		if opcode, rex := skipPrefixes(in.Bytes); hasOperandSize(in.Bytes[:opcode]) && rex&rexW == 0 {

@@ -94,7 +94,7 @@ func TestRandomBytes(t *testing.T) {
 				code[i] = []byte{0x0f, 0x62, 0xc4, 0xc5, 0x66, 0x48, 0xf3}[random.IntN(7)]
 			}
 		}
-		if f, err := Decode(code, 0x1000); err == nil && (f.End() != 0x1000+uint64(len(code)) || f.Instructions[0].Text() == "") {
+		if f, err := Decode(code, 0x1000); err == nil && (f.End() != 0x1000+object.Address(len(code)) || f.Instructions[0].Text() == "") {
 			t.Fatalf("% x: ends at %#x, and starts with %q", code, f.End(), f.Instructions[0].Text())
 		}
 	}
@@ -166,10 +166,10 @@ func holdToObjdump(t *testing.T, path string, limit uint64) {
 	for address := text.Addr; address < end; address++ {
 		offset, _ := symbols.OffsetOf(object.Address(address))
 		code, err := reader.FunctionAt(offset)
-		if err != nil || code.Address+uint64(len(code.Bytes)) > end {
+		if err != nil || uint64(code.Address)+uint64(len(code.Bytes)) > end {
 			continue
 		}
-		address = code.Address + uint64(len(code.Bytes)) - 1
+		address = uint64(code.Address) + uint64(len(code.Bytes)) - 1
 		f, err := Decode(code.Bytes, code.Address)
 		if err != nil {
 			t.Log(err)
@@ -178,7 +178,7 @@ func holdToObjdump(t *testing.T, path string, limit uint64) {
 		}
 		clean++
 		for _, in := range f.Instructions {
-			if words := listing[in.Address]; !agrees(in, words) {
+			if words := listing[uint64(in.Address)]; !agrees(in, words) {
 				t.Errorf("%s at %#x: got %q (% x) of kind %d, objdump has %q", path, in.Address, in.Text(), in.Bytes, in.Kind, words)
 				if wrong++; wrong == 10 {
 					t.FailNow()

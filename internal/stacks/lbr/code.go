@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/process"
@@ -62,14 +63,14 @@ func (f *File) Close() []branch.Jump {
 }
 
 // read gives up to n bytes at a place, and their ELF address.
-func (e end) read(n uint64) ([]byte, uint64) {
+func (e end) read(n uint64) ([]byte, object.Address) {
 	address, loaded := e.file.symbols.AddressOf(e.offset())
 	if !loaded {
 		return nil, 0
 	}
 	code := make([]byte, n)
 	got, _ := e.file.content.ReadAt(code, int64(e.offset())) // what is missing does not decode
-	return code[:got], uint64(address)
+	return code[:got], address
 }
 
 // A point is an instruction that the result names.
@@ -135,12 +136,12 @@ func (t *Tally) edge(in Space, from, to end) *edge {
 	if ok && instruction.Kind == x86.Other {
 		size := uint64(len(instruction.Bytes))
 		next, _ := x86.First(code[size:], instruction.Next())
-		if next.Kind == x86.Conditional && next.Target-address == uint64(to.address-from.address) {
+		if next.Kind == x86.Conditional && next.Target-address == object.Address(to.address-from.address) {
 			instruction, from, e.fused = next, from.ahead(size), size
 		}
 	}
 	e.indirect = instruction.Kind == x86.IndirectCall || instruction.Kind == x86.IndirectJump
-	arrives := instruction.Direct() && instruction.Target-instruction.Address == uint64(to.address-from.address)
+	arrives := instruction.Direct() && instruction.Target-instruction.Address == object.Address(to.address-from.address)
 	if e.possible = ok && (arrives || e.indirect || instruction.Kind == x86.Return); !e.possible {
 		return e
 	}
@@ -199,7 +200,7 @@ func (t *Tally) decodeRun(in Space, first end, size uint64) *run {
 	}
 	var passed []x86.Instruction
 	for at := uint64(0); at < size; {
-		instruction, ok := x86.First(code[at:size], address+at)
+		instruction, ok := x86.First(code[at:size], address+object.Address(at))
 		if !ok || !goesOn(instruction) {
 			return nil
 		}
@@ -210,7 +211,7 @@ func (t *Tally) decodeRun(in Space, first end, size uint64) *run {
 	}
 	r := &run{first: t.point(in, first), last: t.point(in, first.ahead(size))}
 	for _, instruction := range passed {
-		r.passed = append(r.passed, t.jump(in, first.ahead(instruction.Address-address), instruction))
+		r.passed = append(r.passed, t.jump(in, first.ahead(uint64(instruction.Address-address)), instruction))
 	}
 	t.room -= len(passed) / 16
 	t.runList = append(t.runList, r)

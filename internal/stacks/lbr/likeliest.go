@@ -2,6 +2,7 @@ package lbr
 
 import (
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 )
 
@@ -17,7 +18,7 @@ func Likeliest(code symbol.Code, observed []branch.Jump) []branch.JumpStep {
 	var f File
 	steps := f.follow(code, code.Address, byAddress)
 	if len(steps) == 0 && len(observed) > 0 {
-		steps = f.follow(code, observed[0].At.Address, byAddress)
+		steps = f.follow(code, object.Address(observed[0].At.Address), byAddress)
 	}
 	return steps
 }

@@ -26,10 +26,11 @@ func (f *File) findPaths() {
 		if len(done) == maxPaths || read > maxPathBytes {
 			break
 		}
-		if slices.ContainsFunc(done, func(c symbol.Code) bool { return j.Address-c.Address < uint64(len(c.Bytes)) }) {
+		address := object.Address(j.Address)
+		if slices.ContainsFunc(done, func(c symbol.Code) bool { return address-c.Address < object.Address(len(c.Bytes)) }) {
 			continue
 		}
-		offset, _ := f.symbols.OffsetOf(object.Address(j.Address))
+		offset, _ := f.symbols.OffsetOf(address)
 		code, err := reader.FunctionAt(offset)
 		if err != nil {
 			continue
@@ -38,18 +39,18 @@ func (f *File) findPaths() {
 		steps := f.follow(code, code.Address, byAddress)
 		// A loop that outlasts the window shows nothing of the way into it.
 		if len(steps) == 0 {
-			steps = f.follow(code, j.Address, byAddress)
+			steps = f.follow(code, address, byAddress)
 		}
-		entry := branch.Instruction{Location: f.place(code.Offset), Address: code.Address}
+		entry := branch.Instruction{Location: f.place(code.Offset), Address: uint64(code.Address)}
 		f.paths = append(f.paths, branch.JumpPath{Entry: entry, Steps: steps})
 	}
 }
 
 // follow takes the likelier way at each jump, until it leaves the function, comes round
 // to where it has been, or meets a jump that was never observed.
-func (f *File) follow(code symbol.Code, address uint64, jumps map[uint64]*jump) (steps []branch.JumpStep) {
-	visited := map[uint64]bool{}
-	for address-code.Address < uint64(len(code.Bytes)) && !visited[address] && len(steps) < maxSteps {
+func (f *File) follow(code symbol.Code, address object.Address, jumps map[uint64]*jump) (steps []branch.JumpStep) {
+	visited := map[object.Address]bool{}
+	for address-code.Address < object.Address(len(code.Bytes)) && !visited[address] && len(steps) < maxSteps {
 		in, ok := x86.First(code.Bytes[address-code.Address:], address)
 		if !ok || in.Kind == x86.Return || in.Kind == x86.Trap {
 			break
@@ -59,18 +60,18 @@ func (f *File) follow(code symbol.Code, address uint64, jumps map[uint64]*jump) 
 		case x86.Jump:
 			address = in.Target
 		case x86.IndirectJump:
-			e := f.likeliest[in.Address]
+			e := f.likeliest[uint64(in.Address)]
 			if e == nil {
 				return steps
 			}
-			address = e.to.Address
+			address = object.Address(e.to.Address)
 		case x86.Conditional:
-			j := jumps[in.Address]
+			j := jumps[uint64(in.Address)]
 			if j == nil {
 				return steps
 			}
 			taken := 2*j.taken > j.all
-			steps = append(steps, branch.JumpStep{Address: in.Address, Taken: taken})
+			steps = append(steps, branch.JumpStep{Address: uint64(in.Address), Taken: taken})
 			if taken {
 				address = in.Target
 			}

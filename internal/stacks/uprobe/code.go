@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/process"
@@ -95,7 +96,7 @@ func (c *catalog) add(m *stacks.Mapping, address process.Address) {
 	fn.mapping = m
 	fn.samples++
 	fn.file.samples++
-	at := fn.code.Address + uint64(m.OffsetOf(address)-fn.code.Offset)
+	at := fn.code.Address + object.Address(m.OffsetOf(address)-fn.code.Offset)
 	if i := sort.Search(len(fn.sites), func(i int) bool { return fn.sites[i].Address >= at }); i < len(fn.sites) {
 		fn.sites[i].samples++
 	}
@@ -155,7 +156,7 @@ func newFunction(f *file, code symbol.Code) *function {
 	if fn.clean = err == nil; !fn.clean {
 		return fn
 	}
-	byAddress := map[uint64]*site{}
+	byAddress := map[object.Address]*site{}
 	for _, in := range decoded.Instructions {
 		if emulated(in) {
 			byAddress[in.Address] = &site{Instruction: in, function: fn}
@@ -182,7 +183,7 @@ func emulated(in x86.Instruction) bool {
 }
 
 // nextJump gives the address of the conditional jump that an address leads to, or 0.
-func nextJump(f *x86.Function, address uint64) uint64 {
+func nextJump(f *x86.Function, address object.Address) object.Address {
 	const maxSteps = 256
 	i, ok := f.Index(address)
 	for step := 0; step < maxSteps && ok && i < len(f.Instructions); step++ {
@@ -200,12 +201,12 @@ func nextJump(f *x86.Function, address uint64) uint64 {
 	return 0
 }
 
-func (fn *function) offsetOf(address uint64) process.FileOffset {
+func (fn *function) offsetOf(address object.Address) process.FileOffset {
 	return fn.code.Offset + process.FileOffset(address-fn.code.Address)
 }
 
 // runtimeAddress gives where the process has one of the function's ELF addresses.
-func (fn *function) runtimeAddress(address uint64) process.Address {
+func (fn *function) runtimeAddress(address object.Address) process.Address {
 	return fn.mapping.Start + process.Address(fn.offsetOf(address)-fn.mapping.Offset)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/testenv"
 )
@@ -77,13 +78,13 @@ func countAll(t *testing.T, program string, pid int, work func()) map[uint64][2]
 		if elf.ST_TYPE(s.Info) != elf.STT_FUNC || !strings.Contains(s.Name, ".") || strings.Contains(s.Name, "runtime") || strings.HasPrefix(s.Name, "sync") {
 			continue
 		}
-		f, err := x86.Decode(content[s.Value-text.Addr+text.Offset:][:s.Size], s.Value)
+		f, err := x86.Decode(content[s.Value-text.Addr+text.Offset:][:s.Size], object.Address(s.Value))
 		if err != nil {
 			continue
 		}
 		for _, in := range f.Instructions {
 			if emulated(in) {
-				options.Addresses = append(options.Addresses, in.Address-text.Addr+text.Offset)
+				options.Addresses = append(options.Addresses, uint64(in.Address)-text.Addr+text.Offset)
 				options.Cookies = append(options.Cookies, uint64(len(all))<<16)
 				all = append(all, in)
 			}
@@ -118,9 +119,9 @@ func countAll(t *testing.T, program string, pid int, work func()) map[uint64][2]
 	var key, n uint64
 	for entries := counts.Iterate(); entries.Next(&key, &n); {
 		in := all[key>>16]
-		both := truth[in.Address]
+		both := truth[uint64(in.Address)]
 		both[count(!in.Condition.Taken(key&0xffff))] += n
-		truth[in.Address] = both
+		truth[uint64(in.Address)] = both
 	}
 	t.Logf("%d of %d jumps ran", len(truth), len(all))
 	return truth

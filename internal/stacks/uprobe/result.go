@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/stacks/lbr"
 )
@@ -58,8 +59,8 @@ func (f *file) export(to *branch.Branches) {
 	}
 }
 
-func (fn *function) instruction(address uint64) branch.Instruction {
-	return branch.Instruction{Location: fn.mapping.Locate(fn.offsetOf(address)), Address: address}
+func (fn *function) instruction(address object.Address) branch.Instruction {
+	return branch.Instruction{Location: fn.mapping.Locate(fn.offsetOf(address)), Address: uint64(address)}
 }
 
 func (s *Session) notes(observed int) (notes branch.Notes) {

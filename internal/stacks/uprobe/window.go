@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -29,7 +30,7 @@ func newWindow(pid int, sites []*site) *probeWindow {
 		fn := s.function
 		w.Offsets = append(w.Offsets, uint64(fn.offsetOf(s.Address)))
 		// At the breakpoint, just past it, or where the kernel sends it on.
-		for _, address := range []uint64{s.Address, s.Address + 1, s.Next(), s.Target} {
+		for _, address := range []object.Address{s.Address, s.Address + 1, s.Next(), s.Target} {
 			w.traps = append(w.traps, fn.runtimeAddress(address))
 		}
 	}

@@ -145,9 +145,8 @@ func (p *Plan) Finish(path string) (err error) {
 	if _, err := file.WriteAt(code, int64(section.Off)); err != nil {
 		return err
 	}
-	self := object.Address(table.Self)
-	offset, loaded := program.OffsetOf(self)
-	if !loaded || program.LoadedAt(self).Size() < uint64(p.room) {
+	offset, loaded := program.OffsetOf(table.Self)
+	if !loaded || program.LoadedAt(table.Self).Size() < uint64(p.room) {
 		return errors.New("the linker left no room for the counter table")
 	}
 	_, err = file.WriteAt(table.encode(), int64(offset))

@@ -5,10 +5,14 @@
 // It does no I/O on processes, and knows nothing of Go source.
 package image
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/branchd/branchd/internal/object"
+)
 
 // An Address is a virtual address as the ELF file has it, before any load bias.
-type Address uint64
+type Address = object.Address
 
 // PageSize is that of linux/amd64.
 const PageSize = 4096

@@ -5,6 +5,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/flowgraph"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/x86"
 )
@@ -65,7 +66,7 @@ func (g *graph) findForks(p *program) *forks {
 	f := &forks{graph: g, frames: map[int][]symbol.Frame{}, into: map[int][]way{}, entered: map[int]bool{}}
 	ends := g.Ahead(func(i int) bool { return g.Code[i].Kind == x86.Conditional })
 	var jumps []int
-	var addresses []uint64
+	var addresses []object.Address
 	for i, in := range g.Code {
 		failing := func(to int) bool { return to >= 0 && ends[to] == flowgraph.Nowhere }
 		if in.Kind == x86.Conditional && !failing(g.To[i][0]) && !failing(g.To[i][1]) {

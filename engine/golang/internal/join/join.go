@@ -45,7 +45,7 @@ func Jumps(file *os.File, jumps []branch.Jump) {
 		}
 		offset, _ := p.symbols.OffsetOf(object.Address(sorted[0].At.Address))
 		code, err := reader.FunctionAt(offset)
-		n, _ := slices.BinarySearchFunc(sorted, code.Address+uint64(len(code.Bytes)), compareAddress)
+		n, _ := slices.BinarySearchFunc(sorted, uint64(code.Address)+uint64(len(code.Bytes)), compareAddress)
 		if err == nil {
 			p.labelFunction(code, sorted[:n], found)
 		}
@@ -69,8 +69,8 @@ func Jumps(file *os.File, jumps []branch.Jump) {
 func compareAddress(j *branch.Jump, address uint64) int { return cmp.Compare(j.At.Address, address) }
 
 func (p *program) labelFunction(code symbol.Code, jumps []*branch.Jump, found map[*branch.Jump][2][]label) {
-	first, _ := slices.BinarySearch(p.table.Sites, image.Address(code.Address))
-	end, _ := slices.BinarySearch(p.table.Sites, image.Address(code.Address)+image.Address(len(code.Bytes)))
+	first, _ := slices.BinarySearch(p.table.Sites, code.Address)
+	end, _ := slices.BinarySearch(p.table.Sites, code.Address+image.Address(len(code.Bytes)))
 	if first == end {
 		return
 	}
@@ -84,7 +84,7 @@ func (p *program) labelFunction(code symbol.Code, jumps []*branch.Jump, found ma
 	g.labelBySites(l)
 
 	for _, j := range jumps {
-		i, ok := decoded.Index(j.At.Address)
+		i, ok := decoded.Index(object.Address(j.At.Address))
 		// Probes watch each jump for a time of its own, so those of two jumps do not add up.
 		if ok && (j.Observed.Evidence == branch.LBR || l.decidesAlone(i, p)) {
 			found[j] = [2][]label{l[way{From: i, Side: 0}], l[way{From: i, Side: 1}]}

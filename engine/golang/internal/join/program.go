@@ -25,7 +25,7 @@ type program struct {
 	units   []image.Unit
 	read    map[int]bool
 	owners  map[int]outcome // by counter
-	callees map[uint64]flowgraph.Callee
+	callees map[object.Address]flowgraph.Callee
 	// sitesOf counts the sites of each counter. It is nil until needed.
 	sitesOf map[int]int
 }
@@ -59,13 +59,12 @@ func openProgram(file *os.File) *program {
 	if err != nil {
 		return nil
 	}
-	p := &program{file: file, read: map[int]bool{}, owners: map[int]outcome{}, callees: map[uint64]flowgraph.Callee{}}
+	p := &program{file: file, read: map[int]bool{}, owners: map[int]outcome{}, callees: map[object.Address]flowgraph.Callee{}}
 	if p.symbols, err = symbol.Open(file, info.Size()); err != nil || !p.symbols.IsGo() || p.symbols.Machine() != elf.EM_X86_64 {
 		return nil
 	}
 	p.table, err = image.FindTable(file, func(offset int64) (image.Address, bool) {
-		address, loaded := p.symbols.AddressOf(process.FileOffset(offset))
-		return image.Address(address), loaded
+		return p.symbols.AddressOf(process.FileOffset(offset))
 	})
 	if p.table == nil || err != nil {
 		return nil
@@ -119,7 +118,7 @@ func (p *program) isCopied(d *decision) bool {
 		p.sitesOf = map[int]int{}
 		var code [image.SiteSize]byte
 		for _, site := range p.table.Sites {
-			offset, _ := p.symbols.OffsetOf(object.Address(site))
+			offset, _ := p.symbols.OffsetOf(site)
 			n, _ := p.file.ReadAt(code[:], int64(offset)) // what is cut short is no site
 			if counter, ok := p.table.CounterOf(site, code[:n]); ok {
 				p.sitesOf[counter]++
@@ -130,18 +129,18 @@ func (p *program) isCopied(d *decision) bool {
 }
 
 // framesAt gives the frames at each ELF address, innermost first.
-func (p *program) framesAt(addresses []uint64) [][]symbol.Frame {
+func (p *program) framesAt(addresses []object.Address) [][]symbol.Frame {
 	offsets := make([]process.FileOffset, len(addresses))
 	for i, address := range addresses {
-		offsets[i], _ = p.symbols.OffsetOf(object.Address(address))
+		offsets[i], _ = p.symbols.OffsetOf(address)
 	}
 	frames, _ := p.symbols.Resolve(offsets, nil) // what has no frames is not joined
 	return frames
 }
 
 // learnCallees looks up the functions at those addresses that are new.
-func (p *program) learnCallees(addresses []uint64) {
-	addresses = slices.DeleteFunc(addresses, func(address uint64) bool {
+func (p *program) learnCallees(addresses []object.Address) {
+	addresses = slices.DeleteFunc(addresses, func(address object.Address) bool {
 		_, known := p.callees[address]
 		return known
 	})

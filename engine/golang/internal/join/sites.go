@@ -3,6 +3,7 @@ package join
 import (
 	"github.com/branchd/branchd/engine/golang/internal/image"
 	"github.com/branchd/branchd/engine/internal/flowgraph"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
@@ -13,7 +14,7 @@ type graph struct {
 }
 
 func (p *program) newGraph(f *x86.Function, sites []image.Address) *graph {
-	var called []uint64
+	var called []object.Address
 	for _, in := range f.Instructions {
 		if in.Kind == x86.Call {
 			called = append(called, in.Target)
@@ -22,7 +23,7 @@ func (p *program) newGraph(f *x86.Function, sites []image.Address) *graph {
 	p.learnCallees(called)
 	g := &graph{flowgraph.New(f, func(call x86.Instruction) flowgraph.Callee { return p.callees[call.Target] }), map[int]outcome{}}
 	for _, site := range sites {
-		if i, ok := f.Index(uint64(site)); ok {
+		if i, ok := f.Index(site); ok {
 			if counter, ok := p.table.CounterOf(site, g.Code[i].Bytes); ok {
 				if o, ok := p.ownerOf(counter); ok {
 					g.sites[i] = o
