@@ -41,7 +41,7 @@ Your own code gets counters: all but node_modules, tests and tools' settings. Wi
 			}
 			left, root := js.Unmatched(chosen, chosen)
 			warnOfUnmatched(left, "in "+root)
-			env, err := js.Environment(chosen, path, os.Environ())
+			env, err := js.Environment(chosen, args, os.Environ())
 			if err != nil {
 				// The service matters more than its profile.
 				fmt.Fprintf(os.Stderr, "branchd: warning: starting without counters: %v\n", err)

@@ -28,11 +28,11 @@ func (jsEngine) CodeLogs() (log, jitdump string) {
 }
 
 // frameSettings returns what a program needs in its environment
-// for its stacks to have JavaScript names. privateDir is a folder of mode 0700.
+// for its stacks to have JavaScript names. privateDir is a folder of mode 0700, and buns are those that it names.
 //
 // Node needs nothing, as the addon asks V8. Bun names its code only in a jitdump, and
 // aborts if it cannot write that, so where there is doubt it goes without names.
-func frameSettings(privateDir, program string) (env []string) {
+func frameSettings(privateDir string, buns []string) (env []string) {
 	if _, theirs := os.LookupEnv("BUN_JSC_useJITDump"); theirs {
 		return nil
 	}
@@ -41,7 +41,7 @@ func frameSettings(privateDir, program string) (env []string) {
 		return nil
 	}
 	removeOrphanedDumps(dir)
-	if !hasRoomForDump(dir) || !everyBunKnowsDumps(dir, program) {
+	if !hasRoomForDump(dir) || !everyBunKnowsDumps(dir, buns) {
 		return nil
 	}
 	return []string{"BUN_JSC_useJITDump=1", "BUN_JSC_jitDumpDirectory=" + dir}
@@ -73,12 +73,8 @@ func hasRoomForDump(dir string) bool {
 
 // everyBunKnowsDumps asks each Bun that the program is likely to be or to start, since
 // Bun refuses to start with an option that it does not know. With none, the answer is no.
-func everyBunKnowsDumps(dir, program string) (known bool) {
-	candidates := []string{"bun", filepath.Join(projectRoot(), "node_modules/.bin/bun")}
-	if name := filepath.Base(program); name == "bun" || name == "bunx" {
-		candidates = append(candidates, program)
-	}
-	for _, candidate := range candidates {
+func everyBunKnowsDumps(dir string, named []string) (known bool) {
+	for _, candidate := range append([]string{"bun", filepath.Join(projectRoot(), "node_modules/.bin/bun")}, named...) {
 		if bun, err := exec.LookPath(candidate); err == nil {
 			if bun, err = filepath.Abs(bun); err != nil || !bunKnowsDumps(dir, bun) {
 				return false

@@ -3,12 +3,12 @@
 package js
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -23,6 +23,7 @@ import (
 	"github.com/branchd/branchd/engine/js/internal/loader"
 	"github.com/branchd/branchd/engine/js/internal/server"
 	"github.com/branchd/branchd/engine/js/internal/store"
+	"github.com/branchd/branchd/engine/js/internal/wrapper"
 	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -33,16 +34,21 @@ func Engine() engine.Engine { return jsEngine{} }
 // RewriterCommand is the subcommand of branchd that Node and Bun start for a file that is not in the cache.
 const RewriterCommand = "js-rewriter"
 
-// Environment returns a program's env changed so that Node and Bun load with counters, off. They
+// Environment returns a command's env changed so that Node and Bun load with counters, off. They
 // will run this same executable as `js-rewriter ...`, which must then call Rewriter.
-func Environment(chosen pattern.Set, program string, env []string) ([]string, error) {
-	return environment(server.Options{Chosen: chosen}, program, env)
+func Environment(chosen pattern.Set, command, env []string) ([]string, error) {
+	return environment(server.Options{Chosen: chosen}, command, env)
 }
 
 // environment fills in the rest of the options.
-func environment(options server.Options, program string, env []string) ([]string, error) {
+func environment(options server.Options, command, env []string) ([]string, error) {
 	if runtime.GOARCH != "amd64" {
 		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
+	}
+	route, public := wrapper.Follow(command), store.Public()
+	if changer := route.NewRoot; changer != "" || route.NewUser != "" && public == "" {
+		changer = cmp.Or(changer, route.NewUser)
+		return nil, branch.WithRemedy(fmt.Errorf("behind %s, Node and Bun might not be able to read branchd's preload, and would not start", changer), "put branchd after "+changer)
 	}
 	private, privateErr := store.Private()
 	executable, executableErr := os.Executable()
@@ -55,22 +61,15 @@ func environment(options server.Options, program string, env []string) ([]string
 	if chosen := options.Chosen; chosen.Spells("node_modules", options.Root) || len(chosen.Include) > 0 && strings.Contains(options.Root, settings.Foreign) {
 		settings.Foreign = "(?!)" // matches nothing: only the rewriter knows the patterns
 	}
-	preload, err := loader.Install(private, store.Public(), settings)
+	preload, err := loader.Install(private, public, settings)
 	if err != nil {
 		return nil, err
 	}
 	env = append(loader.Environment(env, preload), stackSettings()...)
-	if mayChangeUser(program) {
+	if os.Geteuid() == 0 && route.Opaque {
 		return env, nil // Bun aborts if it cannot write its jitdump, and no other user may write root's
 	}
-	return append(env, frameSettings(private, program)...), nil
-}
-
-var runtimeName = regexp.MustCompile(`^(node|nodejs|bunx?|npm|npx|pnpm|yarn)$|\.[cm]?[jt]s$`)
-
-// mayChangeUser is false for JavaScript, whose children the preload looks after.
-func mayChangeUser(program string) bool {
-	return os.Geteuid() == 0 && !runtimeName.MatchString(filepath.Base(program))
+	return append(env, frameSettings(private, route.Buns)...), nil
 }
 
 // projectRoot is the nearest folder with a package.json, or else the current one.
@@ -121,7 +120,7 @@ func (jsEngine) Texts(name string, source []byte) []branch.Function {
 
 func (jsEngine) Watch(cmd *exec.Cmd, o engine.Options, collect func(branch.Counts)) (engine.Run, error) {
 	r := &run{chosen: o.Chosen, collect: collect, loaded: map[string]bool{}, skipped: map[string]bool{}}
-	env, err := environment(server.Options{Chosen: o.Chosen, ExactLines: true}, cmd.Path, cmd.Environ())
+	env, err := environment(server.Options{Chosen: o.Chosen, ExactLines: true}, append([]string{cmd.Path}, cmd.Args[1:]...), cmd.Environ())
 	if err != nil {
 		// The command may have nothing to do with JavaScript.
 		collect(branch.Counts{Notes: branch.Notes{branch.NoCounts.Notef("JavaScript gets no counters: %v", err)}})

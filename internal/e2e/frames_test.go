@@ -338,7 +338,8 @@ func TestBunFrames(t *testing.T) {
 	b := newBurner(t)
 	b.wantName(b.run(bun, "main.js", "once"), branch.Frame{Function: "burn"})
 
-	b.start(branchd, "exec", "--", bun)
+	writeFile(t, filepath.Join(b.dir, "start.sh"), "set -e\ncd .\nexec \"$@\"")
+	b.start(branchd, "exec", "--", "sh", "start.sh", bun)
 	end := b.attach("--no-counters")
 	b.do("400")
 	check(t, b.cmd.Process.Kill())

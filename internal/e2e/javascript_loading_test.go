@@ -201,12 +201,7 @@ func TestJavaScriptIsCountedBehindAChangeOfUser(t *testing.T) {
 	testenv.NeedProgram(t, "setpriv")
 	inRuntimes(t, mainRuntimes, func(t *testing.T, runtime string) {
 		dir := newProject(t, runtime, map[string]string{"main.js": "function work() { console.log(process.getuid()); }\nwork();"})
-		// The checkout may be closed to that user.
-		reachable := filepath.Join(dir, filepath.Base(runtime))
-		if real, err := filepath.EvalSymlinks(runtime); err != nil || os.Link(real, reachable) != nil {
-			succeed(t, command(dir, "cp", runtime, reachable))
-		}
-		words := []string{"--", "setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups", reachable, "main.js"}
+		words := []string{"--", "setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups", inProject(t, dir, runtime), "main.js"}
 		for _, verb := range []string{"exec", "run"} {
 			cmd := withEnv(command(dir, branchd, append([]string{verb}, words...)...), "XDG_CACHE_HOME="+sharedDir, "PATH="+dir+":"+os.Getenv("PATH"))
 			if got := succeed(t, cmd); got != "65534\n" {

@@ -74,8 +74,10 @@ func Serve(encodedOptions string, socket *os.File) error {
 	if self, err := identity.OfSelf(); err != nil || self != o.Self {
 		return errors.New("another branchd started this program")
 	}
-	_ = os.MkdirAll(o.Cache, 0o700) // without a cache it is only slower
-	defer store.Prune(o.Cache)
+	caches := store.MakeCache(o.Cache) // without one it is only slower
+	if caches {
+		defer store.Prune(o.Cache)
+	}
 	defer socket.Close()
 	for waiting(socket) {
 		parts, err := readMessage(socket)
@@ -88,7 +90,7 @@ func Serve(encodedOptions string, socket *os.File) error {
 		}
 		entry, settled := o.answer(r, parts[2])
 		// Cached first: the program may end as soon as it has its answer, and the next run start.
-		if settled && filepath.IsLocal(r.Key) {
+		if caches && settled && filepath.IsLocal(r.Key) {
 			_ = store.Write(filepath.Join(o.Cache, r.Key), entry)
 		}
 		if _, err := socket.Write(entry); err != nil {

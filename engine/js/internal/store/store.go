@@ -50,13 +50,24 @@ func claim(dir string, inHome bool) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || !isOwn(info) || info.Mode().Perm()&0o077 != 0 {
+	if !isPrivate(dir) {
 		return fmt.Errorf("%s is not a folder that only this user can open", dir)
 	}
 	if !canHoldCode(dir) {
 		return fmt.Errorf("%s is mounted noexec or read-only", dir)
 	}
 	return nil
+}
+
+func isPrivate(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && isOwn(info) && info.Mode().Perm()&0o077 == 0
+}
+
+// MakeCache makes a folder in one that Private gave, and reports whether it may be used. A service
+// can outlive that folder, and in /tmp any user may then put another in its place.
+func MakeCache(dir string) bool {
+	return isPrivate(filepath.Dir(dir)) && os.MkdirAll(dir, 0o700) == nil
 }
 
 func fitsOptions(dir string) bool {

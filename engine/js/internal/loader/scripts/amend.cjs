@@ -9,9 +9,14 @@ const { commandsOf } = require('./shell.cjs');
 /** @typedef {Record<string, any>} Options */
 
 const userChanger = /(^|\/)(su|sudo|gosu|su-exec|setpriv|runuser|chpst|setuidgid)$/;
+const rootChanger = /(^|\/)(s?chroot|bwrap|proot|nsenter|firejail|minijail0|nsjail)$/;
+const installer = native.owner(__filename);
 
-/** @param {string} path */
-const exists = (path) => native.stamp(path) !== '';
+/**
+ * A preload that was cleared away may have been replaced by another user.
+ * @param {string} path
+ */
+const exists = (path) => installer !== undefined && native.owner(path) === installer;
 
 /**
  * Gives the environment and the shell script that a child is to have in place of its own, if any.
@@ -34,7 +39,10 @@ function amender(settings, run) {
     const programs = script === undefined ? [String(words[0])] : commandsOf(script).flatMap((command) => command.program ?? []);
     const changers = programs.filter((program) => userChanger.test(program));
     const changesUser = otherUser || changers.length > 0;
-    if ((!settings.public && changesUser && (otherUser || changers.length === programs.length)) || !exists(preload)) return { env: without(preload, given) };
+    // In a script, one that is not last is a chore, which must not cost the rest its counters.
+    const last = programs.at(-1) ?? '';
+    const outOfReach = rootChanger.test(last) || (!settings.public && (otherUser || userChanger.test(last)));
+    if (outOfReach || !exists(preload)) return { env: without(preload, given) };
 
     const env = changesUser ? withoutDump(given) : given;
     const unlent = changesUser ? env : undefined;

@@ -11,7 +11,8 @@
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim
  *   Records a file's table, and gives this thread its counters.
  * @property {(kind: number, text: string) => number | undefined} note Adds a record, if it is new, and gives the bytes that it took.
- * @property {(path: string) => Message | undefined} load Reads a cache entry.
+ * @property {(path: string) => Message | undefined} load Reads a cache entry, if it is this user's.
+ * @property {(path: string) => number | undefined} owner Gives the user of a file, or of a link itself.
  * @property {(path: string) => string} stamp Gives a file's size and time of change, or '' if it is missing.
  * @property {(link: Buffer, seconds: number) => number | undefined} connect
  *   Keeps one end of a new socket in 16 bytes, and gives the other. Ours blocks for that long at most.

@@ -9,10 +9,12 @@ int napi_create_object(napi_env, napi_value *);
 int napi_get_value_string_utf8(napi_env, napi_value, char *to, u64 room, u64 *size);
 #pragma GCC visibility pop
 
-enum { SYS_read = 0, SYS_open = 2, SYS_stat = 4, SYS_fstat = 5, SYS_execve = 59, INTERRUPTED = -4 };
+enum { SYS_read = 0, SYS_open = 2, SYS_stat = 4, SYS_fstat = 5, SYS_lstat = 6, SYS_execve = 59, SYS_geteuid = 107, INTERRUPTED = -4 };
 
 struct status { // struct stat
-	u64 device, inode, unused[4], size, more_unused[6], changed_seconds, changed_nanoseconds, reserved[3];
+	u64 device, inode, links;
+	u32 mode, owner;
+	u64 unused[2], size, more_unused[6], changed_seconds, changed_nanoseconds, reserved[3];
 };
 
 // text_of gives a string as UTF-8 with a NUL after it, for the caller to free. Its data is 0 if that fails.
@@ -68,18 +70,30 @@ static napi_value read_message(napi_env env, int descriptor) {
 	return failed ? 0 : message;
 }
 
-// load(path)
+// load(path). A folder in /tmp can be cleared away while a service runs, and then be made by another user.
 static napi_value load(napi_env env, napi_callback_info call) {
-	const int read_only_close_on_exec = 02000000;
+	const int read_only_close_on_exec = 02000000, no_link = 0400000, no_wait = 04000;
 	napi_value arguments[MOST_ARGUMENTS];
 	read_arguments(env, call, arguments);
 	struct bytes path = text_of(env, arguments[0]);
-	long file = SYSCALL(open, path.data, read_only_close_on_exec);
+	long file = SYSCALL(open, path.data, read_only_close_on_exec | no_link | no_wait);
 	free(path.data);
 	if (file < 0) return 0;
-	napi_value message = read_message(env, file);
+	struct status s;
+	napi_value message = SYSCALL(fstat, file, &s) == 0 && s.owner == SYSCALL(geteuid, 0) ? read_message(env, file) : 0;
 	SYSCALL(close, file);
 	return message;
+}
+
+// owner(path)
+static napi_value owner(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	struct bytes path = text_of(env, arguments[0]);
+	struct status s;
+	long failed = SYSCALL(lstat, path.data, &s);
+	free(path.data);
+	return failed ? 0 : number(env, s.owner);
 }
 
 static char *put_digits_before(char *end, u64 n) {
@@ -223,6 +237,7 @@ static napi_value restart(napi_env env, napi_callback_info call) {
 
 void loading_export(napi_env env, napi_value exports) {
 	export(env, exports, "load", load);
+	export(env, exports, "owner", owner);
 	export(env, exports, "stamp", stamp);
 	export(env, exports, "connect", connect_link);
 	export(env, exports, "close", close_descriptor);
