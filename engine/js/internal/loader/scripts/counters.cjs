@@ -5,6 +5,7 @@ const { Script, isContext } = require('node:vm');
 const native = require('./native.cjs');
 const { encode, slice } = require('./pristine.cjs');
 
+const inlining = process.versions.bun ? undefined : require('./inlining.cjs');
 const { Float64Array } = globalThis;
 const { runInContext } = Script.prototype;
 
@@ -43,6 +44,7 @@ class Counters {
       throw new Error('it cannot have shared memory or a thread: check its seccomp policy and limits');
     }
     if (onNode) require('./stack.cjs').hook();
+    inlining?.hook();
   }
 
   /**
@@ -56,6 +58,7 @@ class Counters {
     if (!unit) {
       const memory = native.claim(encode(slice(global, 2), 'hex'), table, count);
       if (!memory) return undefined;
+      inlining?.allowForSites();
       unit = { global, values: new Float64Array(memory), realms: new WeakSet() };
       this.#units.set(global, unit);
     }

@@ -6,6 +6,7 @@
  * @property {(runAddress: Buffer, wholeProgram: number) => number | undefined} join
  *   Joins this thread to the process's shared memory. wholeProgram is 1 if Node was built with link-time optimisation.
  * @property {(sizes: Buffer) => void} deepen Gives this thread more stack. stack.cjs has the sizes.
+ * @property {(factor: number) => void} scaleInlining Multiplies V8's own limits, unless the user has set one. 0 puts them back for good.
  * @property {(pair: [name: string, value: unknown]) => void} define
  *   Defines a global that has the value while counters are on, and undefined while they are off.
  * @property {(id: Buffer, table: Buffer, count: number) => ArrayBuffer | undefined} claim

@@ -80,6 +80,18 @@ static napi_value deepen(napi_env env, napi_callback_info call) {
 	return 0;
 }
 
+// scaleInlining(factor)
+static napi_value scale_inlining(napi_env env, napi_callback_info call) {
+	napi_value arguments[MOST_ARGUMENTS];
+	read_arguments(env, call, arguments);
+	u32 factor = 0;
+	napi_get_value_uint32(env, arguments[0], &factor);
+	lock(&addon_lock);
+	inlining_scale(factor);
+	unlock(&addon_lock);
+	return 0;
+}
+
 void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
 	napi_value function;
 	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
@@ -90,6 +102,7 @@ __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_e
 	export(env, exports, "claim", claim);
 	export(env, exports, "define", define);
 	export(env, exports, "deepen", deepen);
+	export(env, exports, "scaleInlining", scale_inlining);
 	loading_export(env, exports);
 	evals_export(env, exports);
 	return exports;

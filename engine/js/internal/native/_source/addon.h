@@ -85,6 +85,9 @@ struct segment {
 // Returns the first of that ELF type that has those flags.
 struct segment segment_find(u32 type, u32 flags);
 
+// inlining.c: multiplies V8's own limits. A factor of 0 puts them back for good. Called with addon_lock held.
+void inlining_scale(u32 factor);
+
 // bun_stack.c: called once, on Bun, before any worker starts.
 void bun_enlarge_stacks(void);
 
