@@ -174,9 +174,10 @@ func (r branchEvent) try(p pmu, c clock, on core, event code) error {
 	return nil
 }
 
-func (r branchEvent) decode(body []byte) perfrecord.Sample {
+func (r branchEvent) decode(body []byte) (s perfrecord.Sample) {
 	layout := perfrecord.LayoutOf(r.attr(code{}))
-	return layout.ReadSample(&perfrecord.Fields{Rest: body})
+	s.Read(&layout, &perfrecord.Fields{Rest: body})
+	return s
 }
 
 func thisPMU() pmu {

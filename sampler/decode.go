@@ -75,7 +75,8 @@ func (s *Sampler) wants(pid int) bool {
 
 func (s *Sampler) decodeSample(t *transport, r *ring, body []byte) {
 	s.taken.add(t.trigger)
-	raw := r.layout.ReadSample(&perfrecord.Fields{Rest: body})
+	var raw perfrecord.Sample
+	raw.Read(&r.layout, &perfrecord.Fields{Rest: body})
 	if !s.wants(raw.PID) || s.threads != nil && !s.threads.admit(eventScope{raw.Thread, r.cpu, t.trigger}, s.threads.roundOf[raw.ID]) {
 		return
 	}

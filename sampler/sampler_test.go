@@ -180,7 +180,13 @@ func TestLostSamplesAreCounted(t *testing.T) {
 }
 
 func TestHaltStopsSamples(t *testing.T) {
-	s, c := attachToSelf(t, Options{Frequency: 1000})
+	haltAndCut(t, Options{Frequency: 1000})
+	haltAndCut(t, Options{Frequency: 1000, Continuous: true})
+}
+
+func haltAndCut(t *testing.T, o Options) {
+	t.Helper()
+	s, c := attachToSelf(t, o)
 	burn(50 * time.Millisecond)
 	s.Halt()
 	burn(200 * time.Millisecond)

@@ -45,44 +45,63 @@ type Branch struct {
 	Predicted, Mispredicted bool
 }
 
-// ReadSample reads a sample as far as its copy of the stack.
-func (l *Layout) ReadSample(f *Fields) (s Sample) {
-	word := func(field uint64) uint64 {
-		if !l.Has(field) {
-			return 0
-		}
-		return f.U64()
-	}
-	word(unix.PERF_SAMPLE_IDENTIFIER)
-	s.IP = process.Address(word(unix.PERF_SAMPLE_IP))
-	if s.PID, s.Thread = -1, -1; l.Has(unix.PERF_SAMPLE_TID) {
-		s.PID, s.Thread = f.ID(), f.ID()
-	}
-	s.Time = word(unix.PERF_SAMPLE_TIME)
-	word(unix.PERF_SAMPLE_ADDR)
-	s.ID = word(unix.PERF_SAMPLE_ID)
-	f.Take(uint64(l.Size(unix.PERF_SAMPLE_STREAM_ID | unix.PERF_SAMPLE_CPU)))
-	s.Period = word(unix.PERF_SAMPLE_PERIOD)
+// Read fills in a zero Sample from a record, as far as its copy of the stack.
+func (s *Sample) Read(l *Layout, f *Fields) {
+	s.readHead(l, f)
 	if l.Has(unix.PERF_SAMPLE_READ) {
 		l.skipValues(f)
 	}
-	s.Chain = userChain(f.Array(word(unix.PERF_SAMPLE_CALLCHAIN), 8))
+	if l.Has(unix.PERF_SAMPLE_CALLCHAIN) {
+		s.Chain = userChain(f.Array(f.U64(), 8))
+	}
 	if l.Has(unix.PERF_SAMPLE_RAW) {
 		f.Take(uint64(f.U32()))
 	}
 	if l.Has(unix.PERF_SAMPLE_BRANCH_STACK) {
 		s.Branches = l.readBranches(f)
 	}
-	if abi := word(unix.PERF_SAMPLE_REGS_USER); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
+	if l.Has(unix.PERF_SAMPLE_REGS_USER) {
+		s.readRegisters(l, f)
+	}
+	if l.Has(unix.PERF_SAMPLE_STACK_USER) {
+		if stack := f.Take(f.U64()); len(stack) > 0 {
+			s.StackCopy = stack[:min(uint64(len(stack)), f.U64())] // how much of it could be read
+		}
+	}
+}
+
+// readHead reads the fields of one word, which come first.
+func (s *Sample) readHead(l *Layout, f *Fields) {
+	const all = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ADDR |
+		unix.PERF_SAMPLE_ID | unix.PERF_SAMPLE_STREAM_ID | unix.PERF_SAMPLE_CPU | unix.PERF_SAMPLE_PERIOD
+	head := f.Take(uint64(l.Size(all)))
+	word := func(field uint64) (value uint64) {
+		if l.Has(field) && len(head) >= 8 {
+			value, head = order.Uint64(head), head[8:]
+		}
+		return value
+	}
+	word(unix.PERF_SAMPLE_IDENTIFIER)
+	s.IP = process.Address(word(unix.PERF_SAMPLE_IP))
+	if s.PID, s.Thread = -1, -1; l.Has(unix.PERF_SAMPLE_TID) {
+		ids := word(unix.PERF_SAMPLE_TID)
+		s.PID, s.Thread = int(int32(ids)), int(int32(ids>>32))
+	}
+	s.Time = word(unix.PERF_SAMPLE_TIME)
+	word(unix.PERF_SAMPLE_ADDR)
+	s.ID = word(unix.PERF_SAMPLE_ID)
+	word(unix.PERF_SAMPLE_STREAM_ID)
+	word(unix.PERF_SAMPLE_CPU)
+	s.Period = word(unix.PERF_SAMPLE_PERIOD)
+}
+
+func (s *Sample) readRegisters(l *Layout, f *Fields) {
+	if abi := f.U64(); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
 		s.registers = f.Array(uint64(bits.OnesCount64(l.Registers)), 8)
 		if abi == unix.PERF_SAMPLE_REGS_ABI_64 && !f.Short {
 			s.registerSet = l.Registers
 		}
 	}
-	if stack := f.Take(word(unix.PERF_SAMPLE_STACK_USER)); len(stack) > 0 {
-		s.StackCopy = stack[:min(uint64(len(stack)), f.U64())] // how much of it could be read
-	}
-	return s
 }
 
 // skipValues passes over a struct read_format.

@@ -9,7 +9,8 @@ import (
 
 // decodeSample reads a sample, and takes its stack from whichever part has one.
 func (e *Event) decodeSample(misc uint16, f *fields) *Sample {
-	raw := e.layout.ReadSample(f)
+	var raw perfrecord.Sample
+	raw.Read(&e.layout, f)
 	s := &Sample{Event: e, Thread: raw.Thread, Period: e.Period, InKernel: !perfrecord.InUser(misc)}
 	s.PID, s.Time, s.Stack = raw.PID, raw.Time, raw.Chain
 	if e.layout.Has(unix.PERF_SAMPLE_PERIOD) {
