@@ -111,18 +111,20 @@ func (b *Builder) Halt() {
 // Cut ends a window and begins the next. It is quick: the slow work is left to the function
 // that it returns, which must be called once, before the next Cut and before Close.
 func (b *Builder) Cut() (symbolize func() branch.Samples) {
-	if !b.continuous {
-		b.Halt()
-	}
-	if b.sampler == nil {
+	if b.continuous {
+		result := b.sampler.Cut()
 		return func() branch.Samples {
-			return branch.Samples{Notes: branch.Notes{branch.NoSamples.Notef("no CPU samples: %v", b.whyNot)}}
+			defer b.sampler.Resume()
+			return b.tracker.cut(result)
 		}
 	}
-	result := b.sampler.Cut()
+	// Even the queued samples wait: they can take long, and the caller may have counters to switch off.
+	b.Halt()
 	return func() branch.Samples {
-		defer b.sampler.Resume()
-		return b.tracker.cut(result)
+		if b.sampler == nil {
+			return branch.Samples{Notes: branch.Notes{branch.NoSamples.Notef("no CPU samples: %v", b.whyNot)}}
+		}
+		return b.tracker.cut(b.sampler.Cut())
 	}
 }
 
