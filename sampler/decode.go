@@ -17,7 +17,7 @@ type transport struct {
 	lost      uint64 // samples, as the present rings tell
 }
 
-func (t *transport) close() {
+func (t *transport) closeTransport() {
 	for _, r := range t.rings {
 		r.close()
 	}

@@ -235,7 +235,7 @@ func (s *Sampler) summarize() branch.Samples {
 // closeAll closes the events, and what carries their records.
 func (s *Sampler) closeAll() {
 	s.closeEvents(0)
-	s.transport.close()
-	s.branches.close()
+	s.closeTransport()
+	s.branches.closeTransport()
 	s.branches, s.missesChanges = branchStream{event: s.branches.event}, false
 }
