@@ -293,3 +293,13 @@ func TestServeInBursts(t *testing.T) {
 		t.Errorf("got %s %v", marked.Evidence, marked)
 	}
 }
+
+func TestAttachToTheDaemonFindsNoCounters(t *testing.T) {
+	s := newSmallService(t)
+	d := newDaemon(t, "--pid", s.pid)
+	d.awaitTargets(true, s)
+	summary := succeed(t, briefAttach(t, fmt.Sprint(d.cmd.Process.Pid)))
+	if wantText(t, summary, "branchd go build"); strings.Contains(summary, "forked") {
+		t.Errorf("it only holds its target's counters open, and yet:\n%s", summary)
+	}
+}

@@ -109,7 +109,7 @@ func (s *Server) counters(act func(subject, record.Counters) error) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller discover.Caller) error {
 		return s.withSubject(r, caller, func(p subject) error {
 			counters, err := record.OpenCounters(p.Process)
-			defer counters.Close()
+			defer counters.Close()          //nolint:staticcheck // there may be counters beside an error
 			if !caller.Reaches(p.Process) { // it may have run another program since
 				return record.ErrForbidden
 			}

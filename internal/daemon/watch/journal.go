@@ -94,7 +94,6 @@ func switchOff(id discover.ID) (switched bool, err error) {
 	}
 	defer p.Close()
 	all, err := record.OpenCounters(p)
-	defer all.Close()
 	err = cmp.Or(all.Each(func(counters *engine.Counters) error {
 		status, err := counters.Status()
 		if err == nil && record.Abandoned(status) {
@@ -102,6 +101,7 @@ func switchOff(id discover.ID) (switched bool, err error) {
 		}
 		return err
 	}), err)
+	all.Close()
 	if errors.Is(err, engine.ErrNotPrepared) || errors.Is(err, process.ErrExited) {
 		return false, nil
 	}
