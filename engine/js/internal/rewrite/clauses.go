@@ -35,8 +35,10 @@ func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 	d := w.decide("switch", n.Start, w.excerpt(subject), names, func() Point {
 		return w.point(n.Span(), arms(append(slices.Clip(clauses), nil)[:len(names)]...), append([]*syntax.Node{subject}, clauses...)...)
 	})
-	if falls = falls && d.kept; falls {
-		w.insert(n.Start, "{let ", w.global, flagName, "=0;")
+	var flag string
+	if falls && d.kept {
+		flag = w.openFlag(n.Start, "0")
+		defer w.closeFlag(n.End)
 	}
 	w.node(subject)
 
@@ -46,7 +48,7 @@ func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 		if unmatched = d.flow(cases); d.kept {
 			w.insert(n.Token+1, "default:")
 			w.siteStatement(d.counter(cases))
-			w.write("break;")
+			w.write("{break}")
 		}
 	}
 	w.jumps.enter(false)
@@ -56,15 +58,12 @@ func (w *walker) switchStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 		if c.Next != nil {
 			end = c.Next.Start
 		}
-		fallen = w.clause(c, d, i, i > 0 && fallsThrough(clauses[i-1]), fallen, w.lines.of(end))
-	}
-	if falls {
-		w.insert(n.End, "}")
+		fallen = w.clause(c, d, i, flag, i > 0 && fallsThrough(clauses[i-1]), fallen, w.lines.of(end))
 	}
 	return table.Join(fallen, unmatched, w.jumps.leave())
 }
 
-func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, fallen *table.Flow, endLine int) *table.Flow {
+func (w *walker) clause(n *syntax.Node, d decision, outcome int, flag string, flagged bool, fallen *table.Flow, endLine int) *table.Flow {
 	w.noteStatement(n)
 	flow := w.reach(n.Start, table.Join(d.flow(outcome), fallen))
 	if n.First.Kind != syntax.Absent {
@@ -75,7 +74,7 @@ func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, f
 		w.insert(n.Token + 1)
 		w.effect(func() {
 			if flagged {
-				w.write(w.global, flagName, "||")
+				w.write(flag, "||")
 			}
 			w.site(d.counter(outcome))
 		})
@@ -87,8 +86,8 @@ func (w *walker) clause(n *syntax.Node, d decision, outcome int, flagged bool, f
 		flow = w.recount(flow, n.End, n.Next)
 	}
 	if d.kept && fallsThrough(n) {
-		w.insert(n.End, ";")
-		w.effect(func() { w.write(w.global, flagName, "=1") })
+		w.separate(n.End)
+		w.effect(func() { w.write(flag, "=1") })
 	}
 	return flow
 }

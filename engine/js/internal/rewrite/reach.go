@@ -64,7 +64,7 @@ func (w *walker) recount(flow *table.Flow, gap int32, n *syntax.Node) *table.Flo
 	if !w.needsSite(flow, n) {
 		return flow
 	}
-	w.insert(gap, ";")
+	w.separate(gap)
 	return w.newSite()
 }
 

@@ -1,8 +1,10 @@
 package rewrite
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
@@ -44,25 +46,50 @@ func (w *walker) withoutVariables(walk func()) {
 }
 
 // effect writes an expression as a statement that has no value.
+//
+// In a function it does without a semicolon, as all that is added there does if it can. Node's assert
+// cannot quote a call whose first line holds one, and Node 26 then throws a TypeError in place of its AssertionError.
 func (w *walker) effect(expression func()) {
+	before, after := "{", "}"
 	if w.completes {
-		w.write("var{}=(")
-		expression()
-		w.write(",0);")
-	} else {
-		expression()
+		before, after = "var{}=(", ",0);"
+	}
+	w.write(before)
+	expression()
+	w.write(after)
+}
+
+func (w *walker) siteStatement(c table.Counter) { w.effect(func() { w.site(c) }) }
+
+// separate makes room for a statement at the end of another.
+func (w *walker) separate(end int32) {
+	if w.insert(end); w.mayEndByLineBreak(end) {
 		w.write(";")
 	}
 }
 
-// siteStatement does without a semicolon if it can. Node's assert cannot quote a call that
-// holds one, and Node 26 then throws a TypeError in place of its AssertionError.
-func (w *walker) siteStatement(c table.Counter) {
-	if w.completes {
-		w.effect(func() { w.site(c) })
+// mayEndByLineBreak reports whether a statement that ends at an offset may be the last on its line.
+func (w *walker) mayEndByLineBreak(end int32) bool {
+	rest := bytes.TrimLeft(w.source[end:], " \t")
+	return len(rest) == 0 || rest[0] < ' ' || rest[0] == '/' || rest[0] >= utf8.RuneSelf || rest[0] == '<' || rest[0] == '-' // those may begin comments
+}
+
+// openFlag opens a block with a variable that nothing inside disturbs, and returns its name. closeFlag ends it.
+func (w *walker) openFlag(offset int32, value string) (flag string) {
+	flag = w.stateVariable(w.depth)
+	w.depth++
+	if w.variables && !w.completes {
+		w.states = max(w.states, w.depth)
+		w.insert(offset, "{{", flag, "=", value, "}")
 	} else {
-		w.around("{", c, "}")
+		w.insert(offset, "{let ", flag, "=", value, ";")
 	}
+	return flag
+}
+
+func (w *walker) closeFlag(offset int32) {
+	w.insert(offset, "}")
+	w.depth--
 }
 
 // A tap looks at an expression's value, and passes it on. With V for the value's

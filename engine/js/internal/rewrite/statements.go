@@ -26,7 +26,7 @@ func (w *walker) statements(first *syntax.Node, gap int32, flow *table.Flow, end
 			}
 			continue
 		case syntax.Evaluation:
-			if w.lastEdit != n.Start {
+			if w.lastEdit != n.Start && w.mayEndByLineBreak(gap) {
 				w.statementStart = n.Start
 			}
 		}
@@ -92,7 +92,7 @@ func (w *walker) statement(n *syntax.Node, flow *table.Flow) *table.Flow {
 
 // terminate writes the semicolon that the next line might no longer imply.
 func (w *walker) terminate(n *syntax.Node) {
-	if n.Has(syntax.Unterminated) && w.lastEdit == n.End {
+	if n.Has(syntax.Unterminated) && w.lastEdit == n.End && w.mayEndByLineBreak(n.End) {
 		w.write(";")
 	}
 }

@@ -9,22 +9,22 @@ func (w *walker) tryStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 	block, catch := n.First, n.First.Next
 	finally := catch.Next
 	var onward *table.Flow
-	closing, guards := "", w.jumps.guards
+	flagged, guards := false, w.jumps.guards
 	if finally.Kind != syntax.Absent {
 		w.jumps.guards++
 	}
 	if catch.Kind == syntax.Absent {
 		onward = w.statement(block, flow)
 	} else {
-		onward, closing = w.tryCatch(n, flow)
+		onward, flagged = w.tryCatch(n, flow)
 	}
 	onward, w.jumps.guards = w.jumps.past(guards, onward), guards
 	// The process may end in the block, or its generator be dropped there.
 	if finally.Kind != syntax.Absent && w.statement(finally, flow.Leak()) == nil {
 		onward = nil
 	}
-	if closing != "" {
-		w.insert(n.End, closing)
+	if flagged {
+		w.closeFlag(n.End)
 	}
 	return onward
 }
@@ -32,25 +32,27 @@ func (w *walker) tryStatement(n *syntax.Node, flow *table.Flow) *table.Flow {
 // tryCatch counts not caught at the end of the block, if that is its only other way
 // out. If not, it takes a finally, inside any that the program has:
 //
-//	try {…;N} catch {C;…}
-//	{let F=1; try {…;P} catch {F=0;C;…} finally {F&&N}}
+//	try {{…}N} catch {C;…}
+//	{let F=1; try {{…}P} catch {F=0;C;…} finally {F&&N}}
 //
 // Lines after the statement count from N or P, since the block's own flow includes
-// its throws. It also returns the text that must follow the whole statement.
-func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow, closing string) {
+// its throws. It also reports whether it has opened a flag, which must close after the whole statement.
+func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow, flagged bool) {
 	block, catch := n.First, n.First.Next
 	handler := catch.First.Next
 	d := w.decide("try", n.Start, "", caughtOrNot, func() Point {
 		return w.point(n.Span(), arms(handler, nil), block, catch, handler)
 	})
 	site := len(w.sites) - 1
-	disposes := holdsUsing(block) // which may throw after the block's last site
-	leaves, nested := d.kept && (n.Has(syntax.Leaves) || disposes), catch.Next.Kind != syntax.Absent
+	leaves, nested := d.kept && n.Has(syntax.Leaves), catch.Next.Kind != syntax.Absent
+	var flag string
 	if leaves {
-		closing = "}"
-		if w.insert(n.Start, "{let ", w.global, flagName, "=1;"); nested {
+		if flag = w.openFlag(n.Start, "1"); nested {
 			w.write("try{")
 		}
+	}
+	if d.kept {
+		w.insert(block.Start, "{") // the site must follow the block's disposals, which may throw
 	}
 
 	if onward = w.statement(block, flow); !d.kept && onward != nil {
@@ -64,39 +66,29 @@ func (w *walker) tryCatch(n *syntax.Node, flow *table.Flow) (onward *table.Flow,
 		if w.sites[site].passed = passed.Flow(); d.partner != nil {
 			w.sites[site].passed = d.partner.passed
 		}
-		if onward != nil {
-			if onward = w.sites[site].passed; disposes {
-				onward = onward.Leak()
-			}
-			w.insert(block.End-1, ";")
+		if w.insert(block.End); onward != nil {
+			onward = w.sites[site].passed
 			w.siteStatement(passed)
 		}
+		w.write("}")
 	}
 
-	onward = table.Join(onward, w.catch(catch, d, leaves))
+	onward = table.Join(onward, w.catch(catch, d, flag))
 	if leaves {
-		w.insert(catch.End, "finally{", w.global, flagName)
+		w.insert(catch.End, "finally{", flag)
 		if w.around("&&", d.counter(1), "}"); nested {
 			w.write("}")
 		}
 	}
-	return onward, closing
-}
-
-func holdsUsing(block *syntax.Node) bool {
-	n := block.First
-	for n != nil && !n.Has(syntax.Disposes) {
-		n = n.Next
-	}
-	return n != nil
+	return onward, leaves
 }
 
 // catch counts before a pattern is bound, which may throw: catch (E) {C; let {a} = E; {…}}
-func (w *walker) catch(n *syntax.Node, d decision, flagged bool) *table.Flow {
+func (w *walker) catch(n *syntax.Node, d decision, flag string) *table.Flow {
 	pattern, handler := n.First, n.First.Next
 	caught := func() {
-		if flagged {
-			w.effect(func() { w.write(w.global, flagName, "=0") })
+		if flag != "" {
+			w.effect(func() { w.write(flag, "=0") })
 		}
 		if d.kept {
 			w.siteStatement(d.counter(0))

@@ -73,9 +73,8 @@ func (w *writer) number(n int) {
 // The names that the code may gain are the global's, followed by one of these.
 const (
 	valueName   = "v" // holds a value for a moment, with no call in between
-	stateName   = "s" // and a number: how far a chain or an assignment got
+	stateName   = "s" // and a number: how far a chain or an assignment got, or that a clause fell through or a try caught
 	elementName = "e" // what a loop or a catch is about to give to its pattern
-	flagName    = "f" // a clause fell through, or a try caught
 	labelName   = "l" // and a number: the block around a loop
 	realmName   = "g" // the global object, within a with statement
 )
