@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,5 +44,19 @@ func TestADependencyCannotClaimTheProjectsSource(t *testing.T) {
 	r.Chosen = pattern.Set{Include: []string{"src/**"}}
 	if result := File(r); result.Code != nil || result.Skipped != nil {
 		t.Errorf("counted %q and skipped %v", names(result), result.Skipped)
+	}
+}
+
+func TestAPatternMatchesDependenciesThatLieElsewhere(t *testing.T) {
+	outer := newProject(t, map[string]string{"node_modules/acorn/index.js": "", "app/main.js": ""})
+	linked := newProject(t, map[string]string{"main.js": ""})
+	if err := os.Symlink(filepath.Join(outer, "node_modules"), filepath.Join(linked, "node_modules")); err != nil {
+		t.Fatal(err)
+	}
+	for _, root := range []string{linked, filepath.Join(outer, "app")} {
+		chosen := pattern.Set{Include: []string{"**/node_modules/acorn/**"}}
+		if left := Unmatched(root, chosen, chosen); !left.Empty() {
+			t.Errorf("in %s, %v match nothing", root, left)
+		}
 	}
 }

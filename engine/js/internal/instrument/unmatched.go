@@ -16,15 +16,29 @@ func Unmatched(root string, patterns, chosen pattern.Set) pattern.Set {
 	p := project{root, pattern.Set{Include: slices.Concat(chosen.Include, chosen.Exclude)}}
 	deadline := time.Now().Add(patience)
 	done := func() bool { return patterns.Empty() || time.Now().After(deadline) }
-	for path, err := range p.sources(func(path string) bool { return done() || filepath.Base(path) == ".git" }) {
-		if err == nil && holdsCode(path) {
-			patterns = patterns.Without(p.subject(path))
+	for _, top := range append([]string{root}, p.outerDependencies()...) {
+		for path, err := range p.sources(top, func(path string) bool { return done() || filepath.Base(path) == ".git" }) {
+			if err == nil && holdsCode(path) {
+				patterns = patterns.Without(p.subject(path))
+			}
 		}
 	}
 	if done() {
 		return pattern.Set{}
 	}
 	return patterns
+}
+
+// outerDependencies returns the real paths of the node_modules that serve the project from
+// elsewhere, through a link or from a folder above, if a pattern reaches them.
+func (p project) outerDependencies() (folders []string) {
+	own := filepath.Join(p.root, "node_modules")
+	for folder, below := p.root, ""; folder != below; folder, below = filepath.Dir(folder), folder {
+		if path, err := filepath.EvalSymlinks(filepath.Join(folder, "node_modules")); err == nil && path != own && p.reaches(own) {
+			folders = append(folders, path)
+		}
+	}
+	return folders
 }
 
 // NotCounted returns the patterns that match no script which was counted or skipped.

@@ -37,7 +37,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 		return strings.HasPrefix(filepath.Base(path), ".") || ignoredByGit[path] || word != "" && !chosen.Spells(word, root)
 	}
 	zeros := table.Resolver{Evidence: branch.Exact}
-	for path, err := range p.sources(unwanted) {
+	for path, err := range p.sources(root, unwanted) {
 		if err != nil {
 			zeros.Counts.Notes = append(zeros.Counts.Notes, branch.FilesMissing.Notef("files that were never loaded may be missing: %v", err))
 		} else if holdsCode(path) && !declarations.MatchString(path) && p.chooses(path) && !loaded(path) {
@@ -50,11 +50,11 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 	return zeros.Counts
 }
 
-// sources yields the project's regular files. It enters no folder that is unwanted, nor
+// sources yields the regular files under a folder. It enters no folder that is unwanted, nor
 // the dependencies unless a pattern reaches them.
-func (p project) sources(unwanted func(path string) bool) iter.Seq2[string, error] {
+func (p project) sources(folder string, unwanted func(path string) bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		top := strings.TrimSuffix(p.root, "/") + "/"                                      // the separator lets root be a link
+		top := strings.TrimSuffix(folder, "/") + "/"                                      // the separator lets it be a link
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // returns no error
 			switch {
 			case err != nil && !yield(path, err):
