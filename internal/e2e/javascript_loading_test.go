@@ -136,14 +136,14 @@ func TestFilesThatGetPastTheLoaderHaveNoExactZeros(t *testing.T) {
 	inRuntimes(t, everyRuntime, func(t *testing.T, runtime string) {
 		files := map[string]string{"main.js": `const fs = require('node:fs'), vm = require('node:vm'), Module = require('node:module');
 const read = (name) => fs.readFileSync(name + '.js', 'utf8');
-read('idle');
+setTimeout(require('./reader.js'));
 vm.runInNewContext(read('nameless'), { module: {} });
 new (require('node:worker_threads').Worker)(read('inWorker'), { eval: true });
 require('./dist/node_modules/.cache/out.js');
+new Function('module', read('constructed'))({});
+(function (module) { const local = 1; console.log(eval(read('evaluated') + 'local')); })({});
 if (globalThis.Bun) require('./hooked.js');
 else {
-  new Function('module', read('constructed'))({});
-  (function (module) { const local = 1; console.log(eval(read('evaluated') + 'local')); })({});
   require('./rewired.js');
   const copy = new Module(require.resolve('./rewired.js'));
   copy._compile(read('rewired').replace('(n)', '(n, more)'), copy.id);
@@ -157,6 +157,7 @@ if (Module.registerHooks && !globalThis.Bun) {
 }
 import('./own.mjs');
 `,
+			"reader.js":                       "module.exports = () => require('node:fs').readFileSync('idle.js');",
 			"own.mjs":                         "function own() {}\nown();",
 			"plugin.js":                       `globalThis.Bun?.plugin({ name: 'own', setup: (b) => b.onLoad({ filter: /hooked/ }, () => ({ contents: 'export default 1' })) });`,
 			"dist/node_modules/.cache/out.js": library("bundled"),
@@ -164,7 +165,7 @@ import('./own.mjs');
 		want := map[string]string{"idle": "0 exact", "own": "1 exact"}
 		names := []string{"nameless", "inWorker", "bundled", "constructed", "evaluated", "rewired"}
 		if isBun(runtime) {
-			names = []string{"nameless", "inWorker", "hooked"}
+			names = []string{"nameless", "inWorker", "hooked", "constructed", "evaluated"}
 		} else {
 			files["loosened.js"], want["loosened"] = "const k = 1; k++;\n"+library("loosened"), "1 exact"
 		}

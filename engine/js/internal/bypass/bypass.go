@@ -4,6 +4,7 @@
 package bypass
 
 import (
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -78,10 +79,7 @@ func (e *Evidence) addText(code string) {
 	if e.texts == nil {
 		e.texts = map[uint64][]uint64{}
 	}
-	e.texts[id] = nil
-	for piece := range piecesOf(code) {
-		e.texts[id] = append(e.texts[id], piece)
-	}
+	e.texts[id] = slices.AppendSeq(slices.Collect(maps.Keys(piecesOf(code))), maps.Keys(landmarksOf(code)))
 }
 
 // Incomplete records that a process could not note all that it ran.

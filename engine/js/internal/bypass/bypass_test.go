@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/evanw/esbuild/pkg/api"
+
 	"github.com/branchd/branchd/branch"
 )
 
@@ -35,6 +37,32 @@ func TestAFileIsKnownInTheTextsThatRan(t *testing.T) {
 		short, notes := e.Doubts([]branch.File{{Name: "src/lib.js", Path: path, Lines: []branch.LineCount{{Line: 2}}}, {Name: "main.go"}}, func(*branch.File) bool { return false })
 		if got := len(short) == 1 && len(notes) == 1; got != c.want || len(short) > 1 {
 			t.Errorf("%s: got %v and %q", about, short, notes)
+		}
+	}
+}
+
+func TestAFileIsKnownOnceCompiledWithoutAMap(t *testing.T) {
+	const source = `import type { Cart } from './cart';
+export function total(cart: Cart, rate: number = 1): number {
+  const prices: number[] = cart.items.filter((item: Item) => item.kind !== 'gift').map((item: Item) => item.price as number);
+  if (prices.length === 0) throw new RangeError('empty cart');
+  return Math.round(prices.reduce((sum: number, price: number) => sum + price) * rate);
+}
+`
+	path := filepath.Join(t.TempDir(), "total.ts")
+	if err := os.WriteFile(path, []byte(source), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	compile := func(minify bool) string {
+		options := api.TransformOptions{Loader: api.LoaderTS, Format: api.FormatCommonJS, MinifyIdentifiers: minify, MinifySyntax: minify, MinifyWhitespace: minify}
+		return string(api.Transform(source, options).Code)
+	}
+	const itsTest = "const cart = { items: [{ kind: 'gift', price: 1 }] };\nassert.throws(() => total(cart), 'empty cart');\nassert.equal(cart.items.length, Math.round(1));"
+	for code, want := range map[string]int{compile(false): 1, compile(true): 1, itsTest: 0} {
+		var e Evidence
+		e.Stray("", code)
+		if short, _ := e.Doubts([]branch.File{{Name: "total.ts", Path: path, Lines: []branch.LineCount{{Line: 2}}}}, func(*branch.File) bool { return false }); len(short) != want {
+			t.Errorf("got %d files, want %d, for\n%s", len(short), want, code)
 		}
 	}
 }

@@ -41,11 +41,25 @@ func copiedInto(texts map[uint64][]uint64, files []branch.File) map[int]bool {
 	if len(texts) == 0 {
 		return nil
 	}
-	type share struct{ file, length int }
-	shares, lengths := map[uint64][]share{}, make([]int, len(files))
+	// A form is one way to know a file. It is found once the pieces in a text outweigh what it needs.
+	type form struct{ file, needs int }
+	type share struct{ form, weight int }
+	var forms []form
+	shares := map[uint64][]share{}
+	add := func(file int, pieces map[uint64]int) {
+		total := 0
+		for piece, weight := range pieces {
+			shares[piece], total = append(shares[piece], share{len(forms), weight}), total+weight
+		}
+		forms = append(forms, form{file, 2 * total / 3})
+	}
 	for i := range files {
-		for piece, length := range piecesOf(sourceOf(&files[i])) {
-			shares[piece], lengths[i] = append(shares[piece], share{i, length}), lengths[i]+length
+		source := sourceOf(&files[i])
+		add(i, piecesOf(source))
+		compiled := withoutTypes(files[i].Path, source)
+		add(i, piecesOf(compiled))
+		if landmarks := landmarksOf(compiled); len(landmarks) >= fewestLandmarks {
+			add(i, landmarks)
 		}
 	}
 	copied := map[int]bool{}
@@ -53,8 +67,8 @@ func copiedInto(texts map[uint64][]uint64, files []branch.File) map[int]bool {
 		found := map[int]int{}
 		for _, piece := range pieces {
 			for _, s := range shares[piece] {
-				if found[s.file] += s.length; 3*found[s.file] > 2*lengths[s.file] {
-					copied[s.file] = true
+				if found[s.form] += s.weight; found[s.form] > forms[s.form].needs {
+					copied[forms[s.form].file] = true
 				}
 			}
 		}

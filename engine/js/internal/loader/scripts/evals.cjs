@@ -46,8 +46,9 @@ function hook(prepare) {
     const body = prepareHere(prepare, unescaped(path), lines + code.slice(head.length, -tail.length), 'none');
     return body && head + body.replace(lines, '') + tail;
   }
-  if (process.versions.bun) watchVite(watch);
-  else native.watchEvals(watch);
+  if (!process.versions.bun) return void native.watchEvals(watch);
+  watchVite(watch);
+  require('./reads.cjs').hook();
 }
 
 /**
