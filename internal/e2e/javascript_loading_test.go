@@ -238,6 +238,23 @@ child.on('message', (text) => heard.push(text)).on('close', () => console.log(he
 	})
 }
 
+func TestAProgramCanLoadItsChildrensOptionsFromAFile(t *testing.T) {
+	runtime := testenv.JavaScript(t, "node-26")
+	dir := newProject(t, runtime, map[string]string{
+		".env":     "NODE_OPTIONS=--title=mine\n",
+		"child.js": "function work() { console.log(process.title === 'mine'); }\nwork();",
+		"child.sh": "$JS child.js",
+		"main.js": `const start = () => require('node:child_process').spawnSync('sh', ['child.sh'], { stdio: 'inherit' });
+start();
+process.loadEnvFile();
+start();
+for (const options of [{}, { env: process.env }, { execArgv: [] }]) new (require('node:worker_threads').Worker)('./child.js', options);
+console.log(process.env.NODE_OPTIONS);`,
+	})
+	runLikePlain(t, dir, runtime, "main.js")
+	wantCalls(t, dir, map[string]string{"work": "5 exact"})
+}
+
 func TestBunImportsScriptsAsItIsAsked(t *testing.T) {
 	runtime := testenv.JavaScript(t, "bun")
 	files := map[string]string{

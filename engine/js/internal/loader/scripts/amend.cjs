@@ -28,9 +28,10 @@ const exists = (path) => installer !== undefined && native.owner(path) === insta
 /**
  * @param {import('./main.cjs').Settings} settings
  * @param {string | undefined} run
+ * @param {boolean} withdrawn Whether the preload was taken out of this process's NODE_OPTIONS.
  * @returns {Amend}
  */
-function amender(settings, run) {
+function amender(settings, run, withdrawn) {
   const { preload } = settings;
   /** @type {Amend} */
   function amend({ words, script, options, env: given }) {
@@ -44,8 +45,9 @@ function amender(settings, run) {
     const outOfReach = rootChanger.test(last) || (!settings.public && (otherUser || userChanger.test(last)));
     if (outOfReach || !exists(preload)) return { env: without(preload, given) };
 
-    const env = changesUser ? withoutDump(given) : given;
-    const unlent = changesUser ? env : undefined;
+    let env = changesUser ? withoutDump(given) : given;
+    if (withdrawn && env.NODE_OPTIONS === undefined && String(env.BUN_OPTIONS).includes(preload)) env = { ...env, NODE_OPTIONS: `--require=${preload}` };
+    const unlent = env === given ? undefined : env;
     const inherited = `${env.NODE_OPTIONS} ${env.BUN_OPTIONS}`.includes(preload);
     // Under --permission it would refuse to start.
     if (!(run || inherited) || /--(experimental-)?permission/.test(`${words} ${env.NODE_OPTIONS}`)) return { env: unlent };

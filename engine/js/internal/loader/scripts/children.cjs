@@ -6,6 +6,7 @@ const threads = require('node:worker_threads');
 const { amender, exists, without } = require('./amend.cjs');
 const { giveBack } = require('./loan.cjs');
 const notes = require('./notes.cjs');
+const { makeWayForDotenv } = require('./options.cjs');
 const { scriptIndex } = require('./shell.cjs');
 const { before, replace } = require('./wrap.cjs');
 
@@ -18,10 +19,10 @@ const { before, replace } = require('./wrap.cjs');
  */
 function hook(settings, run) {
   hookWorkers(settings.preload);
-  const amend = amender(settings, run);
+  giveBack(settings.preload);
+  const amend = amender(settings, run, makeWayForDotenv(settings.preload));
   hookProcesses(settings.preload, amend);
   if (process.versions.bun) hookBun(settings.preload, amend);
-  giveBack(settings.preload);
 }
 
 /**
@@ -95,12 +96,30 @@ function hookBun(preload, amend) {
 /** @param {string} preload */
 function hookWorkers(preload) {
   /** @param {Options} options */
-  function amendForNode({ env = process.env }) {
+  function amendForNode({ env }) {
     // A worker with an environment of its own takes NODE_OPTIONS from that.
-    if (typeof env !== 'object' || env === null) return undefined;
-    if (!exists(preload)) return { env: without(preload, env) };
-    if (String(env.NODE_OPTIONS).includes(preload)) return undefined;
-    return { env: { ...env, NODE_OPTIONS: `--require=${preload} ${env.NODE_OPTIONS ?? ''}` } };
+    if (env === null || typeof env === 'symbol') return undefined;
+    if (!exists(preload)) return { env: without(preload, env ?? process.env) };
+    return typeof env === 'object' && !String(env.NODE_OPTIONS).includes(preload) ? { env: { ...env, NODE_OPTIONS: withPreload(env) } } : undefined;
+  }
+  /** @param {Options} env */
+  const withPreload = (env) => `--require=${preload} ${env.NODE_OPTIONS ?? ''}`;
+
+  /**
+   * Any other worker takes the process's variable. And Node refuses an option of the whole
+   * process, such as --title, in a worker's variable that differs from the process's.
+   * @param {() => object} start
+   */
+  function whilePreloading(start) {
+    const { NODE_OPTIONS: own } = process.env;
+    if (process.versions.bun || own?.includes(preload) || !exists(preload)) return start();
+    process.env.NODE_OPTIONS = withPreload(process.env);
+    try {
+      return start();
+    } finally {
+      if (own === undefined) delete process.env.NODE_OPTIONS;
+      else process.env.NODE_OPTIONS = own;
+    }
   }
   /** @param {Options} options */
   const amendForBun = (options) => (exists(preload) ? { preload: [preload].concat(options.preload ?? []) } : undefined);
@@ -110,7 +129,7 @@ function hookWorkers(preload) {
     construct(target, args, newTarget) {
       if (args[1]?.eval && typeof args[0] === 'string') notes.stray('', () => args[0]);
       const more = (process.versions.bun ? amendForBun : amendForNode)(args[1] ?? {});
-      return Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget);
+      return whilePreloading(() => Reflect.construct(target, more ? [args[0], { ...args[1], ...more }] : args, newTarget));
     },
   };
   replace(threads, 'Worker', handler);

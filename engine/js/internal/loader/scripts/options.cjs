@@ -25,6 +25,18 @@ function restore(preload) {
 }
 
 /**
+ * dotenv and process.loadEnvFile also leave alone a variable that is set. If their usual files
+ * have options, ours leave process.env. Reports whether they did, since children still need them.
+ * @param {string} preload
+ */
+function makeWayForDotenv(preload) {
+  if (process.versions.bun || process.env.NODE_OPTIONS !== `--require=${preload}`) return false;
+  const stage = process.env.NODE_ENV ?? 'development';
+  const files = ['.env', '.env.local', `.env.${stage}`, `.env.${stage}.local`, process.env.DOTENV_CONFIG_PATH];
+  return files.some((path) => /^\s*(export\s+)?NODE_OPTIONS\b/m.test(read(path))) && delete process.env.NODE_OPTIONS;
+}
+
+/**
  * Gives the values of an option on the command line.
  * @param {RegExp} name
  */
@@ -39,7 +51,7 @@ function valuesOf(name) {
 function read(path) {
   try {
     // Node has read a pipe to its end, and to open one again could block.
-    return path && statSync(path).isFile() ? readFileSync(path, 'utf8') : '';
+    return path && statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8') : '';
   } catch {
     return '';
   }
@@ -106,4 +118,4 @@ function inheritedDescriptors() {
   return open.filter(({ descriptor, file }) => descriptor <= 2 || !(/^(anon_inode:|\/memfd:branchd)/.test(file) || isOwnPipe(file))).map((o) => o.descriptor);
 }
 
-module.exports = { restore };
+module.exports = { restore, makeWayForDotenv };
