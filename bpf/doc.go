@@ -6,4 +6,5 @@
 // `go generate ./bpf` reproduces them byte for byte with clang 14.
 package bpf
 
-//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type record -type branch_record stacks stacks.c -- -Wall -Werror -nostdinc
+//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type head -type frame -type label stacks stacks.c -- -Wall -Werror -nostdinc
+//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type branch_record branches branches.c -- -Wall -Werror -nostdinc

@@ -3,28 +3,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
 // Runs each time the target meets a probed jump, and sends the flags that decide it
-// through a ring buffer. x86-64 only. Like stacks.c, it includes no header.
+// through a ring buffer.
 
-typedef unsigned short u16;
-typedef unsigned int u32;
-typedef unsigned long long u64;
+#include "kernel.h"
 
-#define SEC(name) __attribute__((section(name), used))
-#define MAP_NUMBER(name, value) int (*name)[value]
+enum { BPF_F_MMAPABLE = 1 << 10, BPF_RINGBUF_HDR_SZ = 8 };
 
-enum { BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_RINGBUF = 27, BPF_F_MMAPABLE = 1 << 10 };
-enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_AVAIL_DATA = 0, BPF_RINGBUF_HDR_SZ = 8 };
-
-struct pt_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
-static void *(*const bpf_map_lookup_elem)(void *map, const void *key) = (void *)1;
-static u64 (*const bpf_ktime_get_ns)(void) = (void *)5;
-static u32 (*const bpf_get_smp_processor_id)(void) = (void *)8;
-static long (*const bpf_ringbuf_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
-static u64 (*const bpf_ringbuf_query)(void *ring, u64 what) = (void *)134;
 static u64 (*const bpf_get_attach_cookie)(void *ctx) = (void *)174;
 
 struct hit {

@@ -2,204 +2,282 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Runs each time a perf event of the target overflows, and sends the user stack, or
-// the hardware's branch records, through a ring buffer. x86-64 only.
-//
-// It includes no header, so that the object depends on this file and the compiler
-// alone. What it declares of the kernel is stable ABI, from uapi/linux/bpf.h.
+// Runs at each tick of each CPU's timer. If a member is running, it sends that
+// thread's kernel and user stacks through a ring buffer.
 
-typedef unsigned int u32;
-typedef unsigned long long u64;
+#include "kernel.h"
+#include "members.h"
+#include "unwind.h"
 
-#define SEC(name) __attribute__((section(name), used))
-#define MAP_NUMBER(name, value) int (*name)[value]
-
-enum { BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_RINGBUF = 27 };
-enum { BPF_RB_NO_WAKEUP = 1, BPF_F_USER_STACK = 1 << 8 };
-
-// The head of struct bpf_perf_event_data, too.
-struct pt_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
-struct bpf_pidns_info {
-	u32 tid, pid;
-};
-
-static void *(*const bpf_map_lookup_elem)(void *map, const void *key) = (void *)1;
-static u64 (*const bpf_ktime_get_ns)(void) = (void *)5;
-static long (*const bpf_get_stack)(void *ctx, void *to, u32 size, u64 flags) = (void *)67;
-static long (*const bpf_probe_read_user)(void *to, u32 size, const void *from) = (void *)112;
-static long (*const bpf_probe_read_kernel)(void *to, u32 size, const void *from) = (void *)113;
-static long (*const bpf_read_branch_records)(void *ctx, void *to, u32 size, u64 flags) = (void *)119;
-static long (*const bpf_get_ns_current_pid_tgid)(u64 dev, u64 ino, struct bpf_pidns_info *to, u32 size) = (void *)120;
-static void *(*const bpf_ringbuf_reserve)(void *ring, u64 size, u64 flags) = (void *)131;
-static void (*const bpf_ringbuf_submit)(void *data, u64 flags) = (void *)132;
-static void *(*const bpf_get_current_task_btf)(void) = (void *)158;
-static struct pt_regs *(*const bpf_task_pt_regs)(void *task) = (void *)175;
-
-#define MAX_DEPTH 127 // the default of kernel.perf_event_max_stack
+#define PAGE 4096
+#define MAX_KERNEL_DEPTH 127
+#define MAX_COPY (16 * PAGE)
+#define MAX_LABELS 8
 #define TOP_WORDS 8
-#define LOCALS_BELOW 5 // the words from a frame's locals up to its frame pointer
 
-struct record {
-	u64 time; // CLOCK_MONOTONIC, in nanoseconds
-	u32 tid;  // in the target's pid namespace
-	u32 tag;
-	u32 depth;     // entries of stack that are filled
-	u32 top_words; // entries of top that are filled
-	u64 sp, bp, r9;
-	u64 top[TOP_WORDS];   // the memory at sp
-	u64 stack[MAX_DEPTH]; // leaf first
-	u64 locals[MAX_DEPTH][2]; // of each frame in stack; zero if unreadable
+struct label {
+	u8 key_size, value_size;
+	char key[46], value[80];
 };
 
-#define MAX_BRANCHES 32 // the deepest LBR
-#define BRANCH_SIZE 24  // of struct perf_branch_entry
+// A record is this head and then, in this order, its frames, kernel addresses, chain, labels and copy.
+struct head {
+	u64 time; // CLOCK_MONOTONIC, in nanoseconds
+	u64 space;
+	u32 pid, thread, tag;
+	u32 copied; // bytes
+	u16 depth, kernel_depth, chain_depth;
+	u8 labels;
+	u8 end; // enum walk_end
+	u8 in_kernel, top_words;
+	char process_name[16], thread_name[16];
+	struct pt_regs leaf; // the user's registers
+	u64 top[TOP_WORDS];  // the memory at the leaf's SP
+	u64 sp, bp, bx;      // of the last frame. The copy is of the memory at that SP
+	// The chain has the return addresses that frame pointers give, from chain_bp on. It
+	// reaches what the copy does not, such as the goroutine that has called C.
+	u64 chain_bp;
+	u64 goroutine_pc, goroutine_top; // where the goroutine stopped, and the word at its SP
+};
 
-struct branch_record {
-	u64 time;
-	u32 tid;
-	u32 tag;
-	u64 ip;
-	u64 size; // bytes of entries that are filled
-	unsigned char entries[MAX_BRANCHES * BRANCH_SIZE]; // newest first
+#define TAIL_SIZE (MAX_KERNEL_DEPTH * 8 + MAX_DEPTH * 8 + MAX_LABELS * sizeof(struct label) + MAX_COPY)
+#define BODY_SIZE (MAX_DEPTH * sizeof(struct frame) + TAIL_SIZE)
+
+struct scratch {
+	struct walk walk;
+	u64 used; // bytes of body
+	struct head head;
+	// It has a page of slack, so that one check of `used` serves any single append.
+	u8 body[BODY_SIZE + PAGE];
 };
 
 // Puts the types in the object's BTF, for bpf2go.
-const struct record *record_type __attribute__((unused));
-const struct branch_record *branch_record_type __attribute__((unused));
+const struct head *head_type __attribute__((unused));
+const struct frame *frame_type __attribute__((unused));
+const struct label *label_type __attribute__((unused));
 
-// Each program is loaded with maps of its own, so that no flood of branch records
-// can push a sample of CPU time out.
+// By CPU, and sized by the loader. A per-CPU map cannot hold values this large.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
+	MAP_NUMBER(key_size, sizeof(u32));
+	MAP_NUMBER(value_size, sizeof(struct scratch));
+} scratch SEC(".maps");
+
 struct {
 	MAP_NUMBER(type, BPF_MAP_TYPE_RINGBUF); // sized by the loader
 } records SEC(".maps");
 
+// The samples that found no room, by tag.
 struct {
-	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
-	MAP_NUMBER(max_entries, 1);
+	MAP_NUMBER(type, BPF_MAP_TYPE_HASH);
+	MAP_NUMBER(max_entries, 4096);
 	u32 *key;
 	u64 *value;
 } lost SEC(".maps");
 
-// Set by the loader. The verifier prunes what they switch off.
-volatile const u64 namespace_dev, namespace_ino;
-volatile const u32 target_pid, tag, has_task_regs;
-
-static __attribute__((always_inline)) void read_top(struct pt_regs *ctx, struct record *r)
+INLINE struct scratch *own_scratch(void)
 {
-	r->sp = ctx->sp;
-	r->bp = ctx->bp;
-	r->r9 = ctx->r9;
-	r->top_words = 0;
-	if ((ctx->cs & 3) == 0) {
-		// Interrupted in the kernel: the user's registers were saved on entry.
-		r->sp = r->bp = r->r9 = 0;
-		if (!has_task_regs)
-			return;
-		struct pt_regs *user = bpf_task_pt_regs(bpf_get_current_task_btf());
-		bpf_probe_read_kernel(&r->sp, sizeof(r->sp), &user->sp);
-		bpf_probe_read_kernel(&r->bp, sizeof(r->bp), &user->bp);
-		bpf_probe_read_kernel(&r->r9, sizeof(r->r9), &user->r9);
-	}
-	if (bpf_probe_read_user(r->top, sizeof(r->top), (void *)r->sp) == 0)
-		r->top_words = TOP_WORDS;
-	else if (bpf_probe_read_user(r->top, 2 * sizeof(u64), (void *)r->sp) == 0)
-		r->top_words = 2; // near the end of the stack
+	u32 cpu = bpf_get_smp_processor_id();
+	return bpf_map_lookup_elem(&scratch, &cpu);
 }
 
-// Follows the frame pointers once more, as bpf_get_stack gives only return addresses.
-static __attribute__((always_inline)) void read_locals(struct record *r)
+// Returns the end of the record so far, with room for a page.
+INLINE void *tail(struct scratch *s)
 {
-	u64 frame = r->bp, words[LOCALS_BELOW + 1];
-	for (u32 i = 0; i < MAX_DEPTH && i < r->depth; i++) {
-		// A read that fails gives zeros, and so do all that follow it.
-		if (frame)
-			bpf_probe_read_user(words, sizeof(words), (u64 *)frame - LOCALS_BELOW);
-		else
-			words[0] = words[1] = words[LOCALS_BELOW] = 0;
-		r->locals[i][0] = words[0];
-		r->locals[i][1] = words[1];
-		frame = words[LOCALS_BELOW];
-	}
+	u64 used = s->used;
+	PIN(used);
+	return s->body + (used <= BODY_SIZE ? used : 0);
 }
 
-// Returns room for a record of the present thread, or 0 if there is to be none.
-static __attribute__((always_inline)) void *reserve(u64 size, struct bpf_pidns_info *self)
+INLINE u64 user_word(u64 address)
 {
-	// Before Linux 5.13 the target's child processes inherit its events too.
-	if (bpf_get_ns_current_pid_tgid(namespace_dev, namespace_ino, self, sizeof(*self)) != 0 ||
-	    self->pid != target_pid)
+	u64 word = 0;
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+// The functions that loops call are global, so the verifier checks each just once.
+#define STEP __attribute__((noinline)) int
+
+STEP step_to_caller(void)
+{
+	struct scratch *s = own_scratch();
+	if (!s)
+		return BROKEN;
+	u64 last = s->head.depth - 1;
+	PIN(last);
+	if (last >= MAX_DEPTH)
+		return BROKEN;
+	struct frame *frame = (struct frame *)s->body + last;
+	frame->locals[0] = frame->locals[1] = 0;
+	enum walk_end end = leave_frame(&s->walk, frame);
+	if (end == WALKING && last == MAX_DEPTH - 1)
+		return TOO_DEEP;
+	s->head.depth += end == WALKING;
+	return end;
+}
+
+STEP step_along_chain(void)
+{
+	struct scratch *s = own_scratch();
+	u64 link[2]; // the caller's BP, and the return address
+	if (!s || bpf_probe_read_user(link, sizeof(link), (void *)s->walk.bp))
 		return 0;
-
-	void *room = bpf_ringbuf_reserve(&records, size, 0);
-	if (!room) {
-		u32 key = 0;
-		u64 *count = bpf_map_lookup_elem(&lost, &key);
-		if (count)
-			__sync_fetch_and_add(count, 1);
-	}
-	return room;
+	*(u64 *)tail(s) = link[1];
+	s->walk.bp = link[0], s->used += 8, s->head.chain_depth++;
+	return link[0] != 0;
 }
 
-// The programs return 0 throughout, which tells perf to write no sample of its own.
+// Returns the goroutine that the thread runs or serves, and in *g the one whose stack it is on.
+INLINE u64 find_goroutine(struct task_struct *task, struct go_runtime *go, u64 *g)
+{
+	const u64 g_m = 48;
+	if (!go->m_curg)
+		return 0;
+	*g = user_word(READ(task->thread.fsbase) + go->g);
+	return *g ? user_word(user_word(*g + g_m) + go->m_curg) : 0;
+}
+
+INLINE void add_chain(struct scratch *s, struct task_struct *task)
+{
+	const u64 g_sched_sp = 56, g_sched_pc = 64;
+	u64 g = 0, goroutine = find_goroutine(task, &s->walk.go, &g);
+	if (goroutine && goroutine != g) {
+		s->head.goroutine_pc = user_word(goroutine + g_sched_pc);
+		s->head.goroutine_top = user_word(user_word(goroutine + g_sched_sp));
+		s->walk.bp = user_word(goroutine + s->walk.go.g_sched_bp);
+	}
+	s->head.chain_bp = s->walk.bp;
+	for (int i = 0; i < MAX_DEPTH && step_along_chain(); i++)
+		;
+}
+
+// From Go 1.24 a goroutine's labels are a slice of pairs of strings.
+STEP add_label(u64 address)
+{
+	struct scratch *s = own_scratch();
+	u64 pair[4];
+	if (!s || bpf_probe_read_user(pair, sizeof(pair), (void *)address))
+		return 0;
+	struct label *label = tail(s);
+	u64 key = pair[1] < sizeof(label->key) ? pair[1] : sizeof(label->key);
+	u64 value = pair[3] < sizeof(label->value) ? pair[3] : sizeof(label->value);
+	label->key_size = key, label->value_size = value;
+	if (bpf_probe_read_user(label->key, key, (void *)pair[0]) || bpf_probe_read_user(label->value, value, (void *)pair[2]))
+		return 0;
+	s->used += sizeof(*label), s->head.labels++;
+	return 1;
+}
+
+INLINE void add_labels(struct scratch *s, struct task_struct *task)
+{
+	u64 g = 0, goroutine = find_goroutine(task, &s->walk.go, &g);
+	u64 labels = goroutine && s->walk.go.g_labels ? user_word(goroutine + s->walk.go.g_labels) : 0;
+	if (!labels)
+		return;
+	u64 first = user_word(labels), count = user_word(labels + 8);
+	for (u64 i = 0; i < MAX_LABELS && i < count && add_label(first + 32 * i); i++)
+		;
+}
+
+// Copies the stack up to the end of a page, and reports whether it could be read.
+STEP copy_page(void)
+{
+	struct scratch *s = own_scratch();
+	if (!s)
+		return 0;
+	u64 from = s->head.sp + s->head.copied, size = PAGE - (from & (PAGE - 1));
+	// A new frame's first page may not have been touched yet. It then reads as zeros.
+	if (bpf_probe_read_user(tail(s), size, (void *)from) && s->head.copied)
+		return 0;
+	s->used += size, s->head.copied += size;
+	return 1;
+}
+
+// Returns whether there is a user stack. A process has none while it starts a program, or exits.
+INLINE int read_leaf(struct pt_regs *ctx, struct task_struct *task, struct head *h)
+{
+	const u64 execve = 59, execveat = 322;
+	h->in_kernel = (ctx->cs & 3) == 0;
+	// The kernel saved the user's registers on entry, by a system call or by this very tick.
+	bpf_probe_read_kernel(&h->leaf, sizeof(h->leaf), bpf_task_pt_regs(task));
+	if (h->leaf.ip == 0 || (READ(task->flags) & PF_EXITING) || (h->in_kernel && (h->leaf.orig_ax == execve || h->leaf.orig_ax == execveat)))
+		return 0;
+	if (bpf_probe_read_user(h->top, sizeof(h->top), (void *)h->leaf.sp) == 0)
+		h->top_words = TOP_WORDS;
+	else if (bpf_probe_read_user(h->top, 2 * sizeof(u64), (void *)h->leaf.sp) == 0)
+		h->top_words = 2; // near the end of the stack
+	return 1;
+}
+
+INLINE void unwind(struct scratch *s)
+{
+	struct head *h = &s->head;
+	struct walk *w = &s->walk;
+	w->pc = h->leaf.ip, w->sp = h->leaf.sp, w->bp = h->leaf.bp, w->bx = h->leaf.bx;
+	((struct frame *)s->body)->address = w->pc;
+	h->depth = 1;
+	int end = WALKING;
+	for (int i = 0; i < MAX_DEPTH && end == WALKING; i++)
+		end = step_to_caller();
+	h->end = end, h->sp = w->sp, h->bp = w->bp, h->bx = w->bx;
+	s->used = h->depth * sizeof(struct frame);
+}
+
+INLINE void send(struct scratch *s)
+{
+	u64 size = s->used;
+	PIN(size);
+	// A wakeup would cost the target several times what the sample does.
+	if (size <= BODY_SIZE && bpf_ringbuf_output(&records, &s->head, sizeof(s->head) + size, BPF_RB_NO_WAKEUP) == 0)
+		return;
+	u32 tag = s->head.tag;
+	u64 *count = bpf_map_lookup_elem(&lost, &tag);
+	if (count)
+		__sync_fetch_and_add(count, 1);
+}
+
+// Returning 0 tells perf to write no sample of its own.
 SEC("perf_event")
 int branchd_sample(struct pt_regs *ctx)
 {
-	struct bpf_pidns_info self;
-	struct record *r = reserve(sizeof(*r), &self);
-	if (!r)
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 pid = process_of(task);
+	struct member *member = member_of(task, pid);
+	if (!member || (member->flags & WAITING))
 		return 0;
-	r->time = bpf_ktime_get_ns();
-	r->tid = self.tid;
-	r->tag = tag;
-	long size = bpf_get_stack(ctx, r->stack, sizeof(r->stack), BPF_F_USER_STACK);
-	r->depth = size > 0 ? (u64)size / sizeof(u64) : 0;
-	read_top(ctx, r);
-	read_locals(r);
-	// A wakeup would cost the target several times what the sample does.
-	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
-	return 0;
-}
+	struct scratch *s = own_scratch();
+	if (!s)
+		return 0;
+	struct head *h = &s->head;
+	__builtin_memset(s, 0, __builtin_offsetof(struct scratch, body));
+	h->time = bpf_ktime_get_ns();
+	h->space = s->walk.space = member->space;
+	h->pid = pid, h->thread = id_of(task), h->tag = member->tag, h->end = WHOLE;
+	int with_labels = member->flags & LABELS;
+	bpf_get_current_comm(h->thread_name, sizeof(h->thread_name));
+	struct task_struct *leader = READ(task->group_leader);
+	bpf_probe_read_kernel(h->process_name, sizeof(h->process_name), leader->comm);
+	struct go_runtime *go = bpf_map_lookup_elem(&go_runtimes, &h->space);
+	if (go)
+		s->walk.go = *go;
 
-// Takes the entries from the event's hardware or, if ctx is 0, from user memory.
-static __attribute__((always_inline)) void send_branches(void *ctx, u64 ip, const void *given, u64 given_size)
-{
-	struct bpf_pidns_info self;
-	struct branch_record *r = reserve(sizeof(*r), &self);
-	if (!r)
-		return;
-	r->time = bpf_ktime_get_ns();
-	r->tid = self.tid;
-	r->tag = tag;
-	r->ip = ip;
-	long size;
-	if (ctx) {
-		size = bpf_read_branch_records(ctx, r->entries, sizeof(r->entries), 0);
-	} else {
-		size = given_size < sizeof(r->entries) ? given_size : sizeof(r->entries);
-		size = bpf_probe_read_user(r->entries, size, given) ?: size;
+	if (read_leaf(ctx, task, h))
+		unwind(s);
+	if (h->in_kernel) {
+		long size = bpf_get_stack(ctx, tail(s), MAX_KERNEL_DEPTH * 8, 0);
+		h->kernel_depth = size > 0 ? (u64)size / 8 : 0;
+		s->used += h->kernel_depth * 8;
 	}
-	r->size = size > 0 ? size : 0; // ENOENT where the event has no records
-	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
-}
-
-SEC("perf_event")
-int branchd_branches(struct pt_regs *ctx)
-{
-	u64 ip = ctx->ip;
-	__builtin_assume(ctx != 0);
-	send_branches(ctx, ip, 0, 0);
-	return 0;
-}
-
-// BPF_PROG_TEST_RUN refuses perf_event programs. This one is never attached.
-SEC("raw_tp")
-int branchd_inject(u64 *arguments)
-{
-	send_branches(0, arguments[0], (void *)arguments[1], arguments[2]);
+	if (h->end == HANDED_OVER || (s->walk.pc >= s->walk.go.morestack && s->walk.pc < s->walk.go.morestack_end))
+		add_chain(s, task);
+	if (with_labels)
+		add_labels(s, task);
+	// The last quarter of the ring is kept for samples without a copy: their time counts all the same.
+	if (h->end == HANDED_OVER && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 4 * 3)
+		for (int i = 0; i < MAX_COPY / PAGE && copy_page(); i++)
+			;
+	send(s);
 	return 0;
 }
 

@@ -13,47 +13,129 @@ import (
 	"github.com/cilium/ebpf"
 )
 
-type stacksBranchRecord struct {
-	_       structs.HostLayout
-	Time    uint64
-	Tid     uint32
-	Tag     uint32
-	Ip      uint64
-	Size    uint64
-	Entries [768]uint8
+type stacksChunk struct {
+	_    structs.HostLayout
+	Rows [24]struct {
+		_      structs.HostLayout
+		Start  uint8
+		Kind   uint8
+		Bp     uint8
+		Bx     uint8
+		Offset int32
+	}
 }
 
-type stacksRecord struct {
-	_        structs.HostLayout
-	Time     uint64
-	Tid      uint32
-	Tag      uint32
-	Depth    uint32
-	TopWords uint32
-	Sp       uint64
-	Bp       uint64
-	R9       uint64
-	Top      [8]uint64
-	Stack    [127]uint64
-	Locals   [127][2]uint64
+type stacksChunkKey struct {
+	_       structs.HostLayout
+	Space   uint64
+	Address uint64
+}
+
+type stacksFrame struct {
+	_       structs.HostLayout
+	Address uint64
+	Locals  [2]uint64
+}
+
+type stacksGoRuntime struct {
+	_            structs.HostLayout
+	Text         uint64
+	TextEnd      uint64
+	Morestack    uint64
+	MorestackEnd uint64
+	G            int32
+	M_curg       uint32
+	G_schedBp    uint32
+	G_labels     uint32
+}
+
+type stacksHead struct {
+	_           structs.HostLayout
+	Time        uint64
+	Space       uint64
+	Pid         uint32
+	Thread      uint32
+	Tag         uint32
+	Copied      uint32
+	Depth       uint16
+	KernelDepth uint16
+	ChainDepth  uint16
+	Labels      uint8
+	End         uint8
+	InKernel    uint8
+	TopWords    uint8
+	ProcessName [16]int8
+	ThreadName  [16]int8
+	_           [6]byte
+	Leaf        struct {
+		_      structs.HostLayout
+		R15    uint64
+		R14    uint64
+		R13    uint64
+		R12    uint64
+		Bp     uint64
+		Bx     uint64
+		R11    uint64
+		R10    uint64
+		R9     uint64
+		R8     uint64
+		Ax     uint64
+		Cx     uint64
+		Dx     uint64
+		Si     uint64
+		Di     uint64
+		OrigAx uint64
+		Ip     uint64
+		Cs     uint64
+		Flags  uint64
+		Sp     uint64
+		Ss     uint64
+	}
+	Top          [8]uint64
+	Sp           uint64
+	Bp           uint64
+	Bx           uint64
+	ChainBp      uint64
+	GoroutinePc  uint64
+	GoroutineTop uint64
+}
+
+type stacksLabel struct {
+	_         structs.HostLayout
+	KeySize   uint8
+	ValueSize uint8
+	Key       [46]int8
+	Value     [80]int8
+}
+
+type stacksMember struct {
+	_          structs.HostLayout
+	Space      uint64
+	Tag        uint32
+	Flags      uint32
+	OnlyThread uint32
+	Unused     uint32
 }
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	stacksMapLost             = "lost"
-	stacksMapRecords          = "records"
-	stacksProgBranchdBranches = "branchd_branches"
-	stacksProgBranchdInject   = "branchd_inject"
-	stacksProgBranchdSample   = "branchd_sample"
-	stacksVarBranchRecordType = "branch_record_type"
-	stacksVarHasTaskRegs      = "has_task_regs"
-	stacksVarNamespaceDev     = "namespace_dev"
-	stacksVarNamespaceIno     = "namespace_ino"
-	stacksVarRecordType       = "record_type"
-	stacksVarTag              = "tag"
-	stacksVarTargetPid        = "target_pid"
+	stacksMapChunks         = "chunks"
+	stacksMapExiting        = "exiting"
+	stacksMapGoRuntimes     = "go_runtimes"
+	stacksMapLost           = "lost"
+	stacksMapMembers        = "members"
+	stacksMapRecords        = "records"
+	stacksMapScratch        = "scratch"
+	stacksProgBranchdExec   = "branchd_exec"
+	stacksProgBranchdExit   = "branchd_exit"
+	stacksProgBranchdFork   = "branchd_fork"
+	stacksProgBranchdSample = "branchd_sample"
+	stacksVarFrameType      = "frame_type"
+	stacksVarHeadType       = "head_type"
+	stacksVarLabelType      = "label_type"
+	stacksVarOwnNamespace   = "own_namespace"
 )
 
 // loadStacks returns the embedded CollectionSpec for stacks.
@@ -98,30 +180,33 @@ type stacksSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type stacksProgramSpecs struct {
-	BranchdBranches *ebpf.ProgramSpec `ebpf:"branchd_branches"`
-	BranchdInject   *ebpf.ProgramSpec `ebpf:"branchd_inject"`
-	BranchdSample   *ebpf.ProgramSpec `ebpf:"branchd_sample"`
+	BranchdExec   *ebpf.ProgramSpec `ebpf:"branchd_exec"`
+	BranchdExit   *ebpf.ProgramSpec `ebpf:"branchd_exit"`
+	BranchdFork   *ebpf.ProgramSpec `ebpf:"branchd_fork"`
+	BranchdSample *ebpf.ProgramSpec `ebpf:"branchd_sample"`
 }
 
 // stacksMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type stacksMapSpecs struct {
-	Lost    *ebpf.MapSpec `ebpf:"lost"`
-	Records *ebpf.MapSpec `ebpf:"records"`
+	Chunks     *ebpf.MapSpec `ebpf:"chunks"`
+	Exiting    *ebpf.MapSpec `ebpf:"exiting"`
+	GoRuntimes *ebpf.MapSpec `ebpf:"go_runtimes"`
+	Lost       *ebpf.MapSpec `ebpf:"lost"`
+	Members    *ebpf.MapSpec `ebpf:"members"`
+	Records    *ebpf.MapSpec `ebpf:"records"`
+	Scratch    *ebpf.MapSpec `ebpf:"scratch"`
 }
 
 // stacksVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type stacksVariableSpecs struct {
-	BranchRecordType *ebpf.VariableSpec `ebpf:"branch_record_type"`
-	HasTaskRegs      *ebpf.VariableSpec `ebpf:"has_task_regs"`
-	NamespaceDev     *ebpf.VariableSpec `ebpf:"namespace_dev"`
-	NamespaceIno     *ebpf.VariableSpec `ebpf:"namespace_ino"`
-	RecordType       *ebpf.VariableSpec `ebpf:"record_type"`
-	Tag              *ebpf.VariableSpec `ebpf:"tag"`
-	TargetPid        *ebpf.VariableSpec `ebpf:"target_pid"`
+	FrameType    *ebpf.VariableSpec `ebpf:"frame_type"`
+	HeadType     *ebpf.VariableSpec `ebpf:"head_type"`
+	LabelType    *ebpf.VariableSpec `ebpf:"label_type"`
+	OwnNamespace *ebpf.VariableSpec `ebpf:"own_namespace"`
 }
 
 // stacksObjects contains all objects after they have been loaded into the kernel.
@@ -144,14 +229,24 @@ func (o *stacksObjects) Close() error {
 //
 // It can be passed to loadStacksObjects or ebpf.CollectionSpec.LoadAndAssign.
 type stacksMaps struct {
-	Lost    *ebpf.Map `ebpf:"lost"`
-	Records *ebpf.Map `ebpf:"records"`
+	Chunks     *ebpf.Map `ebpf:"chunks"`
+	Exiting    *ebpf.Map `ebpf:"exiting"`
+	GoRuntimes *ebpf.Map `ebpf:"go_runtimes"`
+	Lost       *ebpf.Map `ebpf:"lost"`
+	Members    *ebpf.Map `ebpf:"members"`
+	Records    *ebpf.Map `ebpf:"records"`
+	Scratch    *ebpf.Map `ebpf:"scratch"`
 }
 
 func (m *stacksMaps) Close() error {
 	return _StacksClose(
+		m.Chunks,
+		m.Exiting,
+		m.GoRuntimes,
 		m.Lost,
+		m.Members,
 		m.Records,
+		m.Scratch,
 	)
 }
 
@@ -159,28 +254,27 @@ func (m *stacksMaps) Close() error {
 //
 // It can be passed to loadStacksObjects or ebpf.CollectionSpec.LoadAndAssign.
 type stacksVariables struct {
-	BranchRecordType *ebpf.Variable `ebpf:"branch_record_type"`
-	HasTaskRegs      *ebpf.Variable `ebpf:"has_task_regs"`
-	NamespaceDev     *ebpf.Variable `ebpf:"namespace_dev"`
-	NamespaceIno     *ebpf.Variable `ebpf:"namespace_ino"`
-	RecordType       *ebpf.Variable `ebpf:"record_type"`
-	Tag              *ebpf.Variable `ebpf:"tag"`
-	TargetPid        *ebpf.Variable `ebpf:"target_pid"`
+	FrameType    *ebpf.Variable `ebpf:"frame_type"`
+	HeadType     *ebpf.Variable `ebpf:"head_type"`
+	LabelType    *ebpf.Variable `ebpf:"label_type"`
+	OwnNamespace *ebpf.Variable `ebpf:"own_namespace"`
 }
 
 // stacksPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadStacksObjects or ebpf.CollectionSpec.LoadAndAssign.
 type stacksPrograms struct {
-	BranchdBranches *ebpf.Program `ebpf:"branchd_branches"`
-	BranchdInject   *ebpf.Program `ebpf:"branchd_inject"`
-	BranchdSample   *ebpf.Program `ebpf:"branchd_sample"`
+	BranchdExec   *ebpf.Program `ebpf:"branchd_exec"`
+	BranchdExit   *ebpf.Program `ebpf:"branchd_exit"`
+	BranchdFork   *ebpf.Program `ebpf:"branchd_fork"`
+	BranchdSample *ebpf.Program `ebpf:"branchd_sample"`
 }
 
 func (p *stacksPrograms) Close() error {
 	return _StacksClose(
-		p.BranchdBranches,
-		p.BranchdInject,
+		p.BranchdExec,
+		p.BranchdExit,
+		p.BranchdFork,
 		p.BranchdSample,
 	)
 }

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// Which processes are sampled. A timer fires on each CPU, and of a process that is no
+// member nothing is read but its id. Children become members as they are forked.
+
+// The loader finds these fields by the kernel's BTF.
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+	u32 inum;
+};
+struct pid_namespace {
+	struct ns_common ns;
+};
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+struct pid {
+	u32 level;
+	struct upid numbers[1];
+};
+struct signal_struct {
+	struct {
+		int counter;
+	} live;
+};
+struct thread_struct {
+	unsigned long fsbase;
+};
+struct task_struct {
+	u32 flags;
+	int pid, tgid;
+	char comm[16];
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct signal_struct *signal;
+	struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+#define READ(field) ({ typeof(field) value = 0; bpf_probe_read_kernel(&value, sizeof(value), &(field)); value; })
+
+#define PF_EXITING 0x4
+#define FIRST_NAMESPACE 0xeffffffc // the inode of the machine's own pid namespace
+#define MAX_NESTING 8
+
+enum {
+	FOLLOW = 1,  // its children are members too
+	WAITING = 2, // it is not sampled before its next exec
+	LABELS = 4,  // samples carry Go's pprof labels
+};
+
+struct member {
+	// Names the address space, for the rules that unwind it. No two get the same.
+	u64 space;
+	u32 tag;
+	u32 flags;
+	// If not 0, only the children of this thread are followed.
+	u32 only_thread;
+	u32 unused;
+};
+
+// By pid in branchd's namespace.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_HASH);
+	MAP_NUMBER(max_entries, 16384);
+	u32 *key;
+	struct member *value;
+} members SEC(".maps");
+
+// Members whose last thread is exiting. Freeing their memory can be most of a short life.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_LRU_HASH);
+	MAP_NUMBER(max_entries, 1024);
+	u32 *key;
+	struct member *value;
+} exiting SEC(".maps");
+
+// Set by the loader: the inode of branchd's pid namespace.
+volatile const u32 own_namespace;
+
+// Returns a task's id in branchd's namespace, or 0 if it has none there.
+INLINE u32 id_of(struct task_struct *task)
+{
+	if (own_namespace == FIRST_NAMESPACE)
+		return READ(task->pid);
+	struct pid *pid = READ(task->thread_pid);
+	u32 level = READ(pid->level);
+	struct upid *number = &pid->numbers[0];
+	for (u32 i = 1; i <= MAX_NESTING && i <= level; i++) {
+		number = (void *)number + 16; // struct upid has never changed
+		struct pid_namespace *namespace = READ(number->ns);
+		if (READ(namespace->ns.inum) == own_namespace)
+			return READ(number->nr);
+	}
+	return 0;
+}
+
+INLINE u32 process_of(struct task_struct *task)
+{
+	return id_of(READ(task->group_leader));
+}
+
+INLINE struct member *member_of(struct task_struct *task, u32 pid)
+{
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	if (!member && (READ(task->flags) & PF_EXITING))
+		return bpf_map_lookup_elem(&exiting, &pid);
+	return member;
+}
+
+// Ids from branchd have the top bit set. Two CPUs may read the same time, but not for one pid.
+INLINE u64 new_space(u32 pid)
+{
+	return (bpf_ktime_get_ns() << 22 | pid) & ~(1ULL << 63);
+}
+
+SEC("raw_tp/sched_process_fork")
+int branchd_fork(u64 *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+	if (READ(child->group_leader) != child)
+		return 0; // a thread
+	u32 from = process_of(parent), pid = id_of(child);
+	// The pid may have been a member's.
+	if (bpf_map_lookup_elem(&exiting, &pid))
+		bpf_map_delete_elem(&exiting, &pid);
+	struct member *member = bpf_map_lookup_elem(&members, &from);
+	if (member && (member->flags & FOLLOW) && (!member->only_thread || member->only_thread == id_of(parent))) {
+		struct member heir = {.space = new_space(pid), .tag = member->tag, .flags = member->flags};
+		bpf_map_update_elem(&members, &pid, &heir, BPF_ANY);
+	} else if (bpf_map_lookup_elem(&members, &pid)) {
+		bpf_map_delete_elem(&members, &pid);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int branchd_exec(u64 *arguments)
+{
+	u32 pid = process_of((void *)arguments[0]);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	if (member) {
+		member->space = new_space(pid);
+		member->flags &= ~WAITING;
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int branchd_exit(u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	u32 pid = process_of(task);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	if (!member)
+		return 0;
+	struct signal_struct *signal = READ(task->signal);
+	if (READ(signal->live.counter) == 0) {
+		bpf_map_update_elem(&exiting, &pid, member, BPF_ANY);
+		bpf_map_delete_elem(&members, &pid);
+	}
+	return 0;
+}

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// Unwinds a user stack by rules that branchd has looked up before. The kernel holds no
+// whole table, only a cache of the rules of code that has been on a stack. Where a rule is
+// missing the walk is handed over: the sample carries a copy of the stack, and branchd
+// finishes it and adds the rule. So the first sample is whole, however large the program.
+
+#define MAX_DEPTH 1024
+#define CHUNK_SIZE 256 // the bytes of code that one entry of the cache covers
+#define CHUNK_ROWS 24
+#define SAVED_WORDS 8 // read below each CFA: the return address, and what was pushed after it
+
+enum row_kind { HAND_OVER, FROM_SP, FROM_BP, FROM_BX, SIGNAL_FRAME, OUTERMOST };
+
+// The CFA is a register plus offset, and the return address lies just below it.
+struct row {
+	u8 start; // within the chunk. After the first row, 0 ends the list
+	u8 kind;
+	u8 bp, bx; // how many words below the return address each is saved, or 0
+	s32 offset;
+};
+
+struct chunk {
+	struct row rows[CHUNK_ROWS];
+};
+
+struct chunk_key {
+	u64 space, address;
+};
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_LRU_HASH);
+	MAP_NUMBER(max_entries, 16384);
+	struct chunk_key *key;
+	struct chunk *value;
+} chunks SEC(".maps");
+
+// Go code needs no rules, as it keeps frame pointers, even from one stack to another.
+struct go_runtime {
+	u64 text, text_end;
+	// Only morestack breaks the chain. The goroutine's own is found through these offsets.
+	u64 morestack, morestack_end;
+	s32 g; // from the thread's FS base
+	u32 m_curg, g_sched_bp, g_labels;
+};
+
+// By space.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_LRU_HASH);
+	MAP_NUMBER(max_entries, 2048);
+	u64 *key;
+	struct go_runtime *value;
+} go_runtimes SEC(".maps");
+
+enum walk_end { WALKING, WHOLE, TOO_DEEP, BROKEN, HANDED_OVER };
+
+struct frame {
+	u64 address;   // the interrupted one, or a return address
+	u64 locals[2]; // at 40 and 32 bytes below BP, where V8's interpreter keeps its place
+};
+
+struct walk {
+	u64 space;
+	// Those of the last frame. pc is inside its call, if it has made one.
+	u64 pc, sp, bp, bx;
+	struct go_runtime go;
+};
+
+INLINE struct row row_at(struct walk *w)
+{
+	struct row row = {.kind = HAND_OVER};
+	struct chunk_key key = {w->space, w->pc & -CHUNK_SIZE};
+	struct chunk *chunk = bpf_map_lookup_elem(&chunks, &key);
+	if (!chunk)
+		return row;
+	u8 within = w->pc;
+	struct row *found = chunk->rows;
+	for (int i = 1; i < CHUNK_ROWS && chunk->rows[i].start && chunk->rows[i].start <= within; i++)
+		found++;
+	__builtin_memcpy(&row, found, sizeof(row));
+	return row;
+}
+
+INLINE enum walk_end leave_signal_frame(struct walk *w, struct frame *caller)
+{
+	struct {
+		u64 bp, bx, dx, ax, cx, sp, ip;
+	} saved; // of the ucontext at SP
+	if (bpf_probe_read_user(&saved, sizeof(saved), (void *)w->sp + 120))
+		return BROKEN;
+	w->pc = saved.ip, w->sp = saved.sp, w->bp = saved.bp, w->bx = saved.bx;
+	caller->address = saved.ip + 1; // so that it reads like a return address
+	return WALKING;
+}
+
+// Moves from a frame to the next one, its caller.
+INLINE enum walk_end leave_frame(struct walk *w, struct frame *frame)
+{
+	int in_go = w->pc >= w->go.text && w->pc < w->go.text_end;
+	if (in_go && w->bp == 0)
+		return WHOLE;
+	struct row row = {.kind = FROM_BP, .bp = 1, .offset = 16};
+	if (!in_go)
+		row = row_at(w);
+	if (row.kind == HAND_OVER)
+		return HANDED_OVER;
+	if (row.kind == OUTERMOST)
+		return WHOLE;
+	if (row.kind == SIGNAL_FRAME)
+		return leave_signal_frame(w, frame + 1);
+
+	u64 cfa = (row.kind == FROM_SP ? w->sp : row.kind == FROM_BP ? w->bp : w->bx) + row.offset;
+	if (!in_go && cfa <= w->sp)
+		return BROKEN;
+	u64 saved[SAVED_WORDS];
+	// The page below SP may not exist yet. The copy starts at SP, and so does not need it.
+	if (bpf_probe_read_user(saved, sizeof(saved), (void *)cfa - sizeof(saved)))
+		return HANDED_OVER;
+	frame->locals[0] = saved[1], frame->locals[1] = saved[2];
+	if (saved[SAVED_WORDS - 1] == 0)
+		return WHOLE;
+	frame[1].address = saved[SAVED_WORDS - 1];
+	w->pc = frame[1].address - 1, w->sp = cfa;
+	// The verifier would follow each index into the stack apart, so a second read is cheaper to load.
+	if (row.bp == 1)
+		w->bp = saved[SAVED_WORDS - 2];
+	else if (row.bp)
+		bpf_probe_read_user(&w->bp, sizeof(u64), (u64 *)cfa - 1 - row.bp);
+	if (row.bx)
+		bpf_probe_read_user(&w->bx, sizeof(u64), (u64 *)cfa - 1 - row.bx);
+	return WALKING;
+}
