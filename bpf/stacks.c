@@ -17,7 +17,7 @@
 
 struct label {
 	u8 key_size, value_size;
-	char key[46], value[80];
+	u8 key[46], value[80];
 };
 
 // A record is this head and then, in this order, its frames, kernel addresses, chain, labels and copy.
@@ -30,7 +30,7 @@ struct head {
 	u8 labels;
 	u8 end; // enum walk_end
 	u8 in_kernel, top_words;
-	char process_name[16], thread_name[16];
+	u8 process_name[16], thread_name[16];
 	struct pt_regs leaf; // the user's registers
 	u64 top[TOP_WORDS];  // the memory at the leaf's SP
 	u64 sp, bp, bx;      // of the last frame. The copy is of the memory at that SP
