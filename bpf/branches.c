@@ -6,14 +6,15 @@
 // branch records through a ring buffer.
 
 #include "kernel.h"
+#include "task.h"
 
 #define MAX_BRANCHES 32 // the deepest LBR
 #define BRANCH_SIZE 24  // of struct perf_branch_entry
 
 struct branch_record {
 	u64 time;
-	u32 tid;
-	u32 tag;
+	u32 pid, thread;
+	u64 tag;
 	u64 ip;
 	u64 size; // bytes of entries that are filled
 	unsigned char entries[MAX_BRANCHES * BRANCH_SIZE]; // newest first
@@ -35,17 +36,11 @@ struct {
 } lost SEC(".maps");
 
 // Set by the loader.
-volatile const u64 namespace_dev, namespace_ino;
-volatile const u32 target_pid, tag;
+volatile const u32 tag;
 
-// Returns room for a record of the present thread, or 0 if there is to be none.
-INLINE void *reserve(u64 size, struct bpf_pidns_info *self)
+// Returns room for a record, or counts it as lost.
+INLINE void *reserve(u64 size)
 {
-	// Before Linux 5.13 the target's child processes inherit its events too.
-	if (bpf_get_ns_current_pid_tgid(namespace_dev, namespace_ino, self, sizeof(*self)) != 0 ||
-	    self->pid != target_pid)
-		return 0;
-
 	void *room = bpf_ringbuf_reserve(&records, size, 0);
 	if (!room) {
 		u32 key = 0;
@@ -59,12 +54,12 @@ INLINE void *reserve(u64 size, struct bpf_pidns_info *self)
 // Takes the entries from the event's hardware or, if ctx is 0, from user memory.
 INLINE void send_branches(void *ctx, u64 ip, const void *given, u64 given_size)
 {
-	struct bpf_pidns_info self;
-	struct branch_record *r = reserve(sizeof(*r), &self);
+	struct branch_record *r = reserve(sizeof(*r));
 	if (!r)
 		return;
 	r->time = bpf_ktime_get_ns();
-	r->tid = self.tid;
+	struct task_struct *task = bpf_get_current_task_btf();
+	r->pid = process_of(task), r->thread = id_of(task);
 	r->tag = tag;
 	r->ip = ip;
 	long size;

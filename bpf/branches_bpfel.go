@@ -16,8 +16,9 @@ import (
 type branchesBranchRecord struct {
 	_       structs.HostLayout
 	Time    uint64
-	Tid     uint32
-	Tag     uint32
+	Pid     uint32
+	Thread  uint32
+	Tag     uint64
 	Ip      uint64
 	Size    uint64
 	Entries [768]uint8
@@ -32,10 +33,8 @@ const (
 	branchesProgBranchdBranches = "branchd_branches"
 	branchesProgBranchdInject   = "branchd_inject"
 	branchesVarBranchRecordType = "branch_record_type"
-	branchesVarNamespaceDev     = "namespace_dev"
-	branchesVarNamespaceIno     = "namespace_ino"
+	branchesVarOwnNamespace     = "own_namespace"
 	branchesVarTag              = "tag"
-	branchesVarTargetPid        = "target_pid"
 )
 
 // loadBranches returns the embedded CollectionSpec for branches.
@@ -97,10 +96,8 @@ type branchesMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type branchesVariableSpecs struct {
 	BranchRecordType *ebpf.VariableSpec `ebpf:"branch_record_type"`
-	NamespaceDev     *ebpf.VariableSpec `ebpf:"namespace_dev"`
-	NamespaceIno     *ebpf.VariableSpec `ebpf:"namespace_ino"`
+	OwnNamespace     *ebpf.VariableSpec `ebpf:"own_namespace"`
 	Tag              *ebpf.VariableSpec `ebpf:"tag"`
-	TargetPid        *ebpf.VariableSpec `ebpf:"target_pid"`
 }
 
 // branchesObjects contains all objects after they have been loaded into the kernel.
@@ -139,10 +136,8 @@ func (m *branchesMaps) Close() error {
 // It can be passed to loadBranchesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type branchesVariables struct {
 	BranchRecordType *ebpf.Variable `ebpf:"branch_record_type"`
-	NamespaceDev     *ebpf.Variable `ebpf:"namespace_dev"`
-	NamespaceIno     *ebpf.Variable `ebpf:"namespace_ino"`
+	OwnNamespace     *ebpf.Variable `ebpf:"own_namespace"`
 	Tag              *ebpf.Variable `ebpf:"tag"`
-	TargetPid        *ebpf.Variable `ebpf:"target_pid"`
 }
 
 // branchesPrograms contains all programs after they have been loaded into the kernel.

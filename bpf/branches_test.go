@@ -9,17 +9,12 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/testenv"
 )
 
 func loadOnSelf(t *testing.T) *Collector {
-	var namespace unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
-		t.Fatal(err)
-	}
-	c, err := LoadBranches(Target{Device: namespace.Dev, Inode: namespace.Ino, PID: os.Getpid()}, 1)
+	c, err := LoadCollector(1)
 	if err != nil && (os.Geteuid() != 0 || runtime.GOARCH != "amd64") {
 		testenv.Missing(t, "needs eBPF: "+err.Error())
 	}
@@ -33,7 +28,7 @@ func loadOnSelf(t *testing.T) *Collector {
 // inject sends entries through the kernel as if hardware had recorded them, so that the
 // path can be checked on a machine that records none.
 func inject(t *testing.T, c *Collector, times int, address uint64, entries []byte) {
-	injector, err := c.loadProgram(stacksProgBranchdInject)
+	injector, err := c.loadProgram(branchesProgBranchdInject)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +54,7 @@ func TestInjectedRecordsComeThroughTheKernel(t *testing.T) {
 	inject(t, c, sent, 0x401000, entries)
 	var read uint64
 	err := c.Drain(func(r Record) {
-		if read++; !bytes.Equal(r.BranchEntries, entries[:32*24]) || r.Stack[0] != 0x401000 {
+		if read++; !bytes.Equal(r.Entries, entries[:32*24]) || r.Address != 0x401000 || r.PID != os.Getpid() {
 			t.Fatalf("got %+v, want the newest 32", r)
 		}
 	})

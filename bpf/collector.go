@@ -1,125 +1,67 @@
 package bpf
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"runtime"
 	"slices"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/rlimit"
-	"golang.org/x/sys/unix"
 )
 
-// A Target names a process as it sees itself, which holds wherever branchd runs.
-type Target struct {
-	// Device and Inode are those of its pid namespace, as stat gives them.
-	Device, Inode uint64
-	// PID is its id in that namespace.
-	PID int
-}
-
-// A Record is one sample.
+// A Record is one sample of a hardware event.
 type Record struct {
 	// Time is CLOCK_MONOTONIC, in nanoseconds.
 	Time uint64
-	// Thread is the thread's id in the target's pid namespace.
-	Thread int
+	// PID and Thread are ids in branchd's namespace.
+	PID, Thread int
 	// Tag is the one that was given to Attach.
 	Tag int
-	// SP, BP and R9 are the user registers, and Top the first words at SP, if known.
-	SP, BP, R9 uint64
-	Top        []uint64
-	// Stack is the frame-pointer walk, leaf first.
-	Stack []uint64
-	// Locals holds, for each frame, the words at 40 and 32 bytes below its frame pointer.
-	Locals [][2]uint64
-	// BranchEntries is an array of struct perf_branch_entry. Only a collector from LoadBranches
-	// gives it, and beside it only Time, Thread, Tag and the leaf of Stack.
-	BranchEntries []byte
+	// Address is the interrupted one.
+	Address uint64
+	// Entries is an array of struct perf_branch_entry. It is empty for an event that has none.
+	Entries []byte
 }
 
-// A Collector gathers the samples of one process. It is not safe for concurrent use.
+const recordSize = int(unsafe.Sizeof(branchesBranchRecord{}))
+
+// decodeRecord gives the program's mark as the Tag.
+func decodeRecord(raw []byte) (Record, error) {
+	records := take[branchesBranchRecord](&raw, 1)
+	if records == nil {
+		return Record{}, errShortRecord
+	}
+	r := &records[0]
+	return Record{r.Time, int(r.Pid), int(r.Thread), int(r.Tag), r.Ip, slices.Clone(r.Entries[:r.Size])}, nil
+}
+
+// A Collector gathers the branch records of some perf events. It is not safe for concurrent use.
 type Collector struct {
-	kind     recordKind
 	spec     *ebpf.CollectionSpec
-	maps     stacksMaps
+	maps     branchesMaps
 	programs map[int]*ebpf.Program // by tag
 	ring     *ring
 	inbox    inbox
 }
 
-// A recordKind is a program and the records that it sends.
-type recordKind struct {
-	program string
-	size    int
-	// decode copies what it needs. It gives the program's mark as the Tag.
-	decode func(unsafe.Pointer) Record
-}
-
-var stackRecords = recordKind{stacksProgBranchdSample, int(unsafe.Sizeof(stacksRecord{})), func(raw unsafe.Pointer) Record {
-	r := (*stacksRecord)(raw)
-	return Record{
-		Time: r.Time, Thread: int(r.Tid), Tag: int(r.Tag),
-		SP: r.Sp, BP: r.Bp, R9: r.R9, Top: slices.Clone(r.Top[:r.TopWords]),
-		Stack: slices.Clone(r.Stack[:r.Depth]), Locals: slices.Clone(r.Locals[:r.Depth]),
-	}
-}}
-
-// Load loads the program, with a ring that holds about backlog samples. Collectors share
-// rings, so that is of all their targets together. The error wraps os.ErrPermission if
-// rights are missing, and errors.ErrUnsupported if the machine cannot run the program.
-func Load(target Target, backlog int) (*Collector, error) {
-	return newCollector(stackRecords, target, backlog)
-}
-
-func newCollector(kind recordKind, target Target, backlog int) (*Collector, error) {
-	c := &Collector{kind: kind, programs: map[int]*ebpf.Program{}}
-	if err := tryLoad(func() error { return c.load(target, backlog) }); err != nil {
+// LoadCollector loads the program, with a ring that holds about backlog samples. Collectors
+// share rings, so that is of all their events together. Its errors are as LoadUnwinder's.
+func LoadCollector(backlog int) (*Collector, error) {
+	c := &Collector{programs: map[int]*ebpf.Program{}}
+	if err := tryLoad(func() error { return c.load(backlog) }); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-// tryLoad calls load where the programs can run, and says what kind of failure it met.
-func tryLoad(load func() error) error {
-	if runtime.GOARCH != "amd64" {
-		return fmt.Errorf("the program is for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
-	}
-	err := load()
-	switch {
-	case errors.Is(err, unix.EPERM):
-		// The library's text blames the locked-memory limit, which is rarely the cause.
-		return os.NewSyscallError("bpf", unix.EPERM)
-	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.EINVAL), errors.Is(err, unix.EOPNOTSUPP):
-		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
-	}
-	return err
-}
-
-func (c *Collector) load(target Target, backlog int) (err error) {
-	// Only kernels before 5.11 need this, and there a failure shows below.
-	_ = rlimit.RemoveMemlock()
-	if c.spec, err = loadStacks(); err != nil {
+func (c *Collector) load(backlog int) (err error) {
+	if c.spec, err = prepare(loadBranches); err != nil {
 		return err
 	}
-	if c.ring, err = joinRing(c.kind, backlog); err != nil {
+	if c.ring, err = joinRing(ringBytes(backlog * recordSize)); err != nil {
 		return err
 	}
-	c.spec.Maps[stacksMapRecords].MaxEntries = c.ring.records.MaxEntries()
-	// Inside the kernel a device number is encoded otherwise than in stat.
-	device := uint64(unix.Major(target.Device))<<20 | uint64(unix.Minor(target.Device))
-	if err := errors.Join(
-		c.spec.Variables["namespace_dev"].Set(device),
-		c.spec.Variables["namespace_ino"].Set(target.Inode),
-		c.spec.Variables["target_pid"].Set(uint32(target.PID)),
-	); err != nil {
-		return err
-	}
-	shared := ebpf.CollectionOptions{MapReplacements: map[string]*ebpf.Map{stacksMapRecords: c.ring.records}}
+	c.spec.Maps[branchesMapRecords].MaxEntries = c.ring.records.MaxEntries()
+	shared := ebpf.CollectionOptions{MapReplacements: map[string]*ebpf.Map{branchesMapRecords: c.ring.records}}
 	if err := c.spec.LoadAndAssign(&c.maps, &shared); err != nil {
 		return err
 	}
@@ -133,23 +75,14 @@ func (c *Collector) program(tag int) (*ebpf.Program, error) {
 	if program := c.programs[tag]; program != nil {
 		return program, nil
 	}
-	var err error
-	mark := c.ring.newRoute(&c.inbox, tag)
-	// bpf_task_pt_regs needs Linux 5.15 and the kernel's BTF.
-	for _, hasTaskRegs := range []uint32{1, 0} {
-		if err := errors.Join(
-			c.spec.Variables["tag"].Set(mark),
-			c.spec.Variables["has_task_regs"].Set(hasTaskRegs),
-		); err != nil {
-			return nil, err
-		}
-		var program *ebpf.Program
-		if program, err = c.loadProgram(c.kind.program); err == nil {
-			c.programs[tag] = program
-			return program, nil
-		}
+	if err := c.spec.Variables[branchesVarTag].Set(c.ring.newRoute(&c.inbox, tag)); err != nil {
+		return nil, err
 	}
-	return nil, err
+	program, err := c.loadProgram(branchesProgBranchdBranches)
+	if err == nil {
+		c.programs[tag] = program
+	}
+	return program, err
 }
 
 // loadProgram loads one of the object's programs, on the collector's maps.
@@ -157,7 +90,7 @@ func (c *Collector) loadProgram(name string) (*ebpf.Program, error) {
 	spec := *c.spec
 	spec.Programs = map[string]*ebpf.ProgramSpec{name: c.spec.Programs[name]}
 	loaded, err := ebpf.NewCollectionWithOptions(&spec, ebpf.CollectionOptions{
-		MapReplacements: map[string]*ebpf.Map{stacksMapRecords: c.maps.Records, stacksMapLost: c.maps.Lost},
+		MapReplacements: map[string]*ebpf.Map{branchesMapRecords: c.maps.Records, branchesMapLost: c.maps.Lost},
 	})
 	if err != nil {
 		return nil, err
@@ -173,7 +106,7 @@ func (c *Collector) Attach(event, tag int) error {
 	if err != nil {
 		return err
 	}
-	return os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, program.FD()))
+	return attachToEvent(event, program)
 }
 
 // Drain visits the records that are queued now, without waiting.

@@ -1,6 +1,6 @@
-// Package bpf loads the eBPF programs and reads their ring buffers. A [Collector] copies a
-// process's user stacks or branch records at each sample, and a [Prober] notes the hits of
-// uprobes. It opens no perf event and knows no symbols.
+// Package bpf loads the eBPF programs and reads their ring buffers. An [Unwinder] takes stacks,
+// a [Collector] copies branch records, and a [Prober] notes the hits of uprobes. It opens no
+// perf event and knows no symbols.
 //
 // The compiled programs are committed, so building branchd needs no clang.
 // `go generate ./bpf` reproduces them byte for byte with clang 14.

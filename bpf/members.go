@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
@@ -19,6 +20,10 @@ type Member struct {
 	// Thread, if not 0, makes it no more than a parent: the children of this one thread are
 	// sampled, each from its exec on.
 	Thread int
+	// Period is that of the events which are to sample it, and is at most 4 s.
+	Period time.Duration
+	// Unprivileged ends its sampling if it execs a setuid program, or one with capabilities.
+	Unprivileged bool
 	// Labels has its stacks carry Go's pprof labels.
 	Labels bool
 	// Yields leaves the process with the tag that it has, if it is a member already.
@@ -30,19 +35,25 @@ const (
 	follow = 1 << iota
 	waiting
 	withLabels
+	unprivileged
 )
 
 var lastSpace atomic.Uint64
 
-func newSpace() Space { return Space(lastSpace.Add(1) | 1<<63) }
+const madeByBranchd = 1 << 63
+
+func newSpace() Space { return Space(lastSpace.Add(1) | madeByBranchd) }
+
+// IsNew reports whether a Space came of a fork or an exec, and not of Add or ForgetRules.
+func (s Space) IsNew() bool { return s&madeByBranchd == 0 }
 
 // Add starts to sample a process.
 func (u *Unwinder) Add(m Member) error {
 	if err := u.objects.Lost.Update(uint32(m.Tag), uint64(0), ebpf.UpdateNoExist); err != nil && !errors.Is(err, ebpf.ErrKeyExist) {
 		return err
 	}
-	member := stacksMember{Space: uint64(newSpace()), Tag: uint32(m.Tag), OnlyThread: uint32(m.Thread)}
-	for flag, set := range map[uint32]bool{follow: m.Children, waiting: m.Thread != 0, withLabels: m.Labels} {
+	member := stacksMember{Space: uint64(newSpace()), Tag: uint32(m.Tag), OnlyThread: uint32(m.Thread), Period: uint32(m.Period)}
+	for flag, set := range map[uint32]bool{follow: m.Children, waiting: m.Thread != 0, withLabels: m.Labels, unprivileged: m.Unprivileged} {
 		if set {
 			member.Flags |= flag
 		}

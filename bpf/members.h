@@ -3,51 +3,11 @@
 // Which processes are sampled. A timer fires on each CPU, and of a process that is no
 // member nothing is read but its id. Children become members as they are forked.
 
-// The loader finds these fields by the kernel's BTF.
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-	u32 inum;
-};
-struct pid_namespace {
-	struct ns_common ns;
-};
-struct upid {
-	int nr;
-	struct pid_namespace *ns;
-};
-struct pid {
-	u32 level;
-	struct upid numbers[1];
-};
-struct signal_struct {
-	struct {
-		int counter;
-	} live;
-};
-struct thread_struct {
-	unsigned long fsbase;
-};
-struct task_struct {
-	u32 flags;
-	int pid, tgid;
-	char comm[16];
-	struct task_struct *group_leader;
-	struct pid *thread_pid;
-	struct signal_struct *signal;
-	struct thread_struct thread;
-};
-#pragma clang attribute pop
-
-#define READ(field) ({ typeof(field) value = 0; bpf_probe_read_kernel(&value, sizeof(value), &(field)); value; })
-
-#define PF_EXITING 0x4
-#define FIRST_NAMESPACE 0xeffffffc // the inode of the machine's own pid namespace
-#define MAX_NESTING 8
-
 enum {
 	FOLLOW = 1,  // its children are members too
 	WAITING = 2, // it is not sampled before its next exec
 	LABELS = 4,  // samples carry Go's pprof labels
+	UNPRIVILEGED = 8, // it leaves at the exec of a setuid program, or one with capabilities
 };
 
 struct member {
@@ -57,7 +17,8 @@ struct member {
 	u32 flags;
 	// If not 0, only the children of this thread are followed.
 	u32 only_thread;
-	u32 unused;
+	// That of the timers which sample it. Timers of several periods may be running.
+	u32 period;
 };
 
 // By pid in branchd's namespace.
@@ -75,31 +36,6 @@ struct {
 	u32 *key;
 	struct member *value;
 } exiting SEC(".maps");
-
-// Set by the loader: the inode of branchd's pid namespace.
-volatile const u32 own_namespace;
-
-// Returns a task's id in branchd's namespace, or 0 if it has none there.
-INLINE u32 id_of(struct task_struct *task)
-{
-	if (own_namespace == FIRST_NAMESPACE)
-		return READ(task->pid);
-	struct pid *pid = READ(task->thread_pid);
-	u32 level = READ(pid->level);
-	struct upid *number = &pid->numbers[0];
-	for (u32 i = 1; i <= MAX_NESTING && i <= level; i++) {
-		number = (void *)number + 16; // struct upid has never changed
-		struct pid_namespace *namespace = READ(number->ns);
-		if (READ(namespace->ns.inum) == own_namespace)
-			return READ(number->nr);
-	}
-	return 0;
-}
-
-INLINE u32 process_of(struct task_struct *task)
-{
-	return id_of(READ(task->group_leader));
-}
 
 INLINE struct member *member_of(struct task_struct *task, u32 pid)
 {
@@ -127,7 +63,7 @@ int branchd_fork(u64 *arguments)
 		bpf_map_delete_elem(&exiting, &pid);
 	struct member *member = bpf_map_lookup_elem(&members, &from);
 	if (member && (member->flags & FOLLOW) && (!member->only_thread || member->only_thread == id_of(parent))) {
-		struct member heir = {.space = new_space(pid), .tag = member->tag, .flags = member->flags};
+		struct member heir = {.space = new_space(pid), .tag = member->tag, .flags = member->flags, .period = member->period};
 		bpf_map_update_elem(&members, &pid, &heir, BPF_ANY);
 	} else if (bpf_map_lookup_elem(&members, &pid)) {
 		bpf_map_delete_elem(&members, &pid);
@@ -140,10 +76,13 @@ int branchd_exec(u64 *arguments)
 {
 	u32 pid = process_of((void *)arguments[0]);
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
-	if (member) {
-		member->space = new_space(pid);
-		member->flags &= ~WAITING;
-	}
+	if (!member)
+		return 0;
+	struct linux_binprm *program = (void *)arguments[2];
+	member->space = new_space(pid);
+	member->flags &= ~WAITING;
+	if ((member->flags & UNPRIVILEGED) && READ(program->per_clear))
+		bpf_map_delete_elem(&members, &pid);
 	return 0;
 }
 

@@ -6,9 +6,6 @@ type Space uint64
 // ChunkSize is the number of bytes of code whose rules are cached together.
 const ChunkSize = 256
 
-// SavedWords is how far below the canonical frame address a Row can find a register.
-const SavedWords = 8
-
 // A RowKind says what a Row does. The values are those of enum row_kind.
 type RowKind uint8
 
@@ -53,7 +50,7 @@ type GoRuntime struct {
 	Morestack, MorestackEnd uint64
 	// G is the offset of the current g from the FS base, and the rest are those of
 	// m.curg, g.sched.bp and g.labels. One that is not known is 0.
-	G                      int32
+	G                     int32
 	CurG, SchedBP, Labels uint32
 }
 

@@ -6,6 +6,7 @@
 // thread's kernel and user stacks through a ring buffer.
 
 #include "kernel.h"
+#include "task.h"
 #include "members.h"
 #include "unwind.h"
 
@@ -239,12 +240,12 @@ INLINE void send(struct scratch *s)
 
 // Returning 0 tells perf to write no sample of its own.
 SEC("perf_event")
-int branchd_sample(struct pt_regs *ctx)
+int branchd_sample(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	u32 pid = process_of(task);
 	struct member *member = member_of(task, pid);
-	if (!member || (member->flags & WAITING))
+	if (!member || (member->flags & WAITING) || member->period != ctx->sample_period)
 		return 0;
 	struct scratch *s = own_scratch();
 	if (!s)
@@ -262,7 +263,7 @@ int branchd_sample(struct pt_regs *ctx)
 	if (go)
 		s->walk.go = *go;
 
-	if (read_leaf(ctx, task, h))
+	if (read_leaf(&ctx->regs, task, h))
 		unwind(s);
 	if (h->in_kernel) {
 		long size = bpf_get_stack(ctx, tail(s), MAX_KERNEL_DEPTH * 8, 0);

@@ -64,8 +64,8 @@ type stacksHead struct {
 	End         uint8
 	InKernel    uint8
 	TopWords    uint8
-	ProcessName [16]int8
-	ThreadName  [16]int8
+	ProcessName [16]uint8
+	ThreadName  [16]uint8
 	_           [6]byte
 	Leaf        struct {
 		_      structs.HostLayout
@@ -104,8 +104,8 @@ type stacksLabel struct {
 	_         structs.HostLayout
 	KeySize   uint8
 	ValueSize uint8
-	Key       [46]int8
-	Value     [80]int8
+	Key       [46]uint8
+	Value     [80]uint8
 }
 
 type stacksMember struct {
@@ -114,7 +114,7 @@ type stacksMember struct {
 	Tag        uint32
 	Flags      uint32
 	OnlyThread uint32
-	Unused     uint32
+	Period     uint32
 }
 
 // Names of all BPF objects in the ELF.

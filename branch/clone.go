@@ -6,14 +6,14 @@ import (
 )
 
 // Clone returns a copy that can be changed or given away. The two share only their
-// Locations, which are never changed.
+// Locations and Tasks, which are never changed.
 func (p *Profile) Clone() *Profile {
 	c := *p
 	own(&c.Notes, nil)
 	own(&c.Skipped, nil)
 	own(&c.Files, ownFile)
 	own(&c.Samples.Notes, nil)
-	own(&c.Samples.Stacks, func(s *Stack) { own(&s.Locations, nil) })
+	own(&c.Samples.Stacks, func(s *Stack) { own(&s.Locations, nil); own(&s.Kernel, nil) })
 	ownBranches(&c.Samples.Branches)
 	c.Enclosing = maps.Clone(p.Enclosing)
 	for frame, steps := range p.Enclosing {

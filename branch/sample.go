@@ -20,11 +20,39 @@ type Samples struct {
 
 // A Stack is a call stack and how often it was sampled.
 type Stack struct {
-	// Locations are leaf first. Stacks share them, so they are never changed.
+	// Locations are the user's, leaf first. Stacks share them, so they are never changed.
+	// There is at least one. If the callers could not all be found, the last is named
+	// TruncatedStack or BrokenStack. A thread that has no user stack has one named KernelFrame.
 	Locations []*Location
-	Count     uint64
-	CPU       time.Duration
+	// Kernel has the names of the kernel's functions that were running on top of those, leaf
+	// first. It is empty in user time, and just KernelFrame if the names cannot be had.
+	Kernel []string
+	// Task is nil if it is not known. Stacks share it.
+	Task *Task
+	// Count is 0 for CPU time that the kernel reported, but that could not be sampled.
+	Count uint64
+	CPU   time.Duration
 }
+
+// The names of frames that stand for no one function.
+const (
+	// TruncatedStack is the root of a stack that goes on beyond what could be read.
+	TruncatedStack = "[truncated stack]"
+	// BrokenStack is the root of a stack that has a frame whose caller cannot be found.
+	BrokenStack = "[broken stack]"
+	KernelFrame = "[kernel]"
+)
+
+// A Task says who was running. The target chooses the names, so escape them before showing them.
+type Task struct {
+	PID             int
+	Process, Thread string
+	// Labels are Go's pprof labels, in the program's order. They are read only on request.
+	Labels []Label
+}
+
+// A Label is a key and its value.
+type Label struct{ Key, Value string }
 
 // A Location is one address in a stack.
 type Location struct {

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,27 +14,30 @@ import (
 // of CPU time but in rings of its own. Whatever fails here costs only branches.
 type branchStream struct {
 	event *branchEvent // nil if there is none
+	// collector carries the samples if eBPF is in use, and else the rings do.
+	collector *bpf.Collector
 	transport
 
 	opened, missed int // threads
 	whyMissed      error
 }
 
-// prepareBranches opens the transport, with room for about backlog samples of the clock.
-func (s *Sampler) prepareBranches(backlog int) {
+// prepareBranches opens the transport.
+func (s *Sampler) prepareBranches() {
 	b := &s.branches
 	if b.event == nil {
 		return
 	}
 	b.trigger = b.event.trigger
 	var err error
-	if s.collector != nil {
+	if s.inbox != nil && s.threads != nil {
+		backlog := len(s.cpus.list) * int(time.Second/s.clock.interval+1)
 		// A tight loop is sampled ten times as often. Where sampling lasts, losing some of
 		// that on a machine that is full of such loops is better than paying for it.
-		if !s.continuous {
+		if !s.Continuous {
 			backlog *= 10
 		}
-		b.collector, err = loadCollector(bpf.LoadBranches, s.target, backlog)
+		b.collector, err = bpf.LoadCollector(backlog)
 	} else {
 		b.rings, err = s.newRings(ringKind{pages: branchPages, samples: true})
 	}
@@ -78,7 +82,7 @@ func (s *Sampler) openBranches(thread int) error {
 	if s.branches.collector != nil {
 		open = s.openBranchesForBPF
 	}
-	if err := open(thread, s.clock.threadBits()); err != nil {
+	if err := open(thread, s.inheritBits()); err != nil {
 		return err
 	}
 	return s.enableFrom(first)
@@ -130,12 +134,12 @@ func (b *branchStream) summarize(window totals) (source string, notes branch.Not
 	if window.lostBranches > 0 {
 		notes = append(notes, branch.RecordsMissing.Notef("%d samples of %s were lost, and no CPU time with them", window.lostBranches, b.event.name).Fix("use a lower frequency"))
 	}
-	switch unsampled := window.running - window.branchTime; {
+	switch unsampled := window.reported.Total - window.branchTime; {
 	case b.missed > 0:
 		notes = append(notes, branch.RecordsMissing.Notef("%s was not used on %d threads: %v", b.event.name, b.missed, b.whyMissed))
-	case b.opened > 0 && unsampled > max(noticeable, window.running/10):
+	case b.opened > 0 && unsampled > max(noticeable, window.reported.Total/5):
 		notes = append(notes, branch.RecordsMissing.Notef("%s missed %s: other programs held the hardware counters, or some cores lack the event",
-			b.event.name, describeShare(unsampled, window.running)))
+			b.event.name, describeShare(unsampled, window.reported.Total)))
 	}
 	if b.opened == 0 {
 		return "", notes

@@ -152,9 +152,7 @@ func sampleSelf(t *testing.T, r *branchEvent) (*counter, *Sampler) {
 		t.Fatal(err)
 	}
 	clear(s.threads.seen) // as if every thread had been born mid-round
-	if _, err := s.openRound(); err != nil {
-		t.Fatal(err)
-	}
+	s.openRound(s.roots)
 	s.startPolling()
 	burn(300 * time.Millisecond)
 	result := finish(s)

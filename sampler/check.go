@@ -12,7 +12,6 @@ import (
 
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/process"
 )
 
 // A Check says whether one thing that sampling can use is there.
@@ -41,7 +40,7 @@ func Probe() []Check {
 	}
 	records := Check{Name: recordsCheck, Detail: pmu.Detail, Remedy: pmu.Remedy}
 	if err == nil {
-		pmu, records = probePMU(c), probeRecords(thisPMU(), c)
+		pmu, records = probePMU(), probeRecords(thisPMU(), c)
 	}
 
 	if err := probeBPF(); err != nil {
@@ -80,13 +79,14 @@ func probeRecords(p pmu, c clock) Check {
 	return check
 }
 
-func probePMU(c clock) Check {
+func probePMU() Check {
 	check := Check{Name: "PMU"}
-	switch _, err := c.inCycles(); {
-	case err == nil && c.userOnly:
-		check.OK, check.Detail = true, "hardware counters sample branches; cpu-clock samples time, as cycles need CAP_PERFMON"
+	err := thisPMU().open(unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_HARDWARE, Config: unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS, Bits: unix.PerfBitDisabled | unix.PerfBitExcludeKernel,
+	})
+	switch {
 	case err == nil:
-		check.OK, check.Detail = true, "hardware cycles drive the sampling of attach and serve"
+		check.OK, check.Detail = true, "hardware counters sample branches"
 	case errors.Is(err, os.ErrPermission):
 		check.Detail, check.Remedy = "not permitted", "run with sudo, or grant CAP_PERFMON"
 	default:
@@ -94,20 +94,15 @@ func probePMU(c clock) Check {
 		if errors.Is(err, unix.ENOENT) {
 			check.Detail = "unsupported (the machine shows no hardware counters, as is usual in a VM)"
 		}
-		check.Remedy = "none is needed: cpu-clock drives sampling instead"
+		check.Remedy = "none is needed: cpu-clock drives sampling"
 	}
 	return check
 }
 
 func probeBPF() error {
-	self, err := process.Open(os.Getpid())
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	collector, err := loadCollector(bpf.Load, self, 1)
+	unwinder, err := bpf.LoadUnwinder(1, 0)
 	if err == nil {
-		collector.Close()
+		unwinder.Close()
 	}
 	return err
 }
@@ -116,11 +111,11 @@ func explainBPF(err error) (cause, remedy string) {
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	switch {
 	case runtime.GOARCH != "amd64":
-		return "unsupported on " + runtime.GOARCH, "eBPF sampling, and finding the caller of a frameless Go function, need amd64"
+		return "unsupported on " + runtime.GOARCH, "eBPF, and unwinding without frame pointers, need amd64"
 	case errors.Is(err, os.ErrPermission):
 		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON, and for another user's process CAP_SYS_PTRACE"
 	case errors.Is(err, errors.ErrUnsupported):
-		return "unsupported (" + reason + ")", "use Linux 5.8 or later, built with CONFIG_BPF_EVENTS"
+		return "unsupported (" + reason + ")", "use Linux 5.15 or later, built with CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF"
 	}
 	return "failing (" + reason + ")", "check the limits on memory and open files"
 }

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"errors"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -97,7 +99,6 @@ func (m *Meter) add(samples taken, c clock, r *branchEvent) {
 }
 
 func (m *Meter) accountOf(key setup) *account {
-	key.clock.period = 0 // of cycles, it is a little different for each sampler
 	if m.accounts == nil {
 		m.accounts = map[setup]*account{}
 	}
@@ -144,18 +145,24 @@ func measurePrice(c clock, r *branchEvent) (price, error) {
 	defer restore()
 
 	t := &trial{costs: map[Trigger][]time.Duration{}}
-	s := &Sampler{handler: t, clock: c, continuous: true, target: self, threads: newThreadSet(), cpus: cpuSet{list: []int{cpu}}}
+	s := &Sampler{
+		handler: t, clock: c, Options: Options{Continuous: true}, roots: []*process.Process{self}, threads: newThreadSet(),
+		cpus: cpuSet{list: []int{cpu}}, roundOf: map[uint64]int{}, names: threadNames{},
+	}
 	if r != nil {
 		faster := *r
 		faster.period = primeFrom(hasten(r.period, max(c.interval, time.Millisecond)))
 		s.branches.event = &faster
 	}
+	if s.inbox, err = openInbox(false, s.cpus.list, c.interval); err == nil {
+		defer s.inbox.close()
+	}
 	defer s.closeAll()
 	if err := s.openTransports(); err != nil { // before the rate rises, as that sets how much of the stack is copied
 		return price{}, err
 	}
-	s.clock.period = hasten(c.period, c.interval)
-	if err := s.openOnThread(unix.Gettid()); err != nil {
+	s.clock.interval = min(c.interval, trialInterval)
+	if err := s.openTrial(); err != nil {
 		return price{}, err
 	}
 	s.openBranchesOn([]int{unix.Gettid()})
@@ -165,6 +172,21 @@ func measurePrice(c clock, r *branchEvent) (price, error) {
 		s.deliver(true)
 	}
 	return t.price()
+}
+
+// openTrial samples the calling thread alone. With eBPF its timer is like a CPU's, but interrupts nobody else.
+func (s *Sampler) openTrial() error {
+	if s.inbox == nil {
+		return s.openOnThread(unix.Gettid())
+	}
+	if err := s.addMember(bpf.Member{PID: os.Getpid()}); err != nil {
+		return err
+	}
+	fd, err := s.inbox.unwinder.openTimer(s.clock.interval, callingThread, anyCPU)
+	if err == nil {
+		s.events = append(s.events, event{fd: fd})
+	}
+	return err
 }
 
 // hasten shortens the period of an event that comes at an interval to that of a trial.
@@ -211,6 +233,10 @@ func (t *trial) watchClock(depth int) {
 }
 
 func (t *trial) Sample(s Sample) {
+	if s.Space != nil && s.End == Unfinished { // dearer than the samples of a process that is known
+		s.Space.TeachGo(GoRuntime{TextEnd: math.MaxUint64})
+		return
+	}
 	if i := slices.IndexFunc(t.gaps, func(g gap) bool { return g.from <= s.Time && s.Time <= g.to }); i >= 0 {
 		t.costs[s.Trigger] = append(t.costs[s.Trigger], time.Duration(t.gaps[i].to-t.gaps[i].from))
 	}

@@ -80,7 +80,7 @@ func TestTargetsShareTheirRings(t *testing.T) {
 	mockHardware(t, func(_ unix.PerfEventAttr, cpu int) (int, error) { return cpu, nil })
 	busy := new(counter)
 	self := followSelf(t, 200, busy)
-	if self.collector == nil {
+	if self.inbox == nil {
 		t.Skip("needs eBPF")
 	}
 	one := bpfRingBytes(t)
@@ -93,7 +93,7 @@ func TestTargetsShareTheirRings(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer p.Close()
-		c, err := Attach(p, Options{Frequency: 200, Continuous: true}, new(counter))
+		c, err := Attach([]*process.Process{p}, Options{Frequency: 200, Continuous: true}, new(counter))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -117,7 +117,7 @@ func TestTargetsShareTheirRings(t *testing.T) {
 
 func TestContinuousRingsOfChangesStaySmall(t *testing.T) {
 	for cpus, want := range map[int]int{2: changePages, 16: 16, 64: 4, 256: 4} {
-		s := &Sampler{continuous: true, cpus: cpuSet{list: make([]int, cpus)}}
+		s := &Sampler{Options: Options{Continuous: true}, cpus: cpuSet{list: make([]int, cpus)}}
 		if got := s.changeRingPages(); got != want {
 			t.Errorf("each of %d CPUs gets %d pages, want %d", cpus, got, want)
 		}

@@ -1,28 +1,27 @@
 package sampler
 
 import (
+	"bytes"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/bpf"
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// A transport carries the records of one kind of event to branchd.
+// A transport is the perf rings of one kind of event.
 type transport struct {
 	trigger Trigger
-	// collector carries the samples if eBPF is in use, and rings all the rest.
-	collector *bpf.Collector
-	rings     []*ring
-	lost      uint64 // samples, as the present rings tell
+	rings   []*ring
+	lost    uint64 // samples, as the present rings tell
 }
 
 func (t *transport) closeTransport() {
 	for _, r := range t.rings {
 		r.close()
-	}
-	if t.collector != nil {
-		t.collector.Close()
 	}
 	*t = transport{}
 }
@@ -33,21 +32,32 @@ func (s *Sampler) read() {
 		for _, r := range t.rings {
 			r.drain(func(kind uint32, misc uint16, body []byte) {
 				if kind == unix.PERF_RECORD_SAMPLE {
-					s.decodeSample(t, r, body)
+					s.decodeSample(t, r, misc, body)
 				} else {
 					s.decodeChange(t, r, kind, misc, body)
 				}
 			})
 		}
-		if t.collector != nil {
-			s.noteFailure(t.collector.Drain(func(r bpf.Record) { s.decodeBPF(t, r) }))
+	}
+	if s.branches.collector != nil {
+		s.noteFailure(s.branches.collector.Drain(s.decodeBranches))
+	}
+	if s.inbox != nil {
+		stacks, err := s.inbox.take()
+		s.noteFailure(err)
+		for _, stack := range stacks {
+			s.decodeStack(stack)
 		}
 	}
 }
 
 func (s *Sampler) decodeChange(t *transport, r *ring, kind uint32, misc uint16, body []byte) {
 	fields, time := r.layout.SplitID(body)
-	switch c := perfrecord.ReadChange(kind, misc, fields); {
+	c := perfrecord.ReadChange(kind, misc, fields)
+	if s.inbox == nil && (kind == unix.PERF_RECORD_FORK || c.Name != "") {
+		s.enqueue(time, func() { s.names.follow(c, kind == unix.PERF_RECORD_FORK) })
+	}
+	switch {
 	case kind == unix.PERF_RECORD_LOST:
 		if r.kind.samples {
 			t.lost += c.Lost
@@ -67,54 +77,83 @@ func (s *Sampler) decodeChange(t *transport, r *ring, kind uint32, misc uint16, 
 	}
 }
 
-// wants keeps out the children of an attached process, which inherit its events
-// before Linux 5.13, and a stranger that took a thread's id just before the open.
-func (s *Sampler) wants(pid int) bool {
-	return s.threads == nil || pid == s.target.PID()
+// wants keeps out children that were not asked for, which inherit events before
+// Linux 5.13, and a stranger that took a thread's id just before the open.
+func (s *Sampler) wants(pid int) bool { return s.Children || s.isRoot(pid) }
+
+// admit counts a sample of a thread's own event, and reports whether it is to be kept.
+func (s *Sampler) admit(pid int, at eventScope, round int) bool {
+	s.taken.add(at.trigger)
+	return s.wants(pid) && (s.threads == nil || s.threads.admit(at, round))
 }
 
-func (s *Sampler) decodeSample(t *transport, r *ring, body []byte) {
-	s.taken.add(t.trigger)
+func (s *Sampler) decodeSample(t *transport, r *ring, misc uint16, body []byte) {
 	var raw perfrecord.Sample
 	raw.Read(&r.layout, &perfrecord.Fields{Rest: body})
-	if !s.wants(raw.PID) || s.threads != nil && !s.threads.admit(eventScope{raw.Thread, r.cpu, t.trigger}, s.threads.roundOf[raw.ID]) {
+	if !s.admit(raw.PID, eventScope{raw.Thread, r.cpu, t.trigger}, s.roundOf[raw.ID]) {
 		return
 	}
-	sample := Sample{PID: raw.PID, Time: raw.Time, Trigger: t.trigger, Stack: raw.Chain, Branches: raw.Branches}
+	sample := Sample{PID: raw.PID, Time: raw.Time, Trigger: t.trigger, Branches: raw.Branches}
 	if t.trigger != ByTime {
 		sample.Stack = []process.Address{raw.IP}
-	} else if raw.HasRegisters(sampledRegisters) {
-		sample.BP, sample.SP, sample.R9 = raw.Register(perfrecord.BP), raw.Register(perfrecord.SP), uint64(raw.Register(perfrecord.R9))
-		sample.Top, sample.Locals = raw.Top(topBytes/8), localsIn(&raw)
+		s.enqueueSample(sample)
+		return
 	}
-	s.enqueueSample(sample)
+	sample.Stack, sample.Kernel, sample.InKernel = raw.Chain, raw.KernelChain, !perfrecord.InUser(misc)
+	if raw.HasRegisters(perfrecord.General) && len(raw.Chain) > 0 {
+		const kernelsLimit = 127 // the default of kernel.perf_event_max_stack, for both parts together
+		registers := raw.InDWARFOrder()
+		sample.setLeaf(&registers, raw.Top(topBytes/8))
+		sample.Stack, sample.End, sample.Rest = raw.Chain[:1:1], Unfinished, &Rest{
+			Registers: registers, Copy: bytes.Clone(raw.StackCopy),
+			Chain: raw.Chain[1:], ChainBP: registers[unwind.BP], ChainCut: len(raw.Chain)+len(raw.KernelChain) >= kernelsLimit,
+		}
+	}
+	s.count(raw.PID)
+	thread := raw.Thread
+	s.enqueue(raw.Time, func() {
+		sample.ProcessName, sample.ThreadName = s.names.of(sample.PID, sample.PID), s.names.of(sample.PID, thread)
+		s.handler.Sample(sample)
+	})
 }
 
-// localsIn follows the frame pointers as far as a copy of the stack reaches.
-func localsIn(raw *perfrecord.Sample) (locals [][2]uint64) {
-	for frame := raw.Register(perfrecord.BP); len(locals) < len(raw.Chain); {
-		outer, copied := raw.StackWord(frame)
-		if !copied {
-			break
-		}
-		var words [2]uint64
-		if words[0], copied = raw.StackWord(frame - 40); copied { // else the frame is too small to have them
-			words[1], _ = raw.StackWord(frame - 32)
-		}
-		locals, frame = append(locals, words), process.Address(outer)
-	}
-	return locals
+func (s *Sample) setLeaf(registers *[unwind.Registers]uint64, top []process.Address) {
+	s.SP, s.BP, s.R9, s.Top = process.Address(registers[unwind.SP]), process.Address(registers[unwind.BP]), registers[unwind.R9], top
 }
 
-func (s *Sampler) decodeBPF(t *transport, r bpf.Record) {
-	s.taken.add(t.trigger)
-	if s.threads.admit(eventScope{r.Thread, anyCPU, t.trigger}, r.Tag) {
+func (s *Sampler) decodeBranches(r bpf.Record) {
+	if trigger := s.branches.trigger; s.admit(r.PID, eventScope{r.Thread, anyCPU, trigger}, r.Tag) {
 		s.enqueueSample(Sample{
-			PID: s.target.PID(), Time: r.Time, Trigger: t.trigger, Stack: addresses(r.Stack),
-			SP: process.Address(r.SP), BP: process.Address(r.BP), Top: addresses(r.Top),
-			Locals: r.Locals, R9: r.R9, Branches: perfrecord.ParseBranches(r.BranchEntries),
+			PID: r.PID, Time: r.Time, Trigger: trigger,
+			Stack: []process.Address{process.Address(r.Address)}, Branches: perfrecord.ParseBranches(r.Entries),
 		})
 	}
+}
+
+func (s *Sampler) decodeStack(r *bpf.Stack) {
+	s.taken.add(ByTime)
+	s.count(r.PID)
+	sample := Sample{
+		PID: r.PID, Time: r.Time, ProcessName: r.ProcessName, ThreadName: r.ThreadName,
+		InKernel: r.InKernel, Kernel: addresses(r.Kernel), Stack: addresses(r.User), End: WalkEnd(r.End), Locals: r.Locals,
+		Space: &Space{r.Space, r.PID, s.inbox.unwinder},
+	}
+	sample.setLeaf(&r.Leaf, addresses(r.Top))
+	for _, label := range r.Labels {
+		sample.Labels = append(sample.Labels, branch.Label{Key: label[0], Value: label[1]})
+	}
+	if r.End == bpf.HandedOver || r.Goroutine[0] != 0 {
+		rest := &Rest{
+			Copy: r.Copy, Chain: addresses(r.Chain), ChainBP: r.ChainBP, ChainCut: len(r.Chain) == MaxDepth,
+			Goroutine: [2]process.Address(addresses(r.Goroutine[:])),
+		}
+		if len(r.User) == 1 {
+			rest.Registers = r.Leaf
+		}
+		rest.Registers[unwind.SP], rest.Registers[unwind.BP], rest.Registers[unwind.BX] = r.SP, r.BP, r.BX
+		sample.Rest = rest
+	}
+	s.enqueueSample(sample)
 }
 
 func addresses(words []uint64) []process.Address {

@@ -13,25 +13,22 @@ import (
 // Events are opened with the bare system call, as go-perf lacks inherit_thread.
 
 const (
-	callingThread = 0
-	anyCPU        = -1
+	callingThread     = 0
+	anyThread, anyCPU = -1, -1
 
 	bitInheritThread = 1 << 35
 	// changeBits ask for the records of mappings, execs, forks and exits.
 	changeBits = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 
-	sampledRegisters = perfrecord.BP | perfrecord.SP | perfrecord.R9
-	topBytes         = 64
+	topBytes = 64
 	// ordinarySample is the size of a sample with a stack of common depth, and no copy of it.
-	ordinarySample, maxStackCopy = 512, 16 << 10
+	ordinarySample, maxStackCopy = 768, 32 << 10
 )
 
 // An event is an open perf event.
 type event struct {
 	fd      int
 	purpose purpose
-	// leads marks one of the clock's events for each thread, which may have one for each CPU.
-	leads bool
 }
 
 type purpose int
@@ -62,16 +59,11 @@ func changeAttr() unix.PerfEventAttr {
 // samplingAttr describes an event that samples CPU time.
 func (c clock) samplingAttr() unix.PerfEventAttr {
 	attr := changeAttr()
-	attr.Bits = attr.Bits&^changeBits | unix.PerfBitExcludeCallchainKernel
+	attr.Bits &^= changeBits
 	attr.Config = unix.PERF_COUNT_SW_CPU_CLOCK
-	attr.Sample = c.period
+	attr.Sample = uint64(c.interval)
 	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 	attr.Read_format = readTimes
-	if c.hardware {
-		// It is not pinned. One that is stops for good when it finds no counter, and cannot be read.
-		attr.Type, attr.Config = unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES
-		attr.Bits &^= unix.PerfBitExcludeHv // some PMUs refuse it
-	}
 	if !c.userOnly {
 		attr.Bits &^= unix.PerfBitExcludeKernel
 	}
@@ -80,10 +72,18 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	}
 	if runtime.GOARCH == "amd64" {
 		attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-		attr.Sample_regs_user = sampledRegisters
+		attr.Sample_regs_user = perfrecord.General
 		attr.Sample_stack_user = topBytes
 	}
 	return attr
+}
+
+// inheritBits say whether events pass to child processes.
+func (s *Sampler) inheritBits() uint64 {
+	if s.Children {
+		return 0
+	}
+	return s.clock.threadBits()
 }
 
 // threadBits keep an event from passing to child processes, where the kernel can.

@@ -1,20 +1,21 @@
 package sampler
 
 import (
+	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/bpf"
 )
 
 // Launch calls start once, on a thread whose children are sampled from their exec
 // on, with all their descendants. It calls start even when it returns an error.
 //
-// Samples come through the perf ring, which needs no rights, and names processes
-// rightly in whatever pid namespaces they make. The events cannot be replaced once they
-// have been inherited, so the clock is cpu-clock, which needs no counter, and CPUs
-// that are offline get events too.
+// Events on threads cannot be replaced once they have been inherited, so CPUs that are
+// offline get them too.
 func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
-	o.Continuous = false // changes are urgent
+	o.Continuous, o.Children = false, true // changes are urgent
 	s, err := newSampler(o, handler)
 	if err != nil {
 		start()
@@ -54,9 +55,17 @@ func (s *Sampler) openOnChildren() error {
 	if _, err := s.cpus.update(pollInterval); err != nil {
 		return err
 	}
+	if s.chooseTransport(); s.inbox != nil {
+		if err := s.addMember(bpf.Member{PID: os.Getpid(), Thread: unix.Gettid()}); err != nil {
+			return err
+		}
+	}
 	s.cpus.add(presentCPUs())
 	// Changes are urgent: a program's file must be opened before it is deleted.
 	for _, kind := range []ringKind{{pages: changePages, changes: true, urgent: true}, {pages: samplePages, samples: true}} {
+		if kind.samples && s.inbox != nil {
+			continue
+		}
 		if err := s.openRings(kind); err != nil {
 			return err
 		}
@@ -77,7 +86,7 @@ func (s *Sampler) openOnChildren() error {
 		return explainOpen(err)
 	}
 	s.events[len(s.events)-1].purpose = forReference
-	s.prepareBranches(0)
+	s.prepareBranches()
 	s.openBranchesOn([]int{callingThread})
 	return nil
 }

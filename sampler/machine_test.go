@@ -59,16 +59,10 @@ func mockHardware(t *testing.T, decide func(attr unix.PerfEventAttr, cpu int) (o
 				return -1, err
 			}
 			opened.Type, opened.Config = unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK
-			if !isCycles(*attr) {
-				opened.Sample = standIn.period
-			}
+			opened.Sample = standIn.period
 		}
 		return unix.PerfEventOpen(&opened, thread, cpu, group, flags)
 	})
-}
-
-func isCycles(a unix.PerfEventAttr) bool {
-	return a.Type == unix.PERF_TYPE_HARDWARE && uint32(a.Config) == unix.PERF_COUNT_HW_CPU_CYCLES
 }
 
 // needCPUs skips unless the test may run on CPUs 0 and 1.

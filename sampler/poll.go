@@ -47,7 +47,7 @@ func (s *Sampler) poll() (slow func()) {
 		return s.restart
 	}
 	s.openLateRound()
-	const mostQueued = 1 << 14 // past that the rings fill, and count what they lose
+	const mostQueued = 1 << 13 // past that the rings fill, and count what they lose
 	if len(s.queue) < mostQueued {
 		s.read()
 	}
@@ -79,13 +79,14 @@ func (s *Sampler) deliver(all bool) {
 }
 
 func (s *Sampler) startPolling() {
-	if s.continuous {
+	if s.Continuous {
 		sharedPoller.add(s)
 		return
 	}
 	s.polling.Go(func() {
-		for !s.halted.Load() {
-			s.waitForRecords()
+		// Until the first samples are read the unwinder has no rules, and each comes with a copy.
+		for wait := pollInterval / 16; !s.halted.Load(); wait = min(2*wait, pollInterval) {
+			s.waitForRecords(wait)
 			s.mu.Lock()
 			if slow := s.poll(); slow != nil {
 				slow()
@@ -95,12 +96,12 @@ func (s *Sampler) startPolling() {
 	})
 }
 
-func (s *Sampler) waitForRecords() {
+func (s *Sampler) waitForRecords(atMost time.Duration) {
 	waitOn := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
 	for _, r := range slices.Concat(s.rings, s.branches.rings) {
 		waitOn = append(waitOn, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
 	}
-	if _, err := unix.Poll(waitOn, int(pollInterval.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
+	if _, err := unix.Poll(waitOn, int(atMost.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
 		time.Sleep(pollInterval)
 	}
 }

@@ -33,7 +33,7 @@ func await(t *testing.T, c *Sampler, condition func(*Sampler) bool) {
 
 func followSelf(t *testing.T, frequency int, handler Handler) *Sampler {
 	t.Helper()
-	c, err := Attach(openSelf(t), Options{Frequency: frequency, Continuous: true}, handler)
+	c, err := Attach([]*process.Process{openSelf(t)}, Options{Frequency: frequency, Continuous: true}, handler)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,10 +129,12 @@ func TestRestartIsStatedThoughTheProcessEnds(t *testing.T) {
 	if err != nil || s.attachTo(p) != nil {
 		t.Fatal("cannot attach: ", err)
 	}
+	used := func() time.Duration { d, _ := p.CPUTime(); return d }
+	s.stopTimers() // as those of CPUs that have gone
 	var slow sync.Once
 	replace(t, &perfEventOpen, func(attr *unix.PerfEventAttr, thread, cpu, group, flags int) (int, error) {
 		slow.Do(func() {
-			for start := s.cpuTime(); s.cpuTime()-start < 100*time.Millisecond; {
+			for start := used(); used()-start < 100*time.Millisecond; {
 				time.Sleep(time.Millisecond)
 			}
 		})
@@ -172,77 +174,21 @@ func TestLaunchedCommandOnANewCPU(t *testing.T) {
 		write("online", "0")
 		write("present", present)
 		got, result, used := launchOn(t, "1", func() { write("online", "0-1") }, false)
-		missed := missedTime(t, result, "a CPU was plugged in")
+		missed := missedTime(t, result, ": a CPU ")
 		wantAccounted(t, time.Duration(got.samples)*result.Period, missed, used)
-		if recovers != (missed == 0) {
+		if strings.Contains(result.Event, "ring") && recovers != (missed == 0) {
 			t.Errorf("with CPUs %s present, the notes are %q", present, result.Notes)
 		}
-	}
-}
-
-// withholdCounters mocks a PMU whose counters on CPU 1 are all taken. An event that waits for
-// a counter is in the same state as one that is bound to another CPU.
-func withholdCounters(t *testing.T) {
-	needCPUs(t)
-	mockFolder(t, &pmuFolder)
-	mockHardware(t, func(attr unix.PerfEventAttr, cpu int) (int, error) {
-		switch {
-		case attr.Bits&unix.PerfBitPinned != 0:
-			t.Error("an event is pinned, and would never count again")
-		case attr.Sample != 0 && cpu == anyCPU:
-			return 0, nil
-		}
-		return cpu, nil
-	})
-}
-
-func TestClockWithoutACounterIsReplaced(t *testing.T) {
-	withholdCounters(t)
-	got := new(counter)
-	c := followSelf(t, 1000, got)
-	start := ownTime()
-	if c.clock.userOnly {
-		if result := c.Cut(); !strings.HasPrefix(result.Event, "cpu-clock") {
-			t.Errorf("with no way to turn cycles into time, the event is %q", result.Event)
-		}
-		return
-	}
-	if result, _ := window(c, got); !strings.HasPrefix(result.Event, "cycles + branch-misses (eBPF)") {
-		t.Skipf("needs the mocked cycles through eBPF, not %q", result.Event)
-	}
-	await(t, c, func(s *Sampler) bool { return !s.clock.hardware })
-	result, sampled := window(c, got)
-	missed := missedTime(t, result, "cpu-clock took over")
-	if wantAccounted(t, sampled, missed, ownTime()-start); missed == 0 {
-		t.Errorf("the notes are %q", result.Notes)
-	}
-
-	burnOn(t, 1, 300*time.Millisecond)
-	result, sampled = window(c, got)
-	wantAbout(t, sampled, 300*time.Millisecond)
-	wantAbout(t, missedTime(t, result, "branch-misses missed"), 300*time.Millisecond)
-	if missedTime(t, result, "there are no samples") > 0 || result.Period != time.Millisecond {
-		t.Errorf("in the next window the period is %v, and the notes are %q", result.Period, result.Notes)
-	}
-}
-
-func TestShortWindowWithoutACounterSaysSo(t *testing.T) {
-	withholdCounters(t)
-	s, _ := attachToSelf(t, Options{Frequency: 1000})
-	burnOn(t, 1, 200*time.Millisecond)
-	s.Halt()
-	s.startPolling()
-	if result := finish(s); strings.HasPrefix(result.Event, "cycles") && strings.Contains(result.Event, "eBPF") {
-		wantAbout(t, missedTime(t, result, "there are no samples"), 200*time.Millisecond)
 	}
 }
 
 func TestTimeOutsideAllEventsIsStated(t *testing.T) {
 	s, _ := attachToSelf(t, Options{Frequency: 1000})
 	s.disable() // as the kernel does at the exec of a setuid program
+	s.stopTimers()
 	burn(300 * time.Millisecond)
 	s.startPolling()
-	wantAbout(t, missedTime(t, finish(s), "outside the events"), 300*time.Millisecond)
+	wantAbout(t, missedTime(t, finish(s), "there are no samples"), 300*time.Millisecond)
 }
 
 func TestNoHardwareOpensNone(t *testing.T) {
@@ -251,7 +197,7 @@ func TestNoHardwareOpensNone(t *testing.T) {
 	mockHardware(t, func(_ unix.PerfEventAttr, cpu int) (int, error) { opened.Add(1); return cpu, nil })
 	s, _ := attachToSelf(t, Options{Frequency: 99, NoHardware: true})
 	s.startPolling()
-	c, err := Attach(openSelf(t), Options{Frequency: 1000, NoHardware: true, Continuous: true}, new(counter))
+	c, err := Attach([]*process.Process{openSelf(t)}, Options{Frequency: 1000, NoHardware: true, Continuous: true}, new(counter))
 	if err != nil {
 		t.Fatal(err)
 	}

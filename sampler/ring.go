@@ -23,7 +23,7 @@ type ring struct {
 	kind    ringKind
 	layout  perfrecord.Layout // which all its events share
 	raw     perf.RawRecord
-	// stackCopy is how many bytes of the stack a sample carries, for its Locals.
+	// stackCopy is how many bytes of the stack a sample carries, to be unwound.
 	stackCopy uint32
 }
 
@@ -44,7 +44,7 @@ const maxSamplePages, maxPagesInAll = 512, 8192
 func (s *Sampler) changeRingPages() int {
 	const fewest, inAll = 4, 256
 	pages := changePages
-	for s.continuous && pages > fewest && pages*len(s.cpus.list) > inAll {
+	for s.Continuous && pages > fewest && pages*len(s.cpus.list) > inAll {
 		pages /= 2
 	}
 	return pages
@@ -65,8 +65,11 @@ func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 	for {
 		rings, err := openRingsOn(cpus, kind)
 		for _, r := range rings {
-			// As much as lets the ring hold a second of samples.
+			// As much as lets the ring hold a second of samples, or half of that if it can wake its reader.
 			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
+			if !s.Continuous {
+				share *= 2
+			}
 			r.stackCopy = uint32(min(max(share-ordinarySample, topBytes), maxStackCopy) &^ 7)
 		}
 		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {

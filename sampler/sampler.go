@@ -1,4 +1,4 @@
-// Package sampler turns perf events into a stream, in time order, of user stacks
+// Package sampler turns perf events into a stream, in time order, of stacks
 // and of the changes to address spaces that give their addresses a meaning. It
 // knows no symbols and no language, and never pauses a process.
 //
@@ -10,101 +10,54 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 )
-
-// A Sample is where one thread was at one moment.
-type Sample struct {
-	PID int
-	// Time is CLOCK_MONOTONIC, in nanoseconds.
-	Time uint64
-	// Stack is the frame-pointer walk: the interrupted address, then return
-	// addresses. It is empty for a thread that had no user state.
-	Stack []process.Address
-	// SP and BP are the stack and frame pointers, and Top the first words at SP.
-	// They let a caller that the walk skipped be found. Top is empty if unknown.
-	SP, BP process.Address
-	Top    []process.Address
-	// Locals holds, for the first frames of the walk, the words at 40 and 32 bytes below
-	// the frame pointer. There and in R9, V8's interpreter keeps its place.
-	Locals [][2]uint64
-	R9     uint64
-	// Branches are the latest taken branches, newest first, where hardware records them.
-	Branches []BranchRecord
-	Trigger  Trigger
-}
-
-// A Trigger is what a sample stands for.
-type Trigger int
-
-const (
-	// ByTime is a period of CPU time.
-	ByTime Trigger = iota
-	// ByBranches is a number of branches. The sample has Branches, and stands for no time.
-	ByBranches
-	// ByMisses is a number of mispredicted branches. The first address of Stack is at
-	// or shortly after the last of them, and the sample stands for no time.
-	ByMisses
-)
-
-// A BranchRecord is one taken branch.
-type BranchRecord = perfrecord.Branch
-
-// A Handler is told what happens, in order, by one call at a time. Pids are those
-// of branchd's namespace.
-type Handler interface {
-	Sample(Sample)
-	// Map reports new executable memory, which replaces whatever it overlaps.
-	Map(pid int, m process.Mapping)
-	// Fork reports a new task: a thread if child equals parent, else a process.
-	Fork(parent, child int)
-	// Exec reports that the process has dropped its mappings and its other threads.
-	Exec(pid int)
-	// Exit reports the end of one thread.
-	Exit(pid int)
-	// Gap reports that calls other than Sample may have been missed.
-	Gap()
-}
 
 // Options configure a Sampler.
 type Options struct {
 	// Frequency is in Hz of CPU time.
 	Frequency int
-	// NoHardware leaves the processor's counters alone: cpu-clock drives sampling, and no
-	// branches are sampled.
+	// NoHardware leaves the processor's counters alone, so no branches are sampled.
 	NoHardware bool
+	// Children has Attach sample descendants too, present and future. Launch always does.
+	Children bool
+	// Labels has samples carry Go's pprof labels. It needs eBPF.
+	Labels bool
 	// Continuous suits an Attach that has no set end. Its rings are smaller and are read
 	// less often, and many such samplers wake branchd no more often than one does.
+	// A process that gains privileges by an exec is sampled no further.
 	Continuous bool
 }
 
 // A Sampler is sampling that is cut into windows, with nothing lost between them.
 type Sampler struct {
-	continuous bool
-	wake       int // an eventfd that ends waitForRecords
-	polling    sync.WaitGroup
+	Options
+	wake    int // an eventfd that ends waitForRecords
+	polling sync.WaitGroup
 
 	// Halt must not wait for the handler, so it takes eventsMu alone. To change events takes both locks.
-	eventsMu   sync.Mutex
-	events     []event
-	halted     atomic.Bool
-	target     *process.Process // nil for a launched command
-	usedAtHalt time.Duration
+	eventsMu sync.Mutex
+	events   []event
+	halted   atomic.Bool
+	roots    []*process.Process // none for a launched command
+	usage    usage
+	timed    bool // it holds its unwinder's timers
 
 	mu      sync.Mutex // guards the rest, and the calls of the handler
 	handler Handler
 	clock   clock
+	// inbox has the samples of time if eBPF is in use, and the rings of transport have all the rest.
+	inbox *inbox
 	transport
 	branches branchStream
 	threads  *threadSet // nil for a launched command
 	cpus     cpuSet
-	counter  counterWatch
+	roundOf  map[uint64]int // by event id
+	names    threadNames
 	// missesChanges is set if some thread has no event that reports its mappings.
 	missesChanges bool
 
@@ -112,7 +65,7 @@ type Sampler struct {
 	past, summed totals
 	// charged is taken as at the last call of Charge.
 	taken, charged taken
-	used           time.Duration // by an attached process, when last read
+	counted        uint64 // for totals.samples
 
 	queue        []record // read, but perhaps not yet in order
 	held, closed bool
@@ -129,7 +82,7 @@ func newSampler(o Options, handler Handler) (*Sampler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("eventfd: %w", err)
 	}
-	s := &Sampler{handler: handler, clock: clock, wake: wake, continuous: o.Continuous}
+	s := &Sampler{Options: o, handler: handler, clock: clock, wake: wake, roundOf: map[uint64]int{}, names: threadNames{}}
 	if note.Code != "" {
 		s.notes.Add(note)
 	}
@@ -147,15 +100,14 @@ func (s *Sampler) Halt() {
 		return
 	}
 	s.disable()
-	if s.target != nil {
-		s.usedAtHalt, _ = s.target.CPUTime() // else the last reading stands
-	}
+	s.stopTimers()
+	s.addUsage()
 	s.halted.Store(true)
 	_, _ = unix.Write(s.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // else the wait times out
 }
 
 // Cut ends a window: it hands the handler what is queued, and then calls it no more
-// until Resume. Samples go on being taken. The result has all but the stacks.
+// until Resume. Samples go on being taken. The result lacks the stacks of the samples.
 func (s *Sampler) Cut() branch.Samples {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -195,6 +147,9 @@ func (s *Sampler) Close() {
 	}
 	s.closed = true
 	s.closeAll()
+	if s.inbox != nil {
+		s.inbox.close()
+	}
 	unix.Close(s.wake)
 	if s.afterClose != nil {
 		s.afterClose()
@@ -220,22 +175,26 @@ func (s *Sampler) summarize() branch.Samples {
 	if source != "" {
 		event += " + " + source
 	}
-	if s.collector != nil {
+	if s.inbox != nil {
 		transport = "eBPF"
 	}
 	return branch.Samples{
 		Event:    fmt.Sprintf("%s (%s)", event, transport),
-		Period:   window.cpuPerSample(s.clock.interval),
+		Period:   s.clock.interval,
+		Stacks:   s.systemTime(window),
 		Lost:     window.lost,
 		Branches: branch.Branches{Source: source},
 		Notes:    slices.Concat(s.notes, s.explainUnsampled(window), branchNotes),
 	}
 }
 
-// closeAll closes the events, and what carries their records.
+// closeAll closes the events on threads, and what carries their records.
 func (s *Sampler) closeAll() {
 	s.closeEvents(0)
-	s.closeTransport()
-	s.branches.closeTransport()
+	s.transport.close()
+	s.branches.close()
+	if s.branches.collector != nil {
+		s.branches.collector.Close()
+	}
 	s.branches, s.missesChanges = branchStream{event: s.branches.event}, false
 }

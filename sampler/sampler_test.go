@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
@@ -23,12 +24,16 @@ import (
 
 type counter struct {
 	samples uint64
-	others  []Sample // which stand for no time
+	threads map[string]bool // by name
+	others  []Sample        // which stand for no time
 }
 
 func (c *counter) Sample(sample Sample) {
 	if sample.Trigger == ByTime {
 		c.samples++
+		if c.threads != nil {
+			c.threads[sample.ThreadName] = true
+		}
 	} else {
 		c.others = append(c.others, sample)
 	}
@@ -77,7 +82,7 @@ func openSelf(t *testing.T) *process.Process {
 func attachToSelf(t *testing.T, o Options) (*Sampler, *counter) {
 	t.Helper()
 	c := new(counter)
-	s, err := newProcessSampler(o, c)
+	s, err := newSampler(o, c)
 	if err == nil {
 		err = s.attachTo(openSelf(t))
 	}
@@ -105,9 +110,7 @@ func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
 	// As if every thread had been born mid-round, twice over.
 	for range 2 {
 		clear(s.threads.seen)
-		if _, err := s.openRound(); err != nil {
-			t.Fatal(err)
-		}
+		s.openRound(s.roots)
 	}
 	s.startPolling()
 	burn(300 * time.Millisecond)
@@ -118,12 +121,16 @@ func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
 func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 	const threads, each = 60, 10 * time.Millisecond
 	var done sync.WaitGroup
-	attached, ids := make(chan struct{}), make(chan int, threads)
+	attached, ids := make(chan struct{}), make(chan string, threads)
 	done.Go(func() {
 		for range threads {
 			done.Go(func() {
 				runtime.LockOSThread()
-				ids <- unix.Gettid()
+				name := fmt.Sprint("born ", unix.Gettid())
+				if err := os.WriteFile("/proc/thread-self/comm", []byte(name), 0); err != nil {
+					t.Error(err)
+				}
+				ids <- name
 				<-attached
 				spin(each)
 			})
@@ -131,18 +138,15 @@ func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 		}
 	})
 	s, c := attachToSelf(t, Options{Frequency: 1000})
+	c.threads = map[string]bool{}
 	s.startPolling()
 	time.Sleep(3 * pollInterval) // for the late round
 	close(attached)
 	done.Wait()
 	result := finish(s)
-	heard := map[int]bool{}
-	for at := range s.threads.owners {
-		heard[at.thread] = true
-	}
 	for range threads {
-		if id := <-ids; !heard[id] {
-			t.Errorf("thread %d has no sample", id)
+		if id := <-ids; !c.threads[id] {
+			t.Errorf("thread %q has no sample", id)
 		}
 	}
 	wantAbout(t, time.Duration(c.samples)*result.Period, threads*each)
@@ -161,15 +165,17 @@ func TestReusedThreadIDIsHeardAgain(t *testing.T) {
 
 func TestLostSamplesAreCounted(t *testing.T) {
 	s, c := attachToSelf(t, Options{Frequency: 99})
-	s.clock.period /= 50
-	s.clock.interval /= 50
 	// The rings were sized for a fiftieth of this rate, and nobody reads them yet.
+	s.stopTimers()
 	s.closeEvents(0)
-	clear(s.threads.seen)
-	clear(s.threads.owners)
-	if _, err := s.openRound(); err != nil {
-		t.Fatal(err)
+	s.clock.interval /= 50
+	if s.threads = newThreadSet(); s.inbox != nil {
+		if s.timed = true; s.inbox.unwinder.startTimers(s.clock.interval, &s.cpus) != nil {
+			t.Fatal("cannot start the timers")
+		}
 	}
+	s.threads.maxEvents = maxChangeEvents
+	s.openRound(s.roots)
 	burn(time.Second)
 	s.startPolling()
 	result := finish(s)
@@ -204,27 +210,6 @@ func TestFrequencyIsBounded(t *testing.T) {
 	c, note, err := chooseClock(1_000_000)
 	if err != nil || c.interval < time.Second/maxFrequency || !strings.Contains(note.Cause, "not 1000000") {
 		t.Errorf("interval %v, note %q, error %v", c.interval, note, err)
-	}
-}
-
-func TestRateOfAKnownClock(t *testing.T) {
-	if rate, err := (clock{userOnly: true}).measureRate(); err != nil || rate < 0.8 || rate > 1.2 {
-		t.Errorf("cpu-clock ticks %v times a nanosecond: %v", rate, err)
-	}
-	const interval = 10 * time.Millisecond
-	var sum totals
-	sum.addClock(reading{ticks: 3e9, running: 1500 * time.Millisecond}, clock{hardware: true, period: 30e6}, true)
-	if got := sum.cpuPerSample(interval); got != 15*time.Millisecond {
-		t.Errorf("30 million cycles at 2 GHz take %v", got)
-	}
-	first := sum
-	sum.addClock(reading{ticks: 3e9, running: 750 * time.Millisecond}, clock{hardware: true, period: 30e6}, true)
-	if got := sum.since(first).cpuPerSample(interval); got != 7500*time.Microsecond {
-		t.Errorf("in the next window, at 4 GHz, they take %v", got)
-	}
-	first.addClock(reading{ticks: 1e9, running: time.Second}, clock{}, true)
-	if got := first.cpuPerSample(interval); got != 12500*time.Microsecond {
-		t.Errorf("100 samples of 15ms and 100 of cpu-clock take %v each", got)
 	}
 }
 

@@ -8,164 +8,167 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
 )
 
-// The kernel keeps two times for an event: how long its thread was on any CPU, and for how
-// much of that the event counted. They differ while it waits for a hardware counter, and while
-// the thread is on another CPU than the event's. So what was not sampled is measured.
-// But an inherited event that ends while it is not counting loses its latest wait, so the CPU time of
-// the whole target is taken from elsewhere too.
+// Each window's samples are compared with the CPU time that the kernel reports, so that
+// time which has none is stated, whatever the cause.
 
-const readTimes = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING
+// readTimes has an event tell for how long it has counted.
+const readTimes = unix.PERF_FORMAT_TOTAL_TIME_RUNNING
 
-// noticeable is more than the time that events miss by being switched and read one by one.
+// noticeable is more than the time that passes while events are switched and read one by one.
 const noticeable = 100 * time.Millisecond
 
-// A reading is of an event and its inherited copies.
-type reading struct {
-	ticks, lost      uint64
-	enabled, running time.Duration
-}
-
-func readEvent(fd int) reading {
-	var values [32]byte
+// readEvent reads an event and its inherited copies. Older kernels leave lost at zero.
+func readEvent(fd int) (running time.Duration, lost uint64) {
+	var values [24]byte
 	_, _ = unix.Read(fd, values[:]) // else it counts as never having run
-	word := func(i int) uint64 { return binary.NativeEndian.Uint64(values[8*i:]) }
-	return reading{ticks: word(0), enabled: time.Duration(word(1)), running: time.Duration(word(2)), lost: word(3)} // lost is left zero by older kernels
+	return time.Duration(binary.NativeEndian.Uint64(values[8:])), binary.NativeEndian.Uint64(values[16:])
 }
 
-// totals are sums over a sampler's events.
+// totals are sums since sampling began.
 type totals struct {
-	// enabled is the CPU time of the threads that have the clock, and running the part in which it counted.
-	enabled, running time.Duration
-	// cycleTime is the part of running in which the clock was cycles, and cyclePeriods how many periods those made.
-	cycleTime    time.Duration
-	cyclePeriods float64
+	// reported is the kernel's account, and samples counts those that were taken of the same processes.
+	reported process.Usage
+	samples  uint64
 	// branchTime is how long the event for branches counted.
-	branchTime time.Duration
-	// reported is the target's CPU time: the scheduler's for a process, and an event's for a command.
-	reported           time.Duration
+	branchTime         time.Duration
 	lost, lostBranches uint64 // samples
 }
 
-// measure gives the totals since sampling began.
+// accountsTree reports whether descendants are in the account. In a daemon they may be
+// targets in their own right, whose samples go to another sampler.
+func (s *Sampler) accountsTree() bool { return s.Children && !s.Continuous }
+
+func (s *Sampler) count(pid int) {
+	if s.accountsTree() || s.isRoot(pid) {
+		s.counted++
+	}
+}
+
 func (s *Sampler) measure() totals {
 	t := s.past
-	if s.threads != nil {
-		t.reported = s.cpuTime()
+	if !s.halted.Load() {
+		s.readUsage()
 	}
+	t.reported, t.samples = s.usage.total, s.counted
 	var lost uint64
 	for _, e := range s.events {
 		switch e.purpose {
 		case forTime:
-			r := readEvent(e.fd)
-			t.addClock(r, s.clock, e.leads)
-			lost += r.lost
+			_, n := readEvent(e.fd)
+			lost += n
 		case forBranches:
-			t.branchTime += readEvent(e.fd).running
+			running, _ := readEvent(e.fd)
+			t.branchTime += running
 		case forReference:
-			t.reported = readEvent(e.fd).running
+			t.reported.Total, _ = readEvent(e.fd)
 		case forChanges:
 		}
 	}
 	// A ring tells of a loss only with the next record that fits, so the events'
 	// own count is the better one where the kernel keeps it.
-	t.lost += s.lostIn(s.collector, max(s.lost, lost))
-	t.lostBranches += s.lostIn(s.branches.collector, s.branches.lost)
+	if t.lost += max(s.lost, lost); s.inbox != nil {
+		t.lost = s.inbox.lost()
+	}
+	if t.lostBranches += s.branches.lost; s.branches.collector != nil {
+		lost, err := s.branches.collector.Lost()
+		s.noteFailure(err)
+		t.lostBranches += lost
+	}
 	return t
 }
 
-// cpuTime is that of an attached process: the last that was read, if it has ended.
-// What it uses after Halt is of no window.
-func (s *Sampler) cpuTime() time.Duration {
-	if s.halted.Load() {
-		s.used = max(s.used, s.usedAtHalt)
-	} else if used, err := s.target.CPUTime(); err == nil {
-		s.used = used
-	}
-	return s.used
+// A usage is the CPU time of attached processes. It is guarded by the sampler's eventsMu.
+type usage struct {
+	// total only rises, and so is short of what processes take with them when they leave the tree.
+	total process.Usage
+	// before is what processes that were added had used by then.
+	before process.Usage
+	next   time.Time
 }
 
-func (s *Sampler) lostIn(c *bpf.Collector, inRings uint64) uint64 {
-	if c == nil {
-		return inRings
-	}
-	lost, err := c.Lost()
-	s.noteFailure(err)
-	return lost
+func (s *Sampler) readUsage() {
+	s.eventsMu.Lock()
+	defer s.eventsMu.Unlock()
+	s.addUsage()
 }
 
-func (t *totals) addClock(r reading, c clock, leads bool) {
-	t.running += r.running
-	if leads {
-		t.enabled += r.enabled
-	}
-	if c.hardware {
-		t.cycleTime += r.running
-		t.cyclePeriods += float64(r.ticks) / float64(c.period)
-	}
+// addUsage needs eventsMu. A child that has been waited for is in its parent's account.
+func (s *Sampler) addUsage() {
+	start, u := time.Now(), &s.usage
+	now := s.sumUsage(s.roots)
+	u.total = process.Usage{Total: max(u.total.Total, now.Total-u.before.Total), System: max(u.total.System, now.System-u.before.System)}
+	u.next = time.Now().Add(max(time.Second, 500*time.Since(start)))
+}
+
+func (s *Sampler) sumUsage(roots []*process.Process) (sum process.Usage) {
+	s.walk(roots, s.accountsTree(), func(p *process.Process, _ bool) {
+		if own, children, err := p.Usage(); err == nil && s.accountsTree() {
+			sum = sum.Plus(own).Plus(children)
+		} else if err == nil {
+			sum = sum.Plus(own)
+		}
+	})
+	return sum
 }
 
 func (t totals) since(old totals) totals {
 	return totals{
-		enabled: rise(old.enabled, t.enabled), running: rise(old.running, t.running),
-		cycleTime: rise(old.cycleTime, t.cycleTime), cyclePeriods: rise(old.cyclePeriods, t.cyclePeriods),
-		branchTime: rise(old.branchTime, t.branchTime), reported: rise(old.reported, t.reported),
+		reported: process.Usage{Total: rise(old.reported.Total, t.reported.Total), System: rise(old.reported.System, t.reported.System)},
+		samples:  rise(old.samples, t.samples), branchTime: rise(old.branchTime, t.branchTime),
 		lost: rise(old.lost, t.lost), lostBranches: rise(old.lostBranches, t.lostBranches),
 	}
 }
 
-func rise[T time.Duration | uint64 | float64](from, to T) T { return to - min(from, to) }
+func rise[T time.Duration | uint64](from, to T) T { return to - min(from, to) }
 
-// cpuPerSample is the CPU time that a sample stands for. Cores change speed, so for
-// cycles it comes from the rate at which the target itself ran.
-func (t totals) cpuPerSample(interval time.Duration) time.Duration {
-	if t.cyclePeriods == 0 {
-		return interval
+// systemTime stands for the time in the kernel, if that could not be sampled.
+func (s *Sampler) systemTime(window totals) []branch.Stack {
+	if !s.clock.userOnly || window.reported.System < s.clock.interval {
+		return nil
 	}
-	periods := t.cyclePeriods + float64(t.running-t.cycleTime)/float64(interval)
-	return time.Duration(math.Round(float64(t.running) / periods))
+	kernel := &branch.Location{Frames: []branch.Frame{{Function: branch.KernelFrame}}}
+	return []branch.Stack{{Locations: []*branch.Location{kernel}, Kernel: []string{branch.KernelFrame}, CPU: window.reported.System}}
 }
 
-// waitedForCounter reports whether a clock of cycles has had to wait for a counter.
-func (t totals) waitedForCounter() bool { return t.enabled-t.running > max(noticeable/5, t.enabled/50) }
-
-// explainUnsampled says how much of a window's CPU time the clock did not see, and why.
+// explainUnsampled says how much of a window's CPU time has no samples, beyond chance, and why.
 func (s *Sampler) explainUnsampled(window totals) branch.Notes {
-	used := max(window.enabled, window.reported)
-	unseen := used - window.running
-	grew, replaced := s.cpus.grew, s.counter.replaced
-	if s.threads != nil { // its events have been opened again
-		s.cpus.grew, s.counter.replaced = false, false
+	used, interval := window.reported.Total, s.clock.interval
+	unseen := used - time.Duration(window.samples+window.lost)*interval
+	if s.clock.userOnly {
+		unseen -= window.reported.System
 	}
+	// A timer finds a process that runs now and then by chance, and the kernel parts user from system time so too.
+	chance := time.Duration(3.5 * math.Sqrt(float64(used)*float64(interval)))
+	grew := s.cpus.grew
+	if s.threads != nil { // its events have been opened again
+		s.cpus.grew = false
+	}
+	const fuller = "run with sudo, or grant CAP_BPF and CAP_PERFMON"
 	var why, remedy string
 	switch {
 	case s.threads != nil && len(s.threads.missed) > 0:
 		return branch.Notes{branch.SamplesMissing.Notef("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed)}
-	case unseen < s.clock.interval:
+	case unseen < max(chance, used/20, noticeable/2):
 		return nil
-	case replaced:
-		why = "other programs held the hardware counters, so cpu-clock took over from cycles"
+	case grew && s.threads == nil && s.inbox == nil:
+		why, remedy = "a CPU was plugged in after the command had started", "run it again"
 	case grew:
 		why = "a CPU came online, and had no events at first"
-		if s.threads == nil {
-			why, remedy = "a CPU was plugged in after the command had started", "run it again"
-		}
-	case s.clock.hardware && window.waitedForCounter():
-		why, remedy = "other programs held the hardware counters", "use --no-hardware-events"
-	// Events miss some of each switch between threads, and of each thread's end.
-	case s.clock.hardware && unseen > max(noticeable, used/5):
-		why, remedy = "threads waited for a hardware counter, or were starting, ending or switching", "try --no-hardware-events"
-	case unseen > max(noticeable, used/2):
-		why = "it was spent outside the events, as when threads start, end and switch, or after the exec of a setuid program"
+	case s.inbox != nil:
+		why = "it was spent where the timers did not look, as in a process that came from outside or gained privileges"
+	case s.clock.userOnly && s.threads == nil:
+		why, remedy = "it was spent in the kernel, in threads shorter than a period, or in a setuid program", fuller
 	default:
-		return nil
+		why, remedy = "it was spent in threads shorter than a period, or in a setuid program", fuller
 	}
 	return branch.Notes{branch.SamplesMissing.Notef("there are no samples of %s: %s", describeShare(unseen, used), why).Fix(remedy)}
 }
 
 func describeShare(part, whole time.Duration) string {
-	return fmt.Sprintf("%v of CPU time, of the %v that the kernel reports", part.Round(time.Millisecond), whole.Round(time.Millisecond))
+	return fmt.Sprintf("%v of CPU time, of the %v that the kernel reports (%.0f%%)",
+		part.Round(time.Millisecond), whole.Round(time.Millisecond), 100*part.Seconds()/whole.Seconds())
 }

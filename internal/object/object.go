@@ -39,7 +39,9 @@ type File struct {
 	Segments []elf.Prog64
 	// Sections is empty if the headers are missing, as a program runs without them.
 	Sections []elf.Section64
-	Limit    *WorkLimit
+	// Entry is where a program starts.
+	Entry Address
+	Limit *WorkLimit
 
 	whole   Region
 	machine elf.Machine
@@ -75,7 +77,7 @@ func open(r io.ReaderAt, size int64, limit *WorkLimit) (*File, error) {
 	if elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(header.Ident[elf.EI_DATA]) != elf.ELFDATA2LSB {
 		return nil, errors.New("only 64-bit little-endian programs are supported")
 	}
-	f.machine = elf.Machine(header.Machine)
+	f.machine, f.Entry = elf.Machine(header.Machine), Address(header.Entry)
 	f.Segments = make([]elf.Prog64, min(header.Phnum, maxHeaders))
 	if err := binary.Read(f.whole.Tail(header.Phoff).Stream(), binary.LittleEndian, f.Segments); err != nil {
 		return nil, fmt.Errorf("its program headers are cut short: %w", err)

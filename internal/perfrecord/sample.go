@@ -27,8 +27,8 @@ type Sample struct {
 	IP               process.Address
 	PID, Thread      int
 	Time, ID, Period uint64
-	// Chain is the user's part of the call chain.
-	Chain []process.Address
+	// Chain is the user's part of the call chain, and KernelChain the kernel's.
+	Chain, KernelChain []process.Address
 	// Branches are newest first.
 	Branches []Branch
 	// StackCopy is the user's stack from the stack pointer up. It lies in the record's memory.
@@ -52,7 +52,8 @@ func (s *Sample) Read(l *Layout, f *Fields) {
 		l.skipValues(f)
 	}
 	if l.Has(unix.PERF_SAMPLE_CALLCHAIN) {
-		s.Chain = userChain(f.Array(f.U64(), 8))
+		chain := f.Array(f.U64(), 8)
+		s.Chain, s.KernelChain = partOf(chain, unix.PERF_CONTEXT_USER), partOf(chain, unix.PERF_CONTEXT_KERNEL)
 	}
 	if l.Has(unix.PERF_SAMPLE_RAW) {
 		f.Take(uint64(f.U32()))
@@ -115,16 +116,16 @@ func (l *Layout) skipValues(f *Fields) {
 	f.Array(n, 8+8*words(unix.PERF_FORMAT_ID|unix.PERF_FORMAT_LOST))
 }
 
-// userChain picks the user's part of a call chain, in which markers stand before each part.
-func userChain(chain []byte) (stack []process.Address) {
-	const contextUser, lowestMarker = 1<<64 + unix.PERF_CONTEXT_USER, 1<<64 + unix.PERF_CONTEXT_MAX
-	for inUser := false; len(chain) > 0; chain = chain[8:] {
+// partOf picks one part of a call chain, in which markers stand before each part.
+func partOf(chain []byte, context int64) (stack []process.Address) {
+	const lowestMarker = 1<<64 + unix.PERF_CONTEXT_MAX
+	for inPart := false; len(chain) > 0; chain = chain[8:] {
 		switch entry := order.Uint64(chain); {
-		case entry >= lowestMarker && inUser:
+		case entry >= lowestMarker && inPart:
 			return stack
-		case entry == contextUser:
-			inUser, stack = true, make([]process.Address, 0, len(chain)/8-1)
-		case inUser:
+		case entry == uint64(context):
+			inPart, stack = true, make([]process.Address, 0, len(chain)/8-1)
+		case inPart:
 			stack = append(stack, process.Address(entry))
 		}
 	}
@@ -170,7 +171,8 @@ const (
 	BP = 1 << 6
 	SP = 1 << 7
 	IP = 1 << 8
-	R9 = 1 << 17
+	// General is all the general registers, and IP.
+	General = 0xff01ff
 )
 
 // HasRegisters reports whether a sample is of x86-64 user code, and has a set of registers.
@@ -182,6 +184,14 @@ func (s *Sample) HasRegisters(set uint64) bool {
 // Register gives one of those that HasRegisters has vouched for.
 func (s *Sample) Register(register uint64) process.Address {
 	return process.Address(order.Uint64(s.registers[8*bits.OnesCount64(s.registerSet&(register-1)):]))
+}
+
+// InDWARFOrder gives the General registers, if HasRegisters has vouched for them.
+func (s *Sample) InDWARFOrder() (registers [17]uint64) {
+	for i, bit := range [...]int{0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8} {
+		registers[i] = uint64(s.Register(1 << bit))
+	}
+	return registers
 }
 
 // Top copies the first words of the stack, up to n.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/stacks/uprobe"
 )
@@ -62,7 +63,7 @@ func (r *Recorder) startSampling(settings Settings) {
 			o.Probes = session
 		}
 	}
-	attach := func() { s.builder, s.err = stacks.Attach(r.process, o) }
+	attach := func() { s.builder, s.err = stacks.Attach([]*process.Process{r.process}, o) }
 	if pool := r.options.Pool; pool != nil {
 		o.Continuous, o.Library = true, &pool.library
 		pool.Queue(attach)

@@ -160,7 +160,7 @@ func TestLimits(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer foreign.Close()
-		if _, err := Attach(foreign, fast); err == nil || !strings.Contains(err.Error(), "sudo") {
+		if _, err := Attach([]*process.Process{foreign}, fast); err == nil || !strings.Contains(err.Error(), "sudo") {
 			t.Errorf("attaching to root's process: %v", err)
 		}
 	}

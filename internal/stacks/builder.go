@@ -17,8 +17,12 @@ import (
 type Options struct {
 	// Frequency is the samples for each second of a thread's CPU time; 0 means 99.
 	Frequency int
-	// NoHardware opens no hardware event: cpu-clock drives sampling, and no branches are sampled.
+	// NoHardware opens no hardware event, so no branches are sampled.
 	NoHardware bool
+	// Children has Attach sample descendants too, present and future.
+	Children bool
+	// Labels reads Go's pprof labels, which needs eBPF and Go 1.24.
+	Labels bool
 	// Continuous lets Attach go on sampling after a Cut. Otherwise the first Cut is the last.
 	Continuous bool
 	// Library, if set, shares the tables of files with other builders.
@@ -39,7 +43,9 @@ type Options struct {
 }
 
 func (o Options) sampling() sampler.Options {
-	return sampler.Options{Frequency: cmp.Or(o.Frequency, 99), NoHardware: o.NoHardware, Continuous: o.Continuous}
+	return sampler.Options{
+		Frequency: cmp.Or(o.Frequency, 99), NoHardware: o.NoHardware, Children: o.Children, Labels: o.Labels, Continuous: o.Continuous,
+	}
 }
 
 // A Builder samples processes, and gives their stacks window by window. Its events, its
@@ -52,20 +58,14 @@ type Builder struct {
 	continuous bool
 }
 
-// Attach samples every present and future thread of p and no other process, and
-// never pauses it. p must stay open until Close. If nothing can be sampled, the
-// error names the cause and the remedy.
-func Attach(p *process.Process, o Options) (*Builder, error) {
-	t := newTracker(p, o)
+// Attach samples every present and future thread of some processes, and never pauses them.
+// They must stay open until Close. If nothing can be sampled, the error names the cause and the remedy.
+func Attach(roots []*process.Process, o Options) (*Builder, error) {
+	t := newTracker(o)
 	b := &Builder{tracker: t, continuous: o.Continuous}
-	// Read before any event is open too: the process may not outlive that.
-	err := t.reread(t.space(p.PID()))
-	switch {
-	case errors.Is(err, os.ErrPermission):
-		err = branch.WithRemedy(fmt.Errorf("not permitted to read the mappings of process %d", p.PID()),
-			"run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE")
-	case err == nil:
-		b.sampler, err = sampler.Attach(p, o.sampling(), t)
+	err := t.addRoots(roots)
+	if err == nil {
+		b.sampler, err = sampler.Attach(roots, o.sampling(), t)
 	}
 	if err != nil {
 		t.close()
@@ -74,11 +74,32 @@ func Attach(p *process.Process, o Options) (*Builder, error) {
 	return b, nil
 }
 
+// addRoots reads their mappings before any event is open, as they may not outlive that.
+func (t *tracker) addRoots(roots []*process.Process) error {
+	gone := 0
+	for _, p := range roots {
+		t.roots[p.PID()] = &root{Process: p}
+		switch err := t.reread(t.space(p.PID())); {
+		case errors.Is(err, os.ErrPermission):
+			return branch.WithRemedy(fmt.Errorf("not permitted to read the mappings of process %d", p.PID()),
+				"run as its user, with sudo, or with CAP_PERFMON and CAP_SYS_PTRACE")
+		case errors.Is(err, process.ErrExited) && gone < len(roots)-1:
+			gone++
+		case err != nil:
+			return err
+		}
+	}
+	return nil
+}
+
+// Add has a builder from Attach take in one more process, which must stay open until Close.
+func (b *Builder) Add(p *process.Process) { b.sampler.Add(p) }
+
 // Launch starts cmd and samples it and its descendants from their first instruction,
 // but for those that the hooks leave out. The caller calls cmd.Wait. The error is only
 // that of cmd.Start: if sampling is impossible the command runs, and the window has a note.
 func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
-	b := &Builder{tracker: newTracker(nil, o)}
+	b := &Builder{tracker: newTracker(o)}
 	var err error
 	b.sampler, b.whyNot = sampler.Launch(func() { err = cmd.Start() }, o.sampling(), b.tracker)
 	if err != nil {
@@ -91,7 +112,7 @@ func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
 // Count is the number of samples in all windows so far. It lags by about 100 ms.
 func (b *Builder) Count() uint64 { return b.tracker.count.Load() }
 
-// Execed is closed once the attached process has become another program.
+// Execed is closed once an attached process has become another program.
 func (b *Builder) Execed() <-chan struct{} { return b.tracker.execed }
 
 // Exhausted reports whether JavaScript names had run out by the last window's end.

@@ -1,7 +1,9 @@
 package stacks
 
 import (
-	"maps"
+	"errors"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/stacks/lbr"
@@ -28,7 +30,18 @@ func (t *tracker) cut(result branch.Samples) branch.Samples {
 
 // beginWindow forgets what was counted, and whatever would otherwise grow without end.
 func (t *tracker) beginWindow() {
-	t.files.sweep(maps.Values(t.spaces))
+	for pid, s := range t.spaces {
+		if t.roots[pid] == nil && s.threads != 0 && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			t.ended = append(t.ended, s) // its threads were not counted
+		}
+	}
+	t.sweep()
+	for _, f := range t.files.all() {
+		if f.rules != nil {
+			f.rules.known = nil
+			f.symbols.Trim()
+		}
+	}
 	t.jitQuota.Renew()
 	t.tally = lbr.NewTally()
 

@@ -32,6 +32,7 @@ type file struct {
 	symbols *symbol.File
 	shared  *symbol.Shared // its entry in the library, once needed
 	err     error          // why it has no symbols
+	rules   *fileRules     // nil until a walk needs them
 	places  []*place       // sampled, and not yet resolved
 	// bytecodeSizes is V8's table of that name: nil until looked for, and empty if missing.
 	bytecodeSizes []byte
@@ -42,15 +43,16 @@ type file struct {
 
 // files holds the files of all of a builder's processes.
 type files struct {
-	hooks    *Hooks
-	library  *symbol.Library // may be nil
-	byID     map[process.FileID]*file
-	replaced []*file // no longer in byID
-	vdso     *file
-	mappings map[process.Mapping]*Mapping
-	roots    map[process.FileID]*process.Root // by mount namespace
-	cached   []*file                          // most recently used last
-	room     int                              // how many more files may be open
+	hooks      *Hooks
+	withLabels bool
+	library    *symbol.Library // may be nil
+	byID       map[process.FileID]*file
+	replaced   []*file // no longer in byID
+	vdso       *file
+	mappings   map[process.Mapping]*Mapping
+	roots      map[process.FileID]*process.Root // by mount namespace
+	cached     []*file                          // most recently used last
+	room       int                              // how many more files may be open
 
 	// These are of the window at hand.
 	located []*located
@@ -198,7 +200,7 @@ func (c *files) release(f *file) {
 	if f.shared != nil {
 		f.shared.Release()
 	}
-	f.handle, f.content, f.symbols, f.shared = nil, nil, nil, nil
+	f.handle, f.content, f.symbols, f.shared, f.rules = nil, nil, nil, nil, nil
 }
 
 func (c *files) all() []*file {

@@ -101,7 +101,7 @@ func start(t *testing.T, cmd *exec.Cmd) *target {
 // record samples the target until it exits.
 func (x *target) record(t *testing.T) branch.Samples {
 	t.Helper()
-	r, err := Attach(x.process, fast)
+	r, err := Attach([]*process.Process{x.process}, fast)
 	if err != nil {
 		t.Fatal(err)
 	}

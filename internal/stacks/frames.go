@@ -3,6 +3,7 @@ package stacks
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,37 +16,59 @@ import (
 func (t *table) export(result *branch.Samples) {
 	t.index, t.byKey = nil, nil
 	views := map[view]*branch.Location{}
-	result.Stacks = make([]branch.Stack, 0, len(t.list))
+	result.Stacks = slices.Grow(result.Stacks, len(t.list))
 	for _, stack := range t.list {
-		locations := make([]*branch.Location, 0, len(stack.key)/4)
-		panicking := false
-		for key := []byte(stack.key); len(key) > 0; key = key[4:] {
-			p := t.places[binary.NativeEndian.Uint32(key)]
-			v := view{p, panicking}
-			location, ok := views[v]
-			if !ok {
-				location = v.location(t.hooks)
-				views[v] = location
-			}
-			if location != nil {
-				locations = append(locations, location)
-			}
-			panicking = len(p.frames) > 0 && isPanic(p.frames[len(p.frames)-1])
-		}
-		if t.hooks.listsCode(locations) {
-			locations = listingCode
-		}
-		if len(locations) == 0 {
-			locations = append(locations, t.places[binary.NativeEndian.Uint32([]byte(stack.key))].bare(t.hooks))
-		}
+		key := []byte(stack.key)
 		result.Stacks = append(result.Stacks, branch.Stack{
-			Locations: locations, Count: stack.count, CPU: cmp.Or(stack.cpu, time.Duration(stack.count)*result.Period),
+			Task: t.tasks.values[binary.NativeEndian.Uint32(key)], Kernel: t.kernels.values[binary.NativeEndian.Uint32(key[4:])],
+			Locations: t.locations(key[keyHead:], views),
+			Count:     stack.count, CPU: cmp.Or(stack.cpu, time.Duration(stack.count)*result.Period),
 		})
+	}
+	if t.kernelErr != nil {
+		result.Notes.Add(branch.NamesMissing.Notef("frames in the kernel have no names, as %v", t.kernelErr))
 	}
 	result.Lost += t.lost
 	if t.shortened > 0 {
 		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", t.shortened).Fix("use a shorter window or a lower frequency"))
 	}
+}
+
+// locations shows the places that have some ids.
+func (t *table) locations(ids []byte, views map[view]*branch.Location) []*branch.Location {
+	locations := make([]*branch.Location, 0, len(ids)/4)
+	panicking := false
+	for id := range slices.Chunk(ids, 4) {
+		p := t.places[binary.NativeEndian.Uint32(id)]
+		v := view{p, panicking}
+		location, ok := views[v]
+		if !ok {
+			location = v.location(t.hooks)
+			views[v] = location
+		}
+		if location != nil {
+			locations = append(locations, location)
+		}
+		if panicking = false; len(p.frames) > 0 {
+			outermost := p.frames[len(p.frames)-1]
+			if panicking = isPanic(outermost); isGoRoot(outermost) {
+				break
+			}
+		}
+	}
+	switch {
+	case t.hooks.listsCode(locations):
+		return listingCode
+	case len(locations) == 0:
+		return append(locations, t.places[binary.NativeEndian.Uint32(ids)].bare(t.hooks))
+	}
+	return locations
+}
+
+// isGoRoot recognizes the functions that Go's threads and goroutines start in. Older
+// runtimes leave a stale frame pointer there.
+func isGoRoot(frame symbol.Frame) bool {
+	return frame.Function == "runtime.goexit" || frame.Function == "runtime.mstart" || frame.Function == "runtime.rt0_go"
 }
 
 // listingCode stands for the time that V8 takes to list its code for the addon. That is

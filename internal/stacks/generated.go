@@ -131,7 +131,6 @@ func plays(spot jit.Spot, role jit.Role) bool { return spot.Code != nil && spot.
 // skippedCaller finds the caller of a stub that has no frame, whose return address is
 // then on top of the stack. No table says which stubs those are.
 func (g *generated) skippedCaller(sample sampler.Sample) frame {
-	const word = 8
 	top := sample.Top
 	if len(top) < 2 || sample.BP <= sample.SP {
 		return frame{}
@@ -151,13 +150,14 @@ func (g *generated) skippedCaller(sample sampler.Sample) frame {
 	return caller
 }
 
-// placesOf returns the places of a sample, leaf first, and whether those are all.
-func (g *generated) placesOf(s *table, sample sampler.Sample) (places []*place, whole bool) {
-	anonymous := false
-	for i, f := range g.walk(sample) {
+// placesOf returns the places of a sample, leaf first, and how that list ends.
+func (g *generated) placesOf(s *table, sample *sampler.Sample) (places []*place, end sampler.WalkEnd) {
+	anonymous, end := false, sample.End
+	for i, f := range g.walk(*sample) {
 		key := placeKey{mapping: g.space.find(f.address), address: f.address}
 		if key.mapping == nil && i > 0 {
-			break // the walk has left the frames
+			end = broken(sample)
+			break
 		}
 		if f.spot.Code != nil || key.mapping != nil && isGenerated(key.mapping.Mapping) {
 			key.generated, key.spot = g, f.spot
@@ -165,7 +165,7 @@ func (g *generated) placesOf(s *table, sample sampler.Sample) (places []*place, 
 		}
 		p := s.place(key)
 		if p == nil {
-			return places, false
+			return places, s.shorten()
 		}
 		if _, known := g.places[p]; !known && key.generated != nil {
 			g.places[p] = jit.Time(sample.Time)
@@ -175,7 +175,7 @@ func (g *generated) placesOf(s *table, sample sampler.Sample) (places []*place, 
 	if anonymous && !g.names.HasNames() {
 		g.unnamed++
 	}
-	return places, true
+	return places, end
 }
 
 // isGenerated reports whether no file backs a mapping.

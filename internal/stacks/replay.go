@@ -41,7 +41,7 @@ type Replay struct {
 
 // NewReplay begins a replay, which the caller must Close.
 func NewReplay(recording Recording, hooks Hooks) *Replay {
-	return &Replay{tracker: newTracker(nil, Options{Hooks: hooks}), recording: recording}
+	return &Replay{tracker: newTracker(Options{Hooks: hooks}), recording: recording}
 }
 
 // Map reports new executable memory. m.File tells the recording's files apart, and is zero

@@ -6,14 +6,16 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/sampler"
 )
 
 // A space is the executable memory of one process. Nothing reports an unmapping,
 // so a mapping stays until another covers it; no sample can fall in it meanwhile.
 type space struct {
 	pid        int
-	mappings   []span // sorted, and disjoint
-	threads    int
+	mappings   []span         // sorted, and disjoint
+	threads    int            // or about uncounted
+	unwinder   *sampler.Space // as at its last sample; nil without eBPF
 	justExeced bool
 	tool       bool     // its program only builds code
 	starting   *Mapping // its program, until that has made a thread
@@ -26,6 +28,9 @@ type space struct {
 	readAt   time.Time
 	readTook time.Duration
 }
+
+// uncounted is the number of threads of a process that was not seen to start.
+const uncounted = 1 << 30
 
 // A span is the part of a mapping that no later one has covered.
 type span struct {
@@ -55,6 +60,9 @@ func (s *space) insert(m *Mapping) {
 		end++
 	}
 	spans := []span{{m.Start, m.Limit, m}}
+	if s.unwinder != nil && slices.ContainsFunc(s.mappings[first:end], func(old span) bool { return !sameCode(old.mapping, m) }) {
+		s.unwinder.Forget()
+	}
 	if first < end {
 		if left := s.mappings[first]; left.start < m.Start {
 			spans = slices.Insert(spans, 0, span{left.start, m.Start, left.mapping})
@@ -69,4 +77,9 @@ func (s *space) insert(m *Mapping) {
 		spans = []span{{m.Start, m.Limit, m}} // better unnamed than misnamed
 	}
 	s.mappings = slices.Replace(s.mappings, first, end, spans...)
+}
+
+// sameCode reports whether two mappings are unwound alike where they overlap.
+func sameCode(a, b *Mapping) bool {
+	return a.file == b.file && (a.file == nil || a.OffsetOf(a.Start)-process.FileOffset(a.Start) == b.OffsetOf(b.Start)-process.FileOffset(b.Start))
 }

@@ -17,13 +17,15 @@ import (
 // A tracker follows the sampler's stream, and so knows at each sample what its
 // addresses meant. Only the sampler calls it, but for the time of a cut.
 type tracker struct {
-	attached *process.Process // nil for a launched command, and in a replay
-	program  string           // the attached process's, when last looked at
-	execed   chan struct{}
-	spaces   map[int]*space // by pid
-	files    *files
-	swept    time.Time
-	count    atomic.Uint64 // of samples, in all windows
+	// roots are the attached processes, by pid. There are none for a launched command, or in a replay.
+	roots  map[int]*root
+	execed chan struct{}
+	spaces map[int]*space // by pid
+	files  *files
+	// ended have ended since the last sweep, and doomed before it.
+	ended, doomed []*space
+	swept         time.Time
+	count         atomic.Uint64 // of samples, in all windows
 
 	hooks *Hooks
 	// Each of these may be nil.
@@ -43,11 +45,17 @@ type tracker struct {
 	exhausted bool
 }
 
-func newTracker(attached *process.Process, o Options) *tracker {
+type root struct {
+	*process.Process
+	program string // when last looked at
+}
+
+func newTracker(o Options) *tracker {
 	hooks := o.Hooks.withDefaults()
 	files := newFiles(o.Library, hooks)
+	files.withLabels = o.Labels
 	return &tracker{
-		attached: attached, execed: make(chan struct{}), spaces: map[int]*space{}, files: files,
+		roots: map[int]*root{}, execed: make(chan struct{}), spaces: map[int]*space{}, files: files,
 		hooks: hooks, observer: o.Observe, prober: o.Probes, started: o.Started, generates: o.Generates,
 		table: newTable(files, hooks), tally: lbr.NewTally(),
 	}
@@ -67,7 +75,7 @@ func (t *tracker) close() {
 func (t *tracker) space(pid int) *space {
 	s := t.spaces[pid]
 	if s == nil {
-		s = &space{pid: pid, threads: 1, stale: true}
+		s = &space{pid: pid, threads: uncounted, stale: true}
 		t.spaces[pid] = s
 	}
 	return s
@@ -75,8 +83,8 @@ func (t *tracker) space(pid int) *space {
 
 // withProcess calls use with a handle on the process, or with nil if it is gone.
 func (t *tracker) withProcess(pid int, use func(*process.Process)) {
-	if t.attached != nil {
-		use(t.attached)
+	if r := t.roots[pid]; r != nil {
+		use(r.Process)
 		return
 	}
 	p, err := process.Open(pid)
@@ -90,8 +98,8 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 	s := t.space(pid)
 	if s.justExeced { // the first mapping is the program itself
 		s.justExeced = false
-		s.tool = t.attached == nil && t.hooks.IsTool(m.Path, s.tool)
-		s.branchd = t.attached == nil && isBranchd(m.Path)
+		s.tool = len(t.roots) == 0 && t.hooks.IsTool(m.Path, s.tool)
+		s.branchd = len(t.roots) == 0 && isBranchd(m.Path)
 		t.noteProgram(s, m)
 	}
 	if s.tool || t.tellsOfGenerated(s, m) {
@@ -136,7 +144,7 @@ func (t *tracker) Exec(pid int) {
 	s := t.space(pid)
 	t.endGenerated(s)
 	*s = space{pid: pid, threads: 1, justExeced: true, tool: s.tool}
-	if t.attached != nil && pid == t.attached.PID() {
+	if t.roots[pid] != nil {
 		select {
 		case <-t.execed:
 		default:
@@ -147,18 +155,30 @@ func (t *tracker) Exec(pid int) {
 
 func (t *tracker) Exit(pid int) {
 	s := t.spaces[pid]
-	if s == nil || t.attached != nil {
+	if s == nil || t.roots[pid] != nil {
 		return
 	}
-	if s.threads--; s.threads > 0 {
+	if s.threads--; s.threads != 0 {
 		return
 	}
 	t.endGenerated(s)
-	delete(t.spaces, pid)
-	if time.Since(t.swept) > time.Second {
-		t.swept = time.Now()
-		t.files.sweep(maps.Values(t.spaces))
+	s.mappings = nil
+	// It is kept for a while, so that the samples of its end are still known to be a tool's.
+	if t.ended = append(t.ended, s); time.Since(t.swept) > time.Second {
+		t.sweep()
 	}
+}
+
+// sweep forgets the processes that had ended by the last sweep, and the files that only they mapped.
+func (t *tracker) sweep() {
+	for _, s := range t.doomed {
+		if t.spaces[s.pid] == s {
+			t.endGenerated(s)
+			delete(t.spaces, s.pid)
+		}
+	}
+	t.doomed, t.ended, t.swept = t.ended, nil, time.Now()
+	t.files.sweep(maps.Values(t.spaces))
 }
 
 func (t *tracker) Gap() {
@@ -166,10 +186,10 @@ func (t *tracker) Gap() {
 		s.stale = true
 	}
 	// While the process is known to be there, which it may not be at its next sample.
-	if t.attached != nil {
-		s := t.space(t.attached.PID())
-		if program, _ := t.attached.Readlink("exe"); program != t.program {
-			t.program, s.readTook = program, 0 // neither the start nor an exec can wait
+	for pid, r := range t.roots {
+		s := t.space(pid)
+		if program, _ := r.Readlink("exe"); program != r.program {
+			r.program, s.readTook = program, 0 // neither the start nor an exec can wait
 		}
 		t.refresh(s, false)
 	}
@@ -218,14 +238,31 @@ func (t *tracker) Sample(sample sampler.Sample) {
 		s.branchd = false
 		t.withProcess(s.pid, func(p *process.Process) { s.own = t.isOwnCommand(p) })
 	}
-	// Until its program is mapped, a process is nobody's, and has the old one's registers.
-	if s.tool || s.own || s.justExeced {
+	if s.tool || s.own {
 		return
 	}
+	// Until its program is mapped, a process has the old one's registers.
+	if s.justExeced {
+		sample.Stack = nil
+	}
+	t.followSpace(s, &sample)
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
+	t.finishWalk(s, &sample)
 	if sample, keep := t.observe(s, sample); keep {
 		t.add(s, sample, Weight{})
 	}
+}
+
+// followSpace notices an exec of which there was no record.
+func (t *tracker) followSpace(s *space, sample *sampler.Sample) {
+	if sample.Space == nil || len(sample.Stack) == 0 {
+		return
+	}
+	if s.unwinder != nil && sample.Space.Succeeds(s.unwinder) {
+		t.Exec(s.pid)
+		s.justExeced, s.stale, s.threads = false, true, uncounted
+	}
+	s.unwinder = sample.Space
 }
 
 // add counts a sample. Its weight is zero where all samples stand for the same.
@@ -235,7 +272,7 @@ func (t *tracker) add(s *space, sample sampler.Sample, weight Weight) {
 	}
 	switch {
 	case sample.Trigger == sampler.ByTime:
-		if t.table.add(s, sample, weight) {
+		if t.table.add(s, &sample, weight) {
 			t.count.Add(1)
 		}
 	case sample.Trigger == sampler.ByMisses && len(sample.Stack) > 0:

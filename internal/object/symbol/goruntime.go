@@ -21,8 +21,8 @@ type GoRuntime struct {
 }
 
 // GoRuntime takes the offsets from the runtime's own machine code, which stripping
-// leaves, and so needs no list of Go's versions.
-func (f *File) GoRuntime() (r GoRuntime, ok bool) {
+// leaves, and so needs no list of Go's versions. To find Labels it must look at every function.
+func (f *File) GoRuntime(withLabels bool) (r GoRuntime, ok bool) {
 	t := f.golang
 	if t == nil || f.Machine() != elf.EM_X86_64 {
 		return r, false
@@ -30,7 +30,7 @@ func (f *File) GoRuntime() (r GoRuntime, ok bool) {
 	f.Limit.Allow(lookupTime)
 	r.Text, r.TextEnd = t.text, t.text+object.Address(t.funcs.At(uint64(t.count)*8).U32())
 	labelsAreListed := false // and not in a map, as before Go 1.24
-	for i := 0; i < t.count && f.Limit.Left(); i++ {
+	for i := 0; i < t.count && (withLabels || r.CurG == 0 || r.SchedBP == 0) && f.Limit.Left(); i++ {
 		const longest = 40
 		switch string(t.names.At(t.funcs.At(t.funcs.At(uint64(i)*8+4).U32() + 4).U32()).ScanString(longest)) {
 		case "runtime.morestack":

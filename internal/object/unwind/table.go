@@ -12,7 +12,7 @@ const (
 	// lookupTime is the work limit of one question, which may have to scan a section.
 	lookupTime = 2 * time.Second
 	// mostKeptRows bounds the memory of a Table.
-	mostKeptRows = 1 << 13
+	mostKeptRows = 1 << 10
 )
 
 // A Table answers for one file. Like the file, it is not safe for concurrent use.

@@ -56,7 +56,7 @@ func watch(t *testing.T, pid int, share float64, wait func(*Session)) branch.Sam
 	p := must(process.Open(pid))
 	defer p.Close()
 	session := must(Start(p, share))
-	builder := must(stacks.Attach(p, stacks.Options{NoHardware: true, Probes: session}))
+	builder := must(stacks.Attach([]*process.Process{p}, stacks.Options{NoHardware: true, Probes: session}))
 	defer builder.Close()
 	wait(session)
 	return builder.Finish()

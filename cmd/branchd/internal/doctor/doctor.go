@@ -67,7 +67,7 @@ func Process(p *process.Process) []Check {
 }
 
 func samplesCheck(p *process.Process) Check {
-	recorder, err := stacks.Attach(p, stacks.Options{Frequency: 1})
+	recorder, err := stacks.Attach([]*process.Process{p}, stacks.Options{Frequency: 1})
 	if err != nil {
 		return Check{Name: "samples", Detail: "it cannot be sampled", Remedy: err.Error()}
 	}

@@ -8,29 +8,47 @@ import (
 	"github.com/branchd/branchd/sampler"
 )
 
-// placesOf returns the places of a sample, leaf first, and whether those are all.
-func (t *table) placesOf(in *space, sample sampler.Sample) (places []*place, whole bool) {
+// placesOf returns the places of a sample, leaf first, and how that list ends.
+func (t *table) placesOf(in *space, sample *sampler.Sample) (places []*place, end sampler.WalkEnd) {
 	if g := in.generated; g != nil && !t.isGo(in.find(sample.Stack[0])) {
 		return g.placesOf(t, sample)
 	}
 	leaf := t.place(placeKey{mapping: in.find(sample.Stack[0]), address: sample.Stack[0]})
 	if leaf == nil {
-		return nil, false
+		return nil, sampler.Truncated
 	}
-	places = append(make([]*place, 0, len(sample.Stack)+1), leaf)
-	for _, returnAddress := range t.callers(leaf, sample) {
+	places = append(make([]*place, 0, len(sample.Stack)+2), leaf)
+	callers, found := t.callers(leaf, sample)
+	if !found {
+		return places, broken(sample)
+	}
+	for _, returnAddress := range callers {
 		// One less is in the call instruction, and so on its line.
 		m := in.find(returnAddress - 1)
 		if m == nil {
-			break // the walk has left the frames, in code that keeps no frame pointer
+			return places, broken(sample)
 		}
 		p := t.place(placeKey{mapping: m, address: returnAddress - 1})
 		if p == nil {
-			return places, false
+			return places, t.shorten()
 		}
 		places = append(places, p)
 	}
-	return places, true
+	return places, sample.End
+}
+
+// broken ends a walk that has left the frames. One by frame pointers alone always does so at last.
+func broken(sample *sampler.Sample) sampler.WalkEnd {
+	if sample.End == sampler.Unchecked {
+		return sampler.Unchecked
+	}
+	return sampler.Broken
+}
+
+// shorten ends a stack for which there is no room.
+func (t *table) shorten() sampler.WalkEnd {
+	t.shortened++
+	return sampler.Truncated
 }
 
 func (t *table) isGo(m *Mapping) bool { return m != nil && m.file != nil && t.files.isGo(m.file) }
@@ -38,7 +56,7 @@ func (t *table) isGo(m *Mapping) bool { return m != nil && m.file != nil && t.fi
 // callers returns a sample's return addresses. In a function that has no frame, or
 // is setting one up or taking it down, BP is still the caller's, and so the walk
 // skips the caller. Go's tables say where on the stack its address is.
-func (t *table) callers(leaf *place, sample sampler.Sample) []process.Address {
+func (t *table) callers(leaf *place, sample *sampler.Sample) (_ []process.Address, found bool) {
 	walked := sample.Stack[1:]
 	if m := leaf.mapping; len(sample.Top) > 0 && !leaf.sized && m != nil && m.file != nil {
 		leaf.sized = true
@@ -48,13 +66,12 @@ func (t *table) callers(leaf *place, sample sampler.Sample) []process.Address {
 			}
 		})
 	}
-	const word = 8
 	slot := sample.SP + process.Address(leaf.frameSize)
 	if leaf.frameSize < 0 || len(sample.Top) == 0 || sample.BP == slot-word {
-		return walked
+		return walked, true
 	}
 	if leaf.frameSize/word >= len(sample.Top) {
-		return nil // no callers are better than a wrong one
+		return nil, false // no callers are better than a wrong one
 	}
-	return slices.Insert(walked, 0, sample.Top[leaf.frameSize/word])
+	return slices.Insert(walked, 0, sample.Top[leaf.frameSize/word]), true
 }

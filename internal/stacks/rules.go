@@ -1,0 +1,128 @@
+package stacks
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/unwind"
+	"github.com/branchd/branchd/internal/process"
+	"github.com/branchd/branchd/sampler"
+)
+
+// fileRules says how to leave the frames of one file's code.
+type fileRules struct {
+	symbols *symbol.File
+	table   *unwind.Table // nil once it has been too slow
+	golang  symbol.GoRuntime
+	known   map[object.Address]heldRule
+}
+
+type heldRule struct {
+	unwind.Rule
+	size uint32 // of the code from here on that it holds for
+}
+
+// rulesOf gives nil for memory that no readable ELF file backs.
+func (c *files) rulesOf(m *Mapping) *fileRules {
+	f := m.file
+	if f != nil && f.rules == nil {
+		_ = c.read(f, func(symbols *symbol.File) { // a note says why it has no names, too
+			f.rules = &fileRules{symbols: symbols, table: unwind.Open(symbols.File)}
+			f.rules.golang, _ = symbols.GoRuntime(c.withLabels)
+		})
+	}
+	if f == nil {
+		return nil
+	}
+	return f.rules
+}
+
+// goRuntimeIn gives the zero runtime for a mapping without Go code.
+func (c *files) goRuntimeIn(m *Mapping) sampler.GoRuntime {
+	r := c.rulesOf(m)
+	if r == nil || r.golang.TextEnd == 0 {
+		return sampler.GoRuntime{}
+	}
+	// The text may have been split into several mappings, which all keep this distance.
+	offset, _ := r.symbols.OffsetOf(r.golang.Text)
+	g, shift := r.golang, uint64(m.Start)+uint64(offset-m.Offset)-uint64(r.golang.Text)
+	return sampler.GoRuntime{
+		Text: uint64(g.Text) + shift, TextEnd: uint64(g.TextEnd) + shift,
+		Morestack: uint64(g.Morestack) + shift, MorestackEnd: uint64(g.MorestackEnd) + shift,
+		G: g.G, CurG: g.CurG, SchedBP: g.SchedBP, Labels: g.Labels,
+	}
+}
+
+// ruleAt takes code that no table covers to keep frame pointers, as a JIT's does.
+func (c *files) ruleAt(m *Mapping, at process.Address) (rule unwind.Rule, until process.Address) {
+	r := c.rulesOf(m)
+	if r == nil || r.table == nil {
+		return unwind.FramePointer, m.Limit
+	}
+	address, loaded := r.symbols.AddressOf(m.OffsetOf(at))
+	if !loaded {
+		return unwind.FramePointer, at + 1
+	}
+	held, known := r.known[address]
+	if !known {
+		const mostKept = 1 << 13
+		if r.known == nil || len(r.known) >= mostKept {
+			r.known = map[object.Address]heldRule{}
+		}
+		held = r.lookUp(address)
+		if r.known[address] = held; r.symbols.Limit.Spent() {
+			r.table = nil
+			c.notes = append(c.notes, branch.StacksIncomplete.Notef("stacks may break in %q, as its unwind tables take too long to read", m.Path))
+		}
+	}
+	return held.Rule, at + process.Address(held.size)
+}
+
+// restoreRT is what a signal handler returns to, in musl and wherever no table marks it.
+var restoreRT = []byte{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05} // mov $15, %rax; syscall
+
+func (r *fileRules) lookUp(address object.Address) heldRule {
+	if r.golang.Text <= address && address < r.golang.TextEnd {
+		return heldRule{unwind.FramePointer, uint32(r.golang.TextEnd - address)}
+	}
+	rule, until := r.table.RuleAt(address)
+	if rule.Kind == unwind.NoRule {
+		rule, until = r.guess(address, until)
+	}
+	return heldRule{rule, uint32(min(until-address, math.MaxUint32))}
+}
+
+// guess knows the few kinds of code that have neither a table nor a frame pointer.
+func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Address) {
+	const entrySize, reach = 64, 256
+	until = min(until, address+reach)
+	// Each is the rule, and the code that it holds for.
+	type stretch struct {
+		rule     unwind.Rule
+		from, to object.Address
+	}
+	entry := r.symbols.Entry
+	stretches := []stretch{{unwind.Rule{Kind: unwind.Outermost}, entry, entry + entrySize}}
+	for _, name := range []string{".plt", ".plt.got", ".plt.sec"} { // lld writes no table for these
+		s := r.symbols.SectionHeader(name)
+		stretches = append(stretches, stretch{unwind.Frameless, object.Address(s.Addr), object.Address(s.Addr + s.Size)})
+	}
+	before := address - object.Address(len(restoreRT))
+	code, _ := r.symbols.LoadedAt(before).Slice(0, 2*reach).ReadAll(2 * reach) // else it is no trampoline
+	if i := bytes.Index(code, restoreRT); i >= 0 {
+		// A return address is looked up a byte early.
+		start := before + object.Address(i)
+		stretches = append(stretches, stretch{unwind.Rule{Kind: unwind.Signal}, start - 1, start + object.Address(len(restoreRT))})
+	}
+	for _, s := range stretches {
+		if s.from <= address && address < s.to {
+			return s.rule, min(until, s.to)
+		} else if address < s.from {
+			until = min(until, s.from)
+		}
+	}
+	return unwind.FramePointer, until
+}
