@@ -116,9 +116,14 @@ INLINE enum walk_end leave_frame(struct walk *w, struct frame *frame)
 	// The page below SP may not exist yet. The copy starts at SP, and so does not need it.
 	if (bpf_probe_read_user(saved, sizeof(saved), (void *)cfa - sizeof(saved)))
 		return HANDED_OVER;
+	// crosscall2, through which C calls Go, pushes BP twice.
+	if (in_go && saved[SAVED_WORDS - 2] == cfa - 8) {
+		cfa += 8;
+		bpf_probe_read_user(saved, sizeof(saved), (void *)cfa - sizeof(saved));
+	}
 	frame->locals[0] = saved[1], frame->locals[1] = saved[2];
 	if (saved[SAVED_WORDS - 1] == 0)
-		return WHOLE;
+		return row.kind == FROM_SP ? WHOLE : BROKEN;
 	frame[1].address = saved[SAVED_WORDS - 1];
 	w->pc = frame[1].address - 1, w->sp = cfa;
 	// The verifier would follow each index into the stack apart, so a second read is cheaper to load.

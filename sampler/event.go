@@ -64,7 +64,9 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	attr.Sample = uint64(c.interval)
 	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 	attr.Read_format = readTimes
-	if !c.userOnly {
+	if c.userOnly {
+		attr.Bits |= unix.PerfBitExcludeCallchainKernel
+	} else {
 		attr.Bits &^= unix.PerfBitExcludeKernel
 	}
 	if c.countsLost {

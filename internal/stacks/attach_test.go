@@ -177,6 +177,9 @@ func TestLimits(t *testing.T) {
 	}
 	samples := x.record(t)
 	wantTime(t, samples, "in_main", 200)
+	if strings.Contains(samples.Event, "eBPF") {
+		return // whose timers need no descriptor for each thread
+	}
 	if notes := samples.Notes.String(); !strings.Contains(notes, "threads were not sampled") || !strings.Contains(notes, "ulimit") {
 		t.Errorf("with too few descriptors the notes are %q", notes)
 	}

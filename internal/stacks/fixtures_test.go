@@ -52,6 +52,8 @@ func fixture(t *testing.T, name string) string {
 	build := map[string][]string{
 		"spin":      {"go", "build", "-ldflags=-s -w", "-o", path, "./testdata/spin"},
 		"target":    {"gcc", "-g", "-pthread", "-no-pie", "-o", path, "testdata/target.c", "-ldl"},
+		"frames":    {"gcc", "-O2", "-fomit-frame-pointer", "-fno-builtin", "-pthread", "-o", path, "testdata/frames.c"},
+		"cgo":       {"go", "build", "-o", path, "./testdata/cgo"},
 		"plugin.so": {"gcc", "-s", "-shared", "-fPIC", "-o", path, "testdata/plugin.c"},
 	}[name]
 	if out, err := exec.Command(testenv.NeedProgram(t, build[0]), build[1:]...).CombinedOutput(); err != nil {
@@ -113,7 +115,7 @@ func (x *target) record(t *testing.T) branch.Samples {
 	if want := map[bool]string{true: "(eBPF)", false: "(perf ring)"}[Probe()[1].OK]; !strings.HasSuffix(samples.Event, want) {
 		t.Errorf("the event is %q, want %s", samples.Event, want)
 	}
-	if total := timeIn(samples, ""); time.Duration(r.Count())*samples.Period != total || samples.Lost != 0 {
+	if total := timeIn(samples, "") - unsampled(samples); time.Duration(r.Count())*samples.Period != total || samples.Lost != 0 {
 		t.Errorf("Count is %d and Lost %d, for %v of stacks", r.Count(), samples.Lost, total)
 	}
 	return samples
@@ -132,6 +134,16 @@ func names(stack branch.Stack) (names []string) {
 func timeIn(samples branch.Samples, function string) (total time.Duration) {
 	for _, stack := range samples.Stacks {
 		if function == "" || slices.Contains(names(stack), function) {
+			total += stack.CPU
+		}
+	}
+	return total
+}
+
+// unsampled is the time in the kernel that an ordinary user is only told of.
+func unsampled(samples branch.Samples) (total time.Duration) {
+	for _, stack := range samples.Stacks {
+		if stack.Count == 0 {
 			total += stack.CPU
 		}
 	}

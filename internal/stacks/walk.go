@@ -100,6 +100,9 @@ func (w *walk) step() sampler.WalkEnd {
 		cfa, _ = w.read(cfa)
 		cfa += uint64(rule.Addend)
 	}
+	if saved, _ := w.read(cfa - 2*word); inGo && saved == cfa-word {
+		cfa += word // crosscall2, through which C calls Go, pushes BP twice
+	}
 	// Go moves between stacks, and vfork keeps its return address in a register.
 	if !inGo && (cfa < r[unwind.SP] || cfa == r[unwind.SP] && rule.Return.Where != unwind.InRegister) {
 		return sampler.Broken
@@ -110,7 +113,7 @@ func (w *walk) step() sampler.WalkEnd {
 		return w.followChain(inGo)
 	case !found:
 		return sampler.Truncated
-	case caller == 0:
+	case caller == 0 && rule.Base == unwind.SP:
 		return sampler.Whole
 	}
 	w.addLocals()
