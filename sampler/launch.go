@@ -15,7 +15,7 @@ import (
 // Events on threads cannot be replaced once they have been inherited, so CPUs that are
 // offline get them too.
 func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
-	o.Continuous, o.Children = false, true // changes are urgent
+	o.Continuous = false // changes are urgent
 	s, err := newSampler(o, handler)
 	if err != nil {
 		start()
@@ -28,6 +28,7 @@ func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
 }
 
 func (s *Sampler) launch(start func()) error {
+	s.Children = true
 	started, closed := make(chan error), make(chan struct{})
 	s.afterClose = func() { close(closed) }
 	go func() {

@@ -10,9 +10,15 @@ import (
 
 // threadNames are by thread id. A sample from a perf ring has none, and its thread may be
 // gone by the time that it is read, so they are kept from the records of changes.
-type threadNames map[int]string
+type threadNames map[int]threadName
 
-func (n threadNames) set(thread int, name string) {
+type threadName struct {
+	text string
+	// guessed is the name of its process, for if the thread has gone before its own can be read.
+	guessed bool
+}
+
+func (n threadNames) set(thread int, name threadName) {
 	const mostKept = 1 << 16
 	if len(n) >= mostKept {
 		clear(n)
@@ -22,18 +28,19 @@ func (n threadNames) set(thread int, name string) {
 
 func (n threadNames) follow(c perfrecord.Change, forked bool) {
 	if forked {
-		n.set(c.Thread, n.of(c.Parent, c.Parent))
+		n.set(c.Thread, threadName{n.of(c.Parent, c.Parent), true})
 	} else if c.Name != "" {
-		n.set(c.Thread, c.Name)
+		n.set(c.Thread, threadName{text: c.Name})
 	}
 }
 
 func (n threadNames) of(pid, thread int) string {
 	name, known := n[thread]
-	if !known {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/comm", pid, thread)) // else it has none
-		name = strings.TrimSuffix(string(text), "\n")
-		n.set(thread, name)
+	if !known || name.guessed {
+		if text, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/comm", pid, thread)); err == nil {
+			name.text = strings.TrimSuffix(string(text), "\n")
+		}
+		n.set(thread, threadName{text: name.text})
 	}
-	return name
+	return name.text
 }

@@ -191,8 +191,8 @@ func (s *Sampler) summarize() branch.Samples {
 // closeAll closes the events on threads, and what carries their records.
 func (s *Sampler) closeAll() {
 	s.closeEvents(0)
-	s.transport.close()
-	s.branches.close()
+	s.closeTransport()
+	s.branches.closeTransport()
 	if s.branches.collector != nil {
 		s.branches.collector.Close()
 	}

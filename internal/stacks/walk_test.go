@@ -39,8 +39,8 @@ func wantCallers(t *testing.T, samples branch.Samples, function, pattern string,
 }
 
 func TestStacksWithoutFramePointers(t *testing.T) {
-	x := start(t, exec.Command(fixture(t, "frames")))
-	samples := x.record(t)
+	// At this rate a perf ring has room for a copy that holds a signal frame.
+	samples := recordWith(t, start(t, exec.Command(fixture(t, "frames"))), func(o *Options) { o.Frequency = 499 })
 	const root = ` main .*_start$`
 	wantCallers(t, samples, "compare", `compare .*qsort.* through_libc`+root, 100)
 	wantCallers(t, samples, "handler", `handler .*raise through_signal`+root, 100)
