@@ -20,16 +20,14 @@ import (
 )
 
 var (
-	soak      = flag.Duration("soak", 10*time.Minute, "how long the daemon watches 50 targets that start and die; 0 for not at all")
+	soak      = flag.Duration("soak", 10*time.Minute, "how long the daemon watches targets that start and die; 0 for not at all")
+	fleetSize = flag.Int("fleet-size", 50, "the most targets that the daemon is measured with")
 	libraries = flag.Bool("fleet-libraries", false, "give counters to the libraries of the daemon's targets too, not only to their own code")
 	scaling   = flag.Duration("scaling", 30*time.Second, "how long the daemon is measured with each number of targets; 0 for not at all")
 )
 
-const (
-	fleetSize = 50
-	// Each target does one round of work in each turn, and so is mostly idle.
-	fleetTurn = 10 * time.Second
-)
+// Each target does one round of work in each turn, and so is mostly idle. Past 50 targets the turn grows.
+const fleetTurn, shortestTick = 10 * time.Second, 200 * time.Millisecond
 
 // A member is a target in the fleet: in turn a Go, a Node and a C program.
 type member struct {
@@ -49,7 +47,7 @@ func (b *bench) fleet() {
 		b.buildWorkloads("fleet/prepared", b.branchd, "go", "build")
 	}
 	output(exec.Command("gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.path("fleet/sort"), "native/fleet.c"))
-	members := make([]*member, fleetSize)
+	members := make([]*member, *fleetSize)
 	for i := range members {
 		members[i] = b.startMember(i)
 	}
@@ -88,7 +86,7 @@ func (b *bench) startMember(i int) *member {
 
 // drive has the members work for a while, and calls each after every round.
 func drive(members []*member, length time.Duration, each func(round int)) {
-	tick := time.NewTicker(fleetTurn / time.Duration(len(members)))
+	tick := time.NewTicker(max(fleetTurn/time.Duration(len(members)), shortestTick))
 	defer tick.Stop()
 	for round, end := 0, time.Now().Add(length); (<-tick.C).Before(end); round++ {
 		m := members[round%len(members)]
@@ -99,8 +97,8 @@ func drive(members []*member, length time.Duration, each func(round int)) {
 
 func (b *bench) fleetScaling(members []*member) {
 	const window = 15 * time.Second
-	fmt.Printf("\n| Targets, in windows of %v | CPU | For each target | Resident | Descriptors |\n|---|---|---|---|---|\n", window)
-	for _, n := range []int{5, 15, 30, 50} {
+	fmt.Printf("\n| Targets, in windows of %v | CPU | For each target | Resident | eBPF maps | Descriptors |\n|---|---|---|---|---|---|\n", window)
+	for _, n := range []int{*fleetSize / 10, *fleetSize} {
 		args := []string{"--window", window.String(), "--max-cpu=100%"} // a budget that binds would hide the cost
 		for _, m := range members[:n] {
 			args = append(args, "--pid", m.pid)
@@ -111,7 +109,7 @@ func (b *bench) fleetScaling(members []*member) {
 		drive(members[:n], *scaling, func(int) {})
 		after := d.look()
 		share := after.shareSince(before)
-		fmt.Printf("| %.0f | %.2f%% of a core | %.4f%% | %d MB | %d |\n", after.metrics["branchd_targets"], share, share/float64(n), after.resident, after.descriptors)
+		fmt.Printf("| %.0f | %.2f%% of a core | %.4f%% | %d MB | %d MB | %d |\n", after.metrics["branchd_targets"], share, share/float64(n), after.resident, after.maps, after.descriptors)
 		d.stop()
 	}
 }
@@ -124,7 +122,7 @@ func (b *bench) fleetSoak(members []*member) {
 	last, deaths := first, 0
 	for minute := 1; minute <= int(soak.Minutes()); minute++ {
 		drive(members, time.Minute, func(round int) {
-			if i := deaths % fleetSize; round%roundsPerDeath == 0 {
+			if i := deaths % *fleetSize; round%roundsPerDeath == 0 {
 				must(0, members[i].cmd.Process.Kill())
 				_ = members[i].cmd.Wait()
 				members[i] = b.startMember(i)
@@ -178,9 +176,9 @@ func (d *daemon) stop() {
 
 // A look is the daemon's state at one time. Memory is in MB.
 type look struct {
-	at                                     time.Time
-	metrics                                map[string]float64
-	resident, anonymous, peak, descriptors int
+	at                                           time.Time
+	metrics                                      map[string]float64
+	resident, anonymous, peak, maps, descriptors int
 }
 
 func (d *daemon) look() look {
@@ -190,7 +188,22 @@ func (d *daemon) look() look {
 	status := numbersIn(must(os.ReadFile(dir + "/status")))
 	megabytes := func(key string) int { return int(status[key] * 1024 / 1e6) }
 	return look{time.Now(), numbersIn(must(io.ReadAll(response.Body))),
-		megabytes("VmRSS:"), megabytes("RssAnon:"), megabytes("VmHWM:"), len(must(os.ReadDir(dir + "/fd")))}
+		megabytes("VmRSS:"), megabytes("RssAnon:"), megabytes("VmHWM:"), mapBytes(dir) / 1e6, len(must(os.ReadDir(dir + "/fd")))}
+}
+
+// mapBytes adds up the kernel's memory for a process's eBPF maps. That of a ring is resident too.
+func mapBytes(dir string) (total int) {
+	sizes := map[float64]float64{}
+	for _, path := range must(filepath.Glob(dir + "/fdinfo/*")) {
+		text, _ := os.ReadFile(path) // or it has been closed
+		if info := numbersIn(text); info["map_id:"] != 0 {
+			sizes[info["map_id:"]] = info["memlock:"]
+		}
+	}
+	for _, size := range sizes {
+		total += int(size)
+	}
+	return total
 }
 
 // numbersIn reads the lines that begin with a name and a number.

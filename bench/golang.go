@@ -61,28 +61,6 @@ func (b *bench) counters() {
 	printRatios("Counters, 2 threads", plain, variants, goWorkloads, 2)
 }
 
-// sampling also samples far faster than the default, since at 99 Hz the cost is below the noise.
-func (b *bench) sampling() {
-	const usual, fast = 99, 4999
-	plain := b.startGo("plain", b.plainWorkloads())
-	variants := []*variant{b.startGo("A/A", b.plainWorkloads())}
-	for _, frequency := range []int{usual, fast} {
-		hz := fmt.Sprint(frequency)
-		ours, theirs := b.startGo("branchd "+hz+" Hz", b.plainWorkloads()), b.startGo("perf record -g "+hz+" Hz", b.plainWorkloads())
-		b.start(exec.Command(b.branchd, "attach", ours.pid, "-F", hz, "-d", "1h", "-o", os.DevNull))
-		b.start(exec.Command("perf", "record", "-g", "-F", hz, "-p", theirs.pid, "-o", b.path("perf.data"+hz)))
-		variants = append(variants, ours, theirs)
-	}
-	time.Sleep(2 * time.Second)
-	means := printRatios("Sampling, 1 thread", plain, variants, goWorkloads, 1)
-	fmt.Println()
-	for i, tool := range []string{"branchd", "perf"} {
-		// Samples are taken of the slowed time, so that is what their cost is a share of.
-		perSample := (1 - 1/means[3+i]) / fast
-		fmt.Printf("From %d Hz: a sample by %s costs the target %.1f µs, which is %.2f%% at %d Hz.\n", fast, tool, perSample*1e6, perSample*usual*100, usual)
-	}
-}
-
 var pausedFor = regexp.MustCompile(`paused it for (\S+)`)
 
 // pauses switches a process's counters back and forth, and describes how long that held it up.
