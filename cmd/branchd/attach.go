@@ -16,7 +16,10 @@ import (
 
 func newAttachCommand() *cobra.Command {
 	options := record.AttachOptions{Duration: 30 * time.Second}
-	var path string
+	var (
+		path       string
+		noChildren bool
+	)
 	cmd := &cobra.Command{
 		Use:   "attach PID",
 		Short: "Profile a live process for a while",
@@ -38,6 +41,7 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 			if options.NoCounters && options.Burst > 0 {
 				return usagef("--burst switches counters, and --no-counters forbids that: give one of them")
 			}
+			options.Children = !noChildren
 			target, err := openPID(args[0])
 			if err != nil {
 				return err
@@ -55,6 +59,8 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
 	cmd.Flags().BoolVar(&options.NoCounters, "no-counters", false, "only sample, and never pause the target")
+	cmd.Flags().BoolVar(&noChildren, "no-children", false, "leave out the descendants of the processes that are named")
+	registerGoLabels(cmd, &options.GoLabels)
 	registerShare(cmd, &options.Burst, "burst", "count hot functions only in bursts, within this `SHARE` of the target's CPU")
 	registerShare(cmd, &options.Probe, "probe", "find the bias of hot jumps with uprobes, within this `SHARE` of the target's CPU")
 	registerOutput(cmd, &path)

@@ -60,6 +60,10 @@ func registerNoHardware(cmd *cobra.Command, off *bool) {
 	cmd.Flags().BoolVar(off, "no-hardware-events", false, "leave the processor's counters alone: sample by cpu-clock, and take no branch records")
 }
 
+func registerGoLabels(cmd *cobra.Command, on *bool) {
+	cmd.Flags().BoolVar(on, "go-labels", false, "keep Go's pprof labels on samples; they may hold user data")
+}
+
 func checkFrequency(frequency int) error {
 	if frequency < 1 || frequency > maxFrequency {
 		return usagef("-F is %d: give a frequency from 1 to %d", frequency, maxFrequency)

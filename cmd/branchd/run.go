@@ -68,6 +68,7 @@ standard error.`,
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	registerNoHardware(cmd, &options.NoHardware)
+	registerGoLabels(cmd, &options.GoLabels)
 	choice.register(cmd)
 	build.register(cmd)
 	return cmd

@@ -37,6 +37,10 @@ type Settings struct {
 	NoCounters, NoSamples bool
 	// NoHardware opens no hardware event.
 	NoHardware bool
+	// Children samples descendants too, present and future.
+	Children bool
+	// GoLabels has samples carry Go's pprof labels, which may hold user data.
+	GoLabels bool
 	// Probe and Burst, unless 0, are the shares of the target's CPU time that
 	// uprobes and counters may cost. 0.01 is 1%.
 	Probe, Burst float64

@@ -24,7 +24,9 @@ type RunOptions struct {
 	Frequency int
 	// NoHardware opens no hardware event.
 	NoHardware bool
-	Chosen     pattern.Set
+	// GoLabels is as in [Settings].
+	GoLabels bool
+	Chosen   pattern.Set
 	// All adds zeros for chosen code that was never built or loaded.
 	All bool
 }
@@ -61,7 +63,7 @@ func launch(cmd *exec.Cmd, o RunOptions) (_ *Recorder, err error) {
 	if c.runs, err = r.options.Engines.Watch(cmd, engine.Options{Chosen: o.Chosen}, c.total.Add); err != nil {
 		return nil, err
 	}
-	sampled := r.stackOptions(Settings{Frequency: o.Frequency, NoHardware: o.NoHardware})
+	sampled := r.stackOptions(Settings{Frequency: o.Frequency, NoHardware: o.NoHardware, GoLabels: o.GoLabels})
 	sampled.Started, sampled.Generates = c.runs.Started, c.runs.Generates
 	r.began = time.Now()
 	if r.sampling.builder, err = stacks.Launch(cmd, sampled); err != nil {

@@ -36,7 +36,10 @@ type sampling struct {
 }
 
 func (r *Recorder) stackOptions(s Settings) stacks.Options {
-	return stacks.Options{Frequency: s.Frequency, NoHardware: s.NoHardware, Hooks: Hooks(r.options.Engines), Observe: r.observe}
+	return stacks.Options{
+		Frequency: s.Frequency, NoHardware: s.NoHardware, Children: s.Children, Labels: s.GoLabels,
+		Hooks: Hooks(r.options.Engines), Observe: r.observe,
+	}
 }
 
 // observe runs on the sampler's goroutine.
@@ -45,7 +48,9 @@ func (r *Recorder) observe(sample *stacks.Sample) (keep bool) {
 		r.options.Observe(sample)
 	}
 	for _, l := range r.leases {
-		l.view(sample.Stack)
+		if sample.PID == r.process.PID() {
+			l.view(sample.Stack)
+		}
 	}
 	return true
 }

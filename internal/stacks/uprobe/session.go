@@ -113,6 +113,9 @@ func explain(err error) error {
 // See takes in a sample, and reports whether it belongs in the CPU profile. One of the
 // time that a hit took does not.
 func (s *Session) See(sample *stacks.Sample) (keep bool) {
+	if sample.PID != s.process.PID() {
+		return true
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.recorded = s.recorded || len(sample.Branches) > 0
