@@ -40,9 +40,10 @@ struct {
 INLINE struct member *member_of(struct task_struct *task, u32 pid)
 {
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
-	if (!member && (READ(task->flags) & PF_EXITING))
-		return bpf_map_lookup_elem(&exiting, &pid);
-	return member;
+	if (member)
+		return member;
+	member = bpf_map_lookup_elem(&exiting, &pid);
+	return member && (READ(task->flags) & PF_EXITING) ? member : 0;
 }
 
 // Ids from branchd have the top bit set. Two CPUs may read the same time, but not for one pid.
