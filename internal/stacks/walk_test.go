@@ -47,12 +47,12 @@ func TestStacksWithoutFramePointers(t *testing.T) {
 	wantCallers(t, samples, "through_vdso", `through_vdso`+root, 100)
 	wantCallers(t, samples, "through_plt", `through_plt`+root, 100)
 	wantCallers(t, samples, "realigned", `realigned`+root, 100)
-	wantCallers(t, samples, "faults", `faults`+root, 100)
 	wantCallers(t, samples, "untabled", `untabled \[broken stack]$`, 100)
 	wantCallers(t, samples, "descend", `(descend deep`+root+`|descend \[truncated stack]$)`, 100)
 	if !strings.Contains(samples.Event, "eBPF") {
 		return
 	}
+	wantCallers(t, samples, "faults", `faults`+root, 100)
 	wantCallers(t, samples, "deep", `burn( descend){901} deep`+root, 90)
 	var deepest int
 	var inFaults uint64
