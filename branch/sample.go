@@ -10,8 +10,13 @@ type Samples struct {
 	// Period is the CPU time that one sample stands for.
 	Period time.Duration
 	// Lost is the number of samples that were dropped before they were read.
-	Lost   uint64
-	Stacks []Stack
+	Lost uint64
+	// Unsampled is CPU time that the kernel reported, but that neither Stacks nor Lost
+	// account for. It is 0 if chance explains the difference.
+	Unsampled time.Duration
+	// SystemKnown says that the stacks hold all system time, and tell it from user time.
+	SystemKnown bool
+	Stacks      []Stack
 	// Branches is empty unless there were branch records or probes.
 	Branches Branches
 	// Notes are one-line remarks for the user, such as what was missing and how to get it.
@@ -34,6 +39,23 @@ type Stack struct {
 	CPU   time.Duration
 }
 
+// InKernel reports whether the stack's time is system time.
+func (s *Stack) InKernel() bool { return len(s.Kernel) > 0 }
+
+// Marker returns TruncatedStack, BrokenStack or KernelFrame if that is the stack's root, and else "".
+func (s *Stack) Marker() string {
+	if len(s.Locations) == 0 {
+		return ""
+	}
+	if root := s.Locations[len(s.Locations)-1]; len(root.Frames) == 1 {
+		switch name := root.Frames[0].Function; name {
+		case TruncatedStack, BrokenStack, KernelFrame:
+			return name
+		}
+	}
+	return ""
+}
+
 // The names of frames that stand for no one function.
 const (
 	// TruncatedStack is the root of a stack that goes on beyond what could be read.
@@ -45,6 +67,7 @@ const (
 
 // A Task says who was running. The target chooses the names, so escape them before showing them.
 type Task struct {
+	// PID is 0 if a sum has added up the processes of this name.
 	PID             int
 	Process, Thread string
 	// Labels are Go's pprof labels, in the program's order. They are read only on request.

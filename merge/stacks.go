@@ -13,16 +13,24 @@ type stackSet struct {
 	stackIDs    map[string]int
 	locations   []*branch.Location
 	locationIDs map[string]int
+	kernelIDs   map[string]uint64
+	tasks       taskSet
 }
 
 func (s *stackSet) add(stacks []branch.Stack) {
 	if s.stackIDs == nil {
-		s.stackIDs, s.locationIDs = map[string]int{}, map[string]int{}
+		s.stackIDs, s.locationIDs, s.kernelIDs = map[string]int{}, map[string]int{}, map[string]uint64{}
 	}
 	ids := map[*branch.Location]int{}
+	tasks := s.tasks.admit(stacks)
 	var key []byte
 	for _, stack := range stacks {
-		key = key[:0]
+		task := tasks[stack.Task]
+		stack.Task = task.Task
+		key = binary.AppendUvarint(binary.AppendUvarint(key[:0], task.id), uint64(len(stack.Kernel)))
+		for _, name := range stack.Kernel {
+			key = binary.AppendUvarint(key, s.kernelID(name))
+		}
 		for i, location := range stack.Locations {
 			id, known := ids[location]
 			if !known {
@@ -40,6 +48,13 @@ func (s *stackSet) add(stacks []branch.Stack) {
 		s.stackIDs[string(key)] = len(s.stacks)
 		s.stacks = append(s.stacks, stack)
 	}
+}
+
+func (s *stackSet) kernelID(name string) uint64 {
+	if s.kernelIDs[name] == 0 {
+		s.kernelIDs[name] = uint64(len(s.kernelIDs) + 1)
+	}
+	return s.kernelIDs[name]
 }
 
 func (s *stackSet) locationID(l *branch.Location) int {

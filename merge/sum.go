@@ -36,6 +36,8 @@ const (
 // Add adds a profile, and takes ownership of it. Counts, times and watched times add
 // up where a file's hash matches, and its Identity or else its name. If names alone would
 // mislead, the sum names files by their identities. It is Whole if all its parts are.
+// Past a thousand tasks, those that later profiles bring lose their threads and labels,
+// then their pids, and then their names. Their time is kept.
 func (s *Sum) Add(p *branch.Profile) {
 	h := &s.head
 	h.Whole = p.Whole && (h.Whole || s.profiles == 0)
@@ -47,7 +49,9 @@ func (s *Sum) Add(p *branch.Profile) {
 	h.Altered = cmp.Or(h.Altered, p.Altered)
 	h.Samples.Period = max(h.Samples.Period, p.Samples.Period)
 	h.Samples.Lost = addCounts(h.Samples.Lost, p.Samples.Lost)
+	h.Samples.Unsampled += p.Samples.Unsampled
 	if p.Samples.Event != "" {
+		h.Samples.SystemKnown = p.Samples.SystemKnown && (h.Samples.SystemKnown || len(s.events.items) == 0)
 		s.events.add(p.Samples.Event)
 	}
 	// Only whether they differ matters.

@@ -101,7 +101,20 @@ func spreadCost(stored *profile.Profile, enclosing map[branch.Frame][]branch.Ste
 		for _, l := range s.Location {
 			length += stops[l]
 		}
-		bytes, longest = bytes+perStop*length, max(longest, length)
+		bytes, longest = bytes+perStop*length+textsCost(s), max(longest, length)
 	}
 	return bytes + perStopOfLongest*min(longest, sizeLimit)
+}
+
+// textsCost is that of a sample's labels and the kernel's names, which are looked up for each sample anew.
+func textsCost(s *profile.Sample) (bytes int64) {
+	for key, texts := range s.Label {
+		bytes += int64(len(key) + len(texts[0]))
+	}
+	for _, l := range s.Location {
+		if inKernel(l) {
+			bytes += int64(len(l.Line[0].Function.Name))
+		}
+	}
+	return bytes
 }

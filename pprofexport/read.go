@@ -1,7 +1,6 @@
 package pprofexport
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -85,7 +84,7 @@ func readTable(stored *profile.Profile, totals map[string]uint64, a *allowance) 
 	for _, written := range t.totals {
 		if totals[written.sampleType] != written.sum {
 			p.Files, p.Enclosing, p.Altered = nil, nil, "filtered, scaled or merged by pprof"
-			p.Samples.Branches = branch.Branches{}
+			p.Samples.Branches, p.Samples.Unsampled = branch.Branches{}, 0
 		}
 	}
 	return p, nil
@@ -97,49 +96,4 @@ func valueIndex(stored *profile.Profile, sampleType int) int {
 	return slices.IndexFunc(stored.SampleType, func(t *profile.ValueType) bool {
 		return t.Type == want.name && t.Unit == want.unit
 	})
-}
-
-func readStacks(stored *profile.Profile) ([]branch.Stack, error) {
-	count, cpu := valueIndex(stored, typeSamples), valueIndex(stored, typeCPU)
-	if cpu < 0 {
-		return nil, fmt.Errorf("the profile holds %.40q, not CPU time: read it with `go tool pprof`", stored.SampleType[0].Type)
-	}
-	var stacks []branch.Stack
-	locations := map[*profile.Location]*branch.Location{}
-	mappings := map[*profile.Mapping]*branch.Mapping{nil: nil}
-	for _, m := range stored.Mapping {
-		mappings[m] = &branch.Mapping{Start: m.Start, Limit: m.Limit, Offset: m.Offset, File: m.File, BuildID: m.BuildID}
-	}
-	for _, s := range stored.Sample {
-		stack := branch.Stack{CPU: time.Duration(s.Value[cpu])}
-		if count >= 0 {
-			stack.Count = uint64(s.Value[count])
-		}
-		stack.Locations = make([]*branch.Location, len(s.Location))
-		for i, l := range s.Location {
-			if locations[l] == nil {
-				locations[l] = &branch.Location{Mapping: mappings[l.Mapping], Address: l.Address, Frames: readFrames(l)}
-			}
-			stack.Locations[i] = locations[l]
-		}
-		stacks = append(stacks, stack)
-	}
-	return stacks, nil
-}
-
-func readFrames(l *profile.Location) []branch.Frame {
-	var frames []branch.Frame
-	for _, line := range l.Line {
-		frames = append(frames, frameOf(line))
-	}
-	return frames
-}
-
-func frameOf(line profile.Line) branch.Frame {
-	f := line.Function
-	frame := branch.Frame{Function: f.Name, File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine)}
-	if f.SystemName != f.Name {
-		frame.Symbol = f.SystemName
-	}
-	return frame
 }

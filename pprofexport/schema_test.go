@@ -82,7 +82,7 @@ func fullExample() *branch.Profile {
 				}},
 			}},
 		}},
-		Samples: branch.Samples{Event: "cpu-clock", Lost: 6, Branches: branch.Branches{
+		Samples: branch.Samples{Event: "cpu-clock", Lost: 6, Unsampled: 70, SystemKnown: true, Branches: branch.Branches{
 			Source: "Intel LBR", Records: 50, Duplicates: 1, Kernel: 2, Unresolved: 3, Impossible: 4,
 			Jumps:  []branch.Jump{{At: here, Text: "jne 0x60", Observed: seen, Leads: [2]branch.Step{step("false"), step("true")}}},
 			Calls:  []branch.IndirectCall{{At: here, Targets: []branch.CallTarget{{To: there, Count: 9, Mispredicts: 3}}}},

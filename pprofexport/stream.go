@@ -154,8 +154,12 @@ func (s *stream) location(mapping, address uint64, lines ...line) (id uint64) {
 	return s.locations
 }
 
-// A label is a pair of indexes of strings.
-type label struct{ key, value uint64 }
+// A label has the index of its key, and either that of a text or a number.
+type label struct{ key, text, number uint64 }
+
+func (s *stream) label(key, text string) label {
+	return label{key: s.intern(key), text: s.intern(text)}
+}
 
 // sample takes locations leaf first.
 func (s *stream) sample(locations []uint64, v values, labels ...label) {
@@ -169,7 +173,8 @@ func (s *stream) sample(locations []uint64, v values, labels ...label) {
 	for _, l := range labels {
 		inner := s.begin(wire.SampleLabel)
 		s.uint(wire.LabelKey, l.key)
-		s.uint(wire.LabelText, l.value)
+		s.uint(wire.LabelText, l.text)
+		s.uint(wire.LabelNumber, l.number)
 		s.end(inner)
 	}
 	s.end(start)

@@ -70,6 +70,8 @@ func (c *codec) table(t *table) {
 	list(c, 8, &p.Files, c.file)
 	c.enclosing(9, &p.Enclosing)
 	nested(c, 10, hasBranches(&p.Samples.Branches), func() { c.branches(&p.Samples.Branches) })
+	number(c, 12, &p.Samples.Unsampled)
+	flag(c, 13, &p.Samples.SystemKnown)
 }
 
 // notes are two lists: their whole texts, and their kinds, which early files lack.

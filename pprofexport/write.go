@@ -97,74 +97,12 @@ func writeMappings(s *stream, samples *branch.Samples) map[*branch.Mapping]uint6
 	return ids
 }
 
-// A stackWriter writes the sample types that hold CPU time.
-type stackWriter struct {
-	*stream
-	enclosing map[branch.Frame][]branch.Step
-	stepIDs   map[branch.Step]uint64
-	lineIDs   map[line]uint64
-}
-
-func writeStacks(s *stream, p *branch.Profile, mappingIDs map[*branch.Mapping]uint64) {
-	w := stackWriter{s, p.Enclosing, map[branch.Step]uint64{}, map[line]uint64{}}
-	type forms struct {
-		plain uint64
-		path  []uint64
-	}
-	written := map[*branch.Location]forms{}
-	var plain, path []uint64
-	for _, stack := range p.Samples.Stacks {
-		plain, path = plain[:0], path[:0]
-		for _, location := range stack.Locations {
-			f, known := written[location]
-			if !known {
-				f.plain = w.plainLocation(location, mappingIDs[location.Mapping])
-				if f.path = w.pathLocations(location); f.path == nil {
-					f.path = []uint64{f.plain}
-				}
-				written[location] = f
-			}
-			plain, path = append(plain, f.plain), append(path, f.path...)
-		}
-		v := values{typeSamples: stack.Count, typeCPU: uint64(stack.CPU)}
-		if slices.Equal(plain, path) {
-			v[typePath] = v[typeCPU]
-		} else {
-			s.sample(path, values{typePath: v[typeCPU]})
-		}
-		s.sample(plain, v)
-	}
-}
-
 func (s *stream) plainLocation(l *branch.Location, mapping uint64) uint64 {
 	lines := make([]line, len(l.Frames))
 	for i, frame := range l.Frames {
 		lines[i] = s.line(frame)
 	}
 	return s.location(mapping, l.Address, lines...)
-}
-
-// pathLocations returns l's frames with the outcomes between them, leaf first, or nil
-// if there are no outcomes. Each is a location, since pprof marks what shares one as inlined.
-func (w *stackWriter) pathLocations(l *branch.Location) []uint64 {
-	if !slices.ContainsFunc(l.Frames, func(f branch.Frame) bool { return len(w.enclosing[f]) > 0 }) {
-		return nil
-	}
-	var ids []uint64
-	for _, frame := range l.Frames {
-		for _, step := range slices.Backward(w.enclosing[frame]) {
-			if w.stepIDs[step] == 0 {
-				w.stepIDs[step] = writeStep(w.stream, step, w.intern(frame.File))
-			}
-			ids = append(ids, w.stepIDs[step])
-		}
-		at := w.line(frame)
-		if w.lineIDs[at] == 0 {
-			w.lineIDs[at] = w.location(0, 0, at)
-		}
-		ids = append(ids, w.lineIDs[at])
-	}
-	return ids
 }
 
 // writeStep writes an outcome's frame, such as "[if true] app/a.go:44:3", and returns its location.
@@ -184,7 +122,6 @@ func writeStep(s *stream, step branch.Step, path uint64) uint64 {
 // writeCounts writes the calls, branches, observations and values of a file. Zeros are in the table alone.
 func writeCounts(s *stream, file *branch.File) {
 	path := s.intern(cmp.Or(file.Path, file.Name))
-	evidenceKey, kindKey := s.intern("evidence"), s.intern("kind")
 	for i := range file.Functions {
 		f := &file.Functions[i]
 		var id uint64 // written on first use, so that what never ran takes no room
@@ -195,7 +132,7 @@ func writeCounts(s *stream, file *branch.File) {
 			return s.location(0, 0, line{id, number})
 		}
 		if f.Calls > 0 && !f.TopLevel {
-			s.sample([]uint64{at(f.Lines.First)}, values{typeCalls: f.Calls}, label{evidenceKey, s.intern(string(f.Evidence))})
+			s.sample([]uint64{at(f.Lines.First)}, values{typeCalls: f.Calls}, s.label("evidence", string(f.Evidence)))
 		}
 		for _, d := range f.Decisions {
 			var caller uint64
@@ -211,7 +148,7 @@ func writeCounts(s *stream, file *branch.File) {
 					if leaf == 0 {
 						leaf = writeStep(s, branch.Step{File: file.Name, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: o.Name}, path)
 					}
-					s.sample([]uint64{leaf, caller}, v, label{evidenceKey, s.intern(string(evidence))}, label{kindKey, s.intern(string(d.Kind))})
+					s.sample([]uint64{leaf, caller}, v, s.label("evidence", string(evidence)), s.label("kind", string(d.Kind)))
 				}
 				write(values{typeBranches: o.Count}, d.Evidence)
 				for _, observed := range d.Observed {
@@ -226,7 +163,7 @@ func writeCounts(s *stream, file *branch.File) {
 			for _, v := range append(slices.Clip(site.Values), branch.Value{Name: "(other)", Count: site.Other}) {
 				if v.Count > 0 {
 					leaf := writeStep(s, branch.Step{File: file.Name, Line: site.Line, Column: site.Column, Kind: site.Kind, Outcome: v.Name}, path)
-					s.sample([]uint64{leaf, at(site.Line)}, values{typeValues: v.Count}, label{kindKey, s.intern(string(site.Kind))})
+					s.sample([]uint64{leaf, at(site.Line)}, values{typeValues: v.Count}, s.label("kind", string(site.Kind)))
 				}
 			}
 		}
@@ -238,13 +175,7 @@ func writeCounts(s *stream, file *branch.File) {
 func remarks(p *branch.Profile) []string {
 	var lines []string
 	add := func(format string, args ...any) {
-		// pprof prints comments to the terminal as they are.
-		lines = append(lines, strings.Map(func(r rune) rune {
-			if !unicode.IsPrint(r) {
-				return unicode.ReplacementChar
-			}
-			return r
-		}, fmt.Sprintf(format, args...)))
+		lines = append(lines, printable(fmt.Sprintf(format, args...)))
 	}
 	if p.Target != "" {
 		add("Target: %s", p.Target)
@@ -266,4 +197,14 @@ func remarks(p *branch.Profile) []string {
 		add("Note: %s", note)
 	}
 	return lines
+}
+
+// printable is for comments and labels, which pprof prints to the terminal as they are.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }

@@ -38,8 +38,6 @@ func writeBranches(s *stream, b *branch.Branches, mappingIDs map[*branch.Mapping
 	}
 }
 
-func (w *jumpWriter) label(key, value string) label { return label{w.intern(key), w.intern(value)} }
-
 // at returns the id of an instruction's location, and writes that if it is new.
 func (w *jumpWriter) at(i branch.Instruction) uint64 {
 	if w.locationIDs[i.Location] == 0 {

@@ -179,12 +179,14 @@ func (s *Sampler) summarize() branch.Samples {
 		transport = "eBPF"
 	}
 	return branch.Samples{
-		Event:    fmt.Sprintf("%s (%s)", event, transport),
-		Period:   s.clock.interval,
-		Stacks:   s.systemTime(window),
-		Lost:     window.lost,
-		Branches: branch.Branches{Source: source},
-		Notes:    slices.Concat(s.notes, s.explainUnsampled(window), branchNotes),
+		Event:       fmt.Sprintf("%s (%s)", event, transport),
+		Period:      s.clock.interval,
+		Stacks:      s.systemTime(window),
+		Lost:        window.lost,
+		Unsampled:   s.unsampled(window),
+		SystemKnown: !s.clock.userOnly || s.threads != nil,
+		Branches:    branch.Branches{Source: source},
+		Notes:       slices.Concat(s.notes, s.explainUnsampled(window), branchNotes),
 	}
 }
 

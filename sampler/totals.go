@@ -134,8 +134,8 @@ func (s *Sampler) systemTime(window totals) []branch.Stack {
 	return []branch.Stack{{Locations: []*branch.Location{kernel}, Kernel: []string{branch.KernelFrame}, CPU: window.reported.System}}
 }
 
-// explainUnsampled says how much of a window's CPU time has no samples, beyond chance, and why.
-func (s *Sampler) explainUnsampled(window totals) branch.Notes {
+// unsampled is the part of a window's CPU time that has no samples, or 0 if chance explains it.
+func (s *Sampler) unsampled(window totals) time.Duration {
 	used, interval := window.reported.Total, s.clock.interval
 	unseen := used - time.Duration(window.samples+window.lost)*interval
 	if s.clock.userOnly {
@@ -143,6 +143,15 @@ func (s *Sampler) explainUnsampled(window totals) branch.Notes {
 	}
 	// A timer finds a process that runs now and then by chance, and the kernel parts user from system time so too.
 	chance := time.Duration(3.5 * math.Sqrt(float64(used)*float64(interval)))
+	if unseen < max(chance, used/20, noticeable/2) {
+		return 0
+	}
+	return unseen
+}
+
+// explainUnsampled says how much that is, and why.
+func (s *Sampler) explainUnsampled(window totals) branch.Notes {
+	used, unseen := window.reported.Total, s.unsampled(window)
 	grew := s.cpus.grew
 	if s.threads != nil { // its events have been opened again
 		s.cpus.grew = false
@@ -152,7 +161,7 @@ func (s *Sampler) explainUnsampled(window totals) branch.Notes {
 	switch {
 	case s.threads != nil && len(s.threads.missed) > 0:
 		return branch.Notes{branch.SamplesMissing.Notef("%d threads were not sampled: %v", len(s.threads.missed), s.threads.whyMissed)}
-	case unseen < max(chance, used/20, noticeable/2):
+	case unseen == 0:
 		return nil
 	case grew && s.threads == nil && s.inbox == nil:
 		why, remedy = "a CPU was plugged in after the command had started", "run it again"

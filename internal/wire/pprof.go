@@ -8,7 +8,7 @@ const (
 
 	ValueTypeName, ValueTypeUnit             = 1, 2
 	SampleLocation, SampleValue, SampleLabel = 1, 2, 3
-	LabelKey, LabelText                      = 1, 2
+	LabelKey, LabelText, LabelNumber         = 1, 2, 3
 
 	MappingID, MappingStart, MappingLimit, MappingOffset, MappingFile, MappingBuildID = 1, 2, 3, 4, 5, 6
 	MappingHasFunctions, MappingHasFiles, MappingHasLines, MappingHasInlined          = 7, 8, 9, 10
