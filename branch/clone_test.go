@@ -32,7 +32,7 @@ func fill(v reflect.Value, n int) {
 		fill(item, n)
 		v.SetMapIndex(key, item)
 	case reflect.Pointer:
-		if v.IsNil() || v.Type() == reflect.TypeFor[*Location]() { // which is replaced, never changed
+		if v.IsNil() || v.Type() == reflect.TypeFor[*Location]() || v.Type() == reflect.TypeFor[*Task]() { // which are replaced, never changed
 			v.Set(reflect.New(v.Type().Elem()))
 		}
 		fill(v.Elem(), n)
