@@ -24,6 +24,7 @@ const (
 	TimeEstimated    NoteCode = "time_estimated"
 	StacksIncomplete NoteCode = "stacks_incomplete"
 	NamesMissing     NoteCode = "names_missing"
+	Stripped         NoteCode = "stripped"
 	NamesUnchecked   NoteCode = "names_unchecked"
 	JITNamesMissing  NoteCode = "jit_names_missing"
 )

@@ -66,7 +66,7 @@ func (s *stackSet) locationID(l *branch.Location) int {
 	key := fmt.Appendf(nil, "%q %q", m.File, m.BuildID)
 	// Stacks that differ only within a line are one. Else each profile would bring new
 	// ones without end: a line has many addresses, and compiled JavaScript moves.
-	if len(l.Frames) == 0 {
+	if l.Unnamed() {
 		key = fmt.Appendf(key, " %x", l.Address-m.Start+m.Offset)
 	}
 	for _, f := range l.Frames {

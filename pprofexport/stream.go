@@ -88,7 +88,7 @@ func (s *stream) valueType(field, sampleType int) {
 	s.end(start)
 }
 
-func (s *stream) mapping(m *branch.Mapping) (id uint64) {
+func (s *stream) mapping(m *branch.Mapping, named bool) (id uint64) {
 	file, buildID := s.intern(m.File), s.intern(m.BuildID)
 	s.mappings++
 	start := s.begin(wire.ProfileMapping)
@@ -98,9 +98,10 @@ func (s *stream) mapping(m *branch.Mapping) (id uint64) {
 	s.uint(wire.MappingOffset, m.Offset)
 	s.uint(wire.MappingFile, file)
 	s.uint(wire.MappingBuildID, buildID)
-	// These keep pprof from looking for the binary.
-	for _, field := range [...]int{wire.MappingHasFunctions, wire.MappingHasFiles, wire.MappingHasLines, wire.MappingHasInlined} {
-		s.uint(field, 1)
+	if named { // which keeps pprof from looking for the binary
+		for _, field := range [...]int{wire.MappingHasFunctions, wire.MappingHasFiles, wire.MappingHasLines, wire.MappingHasInlined} {
+			s.uint(field, 1)
+		}
 	}
 	s.end(start)
 	return s.mappings

@@ -69,7 +69,14 @@ func writeHead(s *stream, p *branch.Profile) {
 func writeMappings(s *stream, samples *branch.Samples) map[*branch.Mapping]uint64 {
 	ids := map[*branch.Mapping]uint64{nil: 0}
 	var mappings []*branch.Mapping
+	// pprof may name a stripped file from a copy. It then names all of the mapping anew, and would lose inlined frames.
+	unnamed, hasLines := map[string]bool{}, map[string]bool{}
 	note := func(location *branch.Location) {
+		if m := location.Mapping; m != nil && location.Unnamed() {
+			unnamed[m.File] = unnamed[m.File] || len(location.Frames) > 0 || m.BuildID != ""
+		} else if m != nil && location.Frames[0].Line > 0 {
+			hasLines[m.File] = true
+		}
 		if _, known := ids[location.Mapping]; !known {
 			ids[location.Mapping] = 0
 			mappings = append(mappings, location.Mapping)
@@ -90,7 +97,7 @@ func writeMappings(s *stream, samples *branch.Samples) map[*branch.Mapping]uint6
 	written := map[branch.Mapping]uint64{}
 	for _, m := range mappings {
 		if written[*m] == 0 {
-			written[*m] = s.mapping(m)
+			written[*m] = s.mapping(m, !unnamed[m.File] || hasLines[m.File])
 		}
 		ids[m] = written[*m]
 	}

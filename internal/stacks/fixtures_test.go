@@ -54,6 +54,7 @@ func fixture(t *testing.T, name string) string {
 		"target":    {"gcc", "-g", "-pthread", "-no-pie", "-o", path, "testdata/target.c", "-ldl"},
 		"frames":    {"gcc", "-O2", "-fomit-frame-pointer", "-fno-builtin", "-pthread", "-o", path, "testdata/frames.c"},
 		"cgo":       {"go", "build", "-o", path, "./testdata/cgo"},
+		"names":     {"gcc", "-O2", "-g", "-Wl,--build-id", "-o", path, "testdata/names.c"},
 		"plugin.so": {"gcc", "-s", "-shared", "-fPIC", "-o", path, "testdata/plugin.c"},
 	}[name]
 	if out, err := exec.Command(testenv.NeedProgram(t, build[0]), build[1:]...).CombinedOutput(); err != nil {

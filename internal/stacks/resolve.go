@@ -120,6 +120,9 @@ func (c *files) name(f *file) (err error) {
 	for i, p := range f.places {
 		p.frames, p.mapping.exported.BuildID = frames[i], f.symbols.BuildID()
 	}
+	if f != c.vdso {
+		addStandIns(f)
+	}
 	return err
 }
 

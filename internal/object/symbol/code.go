@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -33,8 +35,8 @@ type Code struct {
 // concurrent use. It indexes native code on first need, so keep one for each file.
 type CodeReader struct {
 	file *File
-	// Each index is sorted by start, and nil until it is read.
-	symbols, unwound []extent
+	// symbols is sorted by start, and nil until it is read.
+	symbols []extent
 }
 
 type extent struct {
@@ -46,7 +48,7 @@ type extent struct {
 func (f *File) CodeReader() *CodeReader { return &CodeReader{file: f} }
 
 // FunctionAt reads the function that holds an offset. Its bounds come from Go's own
-// table, or else the symbol tables, or else .eh_frame, which stripping leaves.
+// table, or else the symbol tables, or else the unwind tables, which stripping leaves.
 func (r *CodeReader) FunctionAt(offset process.FileOffset) (Code, error) {
 	address, ok := r.file.AddressOf(offset)
 	if !ok {
@@ -78,22 +80,42 @@ func (r *CodeReader) find(address object.Address) (extent, bool) {
 			return extent{address - object.Address(pc), fn.size}, true
 		}
 	}
-	if fn, ok := r.search(&r.symbols, symbolExtents, address); ok {
+	if fn, ok := r.findSymbol(address); ok {
 		return fn, true
 	}
-	return r.search(&r.unwound, unwindExtents, address)
+	fn, ok := f.unwindTable().FunctionAt(address)
+	return extent{fn.Start, fn.Size}, ok
 }
 
-// search looks in an index, which it reads first if need be.
-func (r *CodeReader) search(index *[]extent, read func(*object.File) []extent, address object.Address) (extent, bool) {
-	if *index == nil {
+func (f *File) unwindTable() *unwind.Table {
+	if f.unwound == nil {
+		f.unwound = unwind.Open(f.File)
+	}
+	return f.unwound
+}
+
+// FunctionStarts gives the start of the function at each offset by the unwind tables, or 0.
+func (f *File) FunctionStarts(offsets []process.FileOffset) []object.Address {
+	starts, began := make([]object.Address, len(offsets)), time.Now()
+	for i, offset := range offsets {
+		if address, ok := f.AddressOf(offset); ok && time.Since(began) < resolveTime {
+			if fn, ok := f.unwindTable().FunctionAt(address); ok {
+				starts[i] = fn.Start
+			}
+		}
+	}
+	return starts
+}
+
+func (r *CodeReader) findSymbol(address object.Address) (extent, bool) {
+	if r.symbols == nil {
 		r.file.Limit.Allow(resolveTime)
-		all := read(r.file.File)
+		all := symbolExtents(r.file.File)
 		r.file.Trim()
 		slices.SortFunc(all, func(a, b extent) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.size, b.size)) })
-		*index = append([]extent{}, slices.Compact(all)...)
+		r.symbols = append([]extent{}, slices.Compact(all)...)
 	}
-	all := *index
+	all := r.symbols
 	i := sort.Search(len(all), func(i int) bool { return all[i].start > address }) - 1
 	if i < 0 || uint64(address-all[i].start) >= all[i].size {
 		return extent{}, false

@@ -13,6 +13,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -32,8 +33,9 @@ type Frame struct {
 // A File is an executable or a library. It is not safe for concurrent use.
 type File struct {
 	*object.File
-	golang *goTable // nil if there is none
-	goErr  error
+	golang  *goTable // nil if there is none
+	goErr   error
+	unwound *unwind.Table // nil until it is needed
 }
 
 // Open reads a file's headers. The reader must stay open while the File is used.
