@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ func (b *bench) stock() {
 	b.prepareStock()
 	fmt.Println("\n| Root / the program's user | Samples | Complete stacks | CPU time, of the kernel's | Largest gap to perf in the hottest 10, in points | In standard errors |\n|---|---|---|---|---|---|")
 	for _, program := range stockPrograms {
-		if strings.Contains(program.name, *stockOnly) {
+		if regexp.MustCompile(*stockOnly).MatchString(program.name) {
 			b.do(section{run: func(b *bench) { b.checkStock(program) }})
 		}
 	}
@@ -36,22 +37,29 @@ func (b *bench) checkStock(program stockProgram) {
 		return []string{b.branchd, "attach", pid, "-F", strconv.Itoa(hz), "-d", length.String(), "-o", b.path(file)}
 	}
 	root := attach("stock/root.pb.gz")
-	watchers := []*exec.Cmd{exec.Command(root[0], root[1:]...), b.asOwner(attach("stock/owner.pb.gz")...),
-		exec.Command("perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "--call-graph", "dwarf,32768", "-m", "32M",
-			"-F", strconv.Itoa(hz-20), "-p", strings.Join(family(pid), ","), "-o", b.path("perf.data"), "sleep", fmt.Sprint(length.Seconds()))}
+	watchers := []*exec.Cmd{exec.Command(root[0], root[1:]...), b.asOwner(attach("stock/owner.pb.gz")...)}
+	perf := exec.Command("perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "--call-graph", "dwarf,65528", "-m", "64M",
+		"-k", "CLOCK_REALTIME", "-F", strconv.Itoa(hz-20), "-p", strings.Join(family(pid), ","), "-o", b.path("perf.data"))
 	used := watchUsage(pid, func() {
-		for _, watcher := range watchers {
-			b.start(watcher)
-		}
-		for _, watcher := range watchers {
-			must(0, watcher.Wait())
-		}
+		during(perf, func() {
+			time.Sleep(2 * time.Second)
+			for _, watcher := range watchers {
+				b.start(watcher)
+			}
+			for _, watcher := range watchers {
+				must(0, watcher.Wait())
+			}
+		})
 	})
-	peer := perfStacks(b.path("perf.data"))
-	userOnly := slices.DeleteFunc(slices.Clone(peer), func(stack []codePlace) bool { return strings.HasPrefix(stack[0].file, "[kernel") })
+	peer := perfSamples(b.path("perf.data"))
+	userOnly := slices.DeleteFunc(slices.Clone(peer), func(s perfSample) bool { return strings.HasPrefix(s.stack[0].file, "[kernel") })
 	r, o := judge(b.path("stock/root.pb.gz"), peer, used), judge(b.path("stock/owner.pb.gz"), userOnly, used)
-	fmt.Printf("| %s | %.0f / %.0f | %.1f%% / %.1f%% | %.2f / %.2f | %.1f / %.1f | %.1f / %.1f |\n", program.name,
-		r.samples, o.samples, r.complete, o.complete, r.cpu, o.cpu, r.gap, o.gap, r.errors, o.errors)
+	fmt.Printf("| %s | %.0f / %.0f | %.1f%% / %.1f%% | %.2f / %.2f |", program.name, r.samples, o.samples, r.complete, o.complete, r.cpu, o.cpu)
+	if beyondPerf[program.name] {
+		fmt.Println(" | |")
+		return
+	}
+	fmt.Printf(" %.1f / %.1f | %.1f / %.1f |\n", r.gap, o.gap, r.errors, o.errors)
 }
 
 // family lists a process and its descendants.
@@ -65,13 +73,13 @@ func family(pid string) []string {
 }
 
 // watchUsage returns the CPU time, as the kernel counts it, that a family had used by any moment of a call.
-func watchUsage(pid string, during func()) func(time.Time) time.Duration {
+func watchUsage(pid string, work func()) func(time.Time) time.Duration {
 	var (
 		moments []time.Time
 		used    []time.Duration
 		done    = make(chan struct{})
 	)
-	go func() { during(); close(done) }()
+	go func() { work(); close(done) }()
 	for {
 		var ticks int
 		for _, member := range family(pid) {
@@ -99,25 +107,33 @@ type codePlace struct {
 	offset uint64
 }
 
-func perfStacks(data string) (stacks [][]codePlace) {
-	text := must(exec.Command("perf", "script", "--no-inline", "--max-stack", "1024", "-F", "ip,dso", "-i", data).Output())
-	for sample := range strings.SplitSeq(string(text), "\n\n") {
-		var stack []codePlace
-		for line := range strings.Lines(sample) {
-			if fields := strings.Fields(line); len(fields) == 2 {
-				stack = append(stack, codePlace{strings.Trim(fields[1], "()"), must(strconv.ParseUint(fields[0], 16, 64))})
+type perfSample struct {
+	at    time.Time
+	stack []codePlace
+}
+
+func perfSamples(data string) (samples []perfSample) {
+	text := must(exec.Command("perf", "script", "--no-inline", "--max-stack", "1024", "-F", "time,ip,dso", "-i", data).Output())
+	for lines := range strings.SplitSeq(string(text), "\n\n") {
+		var s perfSample
+		for line := range strings.Lines(lines) {
+			switch fields := strings.Fields(line); len(fields) {
+			case 1:
+				s.at = time.UnixMicro(int64(1e6 * must(strconv.ParseFloat(strings.TrimSuffix(fields[0], ":"), 64))))
+			case 2:
+				s.stack = append(s.stack, codePlace{strings.Trim(fields[1], "()"), must(strconv.ParseUint(fields[0], 16, 64))})
 			}
 		}
-		if len(stack) > 0 {
-			stacks = append(stacks, stack)
+		if len(s.stack) > 0 {
+			samples = append(samples, s)
 		}
 	}
-	return stacks
+	return samples
 }
 
 type verdict struct{ samples, complete, cpu, gap, errors float64 }
 
-func judge(path string, peer [][]codePlace, used func(time.Time) time.Duration) (v verdict) {
+func judge(path string, peer []perfSample, used func(time.Time) time.Duration) (v verdict) {
 	p := must(profile.ParseData(must(os.ReadFile(path))))
 	count, cpu := must(p.SampleIndexByName("samples")), must(p.SampleIndexByName("cpu"))
 	ours, names := map[string]float64{}, functionsByPlace{}
@@ -132,8 +148,10 @@ func judge(path string, peer [][]codePlace, used func(time.Time) time.Duration) 
 		}
 	}
 	start := time.Unix(0, p.TimeNanos)
-	v.complete, v.cpu = 100*v.complete/v.samples, v.cpu/float64(used(start.Add(time.Duration(p.DurationNanos)))-used(start))
+	end := start.Add(time.Duration(p.DurationNanos))
+	v.complete, v.cpu = 100*v.complete/v.samples, v.cpu/float64(used(end)-used(start))
 
+	peer = slices.DeleteFunc(slices.Clone(peer), func(s perfSample) bool { return s.at.Before(start) || s.at.After(end) })
 	theirs, total := names.count(peer), float64(len(peer))
 	// A function on nearly every stack says little, and perf misses the roots of some.
 	hottest := slices.SortedFunc(maps.Keys(ours), func(a, b string) int { return cmp.Compare(ours[b], ours[a]) })
@@ -176,12 +194,12 @@ func (names functionsByPlace) learn(stack []*profile.Location) map[string]bool {
 }
 
 // count gives the number of stacks that each function is on.
-func (names functionsByPlace) count(stacks [][]codePlace) map[string]float64 {
+func (names functionsByPlace) count(samples []perfSample) map[string]float64 {
 	const reach = 64
 	counts := map[string]float64{}
-	for _, stack := range stacks {
+	for _, s := range samples {
 		seen := map[string]bool{"": true}
-		for _, at := range stack {
+		for _, at := range s.stack {
 			var function string
 			for distance := uint64(0); distance < reach && function == ""; distance++ {
 				function = cmp.Or(names[at.file][at.offset-distance], names[at.file][at.offset+distance])

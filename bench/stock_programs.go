@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-var stockOnly = flag.String("stock", "", "check only the stock programs whose names hold this, and list their hottest functions")
+var stockOnly = flag.String("stock", "", "check only the stock programs whose names match this, and list their hottest functions")
 
 // A stockProgram starts, with its load, and returns the process to attach to. They need Debian's
 // nginx-light, wrk, postgresql, redis-server, python3, xz-utils, sqlite3, ripgrep, g++ and zlib1g-dev.
@@ -48,6 +48,9 @@ var stockPrograms = []stockProgram{
 	{"Go calling zlib", func(b *bench) *exec.Cmd { return b.startStock("./zlib", "large") }},
 	{"threads of 1 ms", func(b *bench) *exec.Cmd { return b.startStock("./threads") }},
 }
+
+// perf's stacks do not lead from C back into Go, and it misses threads that are shorter than a period.
+var beyondPerf = map[string]bool{"Go calling zlib": true, "threads of 1 ms": true}
 
 const owner = 65534
 

@@ -21,8 +21,8 @@ const (
 	changeBits = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 
 	topBytes = 64
-	// ordinarySample is the size of a sample with a stack of common depth, and no copy of it.
-	ordinarySample, maxStackCopy = 768, 32 << 10
+	// ordinarySample is the size of a sample with a stack of common depth, and no copy of it. A record holds 64 KiB.
+	ordinarySample, maxStackCopy = 768, 62 << 10
 )
 
 // An event is an open perf event.

@@ -37,7 +37,7 @@ type ringKind struct {
 const samplePages, changePages, branchPages = 64, 32, 16
 
 // Where more may be locked, a ring of samples grows, up to a size for each and one for all.
-const maxSamplePages, maxPagesInAll = 512, 8192
+const maxSamplePages, maxPagesInAll = 1024, 8192
 
 // changeRingPages is the size of a ring that carries only changes. Each process has one for
 // each CPU, so those that last get less as CPUs grow many. A full one only causes a Gap.
@@ -65,10 +65,10 @@ func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 	for {
 		rings, err := openRingsOn(cpus, kind)
 		for _, r := range rings {
-			// As much as lets the ring hold a second of samples, or half of that if it can wake its reader.
+			// As much as lets the ring hold a second of samples, or a quarter of that if it can wake its reader.
 			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
 			if !s.Continuous {
-				share *= 2
+				share *= 4
 			}
 			r.stackCopy = uint32(min(max(share-ordinarySample, topBytes), maxStackCopy) &^ 7)
 		}

@@ -2,7 +2,9 @@ package stacks
 
 import (
 	"bytes"
+	"encoding/hex"
 	"math"
+	"regexp"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
@@ -84,6 +86,9 @@ func (c *files) ruleAt(m *Mapping, at process.Address) (rule unwind.Rule, until 
 // restoreRT is what a signal handler returns to, in musl and wherever no table marks it.
 var restoreRT = []byte{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05} // mov $15, %rax; syscall
 
+// afterClone is where glibc's table has a hole: syscall; test %rax, %rax; jl error; je child; ret.
+var afterClone = regexp.MustCompile(`0f054885c07c..7401c3`)
+
 func (r *fileRules) lookUp(address object.Address) heldRule {
 	if r.golang.Text <= address && address < r.golang.TextEnd {
 		return heldRule{unwind.FramePointer, uint32(r.golang.TextEnd - address)}
@@ -111,7 +116,10 @@ func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Ad
 		stretches = append(stretches, stretch{unwind.Frameless, object.Address(s.Addr), object.Address(s.Addr + s.Size)})
 	}
 	before := address - object.Address(len(restoreRT))
-	code, _ := r.symbols.LoadedAt(before).Slice(0, 2*reach).ReadAll(2 * reach) // else it is no trampoline
+	code, _ := r.symbols.LoadedAt(before).Slice(0, 2*reach).ReadAll(2 * reach) // else it is neither of these
+	if at := afterClone.FindStringIndex(hex.EncodeToString(code)); at != nil && at[0]%2 == 0 {
+		stretches = append(stretches, stretch{unwind.Rule{Kind: unwind.Clone}, before + object.Address(at[0]/2), before + object.Address(at[1]/2)})
+	}
 	if i := bytes.Index(code, restoreRT); i >= 0 {
 		// A return address is looked up a byte early.
 		start := before + object.Address(i)

@@ -87,10 +87,13 @@ func (w *walk) step() sampler.WalkEnd {
 	r := &w.Rest.Registers
 	rule, inGo := w.rule()
 	w.missedAt = 0
+	if rule.Kind == unwind.Clone && r[unwind.AX] != 0 {
+		rule = unwind.Frameless
+	}
 	switch {
 	case rule.Kind == unwind.NoRule || rule.Base >= unwind.Registers:
 		return sampler.Broken
-	case rule.Kind == unwind.Outermost, inGo && r[unwind.BP] == 0:
+	case rule.Kind == unwind.Outermost, rule.Kind == unwind.Clone, inGo && r[unwind.BP] == 0:
 		return sampler.Whole
 	case rule.Kind == unwind.Signal:
 		return w.leaveSignalFrame()

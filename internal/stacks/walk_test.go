@@ -114,6 +114,11 @@ func TestShortThreadsAndChildren(t *testing.T) {
 	if strings.Contains(samples.Event, "eBPF") {
 		wantTime(t, samples, "short_thread", 400)
 		wantTime(t, samples, "short_child", 400)
+		for _, stack := range samples.Stacks {
+			if slices.Contains(stack.Kernel, "kernel_clone") && !slices.Contains(names(stack), "main") {
+				t.Fatalf("the stack that starts a thread or a child is %q", names(stack))
+			}
+		}
 	}
 }
 

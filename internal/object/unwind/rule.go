@@ -12,6 +12,7 @@ type Register uint8
 
 // The registers that rules speak of. There are Registers in all.
 const (
+	AX Register = 0
 	BX Register = 3
 	BP Register = 6
 	SP Register = 7
@@ -33,6 +34,8 @@ const (
 	Signal
 	// Outermost has no caller.
 	Outermost
+	// Clone is the code just after that system call. It is Outermost in the new thread, where AX is 0, and else Frameless.
+	Clone
 )
 
 // A Rule finds the caller of a frame. The canonical frame address, or CFA, is the caller's SP.
