@@ -17,7 +17,6 @@ func (f *feed) describe(s *branch.Samples) error {
 		return f.whyEmpty()
 	}
 	s.Lost += f.reader.Lost
-	nameKernel(s)
 	if unnamed, unmapped, all := countUnnamed(s); unnamed+unmapped > 0 {
 		text := branch.NamesMissing.Notef("%d of %d samples have no name", unnamed+unmapped, all)
 		if unmapped > 0 {
@@ -30,6 +29,7 @@ func (f *feed) describe(s *branch.Samples) error {
 	if i := slices.IndexFunc(f.roles, func(r *role) bool { return r.stacks }); i >= 0 {
 		chosen := f.roles[i]
 		s.Event = f.names(func(r *role) bool { return r.stacks }) + " (perf record)"
+		s.SystemKnown = chosen.User && chosen.Kernel
 		switch chosen.measure {
 		case cycles:
 			s.Notes = append(s.Notes, f.describeSpeeds()...)
@@ -111,14 +111,6 @@ func (f *feed) names(wanted func(*role) bool) string {
 		names = append(names[:most], fmt.Sprintf("%d more events", more))
 	}
 	return strings.Join(names, ", ")
-}
-
-func nameKernel(s *branch.Samples) {
-	for _, stack := range s.Stacks {
-		if leaf := stack.Locations[0]; leaf.Mapping == nil && leaf.Address == uint64(kernelStack[0]) {
-			*leaf = branch.Location{Frames: []branch.Frame{{Function: "[kernel]"}}}
-		}
-	}
 }
 
 // countUnnamed counts the samples whose own address has no name: in a file, and in none.

@@ -5,13 +5,9 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/internal/perfimport/perfdata"
-	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/sampler"
 )
-
-// kernelStack stands for a sample in the kernel that has no user stack.
-var kernelStack = []process.Address{1 << 63}
 
 // A feed passes a recording's records on to a replay, and keeps what notes are made of.
 type feed struct {
@@ -108,8 +104,8 @@ func (f *feed) Sample(s *perfdata.Sample) {
 	switch {
 	case r.stacks:
 		weight = stacks.Weight{Unit: pmuOf(r.Event), Amount: f.weigh(r, s)}
-		if s.InKernel && (len(s.Stack) == 0 || t.loading) {
-			s.Stack = kernelStack
+		if t.loading {
+			s.Stack = nil
 		}
 	case r.measure == mispredictions:
 		if s.Trigger = sampler.ByMisses; s.InKernel {

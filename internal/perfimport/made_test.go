@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
 	"github.com/branchd/branchd/internal/report/autofdo"
@@ -88,6 +90,30 @@ func TestBranchRecordsReachTheProfileAndLLVM(t *testing.T) {
 		if !regexp.MustCompile(`(?s)^main:.* 2: 400\n 3: 400\n 4: 100\n 5: 400\n 6: 400\n`).Match(lines) {
 			t.Errorf("llvm-profgen made\n%s\nof\n%s", lines, &text)
 		}
+	}
+}
+
+func TestSystemTimeAndNamesAreAsInALiveProfile(t *testing.T) {
+	m := perftest.Cycles(0)
+	m.Attr.Bits &^= unix.PerfBitExcludeKernel
+	name := func(time uint64, thread int, text string) {
+		m.Change(unix.PERF_RECORD_COMM, 0, time, perftest.Words(perftest.Pair(7, thread)), []byte((text + "\x00\x00\x00\x00\x00\x00\x00\x00")[:8]))
+	}
+	name(1, 7, "server")
+	name(2, 8, "worker")
+	m.Change(unix.PERF_RECORD_FORK, 0, 3, perftest.Words(perftest.Pair(9, 7), perftest.Pair(9, 7), 3))
+	m.Sample(9, 4, 0x1000, 2e6)
+	m.Add(unix.PERF_RECORD_SAMPLE, unix.PERF_RECORD_MISC_KERNEL, perftest.Words(0xffffffff81000000, perftest.Pair(7, 8), 5, 2e6))
+	got := importFile(t, perftest.Write(t, "perf.data", m.File()), "").Samples
+	if len(got.Stacks) != 2 || !got.SystemKnown {
+		t.Fatalf("got %+v", got)
+	}
+	if s := got.Stacks[0]; s.InKernel() || !reflect.DeepEqual(s.Task, &branch.Task{PID: 9, Process: "server", Thread: "server"}) {
+		t.Errorf("the child has %+v of %+v", s, s.Task)
+	}
+	if s := got.Stacks[1]; !slices.Equal(s.Kernel, []string{branch.KernelFrame}) || s.Marker() != branch.KernelFrame || s.Locations[0].Address != 0 ||
+		!reflect.DeepEqual(s.Task, &branch.Task{PID: 7, Process: "server", Thread: "worker"}) {
+		t.Errorf("the worker has %+v of %+v", s, s.Task)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,6 +114,29 @@ func shop(samples branch.Samples, files ...branch.File) *branch.Profile {
 	return p
 }
 
+// tree is a server with workers and short children, much of whose time is in the kernel.
+func tree() *branch.Profile {
+	s := branch.Samples{Event: "cpu-clock (eBPF)", Period: 10 * time.Millisecond, SystemKnown: true, Unsampled: 2500 * time.Millisecond}
+	add := func(task branch.Task, samples uint64, user, kernel string) {
+		var frames []branch.Frame
+		for name := range strings.SplitSeq(user, ";") {
+			frames = append(frames, branch.Frame{Function: name})
+		}
+		stack := stackOf(samples, frames...)
+		stack.Task, stack.Kernel = &task, strings.Fields(kernel)
+		s.Stacks = append(s.Stacks, stack)
+	}
+	add(branch.Task{PID: 13, Process: "server", Thread: "server"}, 300, "main;serve;writev", "copy_from_user tcp_sendmsg do_syscall_64")
+	add(branch.Task{PID: 14, Process: "server", Thread: "server"}, 200, "main;serve;writev", "tcp_sendmsg do_syscall_64")
+	add(branch.Task{PID: 14, Process: "server", Thread: "parser"}, 150, "main;serve;parse", "")
+	add(branch.Task{PID: 14, Process: "server", Thread: "parser"}, 100, branch.TruncatedStack+";parse;parse", "")
+	add(branch.Task{PID: 15, Process: "a\x1b[2J<b>", Thread: "\u202e"}, 50, branch.BrokenStack+";jitted", "")
+	for pid := range 20 {
+		add(branch.Task{PID: 100 + pid, Process: "convert", Thread: "convert"}, 10, branch.KernelFrame, "do_exit")
+	}
+	return shop(s)
+}
+
 func partial(file branch.File) branch.File {
 	for i := range file.Functions {
 		f := &file.Functions[i]
@@ -136,6 +160,7 @@ func examples(t testing.TB) map[string]*branch.Profile {
 		"window":      shop(shopSamples(), shopFile(t)),
 		"whole":       whole,
 		"partial":     troubled,
+		"tree":        tree(),
 		"no-counters": shop(shopSamples()),
 		"idle":        shop(branch.Samples{Event: "cpu-clock (eBPF)", Period: 10 * time.Millisecond}),
 		"no-samples":  shop(branch.Samples{}, shopFile(t)),

@@ -15,7 +15,7 @@ type sampledLine struct {
 	File     string        `json:"file"`
 	Line     int           `json:"line"`
 	CPU      time.Duration `json:"cpu_ns"`
-	// Self leaves out the time of its callees.
+	// Self leaves out the time of its callees, but not that of its own system calls and faults.
 	Self time.Duration `json:"self_ns"`
 
 	start functionStart

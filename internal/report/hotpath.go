@@ -124,9 +124,13 @@ func (r *router) visitsAt(location *branch.Location) []visit {
 	return visits
 }
 
-// stopsOf returns a stack root first. Recursion is cut out, so that its levels add up.
+// stopsOf returns the user's frames, root first. Recursion is cut out, so that its levels add up.
+// A marker is left out, as it would join stacks that have no caller in common.
 func (r *router) stopsOf(stack branch.Stack) []int32 {
 	stops := r.route[:0]
+	if stack.Marker() != "" {
+		stack.Locations = stack.Locations[:len(stack.Locations)-1]
+	}
 	for _, location := range slices.Backward(stack.Locations) {
 		for _, v := range r.visitsAt(location) {
 			if len(stops) == 0 && !v.counted && len(r.p.Enclosing) > 0 {

@@ -24,6 +24,11 @@ type jsonHead struct {
 	Samples     uint64       `json:"samples"`
 	LostSamples uint64       `json:"lost_samples"`
 	CPU         int64        `json:"cpu_ns"`
+	User        *int64       `json:"user_ns,omitempty"`
+	System      *int64       `json:"system_ns,omitempty"`
+	Unsampled   int64        `json:"unsampled_ns,omitempty"`
+	Truncated   uint64       `json:"truncated_samples,omitempty"`
+	Broken      uint64       `json:"broken_samples,omitempty"`
 	Records     *jsonRecords `json:"branch_records,omitempty"`
 	Coverage    struct {
 		Lines     jsonTally `json:"lines"`
@@ -130,6 +135,9 @@ func JSON(w io.Writer, p *branch.Profile, o Options) error {
 	}
 	out := &jsonWriter{Writer: bufio.NewWriter(w)}
 	out.write(bytes.TrimSuffix(out.encode(headOf(p)), []byte("}")))
+	if processes := processesOf(p); processes != nil {
+		writeList(out, "processes", slices.Values(processes), func(j jsonProcess) jsonProcess { return j })
+	}
 	writeList(out, "skipped", slices.Values(p.Skipped), func(f branch.SkippedFile) jsonSkipped { return jsonSkipped{f.Name, f.Reason} })
 	writeList(out, "files", slices.Values(p.Files), func(f branch.File) jsonFile {
 		return jsonFile{f.Name, f.Path, f.Hash, int64(f.Watched), f.Bound}
@@ -174,11 +182,15 @@ func NeedIntact(p *branch.Profile) error {
 }
 
 func headOf(p *branch.Profile) jsonHead {
-	samples, cpu := sampled(p)
+	u := usageOf(p)
 	h := jsonHead{
 		Version: 1, Target: p.Target, Start: p.Start.UTC(), Duration: int64(p.Duration), Whole: p.Whole,
-		Event: p.Samples.Event, Samples: samples, LostSamples: p.Samples.Lost, CPU: int64(cpu),
+		Event: p.Samples.Event, Samples: u.samples, LostSamples: p.Samples.Lost, CPU: int64(u.cpu),
+		Unsampled: int64(p.Samples.Unsampled), Truncated: u.truncated, Broken: u.broken,
 		Notes: p.Notes.Lines(), TypedNotes: []jsonNote{},
+	}
+	if p.Samples.SystemKnown {
+		h.User, h.System = new(int64(u.cpu-u.system)), new(int64(u.system))
 	}
 	for _, note := range p.Notes {
 		h.TypedNotes = append(h.TypedNotes, jsonNote(note))

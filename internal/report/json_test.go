@@ -25,7 +25,7 @@ func asJSON(t *testing.T, p *branch.Profile) (out string, parsed parsedJSON) {
 }
 
 func TestGoldenJSON(t *testing.T) {
-	for _, name := range []string{"window", "partial", "idle"} {
+	for _, name := range []string{"window", "partial", "idle", "tree"} {
 		out, _ := asJSON(t, examples(t)[name])
 		golden(t, name+".json", out)
 	}

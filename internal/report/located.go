@@ -135,7 +135,7 @@ func hottestJumps(p *branch.Profile) (jumps []located) {
 func machineTime(p *branch.Profile) map[string]time.Duration {
 	self := map[string]time.Duration{}
 	for _, stack := range p.Samples.Stacks {
-		if len(stack.Locations) > 0 {
+		if len(stack.Locations) > 0 && !stack.InKernel() {
 			self[outermost(branch.Instruction{Location: stack.Locations[0]}).Function] += stack.CPU
 		}
 	}

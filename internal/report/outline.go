@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -18,6 +19,10 @@ type Outline struct {
 	Unseen  string        `json:"unseen"`
 	Remarks []string      `json:"remarks"`
 	Period  time.Duration `json:"period_ns"`
+	// Usage says what kind of time the samples show and what they lack, in those words too.
+	Usage string `json:"usage"`
+	// Processes is empty unless there are several.
+	Processes []outlineProcess `json:"processes"`
 
 	Stops []outlineStop `json:"stops"`
 	// Tree holds the stacks in preorder, with three numbers for each node: its depth
@@ -30,8 +35,21 @@ type Outline struct {
 	HotLines []*sampledLine `json:"hot_lines"`
 }
 
+type outlineProcess struct {
+	Name   string        `json:"name"`
+	PIDs   string        `json:"pids"`
+	CPU    time.Duration `json:"cpu_ns"`
+	System time.Duration `json:"system_ns"`
+}
+
+// A layer is a kind of frame that is none of the user's code.
+type layer string
+
+const inKernel, ofProcess layer = "kernel", "process"
+
 type outlineStop struct {
 	Function string `json:"function"`
+	Layer    layer  `json:"layer,omitempty"`
 	// Where is the function's start, as text.
 	Where string `json:"where"`
 	// File is an index of the profile's Files, or -1 if the stop is in none or may be in several.
@@ -51,6 +69,8 @@ type outlineTime struct {
 	Stop int           `json:"stop"`
 	CPU  time.Duration `json:"cpu_ns"`
 	Self time.Duration `json:"self_ns,omitempty"`
+	// System is the part of Self that was spent in the kernel.
+	System time.Duration `json:"system_ns,omitempty"`
 }
 
 // An outliner numbers the stops of an Outline.
@@ -59,6 +79,7 @@ type outliner struct {
 	view    *view
 	files   map[string]int
 	numbers map[stop]int
+	layered map[outlineStop]int32
 	// counted holds the functions, as frames without a Line, that have counters.
 	counted map[branch.Frame]bool
 }
@@ -68,8 +89,8 @@ func OutlineOf(p *branch.Profile) *Outline {
 	const pathSteps, hottest = 14, 8
 	v := newView(p, newPage(0, false))
 	o := outliner{
-		Outline: &Outline{Root: v.root, Absence: absence(p), Unseen: v.spellUnseen(totalCoverage(p)), Remarks: v.remarks(), Period: p.Samples.Period},
-		view:    v, files: sampledFiles(p), numbers: map[stop]int{}, counted: map[branch.Frame]bool{},
+		Outline: &Outline{Root: v.root, Absence: absence(p), Unseen: v.spellUnseen(totalCoverage(p)), Remarks: v.remarks(), Period: p.Samples.Period, Usage: strings.Join(v.spellUsage(), " ")},
+		view:    v, files: sampledFiles(p), numbers: map[stop]int{}, layered: map[outlineStop]int32{}, counted: map[branch.Frame]bool{},
 	}
 	for frame := range p.Enclosing {
 		frame.Line = 0
@@ -78,14 +99,17 @@ func OutlineOf(p *branch.Profile) *Outline {
 	for _, f := range p.Skipped {
 		o.Remarks = append(o.Remarks, explainSkip(p, f))
 	}
+	for _, s := range busiestProcesses(p, hottest) {
+		o.Processes = append(o.Processes, outlineProcess{Escape(s.process), s.spellPIDs(), s.cpu, s.system})
+	}
 	o.plant(p)
 	for _, s := range abridgePath(hotPath(p), pathSteps) {
 		o.HotPath = append(o.HotPath, outlineTime{Stop: o.number(s.function, s.step), CPU: s.cpu})
 	}
 	functions := sampledFunctions(p)
 	for _, f := range first(functions, hottest) {
-		if f.self > 0 {
-			o.Hottest = append(o.Hottest, outlineTime{o.number(f.first, branch.Step{}), f.total, f.self})
+		if f.own() > 0 {
+			o.Hottest = append(o.Hottest, outlineTime{o.number(f.first, branch.Step{}), f.total, f.own(), f.system})
 		}
 	}
 	o.timeFunctions(p, functions)
@@ -130,6 +154,9 @@ func (o *outliner) number(function branch.Frame, step branch.Step) int {
 	if file, known := o.files[function.File]; known {
 		described.File = file
 	}
+	if function.Function == branch.KernelFrame {
+		described.Layer = inKernel
+	}
 	if s.isOutcome() {
 		described.Where = o.view.at(step.File, step.Line)
 		described.Line, described.Column, described.Kind, described.Outcome = step.Line, step.Column, step.Kind, step.Outcome
@@ -137,6 +164,26 @@ func (o *outliner) number(function branch.Frame, step branch.Step) int {
 	o.numbers[s] = len(o.Stops)
 	o.Stops = append(o.Stops, described)
 	return o.numbers[s]
+}
+
+func (o *outliner) numberIn(l layer, name string) int32 {
+	described := outlineStop{Function: name, Layer: l, Where: string(l), File: -1}
+	n, known := o.layered[described]
+	if !known {
+		n = int32(len(o.Stops))
+		o.layered[described], o.Stops = n, append(o.Stops, described)
+	}
+	return n
+}
+
+// kernelStops returns a stack's frames in the kernel, root first.
+func (o *outliner) kernelStops(stack *branch.Stack) (stops []int32) {
+	for _, name := range slices.Backward(stack.Kernel) {
+		if name != stack.Marker() || len(stack.Kernel) > 1 { // else the root has said it
+			stops = append(stops, o.numberIn(inKernel, name))
+		}
+	}
+	return stops
 }
 
 // plant fills in the Tree. Once the stacks are sorted, each shares with the one before it
@@ -148,8 +195,12 @@ func (o *outliner) plant(p *branch.Profile) {
 	}
 	stopsAt := map[*branch.Location][]int32{}
 	var paths []path
+	programs := countNamed(sharesOf(p, byName))
 	for _, stack := range p.Samples.Stacks {
 		var stops []int32
+		if who := ownerOf(&stack); programs > 1 && !who.standsIn() {
+			stops = append(stops, o.numberIn(ofProcess, Escape(who.process)))
+		}
 		for _, location := range slices.Backward(stack.Locations) {
 			if stopsAt[location] == nil {
 				for _, frame := range slices.Backward(frames(location)) {
@@ -163,7 +214,7 @@ func (o *outliner) plant(p *branch.Profile) {
 		if len(stops) == 0 {
 			stops = []int32{int32(o.number(frames(&branch.Location{})[0], branch.Step{}))}
 		}
-		paths = append(paths, path{stops, stack.CPU})
+		paths = append(paths, path{append(stops, o.kernelStops(&stack)...), stack.CPU})
 	}
 	slices.SortFunc(paths, func(a, b path) int { return slices.Compare(a.stops, b.stops) })
 	var before []int32

@@ -24,6 +24,9 @@ type SummaryOptions struct {
 // screenLines is the most lines that a summary takes.
 const screenLines = 30
 
+// fewestRanked is the samples that a ranking needs to be worth the room of counts.
+const fewestRanked = 20
+
 // A part is a table of the summary, and how many rows it gets.
 type part struct {
 	draw func(v *view, rows int)
@@ -42,12 +45,18 @@ func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
 		parts = []part{{(*view).hottestFunctions, 8}, {(*view).hotPath, 8}, {jumps, 8}}
 	case !p.Whole:
 		parts = []part{{(*view).hottestFunctions, 4}, {(*view).hotPath, 7}, {decisions, 5}}
-	case v.samples >= 20: // fewer rank nothing
+	case v.samples >= fewestRanked:
 		parts = []part{{(*view).hottestFunctions, 3}, {decisions, 3}}
 	default:
 		parts = []part{{decisions, 3}}
 	}
 	parts = append(parts, part{(*view).mispredicted, 4}, part{(*view).misses, 4}, part{(*view).values, 3})
+	switch several := countNamed(sharesOf(p, byProcess)) > 1; {
+	case several && (len(p.Files) == 0 || v.samples >= fewestRanked):
+		parts = slices.Insert(parts, 0, part{(*view).processes, 5})
+	case len(p.Files) == 0 && v.system >= v.cpu/4:
+		parts = append(parts, part{(*view).hottestInKernel, 3})
+	}
 	notes := v.briefRemarks()
 	draw := func(v *view, parts []part) {
 		v.headline()

@@ -29,8 +29,8 @@ const usualRows = 20
 func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	p = o.Filter.narrow(p)
 	v := newView(p, newPage(cmp.Or(o.Width, 100), o.Color))
-	functions := v.sampledFunctions(o.Filter)
-	if o.Filter.Active() && len(p.Files)+len(p.Skipped)+len(functions)+len(v.jumps) == 0 {
+	functions, kernel := v.matching(sampledFunctions(p), o.Filter), v.matching(kernelFunctions(p), o.Filter)
+	if o.Filter.Active() && len(p.Files)+len(p.Skipped)+len(functions)+len(kernel)+len(v.jumps) == 0 {
 		return errNoMatch
 	}
 	listed := cmp.Or(o.Rows, usualRows)
@@ -49,8 +49,14 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	if p.Whole {
 		v.coverageBars(totalCoverage(p))
 	}
+	if !o.Filter.Active() {
+		v.processes(max(half, 2))
+		v.threads(half)
+	}
 	v.functionTimes(first(functions, listed))
 	v.more(len(functions) - listed)
+	v.kernelTimes(first(kernel, half))
+	v.more(len(kernel) - half)
 	if !o.Filter.Active() {
 		v.hotPath(max(listed, usualRows))
 	}
@@ -114,7 +120,7 @@ func (v *view) functionPaths(n int) {
 	}
 	self := map[start]time.Duration{}
 	for _, f := range sampledFunctions(v.p) {
-		self[start{f.first.File, f.first.StartLine}] += f.self
+		self[start{f.first.File, f.first.StartLine}] += f.own()
 	}
 	var hot []locatedFunction
 	for f := range eachFunction(v.p) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -15,9 +14,8 @@ import (
 // A view writes the parts that the summary and the text report share.
 type view struct {
 	*page
-	p       *branch.Profile
-	samples uint64
-	cpu     time.Duration
+	p *branch.Profile
+	usage
 	// root is the folder that all counted files' names begin with. It is not shown.
 	root   string
 	byPath map[string]*branch.File
@@ -29,7 +27,7 @@ type view struct {
 
 func newView(p *branch.Profile, g *page) *view {
 	v := &view{page: g, p: p, byPath: map[string]*branch.File{}, hottest: hottestDecisions(p), jumps: hottestJumps(p), sites: hottestSites(p)}
-	v.samples, v.cpu = sampled(p)
+	v.usage = usageOf(p)
 	for i := range p.Files {
 		file := &p.Files[i]
 		v.byPath[file.Path] = file
@@ -146,23 +144,37 @@ func (v *view) headline() {
 	} else {
 		v.emit(v.paint(strong, target) + ": " + facts)
 	}
+	// They share a line if they all fit.
+	usage := v.spellUsage()
+	if line := strings.Join(usage, " "); line != "" && textWidth(line) <= v.width {
+		usage = []string{line}
+	}
+	for _, line := range usage {
+		v.paragraph(plain, line)
+	}
 	v.gap = true
 }
 
-func (v *view) hottestFunctions(n int) { v.functionTimes(first(v.sampledFunctions(Filter{}), n)) }
+func (v *view) hottestFunctions(n int) {
+	v.functionTimes(first(v.matching(sampledFunctions(v.p), Filter{}), n))
+}
 
-// sampledFunctions returns those with time of their own, or all that a filter asks for.
-func (v *view) sampledFunctions(filter Filter) []*sampledFunction {
+// matching returns the functions with time of their own, or all that a filter asks for.
+func (v *view) matching(functions []*sampledFunction, filter Filter) []*sampledFunction {
 	takes := filter.frames(v.p)
-	return only(sampledFunctions(v.p), func(f *sampledFunction) bool { return takes(f.first) && (f.self > 0 || filter.Active()) })
+	return only(functions, func(f *sampledFunction) bool { return takes(f.first) && (f.own() > 0 || filter.Active()) })
 }
 
 func (v *view) functionTimes(functions []*sampledFunction) {
 	var rows [][]string
 	for _, f := range functions {
-		rows = append(rows, []string{percent(f.self, v.cpu), percent(f.total, v.cpu), shortName(f.first.Function), v.startOf(f.first)})
+		var system string
+		if f.system > 0 {
+			system = percent(f.system, v.cpu)
+		}
+		rows = append(rows, []string{percent(f.self, v.cpu), system, percent(f.total, v.cpu), shortName(f.first.Function), v.startOf(f.first)})
 	}
-	v.table([]column{{" self", figure, plain}, {"total", figure, plain}, {"Hottest functions", prose, plain}, {"", place, faint}}, rows)
+	v.table(withoutEmpty([]column{{" self", figure, plain}, {"system", figure, plain}, {"total", figure, plain}, {"Hottest functions", prose, plain}, {"", place, faint}}, rows), rows)
 }
 
 func (v *view) hotPath(n int) {

@@ -92,12 +92,12 @@ func (q *queue) add(window *source) {
 	}
 	q.latest, q.counts = window, slices.Grow(q.counts, len(window.samples))
 	var values []uint64
-	columns := window.timeColumns()
+	scales := window.timeScales()
 	for _, s := range window.samples {
 		values = s.values(values)
 		var cpu uint64
-		for _, column := range columns {
-			cpu = max(cpu, values[column])
+		for column, scale := range scales {
+			cpu = max(cpu, values[column]*scale)
 		}
 		if cpu > 0 {
 			q.stacks = append(q.stacks, timed{s, cpu})

@@ -129,6 +129,46 @@ func TestScrapesFitAndAddUp(t *testing.T) {
 	}
 }
 
+func TestNoTaskBecomesALabel(t *testing.T) {
+	p, stack := busyWindow(0, 1, 0, 5), stackIn("write", "a.c")
+	for pid := range 1000 {
+		stack.Kernel = []string{"vfs_write"}[:pid%2]
+		stack.Task = &branch.Task{PID: pid + 1, Process: fmt.Sprint("caf\xe9", pid), Thread: fmt.Sprint(pid), Labels: []branch.Label{{Key: "evidence", Value: fmt.Sprint(pid)}}}
+		p.Samples.Stacks = append(p.Samples.Stacks, stack)
+	}
+	var got []string
+	for _, s := range taken(t, portable(t, p)).Sample {
+		got = append(got, fmt.Sprintf("%.9s %v %v %v", s.Location[0].Line[0].Function.Name, s.Value[:4], s.Label, s.NumLabel))
+	}
+	want := []string{
+		"[if true] [0 0 0 1] map[evidence:[exact]] map[]", "[if false [0 0 0 1] map[evidence:[exact]] map[]",
+		"write [1000 500000000 500000000 0] map[] map[]", "vfs_write [0 500000000 500000000 0] map[] map[]",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestSamplesInTheKernelNeverWait(t *testing.T) {
+	p := busyWindow(0, 0, MaxSamples+1, 5)
+	for i := range p.Samples.Stacks {
+		p.Samples.Stacks[i].Kernel = []string{"vfs_write"}
+	}
+	var b Backlog
+	b.Add(portable(t, p))
+	data, err := b.Take()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var samples, cpu int64
+	for _, s := range taken(t, data).Sample {
+		samples, cpu = samples+s.Value[0], cpu+s.Value[1]
+	}
+	if samples != MaxSamples+1 || cpu != samples*1e6 || !b.Empty() {
+		t.Errorf("got %d samples and %d ns; nothing waits: %v", samples, cpu, b.Empty())
+	}
+}
+
 // described lists each sample with all that it refers to.
 func described(t *testing.T, profiles ...Profile) (samples []string) {
 	for _, data := range profiles {

@@ -1,7 +1,6 @@
 package encoded
 
 import (
-	"bytes"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -245,16 +244,24 @@ func (p Profile) Split(mostBytes int) (parts []Profile) {
 	return parts
 }
 
-// timeColumns lists the sample types that hold CPU time.
-func (s *source) timeColumns() (columns []int) {
-	column := 0
+// timeScales has, for each sample type, the CPU time in a unit of it: 0 if it is not of
+// stacks. Samples count too, as those of a stack in the kernel stand apart from its time.
+func (s *source) timeScales() (scales []uint64) {
 	for f := range wire.Fields(s.head) {
-		if f.Number == wire.ProfileSampleType {
-			if bytes.Equal(s.entries[textKind][wire.Value(f.Content, wire.ValueTypeUnit)], []byte("nanoseconds")) {
-				columns = append(columns, column)
-			}
-			column++
+		if f.Number != wire.ProfileSampleType {
+			continue
+		}
+		spells := func(field int, text string) bool {
+			return string(s.entries[textKind][wire.Value(f.Content, field)]) == text
+		}
+		switch {
+		case spells(wire.ValueTypeUnit, "nanoseconds"):
+			scales = append(scales, 1)
+		case spells(wire.ValueTypeName, "samples"):
+			scales = append(scales, max(wire.Value(s.head, wire.ProfilePeriod), 1))
+		default:
+			scales = append(scales, 0)
 		}
 	}
-	return columns
+	return scales
 }

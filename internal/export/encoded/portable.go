@@ -22,14 +22,15 @@ const (
 // for the comments, the table of decisions among them; refuses a profile for one string
 // that is not UTF-8; and leaves a frame without a name out of its flame graphs.
 func (p Profile) Portable() Profile {
-	// Each label multiplies the series, and this one is in the frame's name too.
-	const needless = "kind"
+	// Each label multiplies the store's series. Only this one has few values, whatever the
+	// target does: pids, names and Go's labels have no bound, and "kind" is in the frame's name.
+	const kept = "evidence"
 	var keys [][]byte // that label's key field, for each string that spells it
 	names := namer{profile: p}
 	for f := range wire.Fields(p) {
 		switch f.Number {
 		case wire.ProfileString:
-			if string(f.Content) == needless {
+			if string(f.Content) == kept {
 				keys = append(keys, wire.AppendValue(nil, wire.LabelKey, names.strings))
 			}
 			names.strings++
@@ -39,6 +40,7 @@ func (p Profile) Portable() Profile {
 	}
 	result := make([]byte, 0, len(p))
 	var scratch []byte
+	var unlabelled sampleSet
 	for f := range wire.Fields(p) {
 		switch {
 		case f.Number == wire.ProfileComment:
@@ -47,8 +49,11 @@ func (p Profile) Portable() Profile {
 		case f.Number == wire.ProfileString:
 			result = wire.AppendBytes(result, wire.ProfileString, validText(f.Content))
 		case f.Number == wire.ProfileSample:
-			scratch = appendWithoutLabel(scratch[:0], f.Content, keys)
-			result = wire.AppendBytes(result, wire.ProfileSample, scratch)
+			if scratch = appendWithLabel(scratch[:0], f.Content, keys); wire.Count(scratch, wire.SampleLabel) == 0 {
+				unlabelled.add(scratch)
+			} else {
+				result = wire.AppendBytes(result, wire.ProfileSample, scratch)
+			}
 		case f.Number == wire.ProfileLocation && wire.Count(f.Content, wire.LocationLine) == 0:
 			line := wire.AppendValue(nil, wire.LineFunction, names.functionAt(f.Content))
 			scratch = wire.AppendBytes(append(scratch[:0], f.Content...), wire.LocationLine, line)
@@ -57,16 +62,56 @@ func (p Profile) Portable() Profile {
 			result = append(result, f.Whole...)
 		}
 	}
-	return append(result, names.tail...)
+	return append(unlabelled.appendTo(result), names.tail...)
 }
 
-func appendWithoutLabel(b, sample []byte, keys [][]byte) []byte {
+// appendWithLabel copies a sample, and of its labels those with one of some keys.
+func appendWithLabel(b, sample []byte, keys [][]byte) []byte {
 	for part := range wire.Fields(sample) {
-		if part.Number != wire.SampleLabel || !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.HasPrefix(part.Content, key) }) {
+		if part.Number != wire.SampleLabel || slices.ContainsFunc(keys, func(key []byte) bool { return bytes.HasPrefix(part.Content, key) }) {
 			b = append(b, part.Whole...)
 		}
 	}
 	return b
+}
+
+// A sampleSet adds up samples of equal stacks, such as those of a thousand processes. The zero set is empty.
+type sampleSet struct {
+	// places has the index of each list of locations, as it is encoded.
+	places    map[string]int
+	locations []string
+	values    [][]uint64
+}
+
+func (s *sampleSet) add(sample []byte) {
+	var locations []byte
+	for f := range wire.Fields(sample) {
+		if f.Number == wire.SampleLocation {
+			locations = append(locations, f.Whole...)
+		}
+	}
+	values := wire.Values(nil, sample, wire.SampleValue)
+	if at, known := s.places[string(locations)]; known {
+		for i, value := range values {
+			s.values[at][i] += value
+		}
+		return
+	}
+	if s.places == nil {
+		s.places = map[string]int{}
+	}
+	key := string(locations)
+	s.places[key] = len(s.values)
+	s.locations, s.values = append(s.locations, key), append(s.values, values)
+}
+
+func (s *sampleSet) appendTo(profile []byte) []byte {
+	var sample []byte
+	for i, values := range s.values {
+		sample = wire.AppendPacked(append(sample[:0], s.locations[i]...), wire.SampleValue, values)
+		profile = wire.AppendBytes(profile, wire.ProfileSample, sample)
+	}
+	return profile
 }
 
 // validText spells each stray byte as in \xff, so that names that differ stay apart.

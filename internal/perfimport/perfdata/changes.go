@@ -1,6 +1,8 @@
 package perfdata
 
 import (
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/perfrecord"
@@ -48,12 +50,21 @@ func (r *Reader) saw(pid, thread int) {
 	r.threads[pid][thread] = true
 }
 
+// setName keeps no new thread's once there are too many. A name is as long as the kernel allows.
+func (r *Reader) setName(thread int, name string) {
+	const longest = 64
+	if _, known := r.names[thread]; known || len(r.names) < maxProcesses {
+		r.names[thread] = strings.Clone(name[:min(len(name), longest)])
+	}
+}
+
 func (r *Reader) named(pid, thread int, name string, execed bool) {
 	if execed {
 		delete(r.threads, pid)
 		r.handler.Exec(pid)
 	}
 	r.saw(pid, thread)
+	r.setName(thread, name)
 	if thread == pid {
 		r.handler.Name(pid, name)
 	}
@@ -63,6 +74,9 @@ func (r *Reader) forked(parent, pid, thread int, listed bool) {
 	if pid != parent && pid == thread && !listed {
 		delete(r.threads, pid)
 		r.handler.Fork(parent, pid)
+	}
+	if !listed {
+		r.setName(thread, r.names[parent])
 	}
 	r.saw(pid, thread)
 }

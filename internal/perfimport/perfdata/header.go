@@ -45,7 +45,7 @@ var refusedFeatures = map[uint64]error{
 func Open(input io.Reader, whole func(io.Reader) (*io.SectionReader, error)) (*Reader, error) {
 	r := &Reader{
 		in: bufio.NewReaderSize(input, bufferSize), end: -1,
-		BuildIDs: map[string][]string{}, byID: map[uint64]*Event{}, threads: map[int]map[int]bool{},
+		BuildIDs: map[string][]string{}, byID: map[uint64]*Event{}, threads: map[int]map[int]bool{}, names: map[int]string{},
 	}
 	head, err := r.in.Peek(pipeHeaderSize)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -35,14 +35,14 @@ type Handler interface {
 
 // A Sample is one overflow of an event. Its Time is by perf's clock, and its Stack is
 // empty if it was taken outside the process's own code, and has no call chain.
+// InKernel is also set for a hypervisor and for a guest. Kernel is empty, as a
+// recording has no names for those addresses.
 type Sample struct {
 	sampler.Sample
 	Event  *Event
 	Thread int
 	// Period is the number of events that it stands for.
 	Period uint64
-	// InKernel is also set for a hypervisor and for a guest.
-	InKernel bool
 }
 
 // A Mapping is executable memory.
@@ -77,6 +77,7 @@ type Reader struct {
 	handler     Handler
 	queue       queue
 	threads     map[int]map[int]bool // the live ones that are known, by pid
+	names       map[int]string       // by thread. They outlast it, as its last samples follow its end
 	first, last uint64               // the times of samples
 	losses      struct{ rings, totals, hardware uint64 }
 }

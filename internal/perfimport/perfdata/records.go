@@ -132,7 +132,10 @@ func (r *Reader) decode(kind uint32, misc uint16, body []byte) error {
 	if s.Time != 0 {
 		r.first, r.last = min(cmp.Or(r.first, s.Time), s.Time), max(r.last, s.Time)
 	}
-	r.queue.add(s.Time, 8*cap(s.Stack)+8*cap(s.Top)+24*cap(s.Branches), func() { r.handler.Sample(s) })
+	r.queue.add(s.Time, 8*cap(s.Stack)+8*cap(s.Top)+24*cap(s.Branches), func() {
+		s.ProcessName, s.ThreadName = r.names[s.PID], r.names[s.Thread]
+		r.handler.Sample(s)
+	})
 	return nil
 }
 

@@ -11,8 +11,8 @@ import (
 func (e *Event) decodeSample(misc uint16, f *fields) *Sample {
 	var raw perfrecord.Sample
 	raw.Read(&e.layout, f)
-	s := &Sample{Event: e, Thread: raw.Thread, Period: e.Period, InKernel: !perfrecord.InUser(misc)}
-	s.PID, s.Time, s.Stack = raw.PID, raw.Time, raw.Chain
+	s := &Sample{Event: e, Thread: raw.Thread, Period: e.Period}
+	s.PID, s.Time, s.Stack, s.InKernel = raw.PID, raw.Time, raw.Chain, !perfrecord.InUser(misc)
 	if e.layout.Has(unix.PERF_SAMPLE_PERIOD) {
 		s.Period = raw.Period
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/report"
@@ -37,6 +38,7 @@ func readReports(b *browser) {
 		{"markup", testMarkup}, {"policy", testPolicy}, {"little to show", testLittleToShow}, {"large", testLarge},
 		{"upper bounds", testUpperBounds}, {"bounds by function", testBoundsByFunction}, {"shared links", testSharedLinks},
 		{"stray links", testStrayLinks}, {"hottest lines", testHottestLines}, {"native source", testNativeSource},
+		{"processes", testProcesses},
 	} {
 		b.run(c.name, func(t *testing.T) { c.test(t, b) })
 	}
@@ -91,6 +93,24 @@ func testFlameGraph(_ *testing.T, b *browser) {
 	b.sees(".frame", "total 88%", "price 65%", "total")
 	b.click(".flame label:nth-of-type(2) input")
 	b.sees(".frame", "serve 100%", "total 88%")
+}
+
+func testProcesses(t *testing.T, b *browser) {
+	p := shop(cart(t, "cart.js"))
+	p.Samples.SystemKnown = true
+	p.Samples.Stacks = append(p.Samples.Stacks, branch.Stack{
+		Count: 3000, CPU: 30 * time.Second, Task: &branch.Task{PID: 13, Process: "<b>\x1bgzip"}, Kernel: []string{"vfs_write"},
+		Locations: []*branch.Location{{Frames: []branch.Frame{{Function: "write"}}}},
+	})
+	for i := range p.Samples.Stacks[1:] {
+		p.Samples.Stacks[i].Task = &branch.Task{PID: 12, Process: "shop"}
+	}
+	b.open(page(t, p, report.Options{}), "")
+	b.sees(".sheet", "25% user time, 75% system time.", "Processes", `<b>\x1bgzip pid 13 75% in the kernel 75%`, "shop pid 12")
+	b.tabTo("gzip")
+	b.press("Enter")
+	b.sees(".frame.process", `<b>\x1bgzip 75%`)
+	b.sees(".frame.kernel", "vfs_write 75%")
 }
 
 func testDecisions(_ *testing.T, b *browser) {

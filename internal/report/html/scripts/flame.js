@@ -19,6 +19,7 @@ const narrowest = 2;
 const mostFrames = 3000;
 // A taller graph starts without the outcomes that tell little.
 const comfortableDepth = 30;
+const layers = [['kernel', 'Kernel'], ['process', 'Process']];
 const outcomeChoices = /** @type {const} */ (['all', 'telling', 'none']);
 /** @type {Partial<Shape>[]} What brings back the frames that a shape leaves out, the mildest change first. */
 const unshapings = [{ trim: false }, { fold: false }, { outcomes: 'all' }];
@@ -76,7 +77,8 @@ export class FlameView {
     const key = (/** @type {string} */ kind, /** @type {string} */ name) => h('span', h(`i.swatch.${kind}`), name);
     const tools = h('div.tools', this.#search, counted && this.#outcomes, h('label', this.#fold, 'Fold recursion'),
       counted && h('label', this.#trim, 'Start at counted code'), this.#reset, this.#found, this.#reveal,
-      h('span.legend', key('hot', 'Hot path'), counted && [key('counted', 'Counted'), key('outcome', 'Outcome'), key('other', 'Other')]));
+      h('span.legend', key('hot', 'Hot path'), counted && [key('counted', 'Counted'), key('outcome', 'Outcome'), key('other', 'Other')],
+        layers.filter(([layer]) => model.stops.some((stop) => stop.layer === layer)).map(([layer, name]) => key(layer, name))));
     this.element = h(counted ? 'section.flame' : 'section.flame.uncounted', tools, this.#scroller, this.#status);
 
     this.#graph.addEventListener('keydown', (event) => this.#press(event));
@@ -215,7 +217,7 @@ export class FlameView {
     const room = (pixels - 10) / characterWidth;
     const name = stop.outcome ? stop.name : unqualified(stop.name, room);
     const spare = room - name.length - (stop.way ? stop.way.length + 2 : 0);
-    const frame = h(`div.frame.${stop.outcome ? 'outcome' : stop.counted ? 'counted' : 'other'}`,
+    const frame = h(`div.frame.${stop.outcome ? 'outcome' : stop.counted ? 'counted' : stop.layer ?? 'other'}`,
       room > 3 && h('span.clip', stop.way && h('b', stop.way), name), (spare > 5 || room > 40) && h('small', share));
     frame.classList.toggle('hot', node.hot);
     frame.classList.toggle('above', node.depth < zoom.depth);

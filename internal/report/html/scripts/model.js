@@ -42,6 +42,7 @@ import { shortName } from './format.js';
  * @property {number} line
  * @property {File} [source]
  * @property {boolean} [counted]
+ * @property {string} [layer] `kernel` or `process`, unless it is the user's code.
  * @property {number} [column]
  * @property {string} [kind]
  * @property {string} [outcome]

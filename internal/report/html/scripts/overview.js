@@ -31,7 +31,7 @@ export function overview(model) {
   for (const ranking of rankingCards(model)) if (ranking) sides[Number(height(sides[1]) < height(sides[0]))].push(ranking);
   const stacks = sides.filter((cards) => cards.length);
   const element = set(h('section.overview', h('div.sheet',
-    h('div', heading(report.target ?? 'Profile'), h('p.faint', facts.filter(Boolean).join(' · '))),
+    h('div', heading(report.target ?? 'Profile'), h('p.faint', facts.filter(Boolean).join(' · ')), outline.usage && h('p.faint', outline.usage)),
     tiles(model), remarks(model), h('div.cards', stacks.map((cards) => h('div.stack', cards))))), { tabindex: -1 });
   return { element, show: () => element.focus({ preventScroll: true }) };
 }
@@ -120,6 +120,7 @@ const all = (items, href) => link('a', href, items.length > 1 ? `All ${grouped(i
 
 /** @param {Model} model */
 function timeCards({ report, outline, stops }) {
+  const part = (/** @type {number} */ time) => h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns));
   /**
    * @param {Stop} stop
    * @param {number} time
@@ -130,14 +131,17 @@ function timeCards({ report, outline, stops }) {
     const where = line ? atLine(stop, line) : stop.where;
     const what = [stop.way && clipped('span.tag.way', stop.way), stop.outcome ? clipped('code', stop.name) : tail('code', stop.name, stop.function), tail('span.where', baseName(where), where)];
     const href = stop.source ? sourceAddress(stop.source, line ?? stop.line, stop.column) : address('flame', { q: stop.function });
-    return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also,
-      h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns)));
+    return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also, part(time));
   };
+  const inKernel = (time = 0) => (time >= report.cpu_ns / 100 ? `${percent(time, report.cpu_ns)} in the kernel` : '');
   return [
+    card('Processes', undefined, undefined, (outline.processes ?? []).map(({ name, pids, cpu_ns, system_ns }) =>
+      link('a.entry', address('flame', { zoom: stops.find((stop) => stop.layer === 'process' && stop.function === name)?.function }),
+        h('span.what', clipped('code', name), h('span.where', pids)), h('span.figure.faint', inKernel(system_ns)), part(cpu_ns)))),
     card('Hot path', 'The way that most time goes, from caller to callee.', link('a', '#flame', 'Flame graph →'),
       (outline.hot_path ?? []).map((step) => row(stops[step.stop], step.cpu_ns))),
     card('Hottest functions', 'By their own share of the CPU time, each at its hottest line.', undefined,
-      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', `${percent(f.cpu_ns, report.cpu_ns)} with callees`), stops[f.stop].hot_line))),
+      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', [inKernel(f.system_ns), `${percent(f.cpu_ns, report.cpu_ns)} with callees`].filter(Boolean).join(', ')), stops[f.stop].hot_line))),
   ];
 }
 

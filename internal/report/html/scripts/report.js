@@ -80,10 +80,12 @@
  * @property {string} unseen
  * @property {string[]} [remarks]
  * @property {number} period_ns
+ * @property {string} usage
+ * @property {{name: string, pids: string, cpu_ns: number, system_ns: number}[]} [processes]
  * @property {({function: string, where: string, file: number, counted?: boolean, line: number, cpu_ns?: number, hot_line?: number} & Partial<Step>)[]} [stops]
  * @property {number[]} [tree]
  * @property {{stop: number, cpu_ns: number}[]} [hot_path]
- * @property {{stop: number, cpu_ns: number, self_ns: number}[]} [hottest]
+ * @property {{stop: number, cpu_ns: number, self_ns: number, system_ns?: number}[]} [hottest]
  * @property {(Frame & {cpu_ns: number, self_ns: number})[]} [hot_lines]
  */
 
