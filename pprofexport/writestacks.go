@@ -92,7 +92,7 @@ func (w *stackWriter) spell(stack *branch.Stack) (kernel int) {
 
 func (w *stackWriter) kernelLocation(name string) uint64 {
 	if w.kernelMapping == 0 {
-		w.kernelMapping = w.mapping(&branch.Mapping{File: kernelFile})
+		w.kernelMapping = w.mapping(&branch.Mapping{File: kernelFile}, true)
 	}
 	if w.kernelIDs[name] == 0 {
 		w.kernelIDs[name] = w.location(w.kernelMapping, 0, w.line(branch.Frame{Function: name}))
