@@ -107,8 +107,7 @@ func testProcesses(t *testing.T, b *browser) {
 	}
 	b.open(page(t, p, report.Options{}), "")
 	b.sees(".sheet", "25% user time, 75% system time.", "Processes", `<b>\x1bgzip pid 13 75% in the kernel 75%`, "shop pid 12")
-	b.tabTo("gzip")
-	b.press("Enter")
+	b.click("a[href*=gzip]")
 	b.sees(".frame.process", `<b>\x1bgzip 75%`)
 	b.sees(".frame.kernel", "vfs_write 75%")
 }
