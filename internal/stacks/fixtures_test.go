@@ -53,6 +53,7 @@ func fixture(t *testing.T, name string) string {
 		"spin":      {"go", "build", "-ldflags=-s -w", "-o", path, "./testdata/spin"},
 		"target":    {"gcc", "-g", "-pthread", "-no-pie", "-o", path, "testdata/target.c", "-ldl"},
 		"frames":    {"gcc", "-O2", "-fomit-frame-pointer", "-fno-builtin", "-pthread", "-o", path, "testdata/frames.c"},
+		"musl":      {"musl-gcc", "-O2", "-fno-builtin", "-o", path, "testdata/frames.c"},
 		"cgo":       {"go", "build", "-o", path, "./testdata/cgo"},
 		"names":     {"gcc", "-O2", "-g", "-Wl,--build-id", "-o", path, "testdata/names.c"},
 		"plugin.so": {"gcc", "-s", "-shared", "-fPIC", "-o", path, "testdata/plugin.c"},

@@ -58,7 +58,6 @@ func (c *files) goRuntimeIn(m *Mapping) sampler.GoRuntime {
 	}
 }
 
-// ruleAt takes code that no table covers to keep frame pointers, as a JIT's does.
 func (c *files) ruleAt(m *Mapping, at process.Address) (rule unwind.Rule, until process.Address) {
 	r := c.rulesOf(m)
 	if r == nil || r.table == nil {
@@ -100,7 +99,7 @@ func (r *fileRules) lookUp(address object.Address) heldRule {
 	return heldRule{rule, uint32(min(until-address, math.MaxUint32))}
 }
 
-// guess knows the few kinds of code that have neither a table nor a frame pointer.
+// guess is for code that no table covers. If nothing else fits, it is taken to keep frame pointers, as a JIT's does.
 func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Address) {
 	const entrySize, reach = 64, 256
 	until = min(until, address+reach)
@@ -132,5 +131,9 @@ func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Ad
 			until = min(until, s.from)
 		}
 	}
-	return unwind.FramePointer, until
+	rule, end := r.table.Infer(address)
+	if rule.Kind == unwind.NoRule {
+		rule = unwind.FramePointer
+	}
+	return rule, min(until, end)
 }

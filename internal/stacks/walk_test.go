@@ -67,6 +67,22 @@ func TestStacksWithoutFramePointers(t *testing.T) {
 	}
 }
 
+func TestStacksThroughMuslWhichHasNoTables(t *testing.T) {
+	samples := recordWith(t, start(t, exec.Command(fixture(t, "musl"))), func(*Options) {})
+	for _, function := range []string{"through_libc", "through_signal", "through_vdso", "through_plt"} {
+		wantCallers(t, samples, function, function+` main( \w+)?$`, 100)
+	}
+	wantCallers(t, samples, "compare", `compare .* through_libc`, 100)
+	wantCallers(t, samples, "handler", `handler .* through_signal`, 100)
+
+	samples = recordWith(t, start(t, exec.Command(fixture(t, "musl"), "family")), func(*Options) {})
+	for _, stack := range samples.Stacks {
+		if slices.Contains(names(stack), "short_thread") && stack.Marker() != "" {
+			t.Fatalf("a thread's stack is %q", names(stack))
+		}
+	}
+}
+
 func TestStacksAsOrdinaryUser(t *testing.T) {
 	fixture(t, "frames")
 	rerun(t, "TestStacksWithoutFramePointers|TestShortThreadsAndChildren", "true")

@@ -61,11 +61,22 @@ func (x *index) scan() {
 	slices.SortFunc(x.scanned, func(a, b indexed) int { return cmp.Compare(a.start, b.start) })
 }
 
+func (x *index) after(address object.Address) int {
+	return sort.Search(x.len(), func(i int) bool { return x.at(i).start > address })
+}
+
+// spacing is the distance between the starts of the entries around an address, or 0 if one is missing.
+func (x *index) spacing(address object.Address) object.Address {
+	if i := x.after(address); i > 0 && i < x.len() {
+		return x.at(i).start - x.at(i-1).start
+	}
+	return 0
+}
+
 // find returns the entry that covers an address, if any does, and where the next one starts.
 func (x *index) find(address object.Address) (entry fde, next object.Address) {
-	n := x.len()
-	i := sort.Search(n, func(i int) bool { return x.at(i).start > address })
-	if next = math.MaxUint64; i < n {
+	i := x.after(address)
+	if next = math.MaxUint64; i < x.len() {
 		next = x.at(i).start
 	}
 	if i > 0 {

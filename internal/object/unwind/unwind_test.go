@@ -124,6 +124,38 @@ func TestAPLTStubHasPushedAWordInItsLastBytes(t *testing.T) {
 	}
 }
 
+func TestInferredRulesAreThoseOfTheTable(t *testing.T) {
+	testenv.NeedProgram(t, "gcc")
+	libc, _ := exec.Command("gcc", "-print-file-name=libc.so.6").Output()
+	data := read(t, strings.TrimSpace(string(libc)))
+	file, err := object.Open(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	table, text := Open(file), file.SectionHeader(".text")
+	var all, inferred, wrong int
+	for address := object.Address(text.Addr); address < object.Address(text.Addr+text.Size); address += 397 {
+		want, _ := table.RuleAt(address)
+		in, _ := table.instructionAround(address)
+		if want.Kind != Call || want.Base != SP || strings.Contains(in.Text(), "nop") { // padding never runs
+			continue
+		}
+		got, _ := table.Infer(address)
+		if all++; got.Kind == NoRule {
+			continue
+		}
+		// A table goes on giving the place of a register that has been popped.
+		if inferred++; got.Base == SP && got.Offset != want.Offset || got.BP != want.BP && got.BP != (Slot{}) {
+			wrong++
+			t.Logf("at %#x: got %+v, want %+v", address, got, want)
+		}
+	}
+	t.Logf("of %d rules, %d were inferred and %d of those are wrong", all, inferred, wrong)
+	if inferred < all*9/10 || wrong > inferred/200 {
+		t.Fail()
+	}
+}
+
 // FuzzTable overwrites the tables, as nearly every other change to a file misses them.
 func FuzzTable(f *testing.F) {
 	data := read(f, build(f, "-s"))
@@ -151,6 +183,9 @@ func FuzzTable(f *testing.F) {
 			_, until := table.RuleAt(address)
 			if until <= address {
 				t.Fatalf("the rule at %#x holds until %#x", address, until)
+			}
+			if _, end := table.Infer(address); end <= address {
+				t.Fatalf("what is inferred at %#x holds until %#x", address, end)
 			}
 			address = until
 		}

@@ -71,9 +71,9 @@ FRAME faults(void)
 	}
 }
 
-// It has no table and no frame pointer, so its caller cannot be found.
+// It has no table, no frame pointer and no return instruction, so its caller cannot be found.
 void untabled(void (*call)(long), long us);
-asm(".text; .type untabled, @function; untabled: push %rbp; xor %ebp, %ebp; mov %rdi, %rax; mov %rsi, %rdi; call *%rax; pop %rbp; ret; .size untabled, .-untabled");
+asm(".text; .type untabled, @function; untabled: push %rbp; xor %ebp, %ebp; mov %rdi, %rax; mov %rsi, %rdi; call *%rax; pop %rbp; pop %rcx; jmp *%rcx; .size untabled, .-untabled");
 
 static void *short_thread(void *none) { burn(500); return none; }
 FRAME short_child(void) { burn(2000); _exit(0); }
