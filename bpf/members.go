@@ -47,22 +47,26 @@ func newSpace() Space { return Space(lastSpace.Add(1) | madeByBranchd) }
 // IsNew reports whether a Space came of a fork or an exec, and not of Add or ForgetRules.
 func (s Space) IsNew() bool { return s&madeByBranchd == 0 }
 
-// Add starts to sample a process.
-func (u *Unwinder) Add(m Member) error {
-	if err := u.objects.Lost.Update(uint32(m.Tag), uint64(0), ebpf.UpdateNoExist); err != nil && !errors.Is(err, ebpf.ErrKeyExist) {
-		return err
-	}
+func (m Member) value() stacksMember {
 	member := stacksMember{Space: uint64(newSpace()), Tag: uint32(m.Tag), OnlyThread: uint32(m.Thread), Period: uint32(m.Period)}
 	for flag, set := range map[uint32]bool{follow: m.Children, waiting: m.Thread != 0, withLabels: m.Labels, unprivileged: m.Unprivileged} {
 		if set {
 			member.Flags |= flag
 		}
 	}
+	return member
+}
+
+// Add starts to sample a process.
+func (u *Unwinder) Add(m Member) error {
+	if err := u.objects.Lost.Update(uint32(m.Tag), uint64(0), ebpf.UpdateNoExist); err != nil && !errors.Is(err, ebpf.ErrKeyExist) {
+		return err
+	}
 	how := ebpf.UpdateAny
 	if m.Yields {
 		how = ebpf.UpdateNoExist
 	}
-	switch err := u.objects.Members.Update(uint32(m.PID), member, how); {
+	switch err := u.objects.Members.Update(uint32(m.PID), m.value(), how); {
 	case errors.Is(err, unix.E2BIG):
 		return fmt.Errorf("%d processes are being sampled, which is the limit", u.objects.Members.MaxEntries())
 	case !errors.Is(err, ebpf.ErrKeyExist):
@@ -81,6 +85,16 @@ func (u *Unwinder) Remove(tag int) {
 		}
 	}
 }
+
+// Pass has the processes that have a tag sampled as another member is.
+func (u *Unwinder) Pass(tag int, to Member) {
+	for _, pid := range u.tagged(tag) {
+		_ = u.objects.Members.Update(pid, to.value(), ebpf.UpdateExist) // or it has just exited
+	}
+}
+
+// Has reports whether any process has a tag.
+func (u *Unwinder) Has(tag int) bool { return len(u.tagged(tag)) > 0 }
 
 func (u *Unwinder) tagged(tag int) (pids []uint32) {
 	const batch = 256

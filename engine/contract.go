@@ -105,6 +105,12 @@ type (
 		ViewSample(stack []process.Address)
 	}
 
+	// A CodeLoader gets its sites as the process loads code.
+	CodeLoader interface {
+		// Empty reports whether it has none so far, as in a launcher such as npm.
+		Empty() bool
+	}
+
 	// A CodePatcher switches by writing to the process's code, which a kernel may forbid.
 	CodePatcher interface{ PatchesCode() }
 )

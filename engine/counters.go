@@ -35,6 +35,12 @@ func (c *Counters) ViewSample(stack []process.Address) {
 	}
 }
 
+// Empty is that of a [CodeLoader], and false for any other.
+func (c *Counters) Empty() bool {
+	d, ok := c.driver.(CodeLoader)
+	return ok && d.Empty()
+}
+
 // Close lets go of the counters. A lease that was not ended lapses, and leaves them on.
 func (c *Counters) Close() {
 	if c.bursts != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/process"
@@ -27,7 +29,9 @@ func (s *Sampler) attachTo(roots ...*process.Process) error {
 	s.roots, s.threads = slices.Clone(roots), newThreadSet()
 	_, err := s.cpus.update(pollInterval)
 	if err == nil {
-		s.chooseTransport()
+		if s.chooseTransport(); s.Continuous {
+			s.stake(roots[0])
+		}
 		err = s.openOnProcesses()
 	}
 	if err != nil {
@@ -91,9 +95,32 @@ func (s *Sampler) Add(p *process.Process) {
 	s.openRounds([]*process.Process{p})
 }
 
-func (s *Sampler) addMember(m bpf.Member) error {
-	m.Tag, m.Period, m.Children, m.Labels, m.Unprivileged = s.inbox.tag, s.clock.interval, s.Children, s.Labels, s.Continuous
-	return s.inbox.unwinder.Add(m)
+// Remains reports whether any process that a sampler from Attach follows is still there, orphans included.
+func (s *Sampler) Remains() bool {
+	s.eventsMu.Lock()
+	defer s.eventsMu.Unlock()
+	if s.inbox != nil {
+		return s.inbox.unwinder.Has(s.inbox.tag)
+	}
+	// An event hangs up once its thread has ended, and all that inherited it.
+	return slices.ContainsFunc(s.events, func(e event) bool {
+		state := []unix.PollFd{{Fd: int32(e.fd)}}
+		_, _ = unix.Poll(state, 0) // else it is asked again
+		return state[0].Revents&unix.POLLHUP == 0
+	})
+}
+
+// member says how this sampler's processes are sampled. Its Tag is 0 without eBPF.
+func (s *Sampler) member() bpf.Member {
+	m := bpf.Member{Period: s.clock.interval, Children: s.Children, Labels: s.Labels, Unprivileged: s.Admit != nil}
+	if s.inbox != nil {
+		m.Tag = s.inbox.tag
+	}
+	return m
+}
+
+func (s *Sampler) admits(p *process.Process, root bool) bool {
+	return root || s.Admit == nil || s.Admit(p)
 }
 
 func (s *Sampler) isRoot(pid int) bool {

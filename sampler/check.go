@@ -22,7 +22,10 @@ type Check struct {
 	Detail, Remedy string
 }
 
-// Probe checks the PMU, eBPF, perf events and branch records, on the calling process alone.
+// KernelCheck names the check of whether time in the kernel is sampled.
+const KernelCheck = "kernel"
+
+// Probe checks the PMU, eBPF, perf events, branch records and what comes of them, on the calling process alone.
 func Probe() []Check {
 	pmu, ebpf, events := Check{Name: "PMU"}, Check{Name: "eBPF"}, Check{Name: "perf events"}
 
@@ -48,7 +51,29 @@ func Probe() []Check {
 	} else {
 		ebpf.OK, ebpf.Detail = true, "the sampling program loads"
 	}
-	return []Check{pmu, ebpf, events, records}
+	checks := []Check{pmu, ebpf, events, records}
+	if events.OK {
+		checks = append(checks, describeSamples(c, ebpf)...)
+	}
+	return checks
+}
+
+// describeSamples says how samples are taken and unwound, and whether they show the kernel.
+func describeSamples(c clock, ebpf Check) []Check {
+	sampling := Check{Name: "sampling", OK: true, Detail: "by a timer on each CPU, so short threads and children count in full"}
+	unwinding := Check{Name: "unwinding", OK: true, Detail: fmt.Sprintf("in eBPF, without frame pointers, to %d frames", MaxDepth)}
+	kernel := Check{Name: KernelCheck, OK: true, Detail: "its frames are shown by name"}
+	if !ebpf.OK {
+		sampling.OK, sampling.Detail, sampling.Remedy = false, "by a timer on each thread, which misses threads shorter than a period", ebpf.Remedy
+		unwinding.Detail = fmt.Sprintf("from a copy of up to %d KiB of the stack, and past that by frame pointers", maxStackCopy>>10)
+	}
+	if runtime.GOARCH != "amd64" {
+		unwinding.OK, unwinding.Detail, unwinding.Remedy = false, "by frame pointers alone", "build with -fno-omit-frame-pointer"
+	}
+	if c.userOnly {
+		kernel.OK, kernel.Detail, kernel.Remedy = false, "its time is one "+branch.KernelFrame+" frame, without callers", "run with sudo, or grant CAP_PERFMON and CAP_SYSLOG"
+	}
+	return []Check{sampling, unwinding, kernel}
 }
 
 const recordsCheck = "LBR"

@@ -71,7 +71,10 @@ func (s *Sampler) decodeChange(t *transport, r *ring, kind uint32, misc uint16, 
 	case c.Execed:
 		s.enqueue(time, func() { s.handler.Exec(c.PID) })
 	case kind == unix.PERF_RECORD_FORK:
-		s.enqueue(time, func() { s.handler.Fork(c.Parent, c.PID) })
+		s.enqueue(time, func() {
+			s.lineage.add(c.Parent, c.PID)
+			s.handler.Fork(c.Parent, c.PID)
+		})
 	case kind == unix.PERF_RECORD_EXIT:
 		s.enqueue(time, func() { s.handler.Exit(c.PID) })
 	}
@@ -112,8 +115,10 @@ func (s *Sampler) decodeSample(t *transport, r *ring, misc uint16, body []byte) 
 	s.count(raw.PID)
 	thread := raw.Thread
 	s.enqueue(raw.Time, func() {
-		sample.ProcessName, sample.ThreadName = s.names.of(sample.PID, sample.PID), s.names.of(sample.PID, thread)
-		s.handler.Sample(sample)
+		if s.owns(&sample) {
+			sample.ProcessName, sample.ThreadName = s.names.of(sample.PID, sample.PID), s.names.of(sample.PID, thread)
+			s.handler.Sample(sample)
+		}
 	})
 }
 

@@ -5,8 +5,6 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/branchd/branchd/bpf"
 )
 
 // Launch calls start once, on a thread whose children are sampled from their exec
@@ -57,7 +55,9 @@ func (s *Sampler) openOnChildren() error {
 		return err
 	}
 	if s.chooseTransport(); s.inbox != nil {
-		if err := s.addMember(bpf.Member{PID: os.Getpid(), Thread: unix.Gettid()}); err != nil {
+		m := s.member()
+		m.PID, m.Thread = os.Getpid(), unix.Gettid()
+		if err := s.inbox.unwinder.Add(m); err != nil {
 			return err
 		}
 	}

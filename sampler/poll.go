@@ -34,7 +34,11 @@ func (s *Sampler) enqueue(time uint64, deliver func()) {
 }
 
 func (s *Sampler) enqueueSample(sample Sample) {
-	s.enqueue(sample.Time, func() { s.handler.Sample(sample) })
+	s.enqueue(sample.Time, func() {
+		if sample.Space != nil || s.owns(&sample) {
+			s.handler.Sample(sample)
+		}
+	})
 }
 
 // poll tends the events and reads the rings, with s.mu held. It is quick, and returns

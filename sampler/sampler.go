@@ -29,8 +29,14 @@ type Options struct {
 	Labels bool
 	// Continuous suits an Attach that has no set end. Its rings are smaller and are read
 	// less often, and many such samplers wake branchd no more often than one does.
-	// A process that gains privileges by an exec is sampled no further.
+	// It takes one root.
 	Continuous bool
+	// Group names the continuous samplers that share timers and a ring, and that give a
+	// process's time only to the nearest root at or above it. Groups know nothing of each other.
+	Group string
+	// Admit, if set, is asked of each present descendant, which is not sampled if it says no.
+	// A process that gains privileges by an exec is then sampled no further.
+	Admit func(*process.Process) bool
 }
 
 // A Sampler is sampling that is cut into windows, with nothing lost between them.
@@ -45,7 +51,8 @@ type Sampler struct {
 	halted   atomic.Bool
 	roots    []*process.Process // none for a launched command
 	usage    usage
-	timed    bool // it holds its unwinder's timers
+	timed    bool   // it holds its unwinder's timers
+	claim    *claim // nil unless it is continuous
 
 	mu      sync.Mutex // guards the rest, and the calls of the handler
 	handler Handler
@@ -58,6 +65,7 @@ type Sampler struct {
 	cpus     cpuSet
 	roundOf  map[uint64]int // by event id
 	names    threadNames
+	lineage  lineage
 	// missesChanges is set if some thread has no event that reports its mappings.
 	missesChanges bool
 
@@ -100,6 +108,7 @@ func (s *Sampler) Halt() {
 		return
 	}
 	s.disable()
+	s.release()
 	s.stopTimers()
 	s.addUsage()
 	s.halted.Store(true)
@@ -186,7 +195,7 @@ func (s *Sampler) summarize() branch.Samples {
 		Unsampled:   s.unsampled(window),
 		SystemKnown: !s.clock.userOnly || s.threads != nil,
 		Branches:    branch.Branches{Source: source},
-		Notes:       slices.Concat(s.notes, s.explainUnsampled(window), branchNotes),
+		Notes:       slices.Concat(s.notes, s.explainUnsampled(window), s.explainCeded(), branchNotes),
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -80,9 +79,12 @@ func (s *Sampler) openRound(roots []*process.Process) (found bool) {
 	// All are listed before any is opened, so that none has inherited an event of this round.
 	var threads, pids []int
 	s.walk(roots, s.Children, func(p *process.Process, root bool) {
-		if s.inbox != nil && !c.members[p.PID()] {
+		if !c.members[p.PID()] {
 			c.members[p.PID()] = true
-			s.noteFailure(s.addMember(bpf.Member{PID: p.PID(), Yields: !root}))
+			s.noteFailure(s.takeIn(p, root))
+		}
+		if !s.admits(p, root) {
+			return
 		}
 		listed, _ := p.Threads() // one that is gone has none
 		for _, thread := range listed {

@@ -100,7 +100,7 @@ func (u *unwinder) openTimer(interval time.Duration, thread, cpu int) (int, erro
 
 // useBPF has timers sample the members that are yet to be added, or says why it cannot.
 func (s *Sampler) useBPF() error {
-	in, err := openInbox(s.Continuous, s.cpus.list, s.clock.interval)
+	in, err := openInbox(s.Continuous, s.Group, s.cpus.list, s.clock.interval)
 	if err != nil {
 		return err
 	}

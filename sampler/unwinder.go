@@ -1,6 +1,8 @@
 package sampler
 
 import (
+	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -9,7 +11,7 @@ import (
 )
 
 // An unwinder is the eBPF side of sampling, with its one ring, and the timers that drive it.
-// Continuous samplers all share one. Each other has its own, as a process can be a member only once.
+// The continuous samplers of a group share one. Each other has its own, as a process can be a member only once.
 type unwinder struct {
 	*bpf.Unwinder
 	users int // guarded by shared
@@ -21,10 +23,14 @@ type unwinder struct {
 	taught  map[chunkKey]uint64 // when, by the clock of records
 }
 
-var shared struct {
+// shared has the unwinder of each group.
+var shared = struct {
 	sync.Mutex
-	unwinder *unwinder
-}
+	unwinders map[string]*unwinder
+}{unwinders: map[string]*unwinder{}}
+
+// maxGroups bounds the kernel's memory that named groups take.
+const maxGroups = 8
 
 // An inbox is one sampler's share in an unwinder. It holds the stacks that have its tag, from
 // when anyone reads the ring until the sampler takes them.
@@ -37,10 +43,13 @@ type inbox struct {
 }
 
 // openInbox loads an unwinder if need be, with a ring for samples at an interval on some CPUs.
-func openInbox(share bool, cpus []int, interval time.Duration) (*inbox, error) {
+func openInbox(share bool, group string, cpus []int, interval time.Duration) (*inbox, error) {
 	shared.Lock()
 	defer shared.Unlock()
-	u := shared.unwinder
+	u := shared.unwinders[group]
+	if u == nil && group != "" && len(shared.unwinders) >= maxGroups {
+		return nil, errors.New("too many callers are using it")
+	}
 	if u == nil || !share {
 		// A quarter of a second of samples that have a copy of the stack is several seconds of others.
 		const usualCopy, smallest = 16 << 10, 2 << 20
@@ -53,7 +62,7 @@ func openInbox(share bool, cpus []int, interval time.Duration) (*inbox, error) {
 		u = &unwinder{Unwinder: loaded, inboxes: map[int]*inbox{}, timers: map[time.Duration]*timers{}, taught: map[chunkKey]uint64{}}
 	}
 	if u.users++; share {
-		shared.unwinder = u
+		shared.unwinders[group] = u
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -75,9 +84,8 @@ func (in *inbox) close() {
 	if u.users--; u.users > 0 {
 		return
 	}
-	if u.Close(); shared.unwinder == u {
-		shared.unwinder = nil
-	}
+	u.Close()
+	maps.DeleteFunc(shared.unwinders, func(_ string, other *unwinder) bool { return other == u })
 }
 
 // take sorts what the ring has now into the inboxes, and empties this one.

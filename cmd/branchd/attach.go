@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 )
@@ -19,21 +21,39 @@ func newAttachCommand() *cobra.Command {
 	var (
 		path       string
 		noChildren bool
+		cgroups    []string
 	)
 	cmd := &cobra.Command{
-		Use:   "attach PID",
-		Short: "Profile a live process for a while",
-		Long: `Sample a live process, switch its counters on, wait, switch them back, write one
-pprof and print a summary. A process without counters gives a CPU profile.
+		Use:   "attach PID... | --cgroup GLOB",
+		Short: "Profile live processes for a while",
+		Long: `Sample live processes and their descendants, switch their counters on, wait, switch
+them back, write one pprof and print a summary. A process without counters gives a
+CPU profile.
 
-Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
+Counters are switched only in the processes that are named, or in the one prepared
+process behind a wrapper such as npm.
+
+Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.`,
 		Example: `  sudo branchd attach 4242 -d 10s
   sudo branchd attach $(pgrep -n server) -o server.pb.gz
+  sudo branchd attach --cgroup shop.service
   sudo branchd attach 4242 --burst=2%      # counters, for at most 2% of its CPU
   sudo branchd attach 4242 --probe         # bias in a native program without counters
   branchd attach 4242 --no-counters -F 499`,
-		Args:              onePID,
-		ValidArgsFunction: completePID,
+		Args: func(_ *cobra.Command, args []string) error {
+			switch err := checkPIDs(args); {
+			case err != nil:
+				return err
+			case (len(args) == 0) == (len(cgroups) == 0):
+				return usagef("give one pid or more, or else --cgroup")
+			case options.Probe > 0 && len(args) != 1:
+				return usagef("--probe is for one process: give its pid alone")
+			}
+			return nil
+		},
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return completePID(cmd, nil, typed)
+		},
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := checkFrequency(options.Frequency); err != nil {
 				return err
@@ -42,11 +62,11 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 				return usagef("--burst switches counters, and --no-counters forbids that: give one of them")
 			}
 			options.Children = !noChildren
-			target, err := openPID(args[0])
+			targets, release, err := openTargets(args, cgroups, &options)
 			if err != nil {
 				return err
 			}
-			defer target.Close()
+			defer release()
 			out, err := createOutput(path)
 			if err != nil {
 				return err
@@ -54,12 +74,13 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 			defer out.discard()
 			ctx, stop := untilInterrupted()
 			defer stop()
-			return recordWindow(ctx, target, options, out)
+			return recordWindow(ctx, targets, options, out)
 		},
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
 	cmd.Flags().BoolVar(&options.NoCounters, "no-counters", false, "only sample, and never pause the target")
 	cmd.Flags().BoolVar(&noChildren, "no-children", false, "leave out the descendants of the processes that are named")
+	cmd.Flags().StringArrayVar(&cgroups, "cgroup", nil, "profile all processes in and below a cgroup: a name, a path or a `GLOB` (repeatable)")
 	registerGoLabels(cmd, &options.GoLabels)
 	registerShare(cmd, &options.Burst, "burst", "count hot functions only in bursts, within this `SHARE` of the target's CPU")
 	registerShare(cmd, &options.Probe, "probe", "find the bias of hot jumps with uprobes, within this `SHARE` of the target's CPU")
@@ -67,6 +88,21 @@ Ctrl-C, SIGTERM or the target's exit ends the window early, and still writes.`,
 	registerFrequency(cmd, &options.Frequency)
 	registerNoHardware(cmd, &options.NoHardware)
 	return cmd
+}
+
+// openTargets opens the processes that have the pids, or else those in the cgroups.
+func openTargets(pids, cgroups []string, options *record.AttachOptions) (targets []*process.Process, release func(), err error) {
+	if len(cgroups) == 0 {
+		return openPIDs(pids)
+	}
+	members, err := discover.MembersOf(cgroups, options.Children)
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	if options.Selection, targets = members, members.Newcomers(); len(targets) == 0 {
+		return nil, nil, fmt.Errorf("no process is in %v: /proc/PID/cgroup has the path of a process's cgroup", members)
+	}
+	return targets, members.Close, nil
 }
 
 // untilInterrupted goes on catching signals for a while after the first, so that an
@@ -82,7 +118,7 @@ func untilInterrupted() (ctx context.Context, stop func()) {
 }
 
 // recordWindow takes one window, saves it and prints its summary.
-func recordWindow(ctx context.Context, target *process.Process, options record.AttachOptions, out *output) error {
+func recordWindow(ctx context.Context, targets []*process.Process, options record.AttachOptions, out *output) error {
 	// branchd shares the machine with its target. On a large program this trades a
 	// tenth of a second after the window for a third less memory.
 	debug.SetGCPercent(30)
@@ -90,7 +126,7 @@ func recordWindow(ctx context.Context, target *process.Process, options record.A
 	if bar != nil {
 		options.Progress = bar.draw
 	}
-	result, err := record.Attach(ctx, target, options)
+	result, err := record.Attach(ctx, targets, options)
 	bar.erase()
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ and clean up. It needs the go command, and works without root.`,
 			}
 			defer target.Close()
 			fmt.Fprintf(os.Stderr, "$ ./shop &\n$ branchd attach %d -d %v\n\n", service.PID(), options.Duration)
-			return recordWindow(ctx, target, options, out)
+			return recordWindow(ctx, []*process.Process{target}, options, out)
 		},
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -119,27 +120,53 @@ func registerShare(cmd *cobra.Command, value *float64, name, usage string) {
 
 // onePID checks that the arguments are one pid.
 func onePID(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return usagef("give one pid, not %d arguments", len(args))
+	}
+	return checkPIDs(args)
+}
+
+func checkPIDs(args []string) error {
 	for _, arg := range args {
 		if strings.HasSuffix(arg, "%") {
 			return usagef("%q is not a pid: join a share to its flag, as in --burst=%[1]s or --probe=%[1]s", arg)
 		}
-	}
-	if len(args) != 1 {
-		return usagef("give one pid, not %d arguments", len(args))
-	}
-	if pid, err := strconv.ParseInt(args[0], 10, 32); err != nil || pid < 1 {
-		return usagef("%q is not a pid: find one with `pgrep NAME`", args[0])
+		if pid, err := strconv.ParseInt(arg, 10, 32); err != nil || pid < 1 {
+			return usagef("%q is not a pid: find one with `pgrep NAME`", arg)
+		}
 	}
 	return nil
 }
 
-// openPID opens the process of an argument that onePID has passed.
+// openPID opens the process of an argument that checkPIDs has passed.
 func openPID(arg string) (*process.Process, error) {
 	pid, _ := strconv.Atoi(arg)
 	if pid == os.Getpid() {
 		return nil, usagef("%d is this branchd's own pid", pid)
 	}
 	return process.Open(pid)
+}
+
+// openPIDs opens a process once, however often it is named.
+func openPIDs(args []string) (all []*process.Process, release func(), err error) {
+	closeAll := func() {
+		for _, p := range all {
+			p.Close()
+		}
+	}
+	for _, arg := range args {
+		p, err := openPID(arg)
+		switch {
+		case err != nil:
+			closeAll()
+			return nil, nil, err
+		case slices.ContainsFunc(all, func(other *process.Process) bool { return other.PID() == p.PID() }):
+			p.Close()
+		default:
+			all = append(all, p)
+		}
+	}
+	return all, closeAll, nil
 }
 
 func completePID(_ *cobra.Command, args []string, typed string) (pids []string, _ cobra.ShellCompDirective) {

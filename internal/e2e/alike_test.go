@@ -141,7 +141,7 @@ func stored(t *testing.T, p *branch.Profile) []byte {
 func recordByAttach(t *testing.T, program string, o record.Options) []byte {
 	var w record.Window
 	whileItRuns(t, program, func(p *process.Process) (err error) {
-		w, err = record.Attach(t.Context(), p, record.AttachOptions{Options: o, Settings: record.Settings{Frequency: alikeFrequency, NoHardware: true}, Duration: time.Minute})
+		w, err = record.Attach(t.Context(), []*process.Process{p}, record.AttachOptions{Options: o, Settings: record.Settings{Frequency: alikeFrequency, NoHardware: true}, Duration: time.Minute})
 		return err
 	})
 	return stored(t, w.Profile)

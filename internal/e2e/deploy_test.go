@@ -66,7 +66,7 @@ func wantCapabilities(t *testing.T, pid int, names []string) {
 	t.Helper()
 	bits := map[string]int{
 		"BPF": unix.CAP_BPF, "PERFMON": unix.CAP_PERFMON, "SYS_PTRACE": unix.CAP_SYS_PTRACE, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE,
-		"CHECKPOINT_RESTORE": unix.CAP_CHECKPOINT_RESTORE, "IPC_LOCK": unix.CAP_IPC_LOCK, "SYS_NICE": unix.CAP_SYS_NICE,
+		"CHECKPOINT_RESTORE": unix.CAP_CHECKPOINT_RESTORE, "IPC_LOCK": unix.CAP_IPC_LOCK, "SYS_NICE": unix.CAP_SYS_NICE, "SYSLOG": unix.CAP_SYSLOG,
 	}
 	var mask uint64
 	for _, name := range names {
@@ -106,6 +106,19 @@ func wantWholeProfile(t *testing.T, s *service, path string) {
 		t.Errorf("got %d stacks by %q, none of them in main.work; notes: %q", len(p.Samples.Stacks), p.Samples.Event, p.Notes)
 	}
 	wantText(t, s.counters("status"), "are off")
+}
+
+func TestDoctorSaysWhatSamplesHold(t *testing.T) {
+	testenv.NeedRoot(t)
+	dir := openDir(t)
+	for _, capabilities := range [][]string{daemonSetCapabilities(t), unitCapabilities(t)} {
+		wantText(t, succeed(t, confined(t, dir, capabilities, "doctor")), "yes sampling by a timer on each CPU", "yes unwinding in eBPF", "yes kernel its frames are shown by name")
+	}
+	if strings.TrimSpace(readFile(t, "/proc/sys/kernel/perf_event_paranoid")) != "2" {
+		testenv.Missing(t, "needs a kernel.perf_event_paranoid of 2")
+	}
+	wantText(t, succeed(t, confined(t, dir, []string{"BPF", "PERFMON"}, "doctor")), "no kernel its frames are one [kernel]", "remedy: grant CAP_SYSLOG")
+	wantText(t, succeed(t, asNobody(command(dir, branchd, "doctor"))), "no sampling by a timer on each thread", "yes unwinding from a copy", "no kernel its time is one [kernel]")
 }
 
 func TestDeployedDaemonHasTheCapabilitiesThatItNeeds(t *testing.T) {

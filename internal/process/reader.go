@@ -28,6 +28,9 @@ var Anyone = &Reader{UID: ^uint32(0)}
 // before any other goroutine has the process.
 func (p *Process) ReadFor(r *Reader) { p.reader = r }
 
+// Reader is what ReadFor was given.
+func (p *Process) Reader() *Reader { return p.reader }
+
 // ReadFor does the same for a root.
 func (r *Root) ReadFor(reader *Reader) { r.reader = reader }
 

@@ -26,6 +26,22 @@ func (p *Process) Children() (pids []int) {
 	return pids
 }
 
+// MaxAncestors bounds a walk up a tree, which reused pids could turn into a circle.
+const MaxAncestors = 256
+
+// Ancestors lists the pids of p's parent, of its parent and so on, as far as they can be seen.
+func (p *Process) Ancestors() (pids []int) {
+	for status, _ := p.Status(); status.Parent != 0 && len(pids) < MaxAncestors; {
+		pids = append(pids, status.Parent)
+		parent, err := Open(status.Parent)
+		if err != nil {
+			break
+		}
+		status, _ = parent.Status() // one that has exited has no parent
+		parent.Close()
+	}
+	return pids
+}
 
 // Walk visits some processes and their descendants once each, parents first, and lists a
 // process's children only after its visit. A descendant's handle is lent for the call. branchd

@@ -16,28 +16,31 @@ var ErrForbidden = errors.New("the process is no longer the caller's")
 // A lease is a recorder's hold on one engine's counters in a process, or the reason why it
 // has none. No other place takes one, so none is taken without the guard.
 type lease struct {
-	engine engine.Set // of one
-	held   *engine.Lease
-	burst  float64
-	ended  func(leftOn bool) // may be nil
+	process *process.Process
+	engine  engine.Set // of one
+	held    *engine.Lease
+	burst   float64
+	ended   func(leftOn bool) // may be nil
 	// interrupted is set if exact counters were let go at the start of the window in hand.
-	interrupted   bool
+	interrupted bool
+	// over is set if held was ended before the cut, at its process's exit.
+	over          bool
 	err, guardErr error
 
 	viewing  sync.Mutex // keeps the sampler's goroutine from counters that come or go
 	counters *engine.Counters
 }
 
-func (l *lease) open(p *process.Process, s Settings) {
+func (l *lease) open(s Settings) {
 	if s.NoCounters {
 		l.err = nil
 	}
 	if s.NoCounters || l.counters != nil || l.err != nil {
 		return
 	}
-	found, err := l.engine.Open(p, engine.Options{})
+	found, err := l.engine.Open(l.process, engine.Options{})
 	if l.err = err; err == nil {
-		l.guardErr = guard.Watch(p, found[0])
+		l.guardErr = guard.Watch(l.process, found[0])
 		l.viewing.Lock()
 		defer l.viewing.Unlock()
 		l.counters = found[0]
@@ -77,6 +80,14 @@ func (l *lease) outdated(next Settings) bool {
 	return l.held != nil && (next.NoCounters || next.Burst != l.burst)
 }
 
+// endIfExited keeps the time after an exit from counting as time that the code was watched. The next cut must be the last.
+func (l *lease) endIfExited() {
+	if l.held != nil && !l.over && !l.process.Alive() {
+		l.over = true
+		l.held.End()
+	}
+}
+
 // cut ends a window. The lease goes on unless that is its last, there is trouble, or it
 // counts in bursts, which are planned and scaled for one window.
 func (l *lease) cut(last bool, next Settings) (read func(wanted bool) branch.Counts) {
@@ -85,8 +96,9 @@ func (l *lease) cut(last bool, next Settings) (read func(wanted bool) branch.Cou
 		window, _ = l.held.Cut() // after End, Counts says what the trouble was
 	}
 	if window == nil {
-		window, l.held = l.held, nil
-		window.End()
+		if window, l.held = l.held, nil; !l.over {
+			window.End()
+		}
 	}
 	short := l.interrupted
 	l.interrupted = l.held == nil && l.burst == 0 && !next.NoCounters

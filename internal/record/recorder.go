@@ -7,6 +7,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -27,6 +28,8 @@ type Options struct {
 	// Permit, if set, is asked before each lease. The counters are open by then, so it speaks of the very
 	// program that they belong to. ended is told, at the lease's end, whether they would not switch off.
 	Permit func() (ended func(leftOn bool), ok bool)
+	// Admit is set for a caller with fewer rights than branchd, and says which descendants that caller may profile.
+	Admit func(*process.Process) bool
 }
 
 // Settings may change from one window to the next.
@@ -41,6 +44,8 @@ type Settings struct {
 	Children bool
 	// GoLabels has samples carry Go's pprof labels, which may hold user data.
 	GoLabels bool
+	// Group names the recorders of a pool that divide a tree among them: a process's samples go to the nearest at or above it.
+	Group string
 	// Probe and Burst, unless 0, are the shares of the target's CPU time that
 	// uprobes and counters may cost. 0.01 is 1%.
 	Probe, Burst float64
@@ -52,22 +57,32 @@ var Off = Settings{NoCounters: true, NoSamples: true}
 // A Recorder records a target in back-to-back windows. It is for one goroutine.
 type Recorder struct {
 	options  Options
-	process  *process.Process // nil for a command
-	command  *command         // nil for a process
+	roots    []*process.Process // none for a command
+	command  *command           // nil for processes
 	target   string
 	began    time.Time
 	sampling sampling
-	leases   []*lease // one for each engine
+	leases   []*lease // one for each engine, in each process that is counted
 }
 
 // New returns a recorder of a live process, which must stay open until Close. It touches nothing before Start.
 func New(p *process.Process, o Options) *Recorder {
-	status, _ := p.Status() // an exit shows in Start
-	r := &Recorder{options: o.withDefaults(), process: p, target: fmt.Sprintf("%s (pid %d)", status.Name, p.PID())}
-	for _, e := range r.options.Engines {
-		r.leases = append(r.leases, &lease{engine: engine.Set{e}})
+	return newRecorder([]*process.Process{p}, o)
+}
+
+func newRecorder(roots []*process.Process, o Options) *Recorder {
+	r := &Recorder{options: o.withDefaults(), roots: roots, target: describeAll(roots)}
+	for _, p := range roots {
+		r.count(p)
 	}
 	return r
+}
+
+// count has Start look for counters in a process. No sampler may be running.
+func (r *Recorder) count(p *process.Process) {
+	for _, e := range r.options.Engines {
+		r.leases = append(r.leases, &lease{process: p, engine: engine.Set{e}})
+	}
 }
 
 func (o Options) withDefaults() Options {
@@ -83,7 +98,7 @@ func (r *Recorder) Start(s Settings) error {
 	// Opening is slow and leasing quick. So each end of a window comes a little earlier
 	// for samples than for counters, and by about as much.
 	for _, l := range r.leases {
-		l.open(r.process, s)
+		l.open(s)
 	}
 	r.startSampling(s)
 	for _, l := range r.leases {
@@ -143,7 +158,7 @@ func (r *Recorder) Cut(next Settings) (read func(withCounts bool) Window) {
 	start, state := r.began, r.State()
 	r.began = time.Now()
 	duration := r.began.Sub(start)
-	renew := r.sampling.needsRenewal()
+	renew, alone := r.sampling.needsRenewal(), !r.sampling.settings.Children
 	readSamples := r.sampling.cut(renew || r.sampling.outdated(next), r.options.Pool)
 	var readCounts []func(wanted bool) branch.Counts
 	for _, l := range r.leases {
@@ -165,6 +180,9 @@ func (r *Recorder) Cut(next Settings) (read func(withCounts bool) Window) {
 		p := merge.Join(samples, counts)
 		p.Start, p.Duration, p.Target, p.Whole = start, duration, r.target, r.command != nil
 		p.Notes.Add(state.Notes...)
+		if state.Sampling && alone && !slices.ContainsFunc(p.Samples.Stacks, func(s branch.Stack) bool { return s.Count > 0 }) {
+			p.Notes.Add(r.childrenLeftOut()...)
+		}
 		return Window{p, flaws, state.Unprepared}
 	}
 }
@@ -210,7 +228,11 @@ func (r *Recorder) State() State {
 	note(branch.NoSamples, "no samples: %v", s.SamplerErr)
 	note(branch.NoProbes, "no probes: %v", r.sampling.probesErr)
 	for _, l := range r.leases {
-		note(branch.NoCounts, "no counts: %v", trouble(l.err))
+		if len(r.leases) == len(r.options.Engines) {
+			note(branch.NoCounts, "no counts: %v", trouble(l.err))
+		} else {
+			note(branch.NoCounts, fmt.Sprintf("no counts in process %d: %%v", l.process.PID()), trouble(l.err))
+		}
 		if s.Counting = s.Counting || l.held != nil; l.guardErr != nil {
 			s.GuardErr = l.guardErr
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
-	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/stacks/uprobe"
 )
@@ -38,6 +37,7 @@ type sampling struct {
 func (r *Recorder) stackOptions(s Settings) stacks.Options {
 	return stacks.Options{
 		Frequency: s.Frequency, NoHardware: s.NoHardware, Children: s.Children, Labels: s.GoLabels,
+		Group: s.Group, Admit: r.options.Admit,
 		Hooks: Hooks(r.options.Engines), Observe: r.observe,
 	}
 }
@@ -48,7 +48,7 @@ func (r *Recorder) observe(sample *stacks.Sample) (keep bool) {
 		r.options.Observe(sample)
 	}
 	for _, l := range r.leases {
-		if sample.PID == r.process.PID() {
+		if sample.PID == l.process.PID() {
 			l.view(sample.Stack)
 		}
 	}
@@ -64,11 +64,11 @@ func (r *Recorder) startSampling(settings Settings) {
 	o := r.stackOptions(settings)
 	if settings.Probe > 0 {
 		var session *uprobe.Session
-		if session, s.probesErr = uprobe.Start(r.process, settings.Probe); s.probesErr == nil {
+		if session, s.probesErr = uprobe.Start(r.roots[0], settings.Probe); s.probesErr == nil {
 			o.Probes = session
 		}
 	}
-	attach := func() { s.builder, s.err = stacks.Attach([]*process.Process{r.process}, o) }
+	attach := func() { s.builder, s.err = stacks.Attach(r.roots, o) }
 	if pool := r.options.Pool; pool != nil {
 		o.Continuous, o.Library = true, &pool.library
 		pool.Queue(attach)
@@ -89,7 +89,8 @@ func (r *Recorder) Execed() <-chan struct{} {
 }
 
 func (s *sampling) outdated(next Settings) bool {
-	return s.builder != nil && (next.NoSamples || next.Frequency != s.settings.Frequency || next.NoHardware != s.settings.NoHardware)
+	next.NoCounters, next.Burst = s.settings.NoCounters, s.settings.Burst // which the sampler does not heed
+	return s.builder != nil && next != s.settings
 }
 
 // needsRenewal reports whether generated code has run out of names. A new sampler and new leases bring them back.

@@ -25,6 +25,11 @@ type Options struct {
 	Labels bool
 	// Continuous lets Attach go on sampling after a Cut. Otherwise the first Cut is the last.
 	Continuous bool
+	// Group is the sampler's: continuous builders of one group divide a tree of processes among them.
+	Group string
+	// Admit is set where Attach works for a user with fewer rights than branchd. It says which descendants
+	// that user may profile. Their files are read as the first root's are, and the kernel's frames get no names.
+	Admit func(*process.Process) bool
 	// Library, if set, shares the tables of files with other builders.
 	Library *symbol.Library
 	Hooks   Hooks
@@ -45,6 +50,7 @@ type Options struct {
 func (o Options) sampling() sampler.Options {
 	return sampler.Options{
 		Frequency: cmp.Or(o.Frequency, 99), NoHardware: o.NoHardware, Children: o.Children, Labels: o.Labels, Continuous: o.Continuous,
+		Group: o.Group, Admit: o.Admit,
 	}
 }
 
@@ -63,6 +69,9 @@ type Builder struct {
 func Attach(roots []*process.Process, o Options) (*Builder, error) {
 	t := newTracker(o)
 	b := &Builder{tracker: t, continuous: o.Continuous}
+	if o.Admit != nil {
+		t.caller, t.files.standIn = &caller{admit: o.Admit, reader: roots[0].Reader()}, roots[0]
+	}
 	err := t.addRoots(roots)
 	if err == nil {
 		b.sampler, err = sampler.Attach(roots, o.sampling(), t)
@@ -94,6 +103,9 @@ func (t *tracker) addRoots(roots []*process.Process) error {
 
 // Add has a builder from Attach take in one more process, which must stay open until Close.
 func (b *Builder) Add(p *process.Process) { b.sampler.Add(p) }
+
+// Remains reports whether any process that a builder from Attach follows is still there.
+func (b *Builder) Remains() bool { return b.sampler.Remains() }
 
 // Launch starts cmd and samples it and its descendants from their first instruction,
 // but for those that the hooks leave out. The caller calls cmd.Wait. The error is only
@@ -178,5 +190,17 @@ func (b *Builder) Charge(m *Meter) {
 // not and what to do.
 type Check = sampler.Check
 
-// Probe checks the PMU, eBPF, perf events and branch records, on branchd's own process only.
-func Probe() []Check { return sampler.Probe() }
+// Probe checks what sampling can use, and what samples then hold, on branchd's own process only.
+func Probe() []Check {
+	checks := sampler.Probe()
+	for i, c := range checks {
+		if c.Name != sampler.KernelCheck || !c.OK {
+			continue
+		}
+		if _, err := symbol.RunningKernel(); err != nil {
+			note := branch.NamesMissing.Notef("its frames are one %s, as %v", branch.KernelFrame, err)
+			checks[i] = Check{Name: c.Name, Detail: note.Cause, Remedy: note.Remedy}
+		}
+	}
+	return checks
+}

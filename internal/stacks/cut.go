@@ -23,6 +23,7 @@ func (t *tracker) cut(result branch.Samples) branch.Samples {
 
 	result.Notes = append(result.Notes, t.nameGenerated()...)
 	result.Notes = append(result.Notes, t.files.resolveAll()...)
+	result.Notes = append(result.Notes, t.caller.notes()...)
 	t.table.export(&result)
 	t.beginWindow()
 	return result

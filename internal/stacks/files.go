@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -52,6 +53,7 @@ type files struct {
 	mappings   map[process.Mapping]*Mapping
 	roots      map[process.FileID]*process.Root // by mount namespace
 	cached     []*file                          // most recently used last
+	standIn    *process.Process                 // if set, is asked for the files of processes that are gone
 	room       int                              // how many more files may be open
 
 	// These are of the window at hand.
@@ -98,7 +100,7 @@ func (f *file) overwritten() bool {
 // open opens a mapping's file, through p unless that is nil. Holding it open also
 // keeps its inode number from passing to another file.
 func (c *files) open(p *process.Process, m process.Mapping) {
-	f := &file{path: m.Path}
+	f, p := &file{path: m.Path}, cmp.Or(p, c.standIn)
 	c.hold(f, func() (*os.File, error) {
 		if p == nil {
 			return process.OpenMappedByPath(m)
@@ -138,7 +140,7 @@ func (c *files) hold(f *file, open func() (*os.File, error)) {
 
 // rootOrOwn gives branchd's own root for a process that is gone.
 func (c *files) rootOrOwn(p *process.Process) *process.Root {
-	if p != nil {
+	if p = cmp.Or(p, c.standIn); p != nil {
 		return c.rootOf(p)
 	}
 	self, err := process.Open(os.Getpid())

@@ -24,6 +24,10 @@ type space struct {
 	branchd, own bool
 	generated    *generated // nil until it has such code
 
+	// vetted is when it was last seen to be the caller's, and refused is set once it was seen not to be.
+	vetted  time.Time
+	refused bool
+
 	stale    bool // changes may have been missed
 	readAt   time.Time
 	readTook time.Duration

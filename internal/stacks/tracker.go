@@ -29,6 +29,7 @@ type tracker struct {
 
 	hooks *Hooks
 	// Each of these may be nil.
+	caller    *caller
 	observer  func(*Sample) bool
 	prober    Prober
 	started   func(pid int, path string, program *os.File)
@@ -81,7 +82,7 @@ func (t *tracker) space(pid int) *space {
 	return s
 }
 
-// withProcess calls use with a handle on the process, or with nil if it is gone.
+// withProcess calls use with a handle on the process, or with nil if it is gone or not the caller's.
 func (t *tracker) withProcess(pid int, use func(*process.Process)) {
 	if r := t.roots[pid]; r != nil {
 		use(r.Process)
@@ -90,6 +91,7 @@ func (t *tracker) withProcess(pid int, use func(*process.Process)) {
 	p, err := process.Open(pid)
 	if err == nil {
 		defer p.Close()
+		p = t.caller.lend(p)
 	}
 	use(p)
 }
@@ -238,7 +240,7 @@ func (t *tracker) Sample(sample sampler.Sample) {
 		s.branchd = false
 		t.withProcess(s.pid, func(p *process.Process) { s.own = t.isOwnCommand(p) })
 	}
-	if s.tool || s.own {
+	if s.tool || s.own || !t.vet(s, &sample) {
 		return
 	}
 	// Until its program is mapped, a process has the old one's registers.

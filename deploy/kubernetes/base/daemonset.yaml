@@ -53,6 +53,7 @@ spec:
                 - CHECKPOINT_RESTORE # for deleted libraries, and counters whose descriptor was closed
                 - IPC_LOCK # for each target's perf rings
                 - SYS_NICE # for the shortest pause
+                - SYSLOG # for the names of the kernel's functions
             seccompProfile: {type: RuntimeDefault}
             # The runtimes' own policies keep a container from tracing what is outside it.
             appArmorProfile: {type: Unconfined}

@@ -25,6 +25,8 @@ type Config struct {
 	Frequency  int
 	NoCounters bool
 	NoHardware bool
+	NoChildren bool
+	GoLabels   bool
 	// Burst is a share of each target's CPU time, or 0. MaxCPU is a share of one core.
 	Burst, MaxCPU float64
 

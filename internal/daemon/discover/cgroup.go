@@ -33,8 +33,12 @@ func memberships(text string) (all []membership) {
 }
 
 // cgroups returns the process's path in each hierarchy, as the host has it.
-func cgroups(p *process.Process) (paths []string) {
+func cgroups(p *process.Process) []string {
 	text, _ := readEntry(p, "cgroup", 64<<10) // one that has exited is in none
+	return hostPaths(text)
+}
+
+func hostPaths(text string) (paths []string) {
 	for _, m := range memberships(text) {
 		if root := namespaceRoots()[m.controllers]; root != "" {
 			m.path = path.Join(root, m.path)

@@ -59,7 +59,7 @@ func Executable(p *process.Process) string {
 	return strings.TrimSuffix(link, " (deleted)")
 }
 
-// IsOwn reports whether a process is the daemon, or one of the helpers that it runs of its own program.
+// IsOwn reports whether a process is this branchd, or one of the helpers that it runs of its own program.
 func IsOwn(p *process.Process) bool {
 	if p.PID() == os.Getpid() {
 		return true

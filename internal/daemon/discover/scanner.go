@@ -129,10 +129,14 @@ func (s *Scanner) Unmatched() (descriptions []string) {
 // Forget has the next scan take a pid for a new process.
 func (s *Scanner) Forget(pid int) { delete(s.seen, pid) }
 
-func (s *Scanner) candidates() (pids []int, err error) {
+func (s *Scanner) candidates() ([]int, error) {
 	if !slices.ContainsFunc(s.rules, func(r rule) bool { return len(r.PIDs) == 0 }) {
 		return slices.Sorted(maps.Keys(s.bound)), nil
 	}
+	return listProcesses()
+}
+
+func listProcesses() (pids []int, err error) {
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil, err

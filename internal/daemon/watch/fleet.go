@@ -152,7 +152,7 @@ func (f *Fleet) session(id discover.ID, caller discover.Caller) (*session, error
 	}
 	p.ReadFor(caller.Reader())
 	f.begun++
-	s := &session{fleet: f, id: id, key: key, process: p, executable: discover.Executable(p), number: f.begun, woken: make(chan struct{}, 1)}
+	s := &session{fleet: f, id: id, key: key, caller: caller, process: p, executable: discover.Executable(p), number: f.begun, woken: make(chan struct{}, 1)}
 	f.sessions[key] = s
 	f.metrics.Targets.Set(float64(len(f.sessions)))
 	f.running.Go(s.run)

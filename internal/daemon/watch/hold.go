@@ -57,7 +57,7 @@ func (f *Fleet) keep(id discover.ID, caller discover.Caller, h *hold, started fu
 		return err
 	}
 	defer p.Close()
-	r := f.recorder(id, p, func() bool { return caller.Reaches(p) })
+	r := f.recorder(id, p, caller, func() bool { return caller.Reaches(p) })
 	defer r.Close()
 	if err := r.Start(record.Settings{NoSamples: true}); err != nil {
 		return err

@@ -14,8 +14,11 @@ import (
 )
 
 // recorder returns one whose leases are in the journal, and are taken only if allowed.
-func (f *Fleet) recorder(id discover.ID, p *process.Process, allowed func() bool) *record.Recorder {
+func (f *Fleet) recorder(id discover.ID, p *process.Process, caller discover.Caller, allowed func() bool) *record.Recorder {
 	o := f.options
+	if caller.Reader() != nil {
+		o.Admit = caller.Reaches
+	}
 	o.Permit = func() (func(leftOn bool), bool) {
 		if !allowed() {
 			return nil, false
@@ -40,7 +43,21 @@ func (s *session) mayCount() bool {
 }
 
 func (s *session) settings(p plan) record.Settings {
-	return record.Settings{Frequency: p.frequency, NoHardware: p.config.NoHardware, NoCounters: p.config.NoCounters || s.unprepared, Burst: p.config.Burst}
+	c := p.config
+	return record.Settings{
+		Frequency: p.frequency, NoHardware: c.NoHardware, Children: !c.NoChildren, GoLabels: c.GoLabels, Group: s.group(p),
+		NoCounters: c.NoCounters || s.unprepared, Burst: c.Burst,
+	}
+}
+
+// group names the sessions that divide a tree of processes among them. The profiles of selected
+// processes are added up, and so must not overlap. A request for another process, or one
+// by another user, must take no time away from them.
+func (s *session) group(p plan) string {
+	if p.listed == nil {
+		return "requests " + s.key.user
+	}
+	return s.key.user
 }
 
 // outdated reports whether the plan calls for a cut. A change that only the budget

@@ -24,6 +24,7 @@ type session struct {
 	fleet      *Fleet
 	id         discover.ID
 	key        sessionKey
+	caller     discover.Caller // the first to ask; all others have the same key
 	process    *process.Process
 	executable string
 	number     int
@@ -86,7 +87,7 @@ func (s *session) choose(selected *discover.Selected) {
 
 func (s *session) run() {
 	defer s.process.Close()
-	s.recorder, s.began = s.fleet.recorder(s.id, s.process, s.mayCount), time.Now()
+	s.recorder, s.began = s.fleet.recorder(s.id, s.process, s.caller, s.mayCount), time.Now()
 	defer s.recorder.Close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()

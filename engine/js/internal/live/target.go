@@ -50,6 +50,11 @@ func Open(p *process.Process) (engine.Driver, error) {
 
 func (t *target) Ledger() *os.File { return t.file }
 
+func (t *target) Empty() bool {
+	r, err := read(t.file)
+	return err == nil && len(r.units) == 0
+}
+
 func (t *target) Describe() string {
 	r, err := read(t.file)
 	if err != nil {
