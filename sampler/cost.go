@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/internal/process"
 )
 
@@ -154,7 +153,7 @@ func measurePrice(c clock, r *branchEvent) (price, error) {
 		faster.period = primeFrom(hasten(r.period, max(c.interval, time.Millisecond)))
 		s.branches.event = &faster
 	}
-	if s.inbox, err = openInbox(false, s.cpus.list, c.interval); err == nil {
+	if s.inbox, err = openInbox(false, "", s.cpus.list, c.interval); err == nil {
 		defer s.inbox.close()
 	}
 	defer s.closeAll()
@@ -179,7 +178,7 @@ func (s *Sampler) openTrial() error {
 	if s.inbox == nil {
 		return s.openOnThread(unix.Gettid())
 	}
-	if err := s.addMember(bpf.Member{PID: os.Getpid()}); err != nil {
+	if err := s.takeIn(s.roots[0], true); err != nil {
 		return err
 	}
 	fd, err := s.inbox.unwinder.openTimer(s.clock.interval, callingThread, anyCPU)

@@ -19,6 +19,16 @@ static void confidential(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 1
 int main(void) { char line[99]; setbuf(stdout, 0); for (puts("ready"); fgets(line, 99, stdin); puts("ok")) confidential(); }
 `
 
+// scrapeAs returns, unzipped, all that came since the caller's last scrape.
+func (d *daemon) scrapeAs(caller syscall.Credential, pid string) string {
+	curl := command("/", testenv.NeedProgram(d.t, "curl"), "-sSf", "--noproxy", "*", "--unix-socket", filepath.Join(d.dir, "socket"),
+		"http://localhost/debug/pprof/profile?seconds=0.1&scraper=same&pid="+pid)
+	curl.SysProcAttr = &syscall.SysProcAttr{Credential: &caller}
+	gunzip := exec.Command("gzip", "-d")
+	gunzip.Stdin = strings.NewReader(succeed(d.t, curl))
+	return succeed(d.t, gunzip)
+}
+
 // wantNamesOnlyFor has root, a member of a group, and a user outside it profile a process
 // of that user, in this order. The file with the name is in a folder of that group.
 func wantNamesOnlyFor(t *testing.T, s *service, folder string, counting bool) {
@@ -32,18 +42,9 @@ func wantNamesOnlyFor(t *testing.T, s *service, folder string, counting bool) {
 		caller syscall.Credential
 		named  bool
 	}{{syscall.Credential{}, true}, {syscall.Credential{Uid: nobody, Gid: nobody, Groups: []uint32{group}}, true}, {syscall.Credential{Uid: nobody, Gid: nobody}, false}} {
-		// As a scraper, so that the work is sure to fall within the second answer.
-		ask := func() string {
-			curl := command("/", testenv.NeedProgram(t, "curl"), "-sSf", "--noproxy", "*", "--unix-socket", filepath.Join(dir, "socket"),
-				"http://localhost/debug/pprof/profile?seconds=0.1&scraper=same&pid="+s.pid)
-			curl.SysProcAttr = &syscall.SysProcAttr{Credential: &c.caller}
-			gunzip := exec.Command("gzip", "-d")
-			gunzip.Stdin = strings.NewReader(succeed(t, curl))
-			return succeed(t, gunzip)
-		}
-		ask()
+		d.scrapeAs(c.caller, s.pid)
 		s.do("spin")
-		if answer := ask(); strings.Contains(answer, "confidential") != c.named || !strings.Contains(answer, "spin") {
+		if answer := d.scrapeAs(c.caller, s.pid); strings.Contains(answer, "confidential") != c.named || !strings.Contains(answer, "spin") {
 			t.Errorf("%+v: got %.1000q", c, answer)
 		}
 	}
@@ -94,8 +95,7 @@ func TestServeNeverSelectsItsHelpers(t *testing.T) {
 	d := startDaemon(t, dir, command(dir, own, serveArgs(dir, "--exe", program, "--exe", own)...))
 	d.awaitTargets(true, s)
 	d.awaitMore("branchd_windows_total", 3) // several scans, with the guard running
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", d.cmd.Process.Pid))
-	children := strings.Fields(succeed(t, command("", "cat", lists...)))
+	children := childrenOf(t, fmt.Sprint(d.cmd.Process.Pid))
 	if n := strings.Count(d.log(), "msg=profiling"); n != 1 || len(children) == 0 {
 		t.Errorf("%d processes were selected, and the daemon has the children %v", n, children)
 	}

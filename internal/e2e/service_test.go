@@ -121,8 +121,14 @@ type window struct {
 // attach returns once the window has begun.
 func (s *service) attach() *window {
 	s.t.Helper()
-	w := &window{t: s.t, profile: filepath.Join(openDir(s.t), "out.pb.gz")}
-	w.cmd = command("", branchd, "attach", s.pid, "-d", "5m", "-o", w.profile)
+	return s.attachBy(command("", branchd, "attach", s.pid))
+}
+
+// attachBy is attach for any command that takes a lease on the service.
+func (s *service) attachBy(cmd *exec.Cmd) *window {
+	s.t.Helper()
+	w := &window{t: s.t, cmd: cmd, profile: filepath.Join(openDir(s.t), "out.pb.gz")}
+	cmd.Args = append(cmd.Args, "-d", "5m", "-o", w.profile)
 	w.wait = begin(s.t, w.cmd)
 	eventually(s.t, "the lease", func() bool {
 		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", w.cmd.Process.Pid))

@@ -42,7 +42,7 @@ func (v *view) remarks() []string {
 	if lost := v.p.Samples.Lost; lost > 0 {
 		notes = append(notes, fmt.Sprintf("%s of %s samples were lost, so CPU times are too low: try a lower -F", grouped(lost), grouped(lost+v.samples)))
 	}
-	if v.p.Samples.Event != "" && v.samples == 0 && v.cpu+v.p.Samples.Unsampled == 0 && !v.p.Whole {
+	if v.p.Samples.Event != "" && v.samples == 0 && v.cpu+v.p.Samples.Unsampled == 0 && !v.p.Whole && !v.p.Notes.Has(branch.SamplesLeftOut) {
 		notes = append(notes, "the target used too little CPU to sample: load it, or use a longer -d")
 	}
 	return notes
