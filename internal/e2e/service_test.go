@@ -139,7 +139,11 @@ func (s *service) attachBy(cmd *exec.Cmd) *window {
 		}
 		return false
 	})
-	wantText(s.t, s.counters("status"), "are on", "leased") // and this waits for its turn to end
+	// That may have been another process's. This also waits for its turn to end.
+	eventually(s.t, "the counters", func() bool {
+		status := s.counters("status")
+		return strings.Contains(status, "are on") && strings.Contains(status, "leased")
+	})
 	return w
 }
 

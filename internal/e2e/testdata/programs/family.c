@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 // Uses a fifth of a second of CPU, some of it in the kernel.
-#define WORK(name) static void name(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) for (volatile int i = 0; i < 1000; i++); }
+#define WORK(name) static void name(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) for (volatile int i = 0; i < 12000; i++); }
 WORK(generation0) WORK(generation1) WORK(generation2) WORK(passing)
 
 static int generation;
