@@ -188,7 +188,7 @@ func TestAttachToItsOwnShellLeavesBranchdOut(t *testing.T) {
 	// The guard starts within the window, for the service behind the shell.
 	dir := openDir(t)
 	s := startService(t, command(dir, "sh", "-c", `exec 3<&0; mkfifo up; "$0" <&3 >up & exec 4<up; read line <&4
-		"$1" attach $$ -d 500ms -F 4999 >&2; echo ready; wait`, smallService(t), branchd))
+		"$1" attach $$ -d 500ms -F 4999 >summary; echo ready; wait`, smallService(t), branchd))
 	wantMarked(t, readReport(t, dir+"/branchd.pb.gz"), 0)
 	wantOnlyProcesses(t, dir+"/branchd.pb.gz", append(childrenOf(t, s.pid), s.pid)...)
 }
