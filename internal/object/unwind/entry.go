@@ -14,6 +14,7 @@ import (
 const (
 	absolute  = 0x00
 	relative  = 0x10 // to the pointer's own address
+	omitted   = 0xff
 	tableForm = 0x3b // four signed bytes, from the start of .eh_frame_hdr
 )
 
@@ -26,18 +27,21 @@ type section struct {
 }
 
 type cie struct {
-	codeUnit  uint64
-	dataUnit  int64
-	encoding  uint8
-	augmented bool // its FDEs have data to skip
-	signal    bool
-	program   object.Region
+	codeUnit uint64
+	dataUnit int64
+	encoding uint8
+	// handlerEncoding is that of its FDEs' pointers to their exception handlers.
+	handlerEncoding uint8
+	augmented       bool // its FDEs have data to skip
+	signal          bool
+	program         object.Region
 }
 
 type fde struct {
 	*cie
 	Function
-	program object.Region
+	handlers object.Address // 0 if it has none
+	program  object.Region
 }
 
 // A Function is the code that one entry covers.
@@ -104,7 +108,12 @@ func (s *section) fdeAt(offset uint64) (entry fde, next uint64) {
 	entry.Start = object.Address(readPointer(c, entry.encoding, s.address))
 	entry.Size = readPointer(c, entry.encoding&0xf, 0)
 	if entry.augmented {
-		c.Skip(c.ULEB())
+		size := c.ULEB()
+		// A pointer that is stored as 0 is none, whatever it would be relative to.
+		if entry.handlerEncoding != omitted && readPointer(c.Fork(0), entry.handlerEncoding&0xf, 0) != 0 {
+			entry.handlers = object.Address(readPointer(c.Fork(0), entry.handlerEncoding, s.address))
+		}
+		c.Skip(size)
 	}
 	if c.Failed() || entry.end() <= entry.Start {
 		return fde{}, next
@@ -132,7 +141,7 @@ func (s *section) readCIE(offset uint64) *cie {
 	if version >= 4 {
 		c.Skip(2) // the sizes of an address and a segment
 	}
-	common := &cie{codeUnit: c.ULEB(), dataUnit: c.SLEB()}
+	common := &cie{codeUnit: c.ULEB(), dataUnit: c.SLEB(), handlerEncoding: omitted}
 	c.ULEB() // the return address's column: one byte in version 1, which reads the same
 	letters, augmented := strings.CutPrefix(augmentation, "z")
 	common.augmented = augmented
@@ -144,7 +153,7 @@ func (s *section) readCIE(offset uint64) *cie {
 	for _, letter := range letters {
 		switch letter {
 		case 'L':
-			c.U8()
+			common.handlerEncoding = c.U8()
 		case 'P':
 			readPointer(c, c.U8()&0xf, 0)
 		case 'R':
@@ -176,6 +185,8 @@ func readPointer(c *object.Cursor, encoding uint8, base object.Address) uint64 {
 	switch encoding & 0xf {
 	case 0x0, 0x4, 0xc: // absptr, udata8, sdata8
 		return value + c.U64()
+	case 0x1: // uleb128
+		return value + c.ULEB()
 	case 0x3: // udata4
 		return value + c.U32()
 	case 0xb: // sdata4
