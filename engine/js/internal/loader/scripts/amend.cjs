@@ -2,7 +2,7 @@
 // it could not read the file: a runtime refuses to start without its preload.
 'use strict';
 
-const { isRuntime, keepIn, lend, takeOut } = require('./loan.cjs');
+const { isRuntime, keepIn, addVariables, takeOut } = require('./variables.cjs');
 const native = require('./native.cjs');
 const { commandsOf } = require('./shell.cjs');
 
@@ -47,15 +47,15 @@ function amender(settings, run, withdrawn) {
 
     let env = changesUser ? withoutDump(given) : given;
     if (withdrawn && env.NODE_OPTIONS === undefined && String(env.BUN_OPTIONS).includes(preload)) env = { ...env, NODE_OPTIONS: `--require=${preload}` };
-    const unlent = env === given ? undefined : env;
+    const plain = env === given ? undefined : env;
     const inherited = `${env.NODE_OPTIONS} ${env.BUN_OPTIONS}`.includes(preload);
     // Under --permission it would refuse to start.
-    if (!(run || inherited) || /--(experimental-)?permission/.test(`${words} ${env.NODE_OPTIONS}`)) return { env: unlent };
+    if (!(run || inherited) || /--(experimental-)?permission/.test(`${words} ${env.NODE_OPTIONS}`)) return { env: plain };
     const place = { cwd: options?.cwd, env };
-    const lent = lend(preload, run, env);
-    // One that sees our variables anyway loses nothing by keeping the loan.
-    const borrows = lent && ((inherited && env.NODE_OPTIONS) || programs.some((program) => isRuntime(program, place)));
-    return { env: borrows ? lent : unlent, script: script && keepIn(preload, script, place) };
+    const added = addVariables(preload, run, env);
+    // One that sees our variables anyway loses nothing by keeping those added.
+    const takesThem = added && ((inherited && env.NODE_OPTIONS) || programs.some((program) => isRuntime(program, place)));
+    return { env: takesThem ? added : plain, script: script && keepIn(preload, script, place) };
   }
   return (child) => {
     try {

@@ -4,7 +4,7 @@
 const children = require('node:child_process');
 const threads = require('node:worker_threads');
 const { amender, exists, without } = require('./amend.cjs');
-const { giveBack } = require('./loan.cjs');
+const { removeAdded } = require('./variables.cjs');
 const notes = require('./notes.cjs');
 const { makeWayForDotenv } = require('./options.cjs');
 const { scriptIndex } = require('./shell.cjs');
@@ -19,7 +19,7 @@ const { before, replace } = require('./wrap.cjs');
  */
 function hook(settings, run) {
   hookWorkers(settings.preload);
-  giveBack(settings.preload);
+  removeAdded(settings.preload);
   const amend = amender(settings, run, makeWayForDotenv(settings.preload));
   hookProcesses(settings.preload, amend);
   if (process.versions.bun) hookBun(settings.preload, amend);
@@ -45,7 +45,7 @@ function amendCommand(amend, words, options, env) {
 function hookProcesses(preload, amend) {
   /** @type {WeakSet<object>} Children that may be killed before they reach the preload. */
   const preloaded = new WeakSet();
-  before(children.ChildProcess.prototype, 'kill', (_, child) => preloaded.has(child) && notes.excused(child.pid));
+  before(children.ChildProcess.prototype, 'kill', (_, child) => preloaded.has(child) && notes.idle(child.pid));
   // All the asynchronous functions end up here.
   before(children.ChildProcess.prototype, 'spawn', ([options], child) => {
     if (!Array.isArray(options?.args)) return;

@@ -28,7 +28,7 @@ module.exports = function start(settings) {
   const bun = process.versions.bun ? require('./bun.cjs') : undefined;
   // Before it joins, so that `branchd run` misses this process.
   bun?.refuseWatching();
-  const run = require('./loan.cjs').findRun();
+  const run = require('./variables.cjs').findRun();
   const counters = new (require('./counters.cjs').Counters)(run);
   try {
     if (!bun) require('./options.cjs').restore(settings.preload);

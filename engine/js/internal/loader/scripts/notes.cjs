@@ -5,7 +5,7 @@
 const native = require('./native.cjs');
 const { includes } = require('./pristine.cjs');
 
-const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, incomplete: 19, excused: 20 };
+const kinds = { skipped: 3, uncounted: 16, entered: 17, stray: 18, incomplete: 19, idle: 20 };
 
 /** Only `branchd run` speaks of files that it has not seen loaded. */
 let underRun = false;
@@ -19,7 +19,7 @@ function begin() {
   // These were preloaded before we were.
   for (const path of Object.keys(require.cache)) entered(path);
   // The parent under --watch runs only Node's own code, and may take no preload.
-  if (process.env.WATCH_REPORT_DEPENDENCIES) excused(process.ppid);
+  if (process.env.WATCH_REPORT_DEPENDENCIES) idle(process.ppid);
   const script = Reflect.get(process, '_eval');
   if (typeof script === 'string') stray('', () => script);
 }
@@ -71,8 +71,8 @@ function incomplete() {
  * If this process is never heard from, it has run none of the program's code.
  * @param {number} pid
  */
-function excused(pid) {
-  if (underRun) native.note(kinds.excused, `${pid}`);
+function idle(pid) {
+  if (underRun) native.note(kinds.idle, `${pid}`);
 }
 
-module.exports = { begin, skipped, uncounted, entered, stray, incomplete, excused };
+module.exports = { begin, skipped, uncounted, entered, stray, incomplete, idle };

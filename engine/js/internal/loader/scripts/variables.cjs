@@ -1,5 +1,5 @@
-// A child that is given an environment of its own, or options of its own, is lent the variables
-// that get it counted. Node and Bun give them back before any of the program's code runs.
+// A child that is given an environment of its own, or options of its own, gains the variables
+// that get it counted. Node and Bun remove them before any of the program's code runs.
 'use strict';
 
 const { closeSync, constants, openSync, readFileSync, readSync } = require('node:fs');
@@ -9,8 +9,8 @@ const { commandsOf } = require('./shell.cjs');
 /** @typedef {Record<string, any>} Environment */
 /** @typedef {{cwd?: unknown, env: Environment}} Place */
 
-// It names the lent variables, with commas between them.
-const receipt = 'BRANCHD_LENT';
+// It names the added variables, with commas between them.
+const addedList = 'BRANCHD_ADDED';
 /** @type {Record<string, string>} */
 const flags = { NODE_OPTIONS: '--require', BUN_OPTIONS: '--preload' };
 
@@ -31,27 +31,27 @@ function findRun() {
  * @param {string | undefined} run Where counters are handed over.
  * @param {Environment} env
  */
-function lend(preload, run, env) {
+function addVariables(preload, run, env) {
   /** @type {Environment} */
-  const lent = {};
+  const added = {};
   // A `branchd run` further in has its own.
   if (env.BRANCHD_RUN_JS && env.BRANCHD_RUN_JS !== run) return undefined;
-  if (run && !env.BRANCHD_RUN_JS) lent.BRANCHD_RUN_JS = run;
+  if (run && !env.BRANCHD_RUN_JS) added.BRANCHD_RUN_JS = run;
   for (const [name, flag] of Object.entries(flags)) {
-    if (env[name] === undefined) lent[name] = `${flag}=${preload}`;
-    else if (!String(env[name]).includes(preload)) lent[name] = `${flag}=${preload} ${env[name]}`;
+    if (env[name] === undefined) added[name] = `${flag}=${preload}`;
+    else if (!String(env[name]).includes(preload)) added[name] = `${flag}=${preload} ${env[name]}`;
   }
-  if (Object.keys(lent).length === 0) return undefined;
+  if (Object.keys(added).length === 0) return undefined;
   /** @type {Environment} */
   const all = {};
   for (const name in env) all[name] = env[name]; // as the runtime does, inherited ones too
-  return { ...all, ...lent, [receipt]: Object.keys(lent).join() };
+  return { ...all, ...added, [addedList]: Object.keys(added).join() };
 }
 
 /** @param {string} preload */
-function giveBack(preload) {
-  const names = process.env[receipt]?.split(',') ?? [];
-  delete process.env[receipt];
+function removeAdded(preload) {
+  const names = process.env[addedList]?.split(',') ?? [];
+  delete process.env[addedList];
   takeOut(preload, process.env, names);
 }
 
@@ -89,7 +89,7 @@ function keepIn(preload, script, place) {
 }
 
 /**
- * Reports whether a program is Node or Bun, or a script that starts one. Any other would keep a loan.
+ * Reports whether a program is Node or Bun, or a script that starts one. Any other would keep the variables.
  * @param {string | undefined} program
  * @param {Place} place
  */
@@ -119,4 +119,4 @@ function head(path) {
   }
 }
 
-module.exports = { findRun, lend, giveBack, takeOut, keepIn, isRuntime };
+module.exports = { findRun, addVariables, removeAdded, takeOut, keepIn, isRuntime };
