@@ -92,9 +92,8 @@ func (b *burstLease) Sleep(d time.Duration) bool {
 }
 
 func (b *burstLease) Others() (all, bursts bool, err error) {
-	pinned, leased, err := b.holder.holders()
-	bursts, burstsErr := b.holder.ledger.OthersBurst()
-	return pinned || leased, bursts, errors.Join(err, burstsErr)
+	pinned, leased, bursts, err := b.holder.holders()
+	return pinned || leased, bursts, err
 }
 
 func (b *burstLease) Keep(change burst.Change) (instant burst.Instant, err error) {

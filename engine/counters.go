@@ -12,7 +12,6 @@ import (
 // Counters are those of one live process. They are on while anyone holds a lease,
 // or has pinned them. One Counters holds at most one lease, and is for one goroutine.
 type Counters struct {
-	engine string
 	driver Driver
 	ledger ledger.Ledger
 	pause  time.Duration
@@ -24,9 +23,6 @@ type Counters struct {
 	responsible bool
 	onClose     func(leftOn bool)
 }
-
-// Engine is the name of the engine whose counters they are.
-func (c *Counters) Engine() string { return c.engine }
 
 // ViewSample shows a sample of the process to a [SampleViewer]. Any one goroutine may call it, until Close.
 func (c *Counters) ViewSample(stack []process.Address) {
@@ -72,10 +68,9 @@ func (c *Counters) Status() (status Status, err error) {
 		}
 		status = Status{Description: c.driver.Describe(), On: state != Off, Mixed: state == Mixed}
 		_, status.Patches = c.driver.(CodePatcher)
-		pinned, leased, err := c.holders()
-		bursts, burstsErr := c.ledger.OthersBurst()
+		pinned, leased, bursts, err := c.holders()
 		status.Pinned, status.Leased = pinned, leased || bursts
-		return errors.Join(err, burstsErr)
+		return err
 	})
 	return status, err
 }
@@ -116,25 +111,24 @@ func (c *Counters) inTurn(work func() error) error {
 	return work()
 }
 
-func (c *Counters) holders() (pinned, leased bool, err error) {
+// holders says who else wants counters on: all of them, by a pin or a lease, or some in bursts.
+func (c *Counters) holders() (pinned, leased, bursts bool, err error) {
 	pinned, pinErr := c.ledger.Pinned()
 	leased, leaseErr := c.ledger.LeasedByOthers()
-	return pinned, leased, errors.Join(pinErr, leaseErr)
+	bursts, burstsErr := c.ledger.OthersBurst()
+	return pinned, leased, bursts, errors.Join(pinErr, leaseErr, burstsErr)
 }
 
 // switchOffIfUnwanted leaves on what others want, and reports whether that is nothing.
 func (c *Counters) switchOffIfUnwanted() (off bool, err error) {
 	defer func() { c.responsible = err != nil && !exited(err) }()
-	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
+	pinned, leased, bursts, err := c.holders()
+	if pinned || leased || err != nil {
 		return false, err
 	}
-	if some, ok := c.driver.(BurstDriver); ok {
-		if bursts, err := c.ledger.OthersBurst(); err != nil {
-			return false, err
-		} else if bursts {
-			_, _, err := c.switchToOthers(some)
-			return false, err
-		}
+	if some, ok := c.driver.(BurstDriver); ok && bursts {
+		_, _, err := c.switchToOthers(some)
+		return false, err
 	}
 	err = c.switchTo(Off)
 	return err == nil, err

@@ -31,7 +31,7 @@ func (s Set) Open(p *process.Process, o Options) (all []*Counters, failed error)
 	for _, e := range s {
 		switch d, err := e.Open(p, o); {
 		case err == nil:
-			all = append(all, &Counters{engine: e.Name(), driver: d, ledger: ledger.Ledger{File: d.Ledger()}})
+			all = append(all, &Counters{driver: d, ledger: ledger.Ledger{File: d.Ledger()}})
 		case failed == nil && !errors.Is(err, ErrNotPrepared):
 			failed = err // the rest would mostly repeat it, as for a missing right
 		}

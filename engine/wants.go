@@ -8,7 +8,7 @@ import (
 
 // wantedByOthers reports which functions must stay on for the pin and the other holders.
 func (c *Counters) wantedByOthers(functions [][]int) ([]bool, error) {
-	if pinned, leased, err := c.holders(); pinned || leased || err != nil {
+	if pinned, leased, _, err := c.holders(); pinned || leased || err != nil {
 		return slices.Repeat([]bool{true}, len(functions)), err
 	}
 	return c.ledger.WantedByOthers(len(functions))
@@ -22,16 +22,12 @@ func (c *Counters) switchToOthers(d BurstDriver) (instant burst.Instant, unwante
 	if err != nil {
 		return instant, false, err
 	}
-	pinned, leased, err := c.holders()
+	pinned, leased, bursts, err := c.holders()
 	if err != nil {
 		return instant, false, err
 	}
 	wants := slices.Repeat([]burst.Want{burst.WantOn}, counters)
 	if !pinned && !leased {
-		bursts, err := c.ledger.OthersBurst()
-		if err != nil {
-			return instant, false, err
-		}
 		unwanted, wants = !bursts, slices.Repeat([]burst.Want{burst.WantOff}, counters)
 		others, err := c.ledger.WantedByOthers(len(functions))
 		if err != nil {

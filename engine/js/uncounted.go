@@ -21,14 +21,14 @@ func (r *run) kind() handover.Kind {
 		if err != nil {
 			return counts, err
 		}
-		return counts, live.Testify(region, counts.Files, &r.evidence)
+		return counts, live.ReadNotes(region, counts.Files, &r.evidence)
 	}
 	return kind
 }
 
 func (r *run) Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes) {
-	r.Excuse(r.evidence.Excused())
+	r.Ignore(r.evidence.IdlePIDs)
 	short, notes = r.Collector.Uncounted(files)
-	more, moreNotes := r.evidence.Doubts(files, func(f *branch.File) bool { return r.skipped[f.Name] || r.skipped[f.Path] })
+	more, moreNotes := r.evidence.Bypassed(files, func(f *branch.File) bool { return r.skipped[f.Name] || r.skipped[f.Path] })
 	return append(short, more...), append(notes, moreNotes...)
 }

@@ -45,10 +45,9 @@ type Switcher struct {
 	cpu   float64
 	moved time.Duration
 	// shared says that another holder has counted in bursts since the latest burst began.
-	shared     bool
-	references []int
-	bursts     int
-	caveats    Caveats
+	shared  bool
+	bursts  int
+	caveats Caveats
 	// trouble is why the latest switch that failed did so.
 	trouble error
 }
@@ -193,7 +192,7 @@ func (w *Switcher) switchOff() error {
 		return err
 	}
 	w.collect(instant, sample)
-	if w.references = references; len(references) > 0 {
+	if len(references) > 0 {
 		w.enter(inControl, instant)
 	} else {
 		w.enter(betweenBursts, Instant{})

@@ -107,8 +107,8 @@ func (r *startLog) add(s start) {
 	}
 }
 
-// Excuse records processes that ran none of the user's code if they handed nothing over, such as one killed as it started.
-func (c *Collector) Excuse(pids []int) {
+// Ignore is given processes that ran none of the user's code if they handed nothing over, such as one killed as it started.
+func (c *Collector) Ignore(pids []int) {
 	for _, pid := range pids {
 		c.log.hear(pid)
 	}

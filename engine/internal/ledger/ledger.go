@@ -7,7 +7,6 @@
 package ledger
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -37,9 +36,7 @@ type Ledger struct {
 // The target can hold the lock too, so the wait is bounded.
 func (l Ledger) TakeTurn() (release func(), err error) {
 	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	for {
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		err := l.lock(turnLock, unix.F_WRLCK)
 		if err == nil {
 			return func() { _ = l.lock(turnLock, unix.F_UNLCK) }, nil // closing the file unlocks too
@@ -47,10 +44,8 @@ func (l Ledger) TakeTurn() (release func(), err error) {
 		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
+		if time.Since(start) >= patience {
 			return nil, branch.WithRemedy(fmt.Errorf("another branchd has been switching them for %v", patience), "if it is frozen, thaw or end it")
-		case <-time.After(time.Millisecond):
 		}
 	}
 }

@@ -20,7 +20,7 @@ type decoder struct {
 	values        []uint64
 	sums          []amount // of the present file
 	evidence      branch.Evidence
-	links         *links // nil unless they are wanted
+	links         *Links // nil unless they are wanted
 
 	// fillValues is given a site's index in the unit. It may be nil.
 	fillValues func(index int, site *branch.ValueSite)
@@ -262,4 +262,8 @@ func (d *decoder) total() (total uint64) {
 		d.links.addToSum(term.term)
 	}
 	return total
+}
+
+func (d *decoder) aliases() []branch.Alias {
+	return list(d, 4, func() branch.Alias { return branch.Alias{Lines: d.lineRange(0), Path: d.word(), First: d.number()} })
 }

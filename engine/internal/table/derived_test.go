@@ -84,15 +84,14 @@ func TestAnOutcomeThatNeverRanGathersNothingOverWindows(t *testing.T) {
 }
 
 func TestLinks(t *testing.T) {
-	functions, err := Functions(derivedExample())
-	if want := [][]Counter{{0, 1}, {2, 3}}; err != nil || !reflect.DeepEqual(functions, want) {
-		t.Errorf("got %v, %v; want %v", functions, err, want)
+	links, err := new(Resolver).Link(derivedExample())
+	if want := [][]Counter{{0, 1}, {2, 3}}; err != nil || !reflect.DeepEqual(links.Functions, want) {
+		t.Errorf("got %v, %v; want %v", links.Functions, err, want)
 	}
 	step := func(line int, outcome string) branch.Step {
 		return branch.Step{File: "a.go", Line: line, Column: 1, Kind: "if", Outcome: outcome}
 	}
-	owners, err := Owners(derivedExample())
-	if want := map[Counter]branch.Step{1: step(2, "true"), 2: step(5, "true"), 3: step(5, "false")}; err != nil || !reflect.DeepEqual(owners, want) {
-		t.Errorf("got %v, %v; want %v", owners, err, want)
+	if want := map[Counter]branch.Step{1: step(2, "true"), 2: step(5, "true"), 3: step(5, "false")}; !reflect.DeepEqual(links.Owners, want) {
+		t.Errorf("got %v; want %v", links.Owners, want)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // version leads every encoded unit. Built binaries hold these, so Resolve must
@@ -206,4 +208,14 @@ func (s *sumList) term(flow *Flow) int {
 	s.terms[flow] = ^len(s.list)
 	s.list = append(s.list, sum)
 	return s.terms[flow]
+}
+
+func (e *encoder) aliases(aliases []branch.Alias) {
+	e.number(len(aliases))
+	for _, a := range aliases {
+		e.number(a.Lines.First)
+		e.number(a.Lines.Last - a.Lines.First)
+		e.word(a.Path)
+		e.number(a.First)
+	}
 }

@@ -15,9 +15,9 @@ func TestACounterThatOnlyALineNeedsBelongsToItsFunction(t *testing.T) {
 	}}
 	file.MarkLine(3, Counter(1).Flow())
 	file.MarkLine(4, Counter(3).Flow())
-	file.MarkLineAtMost(7, Counter(4).Flow().Leak())
-	functions, err := Functions((&Unit{Counters: 5, Files: []*File{file}}).Encode())
-	if got, want := fmt.Sprint(functions), "[[0 1 4] [2 3]]"; err != nil || got != want {
+	file.MarkLine(7, Counter(4).Flow().Leak())
+	links, err := new(Resolver).Link((&Unit{Counters: 5, Files: []*File{file}}).Encode())
+	if got, want := fmt.Sprint(links.Functions), "[[0 1 4] [2 3]]"; err != nil || got != want {
 		t.Errorf("got %s (%v), want %s", got, err, want)
 	}
 }

@@ -6,41 +6,25 @@ import (
 	"github.com/branchd/branchd/branch"
 )
 
-// Functions returns the counters from which each function's counts come, in the
-// order in which a Resolver yields functions. Some may have no site.
-func Functions(encoded []byte) ([][]Counter, error) {
-	l, err := readLinks(encoded)
-	for _, counters := range l.functions {
+// Link is Add without values, which also says what each of the unit's counters is for.
+func (r *Resolver) Link(encoded []byte) (*Links, error) {
+	l := &Links{Owners: map[Counter]branch.Step{}, used: map[int]bool{}}
+	err := r.add(encoded, nil, l)
+	for _, counters := range l.Functions {
 		slices.Sort(counters)
 	}
-	return l.functions, err
+	return l, err
 }
 
-// Owners returns the outcome of each counter that counts one outcome by itself.
-func Owners(encoded []byte) (map[Counter]branch.Step, error) {
-	l, err := readLinks(encoded)
-	return l.owners, err
-}
-
-// Derives reports whether any count is derived from a difference of counters.
-func Derives(encoded []byte) (bool, error) {
-	l, err := readLinks(encoded)
-	return l.derives, err
-}
-
-func readLinks(encoded []byte) (*links, error) {
-	r := Resolver{links: &links{owners: map[Counter]branch.Step{}, used: map[int]bool{}}}
-	if err := r.Add(encoded, nil); err != nil {
-		return &links{}, err
-	}
-	return r.links, nil
-}
-
-// links gathers what each counter is for, as a decoder goes. A nil one does nothing.
-type links struct {
-	functions [][]Counter
-	owners    map[Counter]branch.Step
-	derives   bool
+// Links say what each counter is for. A decoder gathers them as it goes, unless they are nil.
+type Links struct {
+	// Functions has the counters from which each function's counts come, in the
+	// order in which a Resolver yields functions. Some may have no site.
+	Functions [][]Counter
+	// Owners has the outcome of each counter that counts one outcome by itself.
+	Owners map[Counter]branch.Step
+	// Derives says that some count is derived from a difference of counters.
+	Derives bool
 
 	// These are of the present file. No two functions share a term that holds a counter.
 	file string
@@ -51,41 +35,41 @@ type links struct {
 	open  []int
 }
 
-func (l *links) beginFile(name string) {
+func (l *Links) beginFile(name string) {
 	if l != nil {
 		l.file, l.sums, l.begun, l.open = name, nil, 0, nil
 		clear(l.used)
 	}
 }
 
-func (l *links) beginSum(derived bool) {
+func (l *Links) beginSum(derived bool) {
 	if l != nil {
-		l.sums, l.derives = append(l.sums, nil), l.derives || derived
+		l.sums, l.Derives = append(l.sums, nil), l.Derives || derived
 	}
 }
 
-func (l *links) addToSum(term int) {
+func (l *Links) addToSum(term int) {
 	if l != nil {
 		l.sums[len(l.sums)-1] = append(l.sums[len(l.sums)-1], term)
 	}
 }
 
-func (l *links) beginFunction() {
+func (l *Links) beginFunction() {
 	if l != nil {
-		l.functions = append(l.functions, nil)
+		l.Functions = append(l.Functions, nil)
 	}
 }
 
 // use gives the present function all the counters under a term.
-func (l *links) use(term int) {
+func (l *Links) use(term int) {
 	if l != nil {
-		l.give(len(l.functions)-1, term)
+		l.give(len(l.Functions)-1, term)
 	}
 }
 
 // line gives the counters that only lines need to the function around them. Lines come in order.
-func (l *links) line(functions []branch.Function, line, term int) {
-	if l == nil || len(functions) > len(l.functions) { // the latter if it is damaged
+func (l *Links) line(functions []branch.Function, line, term int) {
+	if l == nil || len(functions) > len(l.Functions) { // the latter if it is damaged
 		return
 	}
 	for ; l.begun < len(functions) && functions[l.begun].Lines.First < line; l.begun++ {
@@ -94,15 +78,15 @@ func (l *links) line(functions []branch.Function, line, term int) {
 	for ; len(l.open) > 0; l.open = l.open[:len(l.open)-1] {
 		if i := l.open[len(l.open)-1]; line <= functions[i].Lines.Last {
 			if !functions[i].TopLevel {
-				l.give(len(l.functions)-len(functions)+i, term)
+				l.give(len(l.Functions)-len(functions)+i, term)
 			}
 			return
 		}
 	}
 }
 
-func (l *links) give(function, term int) {
-	counters := &l.functions[function]
+func (l *Links) give(function, term int) {
+	counters := &l.Functions[function]
 	for todo := []int{term}; len(todo) > 0; {
 		term, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		switch {
@@ -116,7 +100,7 @@ func (l *links) give(function, term int) {
 	}
 }
 
-func (l *links) outcome(d *branch.Decision, name string, sum, less int, hasLess bool) {
+func (l *Links) outcome(d *branch.Decision, name string, sum, less int, hasLess bool) {
 	if l == nil {
 		return
 	}
@@ -124,6 +108,6 @@ func (l *links) outcome(d *branch.Decision, name string, sum, less int, hasLess 
 		l.use(less)
 	}
 	if sum >= 0 && (!hasLess || less < 0 && ^less < len(l.sums) && len(l.sums[^less]) == 0) {
-		l.owners[Counter(sum)] = branch.Step{File: l.file, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: name}
+		l.Owners[Counter(sum)] = branch.Step{File: l.file, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: name}
 	}
 }

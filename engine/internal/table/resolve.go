@@ -36,7 +36,6 @@ type Resolver struct {
 	Counts branch.Counts
 
 	bounds                    bounds
-	links                     *links
 	valueSites                int
 	stored, unpacked, decoded int
 	inflate                   io.ReadCloser
@@ -47,7 +46,9 @@ type Resolver struct {
 func (r *Resolver) Skip(functions int) { r.bounds.function += functions }
 
 // Add resolves one unit. values begins with the unit's counters; nil means all zero.
-func (r *Resolver) Add(encoded []byte, values []uint64) error {
+func (r *Resolver) Add(encoded []byte, values []uint64) error { return r.add(encoded, values, nil) }
+
+func (r *Resolver) add(encoded []byte, values []uint64, links *Links) error {
 	if len(encoded) == 0 {
 		return errDamaged
 	}
@@ -60,7 +61,7 @@ func (r *Resolver) Add(encoded []byte, values []uint64) error {
 	}
 	r.bounds.from, r.bounds.to, r.bounds.unplacedPanics = r.From, r.To, r.UnplacedPanics
 	d := decoder{
-		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, room: int(room.For(int64(r.stored), maxDecoded)), links: r.links,
+		version: encoded[0], in: r.buffer.Bytes(), values: values, decoded: r.decoded, room: int(room.For(int64(r.stored), maxDecoded)), links: links,
 		evidence: r.Evidence, bounds: &r.bounds, underivable: r.Evidence == branch.Partial,
 	}
 	d.counters = d.number()

@@ -61,15 +61,11 @@ type markedLine struct {
 }
 
 // MarkLine records that a statement reached by flow begins on the line. The
-// first statement of a line speaks for it, even if its flow is Unknown.
-func (f *File) MarkLine(line int, flow *Flow) { f.mark(markedLine{line: line, flow: flow}) }
-
-// MarkLineAtMost is MarkLine for a statement that some of flow may not reach.
-func (f *File) MarkLineAtMost(line int, flow *Flow) { f.mark(markedLine{line, flow, true}) }
-
-func (f *File) mark(l markedLine) {
-	if n := len(f.lines); n == 0 || f.lines[n-1].line != l.line {
-		f.lines = append(f.lines, l)
+// first statement of a line speaks for it, even if its flow is Unknown. If the flow leaks by
+// now, the line's count is an upper bound.
+func (f *File) MarkLine(line int, flow *Flow) {
+	if n := len(f.lines); n == 0 || f.lines[n-1].line != line {
+		f.lines = append(f.lines, markedLine{line, flow, flow.Leaks()})
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/branchd/branchd/internal/room"
 	"github.com/branchd/branchd/internal/wire"
 )
 
@@ -27,9 +28,8 @@ func Unpack(packed []byte) (Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	const bestRatio = 1032                                          // that deflate can reach
 	size := int(binary.LittleEndian.Uint32(packed[len(packed)-4:])) // gzip ends with the size
-	if size > bestRatio*len(packed) {
+	if !room.Inflates(uint64(len(packed)), uint64(size)) {
 		return nil, gzip.ErrChecksum
 	}
 	data := make([]byte, size)

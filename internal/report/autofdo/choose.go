@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/regular"
 )
 
 // A build is one executable or library, wherever it was mapped and under whatever names.
@@ -97,16 +97,12 @@ func choose(p *branch.Profile, name string) (*build, error) {
 // inspect gives the build id and the base of the binary at a path, if there is one.
 // Its headers know the base even if no record fell in its first executable mapping.
 func inspect(name string) (buildID string, base uint64) {
-	info, err := os.Stat(name)
-	if err != nil || !info.Mode().IsRegular() {
-		return "", 0
-	}
-	file, err := os.Open(name)
+	file, err := regular.Open(name)
 	if err != nil {
 		return "", 0
 	}
 	defer file.Close()
-	headers, err := object.Open(file, info.Size())
+	headers, err := object.OpenFile(file)
 	if err != nil {
 		return "", 0
 	}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/branchd/branchd/bpf"
 )
 
@@ -50,14 +48,6 @@ type probeBudget struct {
 
 func newBudget(share float64, cpu time.Duration, now time.Time) *probeBudget {
 	return &probeBudget{share: share * spendable, cpu: cpu, looked: now, hit: slowestHit, usual: time.Millisecond, affordable: 3 * minSites, yield: 0.5}
-}
-
-// cpuTime reads the CPU time of all the threads of a process.
-func cpuTime(pid int) (time.Duration, error) {
-	const scheduled = 2 // CPUCLOCK_SCHED, as clock_getcpuclockid makes it
-	var t unix.Timespec
-	err := unix.ClockGettime(int32(^pid<<3|scheduled), &t)
-	return time.Duration(t.Nano()), err
 }
 
 // earn credits the CPU time that the target has used by now.

@@ -76,7 +76,7 @@ type leaf struct {
 // Start begins to probe p, for at most a share of its CPU time; 0.01 is 1%. Nothing is
 // probed until See has had samples. The error names the cause and the remedy.
 func Start(p *process.Process, share float64) (*Session, error) {
-	cpu, err := cpuTime(p.PID())
+	cpu, err := p.CPUTime()
 	if err != nil {
 		return nil, fmt.Errorf("the CPU time of process %d cannot be read: %w", p.PID(), err)
 	}
@@ -132,7 +132,7 @@ func (s *Session) Halt() { s.halt() }
 func (s *Session) run() {
 	defer close(s.done)
 	for s.rest() && s.learn() && s.err == nil {
-		cpu, err := cpuTime(s.process.PID())
+		cpu, err := s.process.CPUTime()
 		if err != nil {
 			break // it has exited
 		}

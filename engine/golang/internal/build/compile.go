@@ -40,7 +40,7 @@ func compile(t tool, options Options) error {
 	if err != nil {
 		return err
 	}
-	if t.has("std") && hooks.Touches(c.importPath) {
+	if t.has("std") {
 		if err := c.hook(); err != nil {
 			return err
 		}

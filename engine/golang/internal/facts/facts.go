@@ -4,7 +4,6 @@
 package facts
 
 import (
-	"errors"
 	"go/ast"
 	"go/constant"
 	"go/token"
@@ -24,10 +23,6 @@ type Facts struct {
 	changing map[*types.Var]bool
 }
 
-type noImports struct{}
-
-func (noImports) Import(string) (*types.Package, error) { return nil, errors.ErrUnsupported }
-
 // Check ignores errors: the compiler is the judge, and may be newer than go/types.
 // importer may be nil.
 func Check(fset *token.FileSet, symbol string, importer types.Importer, trees []*ast.File) (f *Facts) {
@@ -36,9 +31,7 @@ func Check(fset *token.FileSet, symbol string, importer types.Importer, trees []
 		Uses: map[*ast.Ident]types.Object{}, Defs: map[*ast.Ident]types.Object{},
 	}}
 	config := types.Config{Importer: importer, Sizes: types.SizesFor("gc", "amd64"), Error: func(error) {}}
-	if config.Importer == nil {
-		config.Importer = noImports{}
-	}
+
 	defer func() { _ = recover() }() // export data from a newer Go can panic the checker
 	_ = types.NewChecker(&config, fset, f.pkg, f.info).Files(trees)
 	return f

@@ -57,9 +57,6 @@ var edits = map[string]map[string][]edit{
 	"runtime/coverage": {"coverage.go": {{"\nfunc initHook(", "\nfunc _("}}},
 }
 
-// Touches reports whether a package of the standard library has files to Patch.
-func Touches(importPath string) bool { return edits[importPath] != nil }
-
 // Patch returns the changed files of a package, given the content of its files by name.
 func Patch(importPath string, read func(name string) ([]byte, error)) (map[string][]byte, error) {
 	patched := map[string][]byte{}

@@ -48,20 +48,20 @@ func exitKey(file string, e Exit) uint64 {
 	return hash.Sum64()
 }
 
-func (p *Plan) exits(t *Table, counterOf func(site Address) Address) (linked []linkedExit) {
+func (p *Plan) exits(t *Table, code []byte, base Address) (linked []linkedExit) {
 	sites := slices.Repeat([]uint32{noSite}, t.CounterCount)
 	for _, site := range t.Sites {
-		sites[(counterOf(site)-t.Counters)/8] = uint32(site - t.Sites[0])
+		sites[t.CounterAt(site, code[site-base:])] = uint32(site - t.Sites[0])
 	}
 	for i, pkg := range p.packages {
-		base := t.Units[i].FirstCounter
+		own := t.Units[i].FirstCounter
 		for _, file := range pkg.Exits {
 			site, first := uint32(noSite), -1
 			for _, e := range file.Exits {
 				if e.First != first {
-					site, first = slices.Min(sites[base+e.First:base+e.Last+1]), e.First
+					site, first = slices.Min(sites[own+e.First:own+e.Last+1]), e.First
 				}
-				linked = append(linked, linkedExit{exitKey(file.File, e), uint32(base + e.Counter), site})
+				linked = append(linked, linkedExit{exitKey(file.File, e), uint32(own + e.Counter), site})
 			}
 		}
 	}

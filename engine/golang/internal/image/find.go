@@ -35,11 +35,3 @@ func FindTable(file io.ReaderAt, addressOf func(offset int64) (Address, bool)) (
 	}
 	return nil, nil
 }
-
-// CounterOf gives the index of the counter that the site at an address adds to.
-func (t *Table) CounterOf(site Address, code []byte) (int, bool) {
-	if len(code) < SiteSize || !t.Inspect(site, code).Intact {
-		return 0, false
-	}
-	return int(target(site, code[4:])-t.Counters) / 8, true
-}

@@ -141,7 +141,7 @@ func (p *Plan) Finish(path string) (err error) {
 	if table.switchOff(code, base); len(table.Sites) > p.sites {
 		return fmt.Errorf("the program holds %d sites, but only %d were compiled", len(table.Sites), p.sites)
 	}
-	table.exits = p.exits(table, func(site Address) Address { return target(site, code[site-base+4:]) })
+	table.exits = p.exits(table, code, base)
 	if _, err := file.WriteAt(code, int64(section.Off)); err != nil {
 		return err
 	}

@@ -105,6 +105,20 @@ func (t *Table) Inspect(site Address, code []byte) SiteState {
 	return SiteState{(on || found == Form(site, false)) && t.isCounter(target(site, code[4:])), on, trapped}
 }
 
+// CounterAt returns the counter that an intact site names. So a copy that was inlined
+// elsewhere is switched with the function that it came from.
+func (t *Table) CounterAt(site Address, code []byte) int {
+	return int(target(site, code[4:])-t.Counters) / 8
+}
+
+// CounterOf is CounterAt for code that may not be an intact site.
+func (t *Table) CounterOf(site Address, code []byte) (int, bool) {
+	if len(code) < SiteSize || !t.Inspect(site, code).Intact {
+		return 0, false
+	}
+	return t.CounterAt(site, code), true
+}
+
 func (t *Table) isCounter(a Address) bool {
 	return a-t.Counters < Address(t.CounterCount)*8 && (a-t.Counters)%8 == 0
 }

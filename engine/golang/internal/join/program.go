@@ -87,8 +87,8 @@ func (p *program) ownerOf(counter int) (outcome, bool) {
 
 func (p *program) readUnit(unit image.Unit) {
 	var resolver table.Resolver
-	steps, err := table.Owners(unit.Encoded)
-	if err != nil || resolver.Add(unit.Encoded, nil) != nil {
+	links, err := resolver.Link(unit.Encoded)
+	if err != nil {
 		return // reading the counts says so
 	}
 	outcomes := map[branch.Step]outcome{}
@@ -104,7 +104,7 @@ func (p *program) readUnit(unit image.Unit) {
 			}
 		}
 	}
-	for counter, step := range steps {
+	for counter, step := range links.Owners {
 		if o, ok := outcomes[step]; ok {
 			o.counters = append(o.counters, unit.FirstCounter+int(counter))
 			p.owners[unit.FirstCounter+int(counter)] = o

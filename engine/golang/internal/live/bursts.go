@@ -25,7 +25,7 @@ func (t *target) readSpans() (spans [][]int32, err error) {
 	err = t.eachSpan(func(_ int, span image.Span, code []byte) error {
 		counters := make([]int32, len(span.Sites))
 		for i, site := range span.Sites {
-			counters[i] = int32(t.counterAt(site, code[site-span.Sites[0]:]))
+			counters[i] = int32(t.table.CounterAt(site, code[site-span.Sites[0]:]))
 		}
 		spans = append(spans, counters)
 		return nil

@@ -204,7 +204,7 @@ func (t *target) functionsAround(address uint64) ([]int, error) {
 		if !t.table.Inspect(site, code[:]).Intact {
 			return nil, image.ErrDamaged
 		}
-		if function := l.owners[t.counterAt(site, code[:])]; function >= 0 {
+		if function := l.owners[t.table.CounterAt(site, code[:])]; function >= 0 {
 			functions = append(functions, int(function))
 		}
 	}

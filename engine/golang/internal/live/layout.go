@@ -25,19 +25,15 @@ func (s *slabs) functionLayout() (_ *layout, err error) {
 }
 
 func readLayout(program *image.Table) (*layout, error) {
-	// A Resolver bounds the units' size together, which Functions cannot.
-	var bounds table.Resolver
+	var resolver table.Resolver // one for all, so that it bounds their size together
 	l := &layout{owners: slices.Repeat([]int32{-1}, program.CounterCount)}
 	for _, unit := range program.Units {
-		if err := bounds.Add(unit.Encoded, nil); err != nil {
-			return nil, err
-		}
-		bounds.Counts = branch.Counts{}
-		functions, err := table.Functions(unit.Encoded)
+		resolver.Counts = branch.Counts{}
+		links, err := resolver.Link(unit.Encoded)
 		if err != nil {
 			return nil, err
 		}
-		for _, counters := range functions {
+		for _, counters := range links.Functions {
 			own := make([]int, len(counters))
 			for i, counter := range counters {
 				if own[i] = unit.FirstCounter + int(counter); own[i] >= len(l.owners) || l.owners[own[i]] >= 0 {
@@ -57,7 +53,7 @@ func (s *slabs) derives() bool {
 	if s.threadTable == nil && !s.lookedForDerived {
 		s.lookedForDerived = true
 		for _, unit := range s.table.Units {
-			if derives, err := table.Derives(unit.Encoded); derives || err != nil {
+			if links, err := new(table.Resolver).Link(unit.Encoded); err != nil || links.Derives {
 				s.traits |= image.Derives
 				break
 			}

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -165,7 +164,7 @@ func (t *target) plan(only func(index int) bool, want func(counter int) burst.Wa
 
 // planSite gives a copy of a site's code the form that is wanted, and reports whether that changed it.
 func (t *target) planSite(p *plan, site image.Address, code []byte, want func(counter int) burst.Want) (changed bool, err error) {
-	counter := t.counterAt(site, code)
+	counter := t.table.CounterAt(site, code)
 	if want(counter) == burst.Leave {
 		return false, nil
 	}
@@ -184,13 +183,6 @@ func (t *target) planSite(p *plan, site image.Address, code []byte, want func(co
 func setForm(code []byte, site image.Address, on bool) {
 	form := image.Form(site, on)
 	copy(code[1:], form[1:]) // not over a breakpoint
-}
-
-// counterAt returns the counter that an intact site names. So a copy that was inlined
-// elsewhere is switched with the function that it came from.
-func (t *target) counterAt(site image.Address, code []byte) int {
-	displacement := int32(binary.LittleEndian.Uint32(code[image.SiteSize-4:]))
-	return int(site+image.SiteSize+image.Address(displacement)-t.table.Counters) / 8
 }
 
 // surveySegments makes sure, once, that no site would write outside the region. A pause

@@ -14,7 +14,7 @@ type slabs struct {
 	file  *os.File
 	head  image.RegionHead // as it was when opened; only its layout is used
 	table *image.Table
-	// thread table is nil if the program has none.
+	// threadTable is nil if the program has none.
 	threadTable      *image.ThreadTable
 	traits           image.Traits
 	lookedForDerived bool

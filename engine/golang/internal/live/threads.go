@@ -11,7 +11,7 @@ import (
 	"github.com/branchd/branchd/internal/process"
 )
 
-// mapThreadTable leaves s.thread table nil if the program has none.
+// mapThreadTable leaves s.threadTable nil if the program has none.
 func (s *slabs) mapThreadTable() error {
 	if s.head.ThreadTable == 0 {
 		return nil

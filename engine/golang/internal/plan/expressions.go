@@ -8,8 +8,8 @@ import (
 	"github.com/branchd/branchd/engine/internal/placement"
 )
 
-// evaluate takes a point through expressions or a simple statement, which lie within a span.
-func (fn *function) evaluate(p *point, within span, nodes ...ast.Node) *point {
+// evaluate takes a point through expressions or a simple statement, which lie within a node.
+func (fn *function) evaluate(p *point, within ast.Node, nodes ...ast.Node) *point {
 	e := fn.Facts.Evaluate(nodes...)
 	for _, closure := range e.Closures {
 		fn.function(closure, closure.Body)
@@ -38,7 +38,7 @@ func (fn *function) evaluate(p *point, within span, nodes ...ast.Node) *point {
 }
 
 // condition returns the points at which e has turned out true, and false.
-func (fn *function) condition(p *point, within span, e ast.Expr) (yes, no *point) {
+func (fn *function) condition(p *point, within ast.Node, e ast.Expr) (yes, no *point) {
 	if !fn.Facts.IsConstant(e) {
 		switch e := ast.Unparen(e).(type) {
 		case *ast.BinaryExpr:
@@ -57,7 +57,7 @@ func (fn *function) condition(p *point, within span, e ast.Expr) (yes, no *point
 	return &point{node: p.node, weight: p.weight * share, proofs: p.proofs}, &point{node: p.node, weight: p.weight * (1 - share), proofs: p.proofs}
 }
 
-func (fn *function) shortCircuit(p *point, within span, e *ast.BinaryExpr) (yes, no *point) {
+func (fn *function) shortCircuit(p *point, within ast.Node, e *ast.BinaryExpr) (yes, no *point) {
 	// Said of &&: the way on is true, and the way out false.
 	turn := func(yes, no *point) (on, out *point) {
 		if e.Op == token.LOR {

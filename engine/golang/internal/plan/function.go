@@ -148,7 +148,7 @@ func (fn *function) obscure(node placement.Node) {
 }
 
 // endanger gives a point a hazard that lies in a statement, outside the closures.
-func (fn *function) endanger(p *point, hazard facts.Hazard, statement span, closures []*ast.FuncLit) *point {
+func (fn *function) endanger(p *point, hazard facts.Hazard, statement ast.Node, closures []*ast.FuncLit) *point {
 	if hazard == 0 {
 		return p
 	}
@@ -164,12 +164,7 @@ func (fn *function) endanger(p *point, hazard facts.Hazard, statement span, clos
 	return p
 }
 
-// A span is the text in which the compiler may place a hazard's code.
-type span interface {
-	Pos() token.Pos
-	End() token.Pos
-}
-
+// between is text that no one node spans, in which the compiler may place a hazard's code.
 type between struct{ from, to token.Pos }
 
 func (b between) Pos() token.Pos { return b.from }
@@ -177,7 +172,7 @@ func (b between) End() token.Pos { return b.to }
 
 func (f *file) line(pos token.Pos) int { return f.Tokens.PositionFor(pos, false).Line }
 
-func (fn *function) claimAround(node placement.Node, hazard facts.Hazard, s span, closures []*ast.FuncLit) {
+func (fn *function) claimAround(node placement.Node, hazard facts.Hazard, s ast.Node, closures []*ast.FuncLit) {
 	first := fn.line(s.Pos())
 	for _, closure := range closures {
 		fn.claim(owner{fn, node}, hazard, first, fn.line(closure.Body.Lbrace))

@@ -24,11 +24,7 @@ func (f *fileState) reach(pos token.Pos, flow *table.Flow) {
 // markLines comes last, since a jump back can bring a leak to an earlier line.
 func (f *fileState) markLines() {
 	for _, l := range f.lines {
-		if l.flow.Leaks() {
-			f.file.MarkLineAtMost(l.line, l.flow)
-		} else {
-			f.file.MarkLine(l.line, l.flow)
-		}
+		f.file.MarkLine(l.line, l.flow)
 	}
 }
 

@@ -24,7 +24,8 @@ type Evidence struct {
 	// texts holds the pieces of each stray text, by its hash.
 	texts      map[uint64][]uint64
 	incomplete bool
-	excused    []int
+	// IdlePIDs has those given to Idle. It is for after the last process has ended.
+	IdlePIDs []int
 }
 
 // Uncounted records that the file of that name or path ran without counters.
@@ -89,19 +90,16 @@ func (e *Evidence) Incomplete() {
 	e.incomplete = true
 }
 
-// Excuse records a process that ran nothing unless it handed its counters over.
-func (e *Evidence) Excuse(pid int) {
+// Idle records a process that ran nothing unless it handed its counters over.
+func (e *Evidence) Idle(pid int) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	e.excused = append(e.excused, pid)
+	e.IdlePIDs = append(e.IdlePIDs, pid)
 }
 
-// Excused returns those processes. It is for after the last process has ended.
-func (e *Evidence) Excused() []int { return e.excused }
-
-// Doubts returns those of the files that may have run uncounted, and a note on those
+// Bypassed returns those of the files that may have run uncounted, and a note on those
 // that skipped does not explain already. It is for after the last process has ended.
-func (e *Evidence) Doubts(files []branch.File, skipped func(*branch.File) bool) (short []*branch.File, notes branch.Notes) {
+func (e *Evidence) Bypassed(files []branch.File, skipped func(*branch.File) bool) (short []*branch.File, notes branch.Notes) {
 	copied := copiedInto(e.texts, files)
 	var names []string
 	for i := range files {

@@ -34,7 +34,7 @@ func TestAFileIsKnownInTheTextsThatRan(t *testing.T) {
 	} {
 		var e Evidence
 		e.Stray(c.name, c.code)
-		short, notes := e.Doubts([]branch.File{{Name: "src/lib.js", Path: path, Lines: []branch.LineCount{{Line: 2}}}, {Name: "main.go"}}, func(*branch.File) bool { return false })
+		short, notes := e.Bypassed([]branch.File{{Name: "src/lib.js", Path: path, Lines: []branch.LineCount{{Line: 2}}}, {Name: "main.go"}}, func(*branch.File) bool { return false })
 		if got := len(short) == 1 && len(notes) == 1; got != c.want || len(short) > 1 {
 			t.Errorf("%s: got %v and %q", about, short, notes)
 		}
@@ -61,7 +61,7 @@ export function total(cart: Cart, rate: number = 1): number {
 	for code, want := range map[string]int{compile(false): 1, compile(true): 1, itsTest: 0} {
 		var e Evidence
 		e.Stray("", code)
-		if short, _ := e.Doubts([]branch.File{{Name: "total.ts", Path: path, Lines: []branch.LineCount{{Line: 2}}}}, func(*branch.File) bool { return false }); len(short) != want {
+		if short, _ := e.Bypassed([]branch.File{{Name: "total.ts", Path: path, Lines: []branch.LineCount{{Line: 2}}}}, func(*branch.File) bool { return false }); len(short) != want {
 			t.Errorf("got %d files, want %d, for\n%s", len(short), want, code)
 		}
 	}

@@ -2,12 +2,12 @@ package bypass
 
 import (
 	"hash/maphash"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
+	"github.com/branchd/branchd/internal/regular"
 )
 
 var (
@@ -78,9 +78,9 @@ func copiedInto(texts map[uint64][]uint64, files []branch.File) map[int]bool {
 
 // sourceOf gives nothing for a file that cannot be read.
 func sourceOf(file *branch.File) string {
-	if info, err := os.Stat(file.Path); !IsScript(file) || err != nil || !info.Mode().IsRegular() || info.Size() > table.MaxFileSize {
+	if !IsScript(file) {
 		return ""
 	}
-	content, _ := os.ReadFile(file.Path)
+	content, _ := regular.ReadFile(file.Path, table.MaxFileSize)
 	return string(content)
 }

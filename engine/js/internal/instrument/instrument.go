@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"slices"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/regular"
 	"github.com/branchd/branchd/internal/sourcemap"
 )
 
@@ -152,4 +154,22 @@ func (j *job) onBun() bool { return j.Types == TypesAll }
 func (j *job) global() string {
 	j.result.Global = "$b" + hex.EncodeToString(j.inputs.Sum(nil)[:6])
 	return j.result.Global
+}
+
+var errTooLarge = fmt.Errorf("it is over %d MiB", table.MaxFileSize>>20)
+
+// read is regular.ReadFile for a file that decides the result, whether it is there or not.
+func (j *job) read(path string, limit int64) ([]byte, error) {
+	data, err := regular.ReadFile(path, limit)
+	j.dependOn(path, data)
+	return data, err
+}
+
+func (j *job) dependOn(path string, content []byte) {
+	// A bundle has thousands, and repeats come close together.
+	if recent := j.result.Depends[max(len(j.result.Depends)-8, 0):]; !slices.Contains(recent, path) {
+		j.result.Depends = append(j.result.Depends, path)
+	}
+	fmt.Fprintf(j.inputs, "%q %d\n", path, len(content))
+	j.inputs.Write(content)
 }

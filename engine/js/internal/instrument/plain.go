@@ -12,6 +12,7 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 	"github.com/branchd/branchd/engine/js/internal/syntax"
+	"github.com/branchd/branchd/internal/regular"
 )
 
 var bom = []byte("\uFEFF")
@@ -31,7 +32,7 @@ type plainFile struct {
 
 // findContent finds the file on disk in the request's code.
 func (j *job) findContent() (*plainFile, error) {
-	content, err := readFile(j.Path, table.MaxFileSize)
+	content, err := regular.ReadFile(j.Path, table.MaxFileSize)
 	if err == nil && bytes.Equal(content, j.Code) {
 		return &plainFile{content: content}, nil
 	}

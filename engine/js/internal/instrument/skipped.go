@@ -5,6 +5,7 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/gaps"
 	"github.com/branchd/branchd/engine/js/internal/packages"
+	"github.com/branchd/branchd/internal/regular"
 )
 
 // AllGaps returns a file that is all gaps for each script that was skipped and has no counts,
@@ -25,6 +26,6 @@ func AllGaps(root string, counts branch.Counts) (files []branch.File) {
 	for _, file := range whole.Counts.Files {
 		files = append(files, gaps.Only(file))
 	}
-	packages.Identify(files, packages.Here)
+	packages.Identify(files, regular.Open)
 	return files
 }

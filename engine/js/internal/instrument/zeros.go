@@ -18,6 +18,7 @@ import (
 	"github.com/branchd/branchd/engine/js/internal/packages"
 	"github.com/branchd/branchd/engine/js/internal/rewrite"
 	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/regular"
 	"github.com/branchd/branchd/internal/sourcemap"
 )
 
@@ -46,7 +47,7 @@ func Zeros(root string, chosen pattern.Set, loaded func(path string) bool) branc
 			}
 		}
 	}
-	packages.Identify(zeros.Counts.Files, packages.Here)
+	packages.Identify(zeros.Counts.Files, regular.Open)
 	return zeros.Counts
 }
 
@@ -74,7 +75,7 @@ func (p project) addZeros(zeros *table.Resolver, path string) error {
 	if inOtherLanguage(path) {
 		return errLanguage(path)
 	}
-	content, err := readFile(path, table.MaxFileSize)
+	content, err := regular.ReadFile(path, table.MaxFileSize)
 	if err != nil {
 		return err
 	}

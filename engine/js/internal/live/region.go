@@ -1,6 +1,7 @@
 package live
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -11,10 +12,12 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/internal/ledger"
 	"github.com/branchd/branchd/engine/internal/table"
 	"github.com/branchd/branchd/engine/js/internal/gaps"
 	"github.com/branchd/branchd/engine/js/internal/packages"
+	"github.com/branchd/branchd/internal/regular"
 )
 
 // The layout of the memfd, which native/_source/region.c writes. A service can
@@ -79,6 +82,31 @@ func readHead(file io.ReaderAt) (h head, err error) {
 	return h, nil
 }
 
+// records visits a region's records in order. The content is good until the visit returns.
+func records(file io.ReaderAt, h head, visit func(rec record, content []byte)) error {
+	const headSize, alignment = 24, 64
+	left := int64(h.Used) - pageSize
+	in := bufio.NewReaderSize(io.NewSectionReader(file, pageSize, left), 64<<10)
+	var content bytes.Buffer
+	for {
+		var rec record
+		err := binary.Read(in, binary.LittleEndian, &rec)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		length := (headSize + int64(rec.Size) + alignment - 1) / alignment * alignment
+		if left -= length; err != nil || left < 0 {
+			return errDamaged
+		}
+		// The buffer grows with what is there, not with what the record states.
+		content.Reset()
+		if _, err := io.CopyN(&content, in, length-headSize); err != nil {
+			return errDamaged
+		}
+		visit(rec, content.Bytes()[:rec.Size])
+	}
+}
+
 // A reading is all that a region held at one moment.
 type reading struct {
 	head head
@@ -103,14 +131,7 @@ func read(file io.ReaderAt) (*reading, error) {
 	}
 	r := &reading{head: h, at: monotonic(), values: map[unitID][]uint64{}, uncounted: map[string]bool{}}
 	// Reading a hole in a memfd allocates nothing.
-	in := newRecordReader(file, int64(h.Used))
-	for {
-		rec, content, err := in.next()
-		if errors.Is(err, io.EOF) {
-			return r, nil
-		} else if err != nil {
-			return nil, errDamaged
-		}
+	err = records(file, h, func(rec record, content []byte) {
 		switch rec.Kind {
 		case unitRecord:
 			r.units = append(r.units, unit{rec.ID, slices.Clone(content)})
@@ -122,7 +143,22 @@ func read(file io.ReaderAt) (*reading, error) {
 			name, reason, _ := bytes.Cut(content, []byte{0})
 			r.skipped = append(r.skipped, branch.SkippedFile{Name: string(name), Reason: string(reason)})
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
+	return r, nil
+}
+
+// Keep returns a copy that outlasts the counts, which use up the reading itself.
+// It serves only as a window's first reading, which needs no tables.
+func (r *reading) Keep() engine.Reading {
+	kept := *r
+	kept.units, kept.values = nil, make(map[unitID][]uint64, len(r.values))
+	for id, values := range r.values {
+		kept.values[id] = slices.Clone(values)
+	}
+	return &kept
 }
 
 func (r *reading) add(id unitID, content []byte) {
@@ -166,7 +202,7 @@ func counts(from, to *reading, whole bool) (branch.Counts, error) {
 		}
 	}
 	resolver.Counts.Files = gaps.Fold(resolver.Counts.Files)
-	to.doubtUncounted(resolver.Counts.Files)
+	to.markUncounted(resolver.Counts.Files)
 	return resolver.Counts, nil
 }
 
@@ -176,6 +212,6 @@ func readHandedOver(file *os.File, whole bool) (branch.Counts, error) {
 		return branch.Counts{}, err
 	}
 	result, err := counts(&reading{}, to, whole)
-	packages.Identify(result.Files, packages.Here)
+	packages.Identify(result.Files, regular.Open)
 	return result, err
 }

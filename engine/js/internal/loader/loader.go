@@ -60,16 +60,16 @@ func Install(private, public string, settings Settings) (string, error) {
 	files[name] = bytes.Replace(files[template], []byte("(SETTINGS)"), fmt.Appendf(nil, "(%s)", filled), 1)
 	delete(files, template)
 
-	makeDir, write := func(dir string) error { return os.MkdirAll(dir, 0o700) }, store.Write
+	makeDir, mode := func(dir string) error { return os.MkdirAll(dir, 0o700) }, os.FileMode(0o600)
 	if settings.Public {
-		makeDir, write = store.MakeReadable, store.WriteReadable
+		makeDir, mode = store.MakeReadable, 0o644
 	}
 	if err := cmp.Or(makeDir(filepath.Dir(dir)), makeDir(dir)); err != nil {
 		return "", err
 	}
 	for name, content := range files {
 		if old, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(old, content) {
-			if err := write(filepath.Join(dir, name), content); err != nil {
+			if err := store.Write(filepath.Join(dir, name), content, mode); err != nil {
 				return "", err
 			}
 		}

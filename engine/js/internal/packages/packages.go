@@ -17,14 +17,6 @@ import (
 // An Opener opens a regular file, and does not block on any other.
 type Opener func(path string) (*os.File, error)
 
-// Here is the Opener for this process's own view of the files.
-func Here(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, os.ErrNotExist
-	}
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
 // Identify sets the Identity of each file that lies in a package with a name, or in a git checkout.
 func Identify(files []branch.File, open Opener) {
 	f := finder{open, map[string]string{}}

@@ -11,11 +11,11 @@ import (
 
 // Survey lists what a source holds, and changes nothing.
 func Survey(source []byte, d syntax.Dialect) (*Outline, error) {
-	tree, comments, err := syntax.ParseWithComments(source, d)
+	tree, err := syntax.ParseWithComments(source, d)
 	if err != nil {
 		return nil, err
 	}
-	outline := &Outline{Comments: comments}
+	outline := &Outline{Comments: tree.Comments}
 	w := newWalker(source, "")
 	w.outline = outline
 	w.keep = func(p Point) bool {
@@ -47,7 +47,7 @@ func Instrument(source []byte, o Options) (*Result, error) {
 	slices.SortStableFunc(w.moves, func(a, b move) int { return a.from - b.from })
 	w.unit.Files = []*table.File{w.file}
 	return &Result{
-		Code: w.out, Unit: w.unit, Sites: w.sites, Top: w.top, Reached: w.reached, Module: tree.Module,
+		Code: w.out, Unit: w.unit, Sites: w.sites, Top: w.top, Reached: w.reached,
 		Edits: edits, Functions: w.functions, Classes: tree.Classes, moves: w.moves,
 	}, nil
 }

@@ -31,11 +31,7 @@ func (w *walker) reach(offset int32, flow *table.Flow) *table.Flow {
 	case w.reached != nil && w.exact != nil && w.exact(at) && isExact(flow):
 		w.reached[at] = flow
 	}
-	if line := w.lines.of(offset); flow.Leaks() {
-		w.file.MarkLineAtMost(line, flow)
-	} else {
-		w.file.MarkLine(line, flow)
-	}
+	w.file.MarkLine(w.lines.of(offset), flow)
 	return flow
 }
 

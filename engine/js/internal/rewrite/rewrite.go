@@ -110,8 +110,6 @@ type Result struct {
 	// Reached has the control that arrives at each statement that ExactLines chose, by its offset,
 	// where that is known exactly. It needs Options.Keep.
 	Reached map[int]*table.Flow
-	// Module says that the source has syntax that only a module may have.
-	Module bool
 	// Edits lead from Code back to the source. They are in text order.
 	Edits []Edit
 	// Functions and Classes hold the extents in the source of those that may have sites.

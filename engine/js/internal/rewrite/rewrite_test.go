@@ -118,7 +118,12 @@ func TestModuleSyntax(t *testing.T) {
 		"await /a/.test(b)": true, "await /=/": true, "await ++a": true, "await of": true,
 		"await / 2": false, "await /= 2": false, "await++": false, "for(await of a);": false,
 	} {
-		if got := instrument(t, source, syntax.Dialect{}).Module; got != want {
+		instrument(t, source, syntax.Dialect{})
+		tree, err := syntax.Parse([]byte(source), syntax.Dialect{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := tree.Module; got != want {
 			t.Errorf("%s: got %v", source, got)
 		}
 	}

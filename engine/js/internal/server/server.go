@@ -91,7 +91,7 @@ func Serve(encodedOptions string, socket *os.File) error {
 		entry, settled := o.answer(r, parts[2])
 		// Cached first: the program may end as soon as it has its answer, and the next run start.
 		if caches && settled && filepath.IsLocal(r.Key) {
-			_ = store.Write(filepath.Join(o.Cache, r.Key), entry)
+			_ = store.Write(filepath.Join(o.Cache, r.Key), entry, 0o600)
 		}
 		if _, err := socket.Write(entry); err != nil {
 			return err

@@ -87,12 +87,7 @@ func exists(path string) bool {
 func isOwn(info os.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
 
 // Write makes a file appear whole, since other processes may be reading it.
-func Write(path string, content []byte) error { return write(path, content, 0o600) }
-
-// WriteReadable is Write for a file that all can read.
-func WriteReadable(path string, content []byte) error { return write(path, content, 0o644) }
-
-func write(path string, content []byte, mode os.FileMode) error {
+func Write(path string, content []byte, mode os.FileMode) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".new")
 	if err != nil {
 		return err
@@ -111,7 +106,7 @@ func write(path string, content []byte, mode os.FileMode) error {
 func Prune(dir string) {
 	const day, life = 24 * time.Hour, 14 * 24 * time.Hour
 	mark := filepath.Join(dir, "pruned")
-	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < day || Write(mark, nil) != nil {
+	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < day || Write(mark, nil, 0o600) != nil {
 		return
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be listed stays

@@ -39,7 +39,7 @@ func TestPrivateTakesNoFolderThatOthersControl(t *testing.T) {
 func TestPruneKeepsWhatIsStillRead(t *testing.T) {
 	dir, now, old := t.TempDir(), time.Now(), time.Now().AddDate(0, -1, 0)
 	for name, read := range map[string]time.Time{"read": now, "unread": old} {
-		check(t, Write(filepath.Join(dir, name), nil))
+		check(t, Write(filepath.Join(dir, name), nil, 0o600))
 		check(t, os.Chtimes(filepath.Join(dir, name), read, old))
 	}
 	Prune(dir)

@@ -179,8 +179,8 @@ func (p *parser) link(base value) value {
 		// Inside a with statement, a bare name may have a receiver too.
 		method := base.flags&Member != 0 || p.withs > 0
 		if method && p.token != ')' {
-			spread := flagIf(p.eat(ellipsis), Spread)
-			p.assignmentOperand(anywhere).Flags |= spread
+			p.eat(ellipsis)
+			p.assignmentOperand(anywhere)
 			p.separator(')')
 		}
 		finish(first).Flags = flagIf(method, Method)

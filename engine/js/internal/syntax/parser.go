@@ -7,40 +7,37 @@ import (
 	"github.com/branchd/branchd/engine/internal/table"
 )
 
-// Parse parses a source. Its error is an *Error, unless the source is too large.
-func Parse(source []byte, d Dialect) (*Tree, error) {
-	tree, _, err := parse(parser{source: source, dialect: d})
-	return tree, err
-}
+// Parse parses a source.
+func Parse(source []byte, d Dialect) (*Tree, error) { return parse(parser{source: source, dialect: d}) }
 
-// ParseWithComments also returns the comments, in text order.
-func ParseWithComments(source []byte, d Dialect) (*Tree, []Span, error) {
+// ParseWithComments also fills in the tree's Comments.
+func ParseWithComments(source []byte, d Dialect) (*Tree, error) {
 	return parse(parser{source: source, dialect: d, keepComments: true})
 }
 
 // parse reads the source again as a module if it took an await for a name that may be the
 // operator. In `await /a||b/g` the wrong reading would put a site in a regular expression.
-func parse(first parser) (*Tree, []Span, error) {
+func parse(first parser) (*Tree, error) {
 	second := first
 	tree, err := first.program()
 	if first.doubtfulAwait == 0 {
-		return tree, first.comments, err
+		return tree, err
 	}
 	second.module = true
 	module, moduleErr := second.program()
 	switch {
 	case moduleErr != nil:
-		return tree, first.comments, err
+		return tree, err
 	case err != nil || tree.Module:
-		return module, second.comments, nil
+		return module, nil
 	}
-	return nil, nil, ErrorAt(first.source, first.doubtfulAwait, "this reads differently in a script and in a module: put what is awaited in parentheses")
+	return nil, ErrorAt(first.source, first.doubtfulAwait, "this reads differently in a script and in a module: put what is awaited in parentheses")
 }
 
-// ErrorAt returns an Error for a byte offset.
-func ErrorAt(source []byte, offset int, reason string) *Error {
+// ErrorAt says where, and why, a source could not be handled. Lines and columns count from 1, columns in bytes.
+func ErrorAt(source []byte, offset int, reason string) error {
 	before := source[:offset]
-	return &Error{Line: bytes.Count(before, []byte{'\n'}) + 1, Column: offset - bytes.LastIndexByte(before, '\n'), Reason: reason}
+	return fmt.Errorf("line %d, column %d: %s", bytes.Count(before, []byte{'\n'})+1, offset-bytes.LastIndexByte(before, '\n'), reason)
 }
 
 // The parser descends recursively. Finished nodes wait on a stack until the
@@ -109,7 +106,7 @@ func (p *parser) program() (*Tree, error) {
 	}
 	program := p.finish(Block, mark{})
 	program.End = int32(len(p.source))
-	return &Tree{Program: program, Module: p.module, Classes: p.classes}, nil
+	return &Tree{Program: program, Module: p.module, Classes: p.classes, Comments: p.comments}, nil
 }
 
 func (p *parser) fail(reason string) { p.failAt(p.start, reason) }

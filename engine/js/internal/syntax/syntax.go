@@ -7,8 +7,6 @@
 // for the runtime to refuse. It does refuse those that added brackets would make valid.
 package syntax
 
-import "fmt"
-
 // A Dialect says what a file may hold beyond ECMAScript. The zero Dialect is plain JavaScript.
 type Dialect struct {
 	TypeScript, JSX bool
@@ -17,15 +15,4 @@ type Dialect struct {
 // A Span is the bytes from Start up to End.
 type Span struct {
 	Start, End int
-}
-
-// An Error says where, and why, a source could not be handled.
-type Error struct {
-	// Line and Column count from 1, Column in bytes.
-	Line, Column int
-	Reason       string
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Reason)
 }

@@ -8,6 +8,8 @@ type Tree struct {
 	Module bool
 	// Classes holds the extent of each class, which has no node. One may be listed twice.
 	Classes []Span
+	// Comments are in text order.
+	Comments []Span
 }
 
 // A Node is a construct that matters to control flow. The rest of an expression
@@ -147,8 +149,6 @@ const (
 	Inert
 	// Transparent has the value of its last child.
 	Transparent
-	// Spread follows "...".
-	Spread
 	// Computed and Shorthand describe a Property's key.
 	Computed
 	Shorthand

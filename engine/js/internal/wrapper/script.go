@@ -1,12 +1,12 @@
 package wrapper
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/branchd/branchd/internal/regular"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -33,23 +33,14 @@ func (f *follower) shell(args []string, main bool) {
 
 // file follows a program, or what a shell is known to read.
 func (f *follower) file(path string, args []string, main, forShell bool) {
-	text := readScript(path)
+	content, _ := regular.ReadFile(path, longestScript) // nothing of a pipe, whose text the shell would then miss
+	text := string(content)
 	switch interpreter := interpreterOf(text); {
 	case text != "" && forShell || shells.MatchString(interpreter):
 		f.script(text, args, main)
 	case !runtimes.MatchString(interpreter):
 		f.Opaque = true
 	}
-}
-
-// readScript gives nothing of a pipe, whose text the shell would then miss.
-func readScript(path string) string {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > longestScript {
-		return ""
-	}
-	text, _ := os.ReadFile(path)
-	return string(text)
 }
 
 func interpreterOf(text string) string {
