@@ -8,7 +8,7 @@ const { isMainThread, parentPort } = require('node:worker_threads');
 const notes = require('./notes.cjs');
 const { prepareHere } = require('./prepare.cjs');
 const { apply, decode, encode, endsWith, startsWith } = require('./pristine.cjs');
-const { replace } = require('./wrap.cjs');
+const { callSites, replace } = require('./wrap.cjs');
 
 /** @typedef {import('./prepare.cjs').Prepare} Prepare */
 
@@ -127,20 +127,8 @@ function passFor(original, wrapper) {
  */
 function calledByLoader(args, callee) {
   if (args.length !== 1 || !(args[0] instanceof URL)) return false;
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    // The program may have wrapped these functions in turn.
-    Object.assign(Error, { stackTraceLimit: 4, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, sites) => sites) });
-    /** @type {{stack?: NodeJS.CallSite[]}} */
-    const trace = {};
-    Error.captureStackTrace(trace, callee);
-    return trace.stack?.some((site) => site.getFileName() === 'node:internal/modules/esm/load') ?? false;
-  } catch {
-    return false; // Error is frozen
-  } finally {
-    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
-    Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
-  }
+  // The program may have wrapped these functions in turn.
+  return callSites(4, callee).some((site) => site.getFileName() === 'node:internal/modules/esm/load');
 }
 
 module.exports = { hook };

@@ -78,7 +78,7 @@ class Rewritten {
    * Gives the index of the first edit that ends after an offset.
    * @param {number} offset
    */
-  #editAfter(offset) {
+  editAfter(offset) {
     let [low, high] = [0, this.edits.length];
     while (low < high) {
       const middle = (low + high) >> 1;
@@ -95,7 +95,7 @@ class Rewritten {
    */
   restore(text, start) {
     let [restored, done] = ['', 0];
-    for (let i = this.#editAfter(start); this.edits[i]?.start < start + text.length; i++) {
+    for (let i = this.editAfter(start); this.edits[i]?.start < start + text.length; i++) {
       const edit = this.edits[i];
       // Nothing tells the parts of a loop's moved pattern from what was added to them.
       if (edit.start < start) return text;

@@ -5,6 +5,7 @@
 const { Script } = require('node:vm');
 const { fileNamed } = require('./originals.cjs');
 const { includes } = require('./pristine.cjs');
+const { callSites } = require('./wrap.cjs');
 
 const { defineProperty } = Reflect;
 const { runInThisContext } = Script.prototype;
@@ -52,16 +53,9 @@ function hookErrors(assert) {
  * @param {Function} callee
  */
 function failedCall(callee) {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    Object.assign(Error, { stackTraceLimit: 6, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, frames) => frames) });
-    const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
-    Error.captureStackTrace(trace, callee);
-    const inner = trace.stack.findIndex((frame) => frame.getFunctionName() === 'innerOk');
-    return inner < 0 ? undefined : trace.stack[inner + 2];
-  } finally {
-    Object.assign(Error, { stackTraceLimit, prepareStackTrace });
-  }
+  const frames = callSites(6, callee);
+  const inner = frames.findIndex((frame) => frame.getFunctionName() === 'innerOk');
+  return inner < 0 ? undefined : frames[inner + 2];
 }
 
 /**

@@ -5,7 +5,7 @@
 const fs = require('node:fs');
 const { fileURLToPath } = require('node:url');
 const notes = require('./notes.cjs');
-const { before } = require('./wrap.cjs');
+const { before, callSites } = require('./wrap.cjs');
 
 const { readFileSync, realpathSync } = fs;
 const script = /^(?!.*\/node_modules\/).*\.[cm]?[jt]sx?$/;
@@ -24,27 +24,15 @@ function hook() {
 function noteRead(file) {
   try {
     const path = file instanceof URL ? fileURLToPath(file) : file;
-    if (typeof path === 'string' && script.test(path) && callers().some(evaluates)) notes.uncounted(realpathSync(path));
+    if (typeof path === 'string' && script.test(path) && callSites(10).some(evaluates)) notes.uncounted(realpathSync(path));
   } catch {
     // There is no such file, as the program is about to hear.
   }
 }
 
-/** Gives the files of the nearest frames. */
-function callers() {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    Object.assign(Error, { stackTraceLimit: 10, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, frames) => frames) });
-    const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
-    Error.captureStackTrace(trace);
-    return trace.stack.map((frame) => frame.getFileName() ?? '');
-  } finally {
-    Object.assign(Error, { stackTraceLimit, prepareStackTrace });
-  }
-}
-
-/** @param {string} path */
-function evaluates(path) {
+/** @param {NodeJS.CallSite} frame */
+function evaluates(frame) {
+  const path = frame.getFileName() ?? '';
   if (path[0] !== '/' || path.startsWith(__dirname)) return false;
   return (evaluators[path] ??= fs.existsSync(path) && evaluation.test(readFileSync(path, 'latin1')));
 }

@@ -97,17 +97,13 @@ function restoreFiles(folder) {
  * Gives the function that leads from offsets in a file's rewritten code to those in its original.
  * @param {import('./originals.cjs').File} file
  */
-function unshifter({ edits }) {
+function unshifter(file) {
+  const { edits } = file;
   const added = [0];
   for (const { start, end, was } of edits) added.push(added[added.length - 1] + end - start - was.length);
   return (/** @type {number} */ offset) => {
-    let [low, high] = [0, edits.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (edits[middle].end > offset) high = middle;
-      else low = middle + 1;
-    }
-    return Math.min(offset, edits[low]?.start ?? offset) - added[low];
+    const next = file.editAfter(offset);
+    return Math.min(offset, edits[next]?.start ?? offset) - added[next];
   };
 }
 

@@ -1,4 +1,4 @@
-// Wraps the platform's functions and classes.
+// Wraps the platform's functions and classes, and finds who calls them.
 'use strict';
 
 const { apply } = require('./pristine.cjs');
@@ -28,4 +28,25 @@ function before(owner, name, step) {
   });
 }
 
-module.exports = { replace, before };
+/**
+ * Gives the nearest frames, or none if the program has frozen Error.
+ * @param {number} most
+ * @param {Function} [callee] Frames begin with its caller.
+ * @returns {NodeJS.CallSite[]}
+ */
+function callSites(most, callee) {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    Object.assign(Error, { stackTraceLimit: most, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, sites) => sites) });
+    const trace = { stack: [] };
+    Error.captureStackTrace(trace, callee);
+    return trace.stack;
+  } catch {
+    return [];
+  } finally {
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
+  }
+}
+
+module.exports = { replace, before, callSites };
