@@ -3,11 +3,6 @@
 
 #include "addon.h"
 
-void read_arguments(napi_env env, napi_callback_info call, napi_value *arguments) {
-	u64 count = MOST_ARGUMENTS;
-	napi_get_cb_info(env, call, &count, arguments, 0, 0);
-}
-
 struct bytes bytes_of(napi_env env, napi_value buffer) {
 	struct bytes b = {0, 0};
 	return napi_get_buffer_info(env, buffer, &b.data, &b.size) ? (struct bytes){0, 0} : b;
@@ -27,10 +22,8 @@ napi_value number(napi_env env, double n) {
 }
 
 // join(runAddress, wholeProgram)
-static napi_value join(napi_env env, napi_callback_info call) {
+static napi_value join(napi_env env, const napi_value *arguments) {
 	static int tried, ready;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
 	struct bytes address = bytes_of(env, arguments[0]);
 	u32 whole_program = 0;
 	napi_get_value_uint32(env, arguments[1], &whole_program);
@@ -47,9 +40,8 @@ static napi_value join(napi_env env, napi_callback_info call) {
 }
 
 // claim(id, table, counters)
-static napi_value claim(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS], buffer = 0;
-	read_arguments(env, call, arguments);
+static napi_value claim(napi_env env, const napi_value *arguments) {
+	napi_value buffer = 0;
 	struct id id = id_of(env, arguments[0]);
 	struct bytes table = bytes_of(env, arguments[1]);
 	u32 count = 0;
@@ -64,26 +56,20 @@ static napi_value claim(napi_env env, napi_callback_info call) {
 }
 
 // define([name, values])
-static napi_value define(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value define(napi_env env, const napi_value *arguments) {
 	thread_define(env, arguments[0]);
 	return 0;
 }
 
 // deepen(sizes)
-static napi_value deepen(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value deepen(napi_env env, const napi_value *arguments) {
 	struct bytes sizes = bytes_of(env, arguments[0]);
 	if (sizes.size == sizeof(struct stack_sizes)) thread_deepen(env, *(struct stack_sizes *)sizes.data);
 	return 0;
 }
 
 // scaleInlining(factor)
-static napi_value scale_inlining(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value scale_inlining(napi_env env, const napi_value *arguments) {
 	u32 factor = 0;
 	napi_get_value_uint32(env, arguments[0], &factor);
 	lock(&addon_lock);
@@ -92,9 +78,16 @@ static napi_value scale_inlining(napi_env env, napi_callback_info call) {
 	return 0;
 }
 
-void export(napi_env env, napi_value exports, const char *name, napi_callback *callback) {
+static napi_value dispatch(napi_env env, napi_callback_info call) {
+	napi_value arguments[3];
+	u64 count = sizeof arguments / sizeof *arguments;
+	void *called;
+	return napi_get_cb_info(env, call, &count, arguments, 0, &called) ? 0 : ((method *)called)(env, arguments);
+}
+
+void export(napi_env env, napi_value exports, const char *name, method *called) {
 	napi_value function;
-	if (!napi_create_function(env, name, (u64)-1, callback, 0, &function)) napi_set_named_property(env, exports, name, function);
+	if (!napi_create_function(env, name, (u64)-1, dispatch, called, &function)) napi_set_named_property(env, exports, name, function);
 }
 
 __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {

@@ -6,21 +6,34 @@
 
 // addon.c: what the functions for JavaScript share.
 
-enum { MOST_ARGUMENTS = 3 };
+// Each is given three arguments. Those that the caller left out are undefined.
+typedef napi_value method(napi_env, const napi_value *arguments);
 
 struct bytes {
 	void *data;
 	u64 size;
 };
 
-void read_arguments(napi_env, napi_callback_info, napi_value *arguments);
 struct bytes bytes_of(napi_env, napi_value buffer);
 napi_value number(napi_env, double);
-void export(napi_env, napi_value exports, const char *name, napi_callback *);
+void export(napi_env, napi_value exports, const char *name, method *);
 
 // loading.c and evals.c each export their own.
 void loading_export(napi_env, napi_value exports);
 void evals_export(napi_env, napi_value exports);
+
+// system.c: memfds and threads.
+
+// Returns one of that size with those seals, or -1. Its descriptor is at least lowest if it can be.
+int sealed_memfd(const char *name, u64 size, int seals, int lowest);
+// Returns 0 if it fails.
+void *map_shared(int descriptor, u64 size);
+// Both are 0 for a descriptor that is not open.
+u64 inode_of(int descriptor);
+u64 size_of(int descriptor);
+u64 file_size_limit(void);
+// Returns whether it could.
+int start_thread(void *(*run)(void *), void *argument);
 
 // region.c: the shared memory. These structs mirror package live, which documents their fields.
 

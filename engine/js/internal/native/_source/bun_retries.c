@@ -8,7 +8,7 @@
 
 #include "addon.h"
 
-enum { CALL_OPEN = 2, CALL_PWRITE = 18, WRITE_CLOSE_ON_EXEC = 02000001 };
+enum { WRITE_CLOSE_ON_EXEC = 02000001 };
 
 // The defaults of osrExitCountForReoptimization, of the same FromLoop, and of the option, which lie in a row.
 enum { EXITS = 100, LOOP_EXITS = 5, MOST_RETRIES = 21 };
@@ -27,14 +27,14 @@ static const u32 *find_option(void) {
 }
 
 static void write_option(long memory, const u32 *option, u32 value) {
-	if (memory >= 0) system_call(CALL_PWRITE, memory, (long)&value, sizeof value, (long)option, 0, 0);
+	if (memory >= 0) SYSCALL(pwrite, memory, &value, sizeof value, option);
 }
 
 int bun_switch(napi_env env, struct global *globals, int on) {
 	static u32 option_lock; // the option is the whole process's
 	lock(&option_lock);
 	const u32 *option = find_option();
-	long memory = option ? system_call(CALL_OPEN, (long)"/proc/self/mem", WRITE_CLOSE_ON_EXEC, 0, 0, 0, 0) : -1;
+	long memory = option ? SYSCALL(open, "/proc/self/mem", WRITE_CLOSE_ON_EXEC) : -1;
 	write_option(memory, option, 0);
 	int done = globals_switch(env, globals, on);
 	write_option(memory, option, MOST_RETRIES);

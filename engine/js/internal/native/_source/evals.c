@@ -59,10 +59,8 @@ static void stop_watching(void *watcher) {
 }
 
 // watchEvals(function)
-static napi_value watch_evals(napi_env env, napi_callback_info call) {
+static napi_value watch_evals(napi_env env, const napi_value *arguments) {
 	static int has_key;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
 	if (!node_judge || !v8_set_judge || !v8_global_of) return 0;
 	lock(&addon_lock);
 	has_key = has_key || !pthread_key_create(&key, 0);

@@ -9,7 +9,7 @@ int napi_create_object(napi_env, napi_value *);
 int napi_get_value_string_utf8(napi_env, napi_value, char *to, u64 room, u64 *size);
 #pragma GCC visibility pop
 
-enum { SYS_read = 0, SYS_open = 2, SYS_stat = 4, SYS_fstat = 5, SYS_lstat = 6, SYS_execve = 59, SYS_geteuid = 107, INTERRUPTED = -4 };
+enum { INTERRUPTED = -4 };
 
 struct status { // struct stat
 	u64 device, inode, links;
@@ -71,10 +71,8 @@ static napi_value read_message(napi_env env, int descriptor) {
 }
 
 // load(path). A folder in /tmp can be cleared away while a service runs, and then be made by another user.
-static napi_value load(napi_env env, napi_callback_info call) {
+static napi_value load(napi_env env, const napi_value *arguments) {
 	const int read_only_close_on_exec = 02000000, no_link = 0400000, no_wait = 04000;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
 	struct bytes path = text_of(env, arguments[0]);
 	long file = SYSCALL(open, path.data, read_only_close_on_exec | no_link | no_wait);
 	free(path.data);
@@ -86,9 +84,7 @@ static napi_value load(napi_env env, napi_callback_info call) {
 }
 
 // owner(path)
-static napi_value owner(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value owner(napi_env env, const napi_value *arguments) {
 	struct bytes path = text_of(env, arguments[0]);
 	struct status s;
 	long failed = SYSCALL(lstat, path.data, &s);
@@ -103,9 +99,8 @@ static char *put_digits_before(char *end, u64 n) {
 }
 
 // stamp(path)
-static napi_value stamp(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS], result = 0;
-	read_arguments(env, call, arguments);
+static napi_value stamp(napi_env env, const napi_value *arguments) {
+	napi_value result = 0;
 	struct bytes path = text_of(env, arguments[0]);
 	struct status s;
 	char digits[48], *end = digits + sizeof digits, *start = end;
@@ -125,11 +120,6 @@ struct link {
 	u64 socket, inode;
 };
 
-static u64 inode_of(int descriptor) {
-	struct status s;
-	return SYSCALL(fstat, descriptor, &s) ? 0 : s.inode;
-}
-
 static int is_open(struct link *link) { return link->inode && inode_of(link->socket) == link->inode; }
 
 static void hang_up(struct link *link) {
@@ -143,10 +133,8 @@ static struct link *link_of(napi_env env, napi_value buffer) {
 }
 
 // connect(link, seconds)
-static napi_value connect_link(napi_env env, napi_callback_info call) {
+static napi_value connect_link(napi_env env, const napi_value *arguments) {
 	const int af_unix = 1, stream_cloexec = 1 | 02000000, sol_socket = 1, receive_timeout = 20, send_timeout = 21;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
 	struct link *link = link_of(env, arguments[0]);
 	int pair[2];
 	if (!link) return 0;
@@ -160,18 +148,15 @@ static napi_value connect_link(napi_env env, napi_callback_info call) {
 }
 
 // close(descriptor)
-static napi_value close_descriptor(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value close_descriptor(napi_env env, const napi_value *arguments) {
 	SYSCALL(close, integer_of(env, arguments[0]));
 	return 0;
 }
 
 // ask(link, header, code). No JavaScript runs between request and answer, and
 // a failure hangs up, so no answer is ever left for the next request to find.
-static napi_value ask(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS], answer = 0;
-	read_arguments(env, call, arguments);
+static napi_value ask(napi_env env, const napi_value *arguments) {
+	napi_value answer = 0;
 	struct link *link = link_of(env, arguments[0]);
 	if (!link || !is_open(link)) return 0;
 	struct bytes header = text_of(env, arguments[1]), code = text_of(env, arguments[2]);
@@ -196,9 +181,7 @@ static struct id id_for(struct bytes text) {
 }
 
 // note(kind, text)
-static napi_value note(napi_env env, napi_callback_info call) {
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
+static napi_value note(napi_env env, const napi_value *arguments) {
 	u32 kind = integer_of(env, arguments[0]);
 	struct bytes text = text_of(env, arguments[1]);
 	if (!text.data) return 0;
@@ -221,10 +204,8 @@ static char **split(struct bytes strings) {
 }
 
 // restart(arguments, environment, descriptors)
-static napi_value restart(napi_env env, napi_callback_info call) {
+static napi_value restart(napi_env env, const napi_value *arguments) {
 	const int set_flags = 2, close_on_exec = 1;
-	napi_value arguments[MOST_ARGUMENTS];
-	read_arguments(env, call, arguments);
 	char **words = split(bytes_of(env, arguments[0])), **variables = split(bytes_of(env, arguments[1]));
 	struct bytes kept = bytes_of(env, arguments[2]);
 	for (u64 i = 0; i < kept.size / sizeof(int); i++) SYSCALL(fcntl, ((int *)kept.data)[i], set_flags, 0);

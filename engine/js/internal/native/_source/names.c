@@ -8,7 +8,6 @@
 
 #include "names.h"
 
-enum { CALL_MUNMAP = 11, CALL_TGKILL = 234 };
 enum { LOG_CAP = 128 << 20, MOST_NAME = 4096, MOST_TABLE = 1 << 20, MOST_THREADS = 4096, KNOWN_SCRIPTS = 1 << 14 };
 // V8 walks a heap of this size in some 30 ms.
 enum { SMALL_HEAP = 24 << 20 };
@@ -174,23 +173,20 @@ static void on_event(const struct event *e) {
 }
 
 static void start_log(void) {
-	const int seal_seal_shrink_grow = 7, read_write = 3, shared = 1, no_huge_page = 15, dont_dump = 16;
+	const int seal_seal_shrink_grow = 7;
 	end_log();
 	if (log) {
-		system_call(CALL_MUNMAP, (long)log, capacity, 0, 0, 0, 0);
+		SYSCALL(munmap, log, capacity);
 		names_file_close(&file);
 		log = 0;
 	}
 	capacity = file_size_limit() < LOG_CAP ? file_size_limit() : LOG_CAP;
 	if (capacity < sizeof *log || !names_file_create(&file, "branchd-names", capacity, seal_seal_shrink_grow)) return;
-	long memory = SYSCALL(mmap, 0, capacity, read_write, shared, file.descriptor, 0);
-	if (memory < 0) {
+	log = map_shared(file.descriptor, capacity);
+	if (!log) {
 		names_file_close(&file);
 		return;
 	}
-	SYSCALL(madvise, memory, capacity, no_huge_page);
-	SYSCALL(madvise, memory, capacity, dont_dump);
-	log = (struct log_head *)memory;
 	copy_bytes(log->magic, "branchdN", sizeof log->magic);
 	log->version = 1;
 	log->v8_version = heap_recognize();
@@ -207,7 +203,7 @@ static void forget(int thread) {
 	const int no_such_thread = -3;
 	long process = SYSCALL(getpid, 0);
 	for (int i = reporting_count; i-- > 0;)
-		if (reporting[i] == thread || system_call(CALL_TGKILL, process, reporting[i], 0, 0, 0, 0) == no_such_thread)
+		if (reporting[i] == thread || SYSCALL(tgkill, process, reporting[i], 0) == no_such_thread)
 			reporting[i] = reporting[--reporting_count];
 }
 

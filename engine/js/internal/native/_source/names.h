@@ -38,11 +38,6 @@ int names_file_create(struct names_file *, const char *name, u64 size, int seals
 // Tells branchd of it, once its head is written.
 void names_file_announce(struct names_file *);
 void names_file_close(struct names_file *);
-// Both are 0 for a descriptor that is not open.
-u64 inode_of(int descriptor);
-u64 size_of(int descriptor);
-u64 file_size_limit(void);
-
 // names_heap.c: V8's objects. Any call into V8 may move them, and no code event does.
 
 // A tagged pointer, or 0 for one that is missing or not of the type expected.

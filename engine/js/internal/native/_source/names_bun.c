@@ -8,7 +8,6 @@
 
 #include "names.h"
 
-enum { CALL_PREAD = 17, CALL_PWRITE = 18, CALL_OPEN = 2, CALL_LSEEK = 8, CALL_NANOSLEEP = 35, CALL_UNLINK = 87, CALL_READLINK = 89, CALL_DUP3 = 292 };
 enum { ROOM = 16 << 20, DUMP_CAP = 64 << 20, MOST_DESCRIPTORS = 100, CLOSE_ON_EXEC = 02000000 };
 
 // Mirrors package jit, which documents its fields.
@@ -21,7 +20,7 @@ static char path[4096];
 
 static void sleep_for(u64 milliseconds) {
 	u64 time[2] = {milliseconds / 1000, milliseconds % 1000 * 1000000};
-	system_call(CALL_NANOSLEEP, (long)time, 0, 0, 0, 0, 0);
+	SYSCALL(nanosleep, time, 0);
 }
 
 static int contains(const char *text, const char *part) {
@@ -39,7 +38,7 @@ static int find_dump(void) {
 	for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
 		link[14] = '0' + (fd < 10 ? fd : fd / 10);
 		link[15] = fd < 10 ? 0 : '0' + fd % 10;
-		long size = system_call(CALL_READLINK, (long)link, (long)path, sizeof path - 1, 0, 0, 0);
+		long size = SYSCALL(readlink, link, path, sizeof path - 1);
 		path[size > 0 ? size : 0] = 0;
 		if (contains(path, "/branchd-jitdump/jit-")) return fd;
 	}
@@ -49,15 +48,15 @@ static int find_dump(void) {
 static int copy_file(int from, int to, u64 offset, u64 size) {
 	static u8 buffer[16 << 10];
 	for (u64 done = 0; done < size;) {
-		long n = system_call(CALL_PREAD, from, (long)buffer, size - done < sizeof buffer ? size - done : sizeof buffer, done, 0, 0);
-		if (n <= 0 || system_call(CALL_PWRITE, to, (long)buffer, n, offset + done, 0, 0) != n) return 0;
+		long n = SYSCALL(pread, from, buffer, size - done < sizeof buffer ? size - done : sizeof buffer, done);
+		if (n <= 0 || SYSCALL(pwrite, to, buffer, n, offset + done) != n) return 0;
 		done += n;
 	}
 	return 1;
 }
 
 static void write_head(struct names_file *f, struct dump_head *head) {
-	system_call(CALL_PWRITE, f->descriptor, (long)head, sizeof *head, 0, 0, 0);
+	SYSCALL(pwrite, f->descriptor, head, sizeof *head, 0);
 }
 
 // take_over returns whether Bun now writes to f, which holds the whole dump.
@@ -66,12 +65,12 @@ static int take_over(int dump, struct names_file *f, struct dump_head *head) {
 	long old = SYSCALL(fcntl, dump, duplicate_close_on_exec, 60);
 	if (old < 0) return 0;
 	int ok = file_size_limit() == (u64)-1 && names_file_create(f, "branchd-jitdump", ROOM, seal_seal_shrink) &&
-	         system_call(CALL_LSEEK, f->descriptor, ROOM, from_start, 0, 0, 0) == ROOM &&
-	         system_call(CALL_DUP3, f->descriptor, dump, CLOSE_ON_EXEC, 0, 0, 0) == dump;
+	         SYSCALL(lseek, f->descriptor, ROOM, from_start) == ROOM &&
+	         SYSCALL(dup3, f->descriptor, dump, CLOSE_ON_EXEC) == dump;
 	if (ok) {
 		// A write that was under way still goes to the old file. lseek waits for it.
 		sleep_for(5);
-		u64 size = system_call(CALL_LSEEK, old, 0, from_here, 0, 0, 0);
+		u64 size = SYSCALL(lseek, old, 0, from_here);
 		head->start = ROOM - size;
 		ok = size <= ROOM - sizeof *head && copy_file(old, f->descriptor, head->start, size);
 	}
@@ -81,9 +80,9 @@ static int take_over(int dump, struct names_file *f, struct dump_head *head) {
 
 static void discard(int dump) {
 	const int write_only = 1;
-	long null = system_call(CALL_OPEN, (long)"/dev/null", write_only | CLOSE_ON_EXEC, 0, 0, 0, 0);
+	long null = SYSCALL(open, "/dev/null", write_only | CLOSE_ON_EXEC);
 	if (null < 0) return;
-	system_call(CALL_DUP3, null, dump, CLOSE_ON_EXEC, 0, 0, 0);
+	SYSCALL(dup3, null, dump, CLOSE_ON_EXEC);
 	SYSCALL(close, null);
 }
 
@@ -97,7 +96,7 @@ static void *keep_dump(void *unused) {
 		dump = find_dump();
 	}
 	if (dump < 0) return 0;
-	system_call(CALL_UNLINK, (long)path, 0, 0, 0, 0, 0);
+	SYSCALL(unlink, path);
 
 	static struct names_file f;
 	static struct dump_head head = {{'b', 'r', 'a', 'n', 'c', 'h', 'd', 'D'}};
@@ -121,11 +120,5 @@ __attribute__((visibility("default"))) char *getenv(const char *);
 __attribute__((constructor)) static void start_keeping_dump(void) {
 	const char *folder = getenv("BUN_JSC_jitDumpDirectory");
 	if (v8_set_code_handler || !folder || !contains(folder, "/branchd-jitdump")) return;
-	// The thread inherits a full signal mask, so that it takes none of the program's signals.
-	const int set_mask = 2;
-	u64 all[16], old[16], thread;
-	for (int i = 0; i < 16; i++) all[i] = -1;
-	pthread_sigmask(set_mask, all, old);
-	pthread_create(&thread, 0, keep_dump, 0);
-	pthread_sigmask(set_mask, old, 0);
+	start_thread(keep_dump, 0);
 }

@@ -20,45 +20,28 @@ struct head *head;
 static u64 capacity, used = PAGE, entry_count;
 static struct entry *entries, *buckets[BUCKETS];
 
-static u64 soft_limit(int resource) {
-	u64 limit[2] = {0, 0};
-	SYSCALL(prlimit, 0, resource, 0, limit);
-	return limit[0];
-}
-
 int region_create(void) {
-	const int close_on_exec = 1, allow_sealing = 2, add_seals = 1033, seal_seal_shrink_grow = 7, duplicate_close_on_exec = 1030;
-	const int read_write = 3, shared = 1, private_anonymous_noreserve = 0x4022, no_huge_page = 15, dont_dump = 16, file_size = 1, open_files = 7;
+	const int seal_seal_shrink_grow = 7, read_write = 3, private_anonymous_noreserve = 0x4022, no_huge_page = 15;
 
-	// Growing a file past RLIMIT_FSIZE would raise SIGXFSZ.
-	capacity = soft_limit(file_size) < MEMORY_CAP ? soft_limit(file_size) / PAGE * PAGE : MEMORY_CAP;
-	long fd = capacity > PAGE ? SYSCALL(memfd_create, "branchd-js", close_on_exec | allow_sealing) : -1;
+	capacity = file_size_limit() < MEMORY_CAP ? file_size_limit() / PAGE * PAGE : MEMORY_CAP;
+	// Sealed, so that nobody can shrink it and make an access raise SIGBUS. Its descriptor is not
+	// past the table's first 64, since growing that stalls a process that has threads.
+	int fd = capacity > PAGE ? sealed_memfd("branchd-js", capacity, seal_seal_shrink_grow, 63) : -1;
 	if (fd < 0) return -1;
-	// Sealed, so that nobody can shrink it and make an access raise SIGBUS.
-	long region = -1, index = -1;
-	if (SYSCALL(ftruncate, fd, capacity) == 0 && SYSCALL(fcntl, fd, add_seals, seal_seal_shrink_grow) == 0)
-		region = SYSCALL(mmap, 0, capacity, read_write, shared, fd, 0);
-	if (region > 0) index = SYSCALL(mmap, 0, MOST_RECORDS * sizeof *entries, read_write, private_anonymous_noreserve, -1, 0);
+	void *region = map_shared(fd, capacity);
+	long index = region ? SYSCALL(mmap, 0, MOST_RECORDS * sizeof *entries, read_write, private_anonymous_noreserve, -1, 0) : -1;
 	if (index < 0) {
 		SYSCALL(close, fd);
 		return -1;
 	}
-	SYSCALL(madvise, region, capacity, no_huge_page);
-	SYSCALL(madvise, region, capacity, dont_dump);
 	SYSCALL(madvise, index, MOST_RECORDS * sizeof *entries, no_huge_page);
 	entries = (struct entry *)index;
-	head = (struct head *)region;
+	head = region;
 	head->pid = SYSCALL(getpid, 0);
 	head->used = used;
 	head->version = 1;
 	copy_bytes(head->magic, "branchdJ", sizeof head->magic);
-
-	// Moved out of the way, so that the program's own descriptors keep their numbers. Not
-	// past the table's first 64, since growing it stalls a process that has threads.
-	long moved = soft_limit(open_files) > 63 ? SYSCALL(fcntl, fd, duplicate_close_on_exec, 63) : -1;
-	if (moved < 0) return fd;
-	SYSCALL(close, fd);
-	return moved;
+	return fd;
 }
 
 int region_hand_over(int descriptor, const char *address, u64 length) {

@@ -2,7 +2,7 @@
 
 #include "names.h"
 
-enum { CALL_OPEN = 2, CALL_MUNMAP = 11, READ_CLOSE_ON_EXEC = 02000000, SYMBOL_TABLE = 2 };
+enum { READ_CLOSE_ON_EXEC = 02000000, SYMBOL_TABLE = 2 };
 
 // These mirror Elf64_Ehdr, Elf64_Shdr and Elf64_Sym.
 
@@ -62,14 +62,14 @@ static void search_file(struct span file, const struct symbol *wanted, u32 count
 
 static void search_executable(const struct symbol *wanted, u32 count) {
 	const int read_only = 1, private = 2;
-	long fd = system_call(CALL_OPEN, (long)"/proc/self/exe", READ_CLOSE_ON_EXEC, 0, 0, 0, 0);
+	long fd = SYSCALL(open, "/proc/self/exe", READ_CLOSE_ON_EXEC);
 	if (fd < 0) return;
 	u64 size = size_of(fd);
 	long memory = SYSCALL(mmap, 0, size, read_only, private, fd, 0);
 	SYSCALL(close, fd);
 	if (memory < 0) return;
 	search_file((struct span){(const u8 *)memory, size}, wanted, count);
-	system_call(CALL_MUNMAP, memory, size, 0, 0, 0, 0);
+	SYSCALL(munmap, memory, size);
 }
 
 static int all_found(const struct symbol *wanted, u32 count) {

@@ -207,13 +207,4 @@ static void *listen(void *whole_program) {
 	}
 }
 
-int threads_listen(int whole_program) {
-	// It inherits a full signal mask, so that it takes none of the program's signals.
-	const int set_mask = 2;
-	u64 all[16], old[16], thread;
-	for (int i = 0; i < 16; i++) all[i] = -1;
-	pthread_sigmask(set_mask, all, old);
-	int failed = pthread_create(&thread, 0, listen, (void *)(u64)whole_program);
-	pthread_sigmask(set_mask, old, 0);
-	return !failed;
-}
+int threads_listen(int whole_program) { return start_thread(listen, (void *)(u64)whole_program); }
