@@ -14,14 +14,14 @@ import (
 
 // A program sends one message. It begins with the token from its environment or, if it
 // followed the mark, with markToken. Either the region's descriptor goes with that, or a
-// zero byte follows, the letter of an excuse, and the program's name.
+// zero byte follows, the letter of the reason why it has none, and the program's name.
 const markToken = "marked"
 
 var (
 	errOutsider       = errors.New("not a process of this run")
 	errNothingToCount = errors.New("it has no counters")
 
-	excuses = map[string]error{
+	reasons = map[string]error{
 		"e": errNothingToCount,
 		"p": branch.WithRemedy(errors.New("it is setuid or has file capabilities, and so keeps its counters to itself"), "run it without them"),
 		"r": branch.WithRemedy(errors.New("it could not make its counters"), "allow it memfd_create, and raise `ulimit -f` and `ulimit -v`"),
@@ -33,7 +33,7 @@ const patience = 10 * time.Second
 
 type greeting struct {
 	pid, fd int
-	program string // if it gave an excuse
+	program string // if it gave a reason
 }
 
 func (c *Collector) receive(conn int) (g greeting, err error) {
@@ -44,11 +44,11 @@ func (c *Collector) receive(conn int) (g greeting, err error) {
 	text, fds := readMessage(conn)
 	token, rest, _ := strings.Cut(text, "\x00")
 	letter := rest[:min(len(rest), 1)]
-	g, excuse := greeting{pid: int(peer.Pid), program: rest[len(letter):]}, excuses[letter]
-	// Anyone can read the mark. But a setuid program is out of sight, and an excuse can only add doubt.
+	g, reason := greeting{pid: int(peer.Pid), program: rest[len(letter):]}, reasons[letter]
+	// Anyone can read the mark. But a setuid program is out of sight, and a reason can only add doubt.
 	known := subtle.ConstantTimeCompare([]byte(token), []byte(c.token)) == 1 ||
 		token == markToken && (letter == "p" || c.trusts(peer))
-	if known && excuse == nil && len(fds) == 1 {
+	if known && reason == nil && len(fds) == 1 {
 		g.fd = fds[0]
 		return g, nil
 	}
@@ -58,8 +58,8 @@ func (c *Collector) receive(conn int) (g greeting, err error) {
 	switch {
 	case !known:
 		return g, errOutsider
-	case excuse != nil:
-		return g, excuse
+	case reason != nil:
+		return g, reason
 	}
 	return g, branch.WithRemedy(errors.New("branchd ran out of descriptors"), "raise `ulimit -n`")
 }

@@ -78,7 +78,7 @@ func (s *site) promise() float64 { return s.heat / float64(s.tries+1) }
 // The power makes the widest intervals count for most.
 func (s *site) worth() float64 {
 	const widest = 0.04 * 0.04
-	variance := min(s.doubt(), widest)
+	variance := min(s.variance(), widest)
 	return s.importance * s.importance * s.importance * variance * math.Sqrt(variance) / float64(s.tries+1) / (float64(s.hits)/float64(s.tries+1) + probeHits)
 }
 

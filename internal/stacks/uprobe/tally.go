@@ -46,8 +46,8 @@ func (t *tally) spread() float64 {
 	return max(0, t.yesYes-2*p*t.allYes+p*p*t.allAll) / (t.all * t.all)
 }
 
-// doubt is a best guess of the variance of share, to plan by.
-func (t *tally) doubt() float64 {
+// variance is a best guess of the variance of share, to plan by.
+func (t *tally) variance() float64 {
 	if t.hits == 0 {
 		return 0.25
 	}

@@ -51,13 +51,13 @@ func Unmatched(chosen pattern.Set, cmd *exec.Cmd) (left pattern.Set, known bool)
 		if in.Decode(&pkg) != nil {
 			return chosen, false
 		}
-		chosen = pkg.strike(chosen)
+		chosen = pkg.unmatched(chosen)
 	}
 	return chosen, true
 }
 
-// strike returns the patterns that match none of the package's files.
-func (pkg listedPackage) strike(left pattern.Set) pattern.Set {
+// unmatched returns the patterns that match none of the package's files.
+func (pkg listedPackage) unmatched(left pattern.Set) pattern.Set {
 	importPath, _, _ := strings.Cut(pkg.ImportPath, " ") // a test's variant is "a [a.test]"
 	if importPath == "command-line-arguments" {
 		importPath = newWorkspace(tool{}).moduleOf(pkg.Dir).importPath(pkg.Dir, importPath)

@@ -44,16 +44,16 @@ func (p project) outerDependencies() (folders []string) {
 // NotCounted returns the patterns that match no script which was counted or skipped.
 func NotCounted(root string, patterns pattern.Set, counts branch.Counts) pattern.Set {
 	p := project{root: root}
-	strike := func(name string) {
+	dropMatches := func(name string) {
 		if !patterns.Empty() && filepath.Ext(name) != ".go" {
 			patterns = patterns.Without(p.subject(p.path(name)))
 		}
 	}
 	for _, file := range counts.Files {
-		strike(file.Name)
+		dropMatches(file.Name)
 	}
 	for _, file := range counts.Skipped {
-		strike(file.Name)
+		dropMatches(file.Name)
 	}
 	return patterns
 }

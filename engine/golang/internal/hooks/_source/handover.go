@@ -39,8 +39,8 @@ func branchdHandOver(region, tableOffset uintptr, table *branchdTableHead) bool 
 	return branchdHandedOver
 }
 
-// branchdExcuse tells `branchd run` why it gets no region.
-func branchdExcuse() {
+// branchdSendReason tells `branchd run` why it gets no region.
+func branchdSendReason() {
 	if branchdHandedOver {
 		return
 	}
@@ -48,16 +48,16 @@ func branchdExcuse() {
 	if socket < 0 {
 		return
 	}
-	excuse, name := branchdNoRegion, ""
+	reason, name := branchdNoRegion, ""
 	if branchdTable().units == 0 {
-		excuse = branchdNothingToCount
+		reason = branchdNothingToCount
 	} else if isSecureMode() {
-		excuse = branchdPrivileged
+		reason = branchdPrivileged
 	}
 	if len(argslice) > 0 {
 		name = argslice[0][max(len(argslice[0])-128, 0):]
 	}
-	branchdSend(socket, -1, token, excuse, name)
+	branchdSend(socket, -1, token, reason, name)
 	closefd(int32(socket))
 }
 

@@ -79,7 +79,7 @@ func branchdEnterThread() {
 	if !branchd.started {
 		branchd.started = true
 		branchdStart()
-		branchdExcuse()
+		branchdSendReason()
 	}
 	branchdCheckFork()
 	if branchd.region == 0 {
