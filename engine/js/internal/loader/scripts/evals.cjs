@@ -47,8 +47,8 @@ function hook(prepare) {
     return body && head + body.replace(lines, '') + tail;
   }
   if (!process.versions.bun) return void native.watchEvals(watch);
-  watchVite(watch);
-  require('./reads.cjs').hook();
+  const watchesVite = watchVite(watch);
+  require('./reads.cjs').hook((path) => watchesVite() && includes(path, '/vite/dist/node/'));
 }
 
 /**
@@ -62,6 +62,7 @@ function unescaped(path) {
 /**
  * Bun shows nobody what it evaluates. So once Vite's module runner loads, the constructor that it uses is wrapped.
  * @param {(code: string, global: object) => string | undefined} watch
+ * @returns {() => boolean} Whether that has happened.
  */
 function watchVite(watch) {
   const { prototype } = async function () {}.constructor;
@@ -77,6 +78,7 @@ function watchVite(watch) {
     Reflect.defineProperty(prototype, 'constructor', { value: constructor });
     return undefined;
   });
+  return () => prototype.constructor === constructor;
 }
 
 module.exports = { hook, fileOf };

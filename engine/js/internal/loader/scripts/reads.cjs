@@ -14,25 +14,30 @@ const evaluation = /\beval\b\)?\(|\b(Async)?Function\(/;
 /** @type {Record<string, boolean | undefined>} */
 const evaluators = Object.create(null);
 
-function hook() {
+/** @param {(path: string) => boolean} isWatched Whether what a file evaluates is seen in another way. */
+function hook(isWatched) {
   for (const [owner, name] of [[fs, 'readFileSync'], [fs, 'readFile'], [fs.promises, 'readFile'], [Reflect.get(globalThis, 'Bun'), 'file']]) {
-    before(owner, name, (args) => noteRead(args[0]));
+    before(owner, name, (args) => noteRead(args[0], isWatched));
   }
 }
 
-/** @param {unknown} file */
-function noteRead(file) {
+/**
+ * @param {unknown} file
+ * @param {(path: string) => boolean} isWatched
+ */
+function noteRead(file, isWatched) {
   try {
     const path = file instanceof URL ? fileURLToPath(file) : file;
-    if (typeof path === 'string' && script.test(path) && callSites(10).some(evaluates)) notes.uncounted(realpathSync(path));
+    if (typeof path !== 'string' || !script.test(path)) return;
+    const callers = callSites(10).map((frame) => frame.getFileName() ?? '');
+    if (callers.some((caller) => !isWatched(caller) && evaluates(caller))) notes.uncounted(realpathSync(path));
   } catch {
     // There is no such file, as the program is about to hear.
   }
 }
 
-/** @param {NodeJS.CallSite} frame */
-function evaluates(frame) {
-  const path = frame.getFileName() ?? '';
+/** @param {string} path */
+function evaluates(path) {
   if (path[0] !== '/' || path.startsWith(__dirname)) return false;
   return (evaluators[path] ??= fs.existsSync(path) && evaluation.test(readFileSync(path, 'latin1')));
 }
