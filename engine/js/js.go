@@ -146,6 +146,8 @@ type run struct {
 	// skipped holds the name of each file whose lack of counters the profile explains.
 	skipped  map[string]bool
 	evidence bypass.Evidence
+	// temporary holds back the counts that are no part of the project's coverage.
+	temporary branch.Counts
 }
 
 func (r *run) add(counts branch.Counts) {
@@ -157,12 +159,29 @@ func (r *run) add(counts branch.Counts) {
 	for _, file := range counts.Skipped {
 		r.loaded[file.Name], r.skipped[file.Name] = true, true
 	}
+	root := projectRoot()
+	counts.Files = moveIf(counts.Files, &r.temporary.Files, func(f branch.File) bool { return instrument.IsTemporary(root, r.chosen, f.Name) })
+	counts.Skipped = moveIf(counts.Skipped, &r.temporary.Skipped, func(f branch.SkippedFile) bool { return instrument.IsTemporary(root, r.chosen, f.Name) })
 	r.mutex.Unlock()
 	r.collect(counts)
 }
 
+// moveIf appends to moved the items that match, and returns the rest.
+func moveIf[T any](items []T, moved *[]T, matches func(T) bool) (rest []T) {
+	for _, item := range items {
+		if matches(item) {
+			*moved = append(*moved, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
 func (r *run) Finish(all bool) {
-	r.Collector.Finish()
+	if r.Collector.Finish(); !all {
+		r.collect(r.temporary)
+	}
 	if r.heard && len(r.loaded) == 0 && r.chosen.Empty() {
 		r.collect(branch.Counts{Notes: branch.Notes{branch.NothingMatched.Notef("JavaScript ran, but none of your own: dependencies, tests and tools' settings get counters only from an --include that names them")}})
 	}

@@ -290,3 +290,19 @@ func TestAPreloadThatFailsHalfwayLeavesNoExactZeros(t *testing.T) {
 	run(t, withOwnCache(command(dir, branchd, "run", "--all", "--", "sh", "-c", `NODE_OPTIONS="--require first $NODE_OPTIONS" `+runtime+` -e 'require("./lib.js")(1)'`)))
 	wantText(t, wantCalls(t, dir, map[string]string{"sign": "0 partial"}), "preload failed")
 }
+
+func TestTemporaryScriptsAreNoPartOfAProjectsCoverage(t *testing.T) {
+	runtime, temporary := testenv.JavaScript(t, "node-26"), openDir(t)
+	dir := filepath.Join(temporary, "app")
+	for name, text := range map[string]string{
+		"app/package.json": "{}", "sibling/package.json": "{}", "sibling/lib.js": library("sibling"), "made/lib.js": library("made"),
+		"app/main.js": "require('../sibling/lib.js')(1); require('../made/lib.js')(1);",
+	} {
+		writeFile(t, filepath.Join(temporary, name), text)
+	}
+	for flags, made := range map[string]string{"--all": "", "--all=false": "1 exact", "--all --include all": "1 exact"} {
+		words := append(strings.Fields("run "+flags), "--", runtime, "main.js")
+		succeed(t, withEnv(withOwnCache(command(dir, branchd, words...)), "TMPDIR="+temporary))
+		wantCalls(t, dir, map[string]string{"sibling": "1 exact", "made": made})
+	}
+}

@@ -2,10 +2,13 @@ package instrument
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/branchd/branchd/internal/pattern"
 )
 
 // These know a file or a folder by its name. The group that matches is the word
@@ -49,6 +52,19 @@ func (p project) testOrConfig(path string) []string {
 // It holds only for what was never loaded: a service may well run from dist.
 func (p project) byProduct(path string) string {
 	return cmp.Or(p.wordAtTop(path, topByProduct), wordIn(path, minified))
+}
+
+// IsTemporary reports whether a file, given by its name, is one that a test or a tool put in the folder
+// for temporary files: it is in neither the project nor another package, and no pattern asks for it.
+func IsTemporary(root string, chosen pattern.Set, name string) bool {
+	if !filepath.IsAbs(name) || !exists(filepath.Join(root, "package.json")) {
+		return false
+	}
+	temporary, err := filepath.EvalSymlinks(os.TempDir())
+	if err != nil || !strings.HasPrefix(name, temporary+"/") || chosen.Spells(filepath.Base(temporary), root) {
+		return false
+	}
+	return !project{root: root}.inPackage(filepath.Dir(name))
 }
 
 func (p project) wordAtTop(path string, names *regexp.Regexp) string {
