@@ -46,6 +46,28 @@ const (
 // entryCost is about what an entry of a map takes, in bytes, though it may be stored in two.
 const entryCost = 256
 
+// perStop is what a report takes for each frame or outcome of each stack.
+const perStop = 4
+
+// stackRoom returns the memory that the stacks of a sifted profile get on top of the allowance.
+// Those of deep recursion compress a thousandfold, so it is that of as many frames as one
+// recording can hold, in stacks of a depth that it can have.
+func stackRoom(data []byte) int64 {
+	const deepest, mostFrames = 2048, 10 << 20
+	var frames int64
+	for f := range wire.Fields(data) {
+		if f.Number != wire.ProfileSample {
+			continue
+		}
+		for part := range wire.Fields(f.Content) {
+			if depth := wire.CountVarints(part.Content); part.Number == wire.SampleLocation && depth <= deepest {
+				frames += int64(depth)
+			}
+		}
+	}
+	return (numberCost + perStop) * min(frames, mostFrames)
+}
+
 // parseCost returns the memory that parsing a sifted profile will take.
 func parseCost(data []byte) (bytes int64) {
 	for f := range wire.Fields(data) {
@@ -79,7 +101,7 @@ func partsCost(message wire.Field) (bytes int64) {
 // spreadCost returns about the memory that a report takes to spell the stacks out. A few
 // bytes can use a long name, or a location of many frames, again and again.
 func spreadCost(stored *profile.Profile, enclosing map[branch.Frame][]branch.Step) (bytes int64) {
-	const perStop, perStopOfLongest = 4, 1024
+	const perStopOfLongest = 1024
 	stops := make(map[*profile.Location]int64, len(stored.Location))
 	for _, l := range stored.Location {
 		if l.Mapping != nil {

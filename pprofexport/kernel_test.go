@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -94,6 +96,27 @@ func TestKernelFramesLeaveTheCompilersEdgesAsTheyWere(t *testing.T) {
 	for _, profile := range []string{file, copied} {
 		if got := edges(profile); !bytes.Equal(got, want) || !bytes.Contains(got, []byte("main.parse\nmain.mix\n1 60\n")) {
 			t.Errorf("got the edges %q, want %q", got, want)
+		}
+	}
+}
+
+// Both compress far better than other profiles do.
+func TestManyProcessesAndDeepRecursionOpen(t *testing.T) {
+	stack := example().Samples.Stacks[1]
+	many, deep := &branch.Profile{}, &branch.Profile{}
+	for i := range 50_000 {
+		stack.Task, stack.Kernel = &branch.Task{PID: i + 1, Process: "sh", Thread: "sh"}, []string{"do_exit"}
+		many.Samples.Stacks = append(many.Samples.Stacks, stack)
+	}
+	locations := slices.Repeat(stack.Locations[:1], 1024)
+	for i := range 5500 { // 4 million frames, which is all that a recording holds
+		stack.Locations, stack.Kernel = locations[i%500:], []string{strconv.Itoa(i / 500)}
+		deep.Samples.Stacks = append(deep.Samples.Stacks, stack)
+	}
+	for name, p := range map[string]*branch.Profile{"many": many, "deep": deep} {
+		data := encode(t, p)
+		if got, err := Read(bytes.NewReader(data)); err != nil || len(got.Samples.Stacks) != len(p.Samples.Stacks) {
+			t.Errorf("%s, of %d bytes: %v", name, len(data), err)
 		}
 	}
 }

@@ -28,7 +28,7 @@ func read(r io.Reader, limit int64) (*branch.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !a.take(parseCost(data)) {
+	if !a.take(parseCost(data) - stackRoom(data)) {
 		return nil, a.spent
 	}
 	stored, err := profile.ParseUncompressed(data)

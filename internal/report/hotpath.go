@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -150,16 +151,19 @@ func (r *router) stopsOf(stack branch.Stack) []int32 {
 	return slices.Clone(stops)
 }
 
-// abridgePath keeps the n stops that say most: its ends, the last in counted code, those
-// where time leaves the path, and the functions that those are in.
+// abridgePath keeps the n stops that say most: its ends, the last in counted code, the last
+// that has a name, those where time leaves the path, and the functions that those are in.
 func abridgePath(path []hotStop, n int) []hotStop {
 	if len(path) <= n {
 		return path
 	}
-	lastCounted := -1
+	lastCounted, lastNamed := -1, -1
 	for i, s := range path {
 		if s.counted {
 			lastCounted = i
+		}
+		if !strings.HasPrefix(s.function.Function, "[") {
+			lastNamed = i
 		}
 	}
 	worth := make([]time.Duration, len(path))
@@ -171,7 +175,7 @@ func abridgePath(path []hotStop, n int) []hotStop {
 			owner[i] = owner[i-1]
 		}
 		switch {
-		case i == 0 || i == lastCounted || i == len(path)-1:
+		case i == 0 || i == lastCounted || i == lastNamed || i == len(path)-1:
 			worth[i] = path[0].cpu
 		case s.step.Kind == "loop" || s.step.Kind == "range":
 			worth[i] = s.cpu / 4 // a loop turns no time away, but is why there is so much

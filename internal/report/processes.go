@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -93,7 +92,7 @@ func (s *share) spellPIDs() string {
 		case len(s.pids) > 1 && s.pids[0]:
 			return "many processes"
 		case len(s.pids) > 1:
-			return fmt.Sprintf("%s processes", grouped(len(s.pids)))
+			return grouped(len(s.pids)) + " processes sampled"
 		case pid != 0:
 			return "pid " + strconv.Itoa(pid)
 		}

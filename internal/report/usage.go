@@ -11,6 +11,8 @@ type usage struct {
 	samples uint64
 	// system is the part of cpu that was spent in the kernel.
 	cpu, system time.Duration
+	// stackless is the part of system that the kernel reported, and that could not be sampled.
+	stackless time.Duration
 	// These count the samples whose outer frames are missing.
 	truncated, broken uint64
 }
@@ -25,6 +27,10 @@ func (u *usage) add(stack *branch.Stack) {
 		u.truncated += stack.Count
 	case branch.BrokenStack:
 		u.broken += stack.Count
+	case branch.KernelFrame:
+		if stack.Count == 0 && stack.Task == nil {
+			u.stackless += stack.CPU
+		}
 	}
 }
 
@@ -42,6 +48,9 @@ func (v *view) spellUsage() (facts []string) {
 		facts = append(facts, percent(v.cpu-v.system, v.cpu)+" user time, "+percent(v.system, v.cpu)+" system time.")
 	case v.system > 0:
 		facts = append(facts, "Of that, "+percent(v.system, v.cpu)+" is known to be system time.")
+	}
+	if v.stackless > 0 && v.stackless == v.system {
+		facts = append(facts, "Only user time has stacks.")
 	}
 	if missing := v.p.Samples.Unsampled; missing > 0 {
 		facts = append(facts, "Another "+formatDuration(missing)+" ("+percent(missing, v.cpu+missing)+" of all) has no samples.")

@@ -19,7 +19,7 @@ func TestSystemTimeThatHasNoStacks(t *testing.T) {
 	}
 	p.Samples.Stacks, p.Samples.SystemKnown = append(p.Samples.Stacks, kernel), true
 	out := summary(t, p, SummaryOptions{})
-	if !regexp.MustCompile(`(?s)25% user time, 75% system time.* 75% +75% +\[kernel\].*Hot path\n +24% +http`).MatchString(out) || strings.Contains(out, "Processes") {
+	if !regexp.MustCompile(`(?s)25% user time, 75% system time. Only user time has stacks.* 75% +75% +\[kernel\].*Hot path\n +24% +http`).MatchString(out) || strings.Contains(out, "Processes") {
 		t.Errorf("got:\n%s", out)
 	}
 	p.Samples.Stacks = []branch.Stack{kernel}
@@ -59,5 +59,15 @@ func TestOutlineHasProcessesAndKernelFrames(t *testing.T) {
 		if !slices.Contains(got, want) {
 			t.Errorf("no %q in %q", want, got)
 		}
+	}
+}
+
+func TestShortHotPathKeepsTheLastName(t *testing.T) {
+	var path []hotStop
+	for i, name := range []string{"[xz+0x1]", "[xz+0x2]", "lzma_code", "[lzma.so+0x1]", "[lzma.so+0x2]", "[lzma.so+0x3]"} {
+		path = append(path, hotStop{stop: stop{function: branch.Frame{Function: name}}, cpu: time.Duration(100 - i*i)})
+	}
+	if got := abridgePath(path, 3); len(got) != 3 || got[1].function.Function != "lzma_code" {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -118,9 +118,14 @@ function fewOf(decisions, most = listed) {
  */
 const all = (items, href) => link('a', href, items.length > 1 ? `All ${grouped(items.length)} →` : 'Details →');
 
+/** @type {(time: number, whole: number) => HTMLElement} */
+const part = (time, whole) => h('span.leaning.part', meter(time / whole, 'time'), percent(time, whole));
+
+/** @type {(time: number, whole: number) => string} */
+const inKernel = (time, whole) => (time >= whole / 100 ? `${percent(time, whole)} in the kernel` : '');
+
 /** @param {Model} model */
 function timeCards({ report, outline, stops }) {
-  const part = (/** @type {number} */ time) => h('span.leaning.part', meter(time / report.cpu_ns, 'time'), percent(time, report.cpu_ns));
   /**
    * @param {Stop} stop
    * @param {number} time
@@ -131,24 +136,23 @@ function timeCards({ report, outline, stops }) {
     const where = line ? atLine(stop, line) : stop.where;
     const what = [stop.way && clipped('span.tag.way', stop.way), stop.outcome ? clipped('code', stop.name) : tail('code', stop.name, stop.function), tail('span.where', baseName(where), where)];
     const href = stop.source ? sourceAddress(stop.source, line ?? stop.line, stop.column) : address('flame', { q: stop.function });
-    return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also, part(time));
+    return link(stop.outcome ? 'a.entry.step' : 'a.entry', href, h('span.what', what), also, part(time, report.cpu_ns));
   };
-  const inKernel = (time = 0) => (time >= report.cpu_ns / 100 ? `${percent(time, report.cpu_ns)} in the kernel` : '');
   return [
-    card('Processes', undefined, undefined, (outline.processes ?? []).map(({ name, pids, cpu_ns, system_ns }) =>
-      link('a.entry', address('flame', { zoom: stops.find((stop) => stop.layer === 'process' && stop.function === name)?.function }),
-        h('span.what', clipped('code', name), h('span.where', pids)), h('span.figure.faint', inKernel(system_ns)), part(cpu_ns)))),
     card('Hot path', 'The way that most time goes, from caller to callee.', link('a', '#flame', 'Flame graph →'),
       (outline.hot_path ?? []).map((step) => row(stops[step.stop], step.cpu_ns))),
     card('Hottest functions', 'By their own share of the CPU time, each at its hottest line.', undefined,
-      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', [inKernel(f.system_ns), `${percent(f.cpu_ns, report.cpu_ns)} with callees`].filter(Boolean).join(', ')), stops[f.stop].hot_line))),
+      (outline.hottest ?? []).map((f) => row(stops[f.stop], f.self_ns, h('span.figure.faint', [inKernel(f.system_ns ?? 0, report.cpu_ns), `${percent(f.cpu_ns, report.cpu_ns)} with callees`].filter(Boolean).join(', ')), stops[f.stop].hot_line))),
   ];
 }
 
 /** @param {Model} model */
-function rankingCards({ decisions, values }) {
+function rankingCards({ report, outline, stops, decisions, values }) {
   const steady = values.filter((site) => site.steady);
   return [
+    card('Processes', undefined, undefined, (outline.processes ?? []).map(({ name, pids, cpu_ns, system_ns }) =>
+      link('a.entry', address('flame', { zoom: stops.find((stop) => stop.layer === 'process' && stop.function === name)?.function }),
+        h('span.what', clipped('code', name), h('span.where', pids)), h('span.figure.faint', inKernel(system_ns, report.cpu_ns)), part(cpu_ns, report.cpu_ns)))),
     card('Hottest decisions', undefined, all(decisions, '#decisions'), fewOf(decisions).filter((d) => d.total).map((d) => decisionEntry(d))),
     card('Steady values', 'Sites that nearly always have the same value.', all(steady, '#values?only=steady'),
       steady.slice(0, listed).map((site) => entry(site, [clipped('code', site.label)], [h('span.figure.faint', abridged(site.count)), h('span.finding', spread(site))]))),
