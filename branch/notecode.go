@@ -16,17 +16,19 @@ const (
 
 // Of samples and their names.
 const (
-	NoSamples        NoteCode = "no_samples"
-	SamplesMissing   NoteCode = "samples_missing"
-	SamplesLeftOut   NoteCode = "samples_left_out"
-	FrequencyLowered NoteCode = "frequency_lowered"
-	NoEBPF           NoteCode = "no_ebpf"
-	TimeEstimated    NoteCode = "time_estimated"
-	StacksIncomplete NoteCode = "stacks_incomplete"
-	NamesMissing     NoteCode = "names_missing"
-	Stripped         NoteCode = "stripped"
-	NamesUnchecked   NoteCode = "names_unchecked"
-	JITNamesMissing  NoteCode = "jit_names_missing"
+	NoSamples          NoteCode = "no_samples"
+	SamplesMissing     NoteCode = "samples_missing"
+	SamplesLeftOut     NoteCode = "samples_left_out"
+	FrequencyLowered   NoteCode = "frequency_lowered"
+	NoEBPF             NoteCode = "no_ebpf"
+	TimeEstimated      NoteCode = "time_estimated"
+	StacksIncomplete   NoteCode = "stacks_incomplete"
+	NamesMissing       NoteCode = "names_missing"
+	Stripped           NoteCode = "stripped"
+	NamesUnchecked     NoteCode = "names_unchecked"
+	JITNamesMissing    NoteCode = "jit_names_missing"
+	JavaNamesMissing   NoteCode = "java_names_missing"
+	PythonNamesMissing NoteCode = "python_names_missing"
 )
 
 // Of branch records and probes.

@@ -10,29 +10,6 @@ func hasBranches(b *branch.Branches) bool {
 	return b.Source != "" || b.Records > 0 || len(b.Jumps)+len(b.Calls)+len(b.Ranges)+len(b.Paths)+len(b.Misses) > 0
 }
 
-// eachInstruction visits every instruction that b refers to, as often as it does.
-func eachInstruction(b *branch.Branches, visit func(branch.Instruction)) {
-	for _, j := range b.Jumps {
-		visit(j.At)
-	}
-	for _, c := range b.Calls {
-		visit(c.At)
-		for _, t := range c.Targets {
-			visit(t.To)
-		}
-	}
-	for _, r := range b.Ranges {
-		visit(r.From)
-		visit(r.To)
-	}
-	for _, p := range b.Paths {
-		visit(p.Entry)
-	}
-	for _, m := range b.Misses {
-		visit(m.At)
-	}
-}
-
 // A catalog lists what is stored once, and referred to by its place from 1.
 type catalog[T comparable] struct {
 	items []T
@@ -69,7 +46,7 @@ func newJumpCodec(c *codec, b *branch.Branches) *jumpCodec {
 	j := &jumpCodec{codec: c}
 	j.mappings.ids, j.instructions.ids = map[*branch.Mapping]uint64{}, map[branch.Instruction]uint64{}
 	first := map[branch.Mapping]*branch.Mapping{} // equal mappings share an id
-	eachInstruction(b, func(at branch.Instruction) {
+	b.EachInstruction(func(at branch.Instruction) {
 		j.instructions.add(at)
 		if m := at.Location.Mapping; m != nil {
 			if first[*m] == nil {

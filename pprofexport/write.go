@@ -82,12 +82,7 @@ func writeMappings(s *stream, samples *branch.Samples) map[*branch.Mapping]uint6
 			mappings = append(mappings, location.Mapping)
 		}
 	}
-	for _, stack := range samples.Stacks {
-		for _, location := range stack.Locations {
-			note(location)
-		}
-	}
-	eachInstruction(&samples.Branches, func(at branch.Instruction) { note(at.Location) })
+	samples.EachLocation(note)
 	if len(mappings) == 0 {
 		// Without one, pprof complains that it cannot find the binary.
 		mappings = append(mappings, &branch.Mapping{})

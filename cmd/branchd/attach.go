@@ -87,6 +87,7 @@ Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	registerNoHardware(cmd, &options.NoHardware)
+	registerSymfs(cmd, &options.Symfs)
 	return cmd
 }
 

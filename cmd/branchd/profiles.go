@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/report"
+	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
 	"github.com/branchd/branchd/pprofexport"
 )
@@ -20,6 +22,8 @@ type profileReader struct {
 	stderr io.Writer
 	// output is the file that the report will replace, or nil.
 	output fs.FileInfo
+	// symfs, unless nil, names the code that was stripped.
+	symfs *symfs.Folder
 }
 
 // An input is a profile's path, and whether it was found in a folder.
@@ -55,7 +59,11 @@ func (r profileReader) sum(paths []string, allowAltered bool) (*branch.Profile, 
 	if gone > 0 {
 		fmt.Fprintf(r.stderr, "branchd: %d of %d profiles were deleted before they could be read, and are left out\n", gone, len(inputs))
 	}
-	return sum.Profile(), nil
+	p := sum.Profile()
+	if r.symfs != nil {
+		stacks.NameStored(p, r.symfs)
+	}
+	return p, nil
 }
 
 func (r profileReader) list(paths []string) (inputs []input, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/atomicfile"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/report"
 	"github.com/branchd/branchd/internal/report/autofdo"
 	"github.com/branchd/branchd/internal/report/html"
@@ -21,11 +22,11 @@ import (
 var reportFormats = []string{"text", "json", "html", "lcov", "autofdo"}
 
 type reportFlags struct {
-	format, output, source, binary string
-	base                           []string
-	failUnder                      leastCoverage
-	top                            rowLimit
-	filter                         report.Filter
+	format, output, source, binary, symfs string
+	base                                  []string
+	failUnder                             leastCoverage
+	top                                   rowLimit
+	filter                                report.Filter
 }
 
 func newReportCommand() *cobra.Command {
@@ -61,6 +62,7 @@ versions of it are kept apart, and a note says so.`,
 	command.Flags().StringArrayVar(&flags.filter.Functions, "function", nil, "for text, only functions with `TEXT` in their name; may repeat")
 	command.Flags().StringArrayVar(&flags.filter.Files, "file", nil, "for text, only files with `TEXT` in their name or path; may repeat")
 	command.Flags().StringVar(&flags.binary, "binary", "", "for autofdo, the binary's `NAME`, path or build id (default: the one with most records)")
+	registerSymfs(command, &flags.symfs)
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.MarkFlagDirname("source")
@@ -132,7 +134,7 @@ func (f *reportFlags) check(paths []string, stdout io.Writer) error {
 
 func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 	out, commit := command.OutOrStdout(), func() error { return nil }
-	reader := profileReader{stderr: command.ErrOrStderr()}
+	reader := profileReader{stderr: command.ErrOrStderr(), symfs: symfs.New(f.symfs)}
 	if f.output != "" && f.output != "-" {
 		reader.output, _ = os.Stat(f.output)
 		file, err := atomicfile.Create(f.output)

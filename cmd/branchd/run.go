@@ -68,6 +68,7 @@ standard error.`,
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	registerNoHardware(cmd, &options.NoHardware)
+	registerSymfs(cmd, &options.Symfs)
 	registerGoLabels(cmd, &options.GoLabels)
 	choice.register(cmd)
 	build.register(cmd)

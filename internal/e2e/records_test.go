@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/perfrecord"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -65,7 +66,7 @@ type hardware struct {
 type filesHere struct{}
 
 func (filesHere) Open(m process.Mapping) (*os.File, error) { return os.Open(m.Path) }
-func (filesHere) OpenDebug(path string) (*os.File, error)  { return os.Open(path) }
+func (filesHere) Symfs() *symfs.Folder                     { return nil }
 
 // record sends the stacks through the decoder of the kernel's records, and symbolizes what comes out.
 func (run stepped) record(t *testing.T, h hardware) branch.Samples {

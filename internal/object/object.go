@@ -30,6 +30,7 @@ type Address uint64
 
 const (
 	maxHeaders = 1 << 12
+	maxID      = 64 // bytes
 	// openTime is the work limit of a new File. A sound one takes a small part of it.
 	openTime = 3 * time.Second
 )
@@ -152,7 +153,7 @@ func (f *File) findBuildID() string {
 			notes = append(notes, f.Segment(s))
 		}
 	}
-	const typeBuildID, nameGNU, maxID = 3, 0x00554e47, 64
+	const typeBuildID, nameGNU = 3, 0x00554e47
 	for _, r := range notes {
 		for c := r.Slice(0, pageSize).At(0); !c.failed; {
 			nameSize, size, kind := c.U32(), c.U32(), c.U32()

@@ -35,6 +35,11 @@ func (t SymbolTable) Name(at uint64) string {
 	return name
 }
 
+// NameOf is Name for the symbol at an index, by which relocations know it.
+func (t SymbolTable) NameOf(index uint64) string {
+	return t.Name(t.entries.At(index * elf.Sym64Size).U32())
+}
+
 // Functions yields the functions that have a size.
 func (t SymbolTable) Functions(yield func(Symbol) bool) {
 	t.each(1<<elf.STT_FUNC|1<<elf.STT_GNU_IFUNC, yield)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/process"
 )
@@ -45,8 +46,8 @@ type binaries struct {
 	list     []*mapped
 }
 
-func newBinaries(symfs string, ended func() time.Time) *binaries {
-	return &binaries{search: search{symfs: symfs}, ended: ended, known: map[identity]*mapped{}}
+func newBinaries(folder string, ended func() time.Time) *binaries {
+	return &binaries{search: search{folder, symfs.New(folder)}, ended: ended, known: map[identity]*mapped{}}
 }
 
 // begin starts a pass over the recording.
@@ -107,7 +108,7 @@ func (all *binaries) hasIdleSuccessor(b *mapped, length time.Duration) bool {
 	if !all.here {
 		return false
 	}
-	file, err := openRegular(b.path)
+	file, err := symfs.Open(b.path)
 	if err != nil {
 		return false
 	}
@@ -135,7 +136,7 @@ func (all *binaries) Open(m process.Mapping) (*os.File, error) {
 	case b.replaced || b.deleted:
 		return nil, branch.WithRemedy(errors.New("it was deleted or replaced while perf ran, so its build id is not known"), recordIDs)
 	}
-	if file, err := openRegular(b.path); err == nil {
+	if file, err := symfs.Open(b.path); err == nil {
 		if all.isSame(file, b) {
 			return file, nil
 		}
@@ -147,7 +148,7 @@ func (all *binaries) Open(m process.Mapping) (*os.File, error) {
 	if all.symfs == "" {
 		return nil, branch.WithRemedy(errors.New("the recording has no build id for it, and the very file that ran is not here"), "give --symfs with a root that holds a copy")
 	}
-	file, err := openRegular(filepath.Join(all.symfs, b.path))
+	file, err := symfs.Open(filepath.Join(all.symfs, b.path))
 	if err != nil {
 		return nil, fmt.Errorf("the recording has no build id for it, so it must be at its own path under --symfs: %w", err)
 	}

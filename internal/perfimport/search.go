@@ -4,16 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/symfs"
 )
 
 // errNoVDSO makes no note: most of the vdso has no symbols, so its own name is enough.
@@ -21,14 +19,12 @@ var errNoVDSO = fmt.Errorf("no copy of the vdso: %w", object.ErrNotELF)
 
 // A search finds files by their build ids.
 type search struct {
-	symfs string
-	// index has the files under symfs by id. It is nil until the usual places have failed.
-	index map[string][]string
-	cut   bool // symfs has more files than were looked at
+	symfs  string
+	folder *symfs.Folder // the same
 }
 
-// maxIndexed bounds the walk of symfs, which may be a whole root.
-const maxIndexed = 20_000
+// Symfs has debug files too.
+func (s *search) Symfs() *symfs.Folder { return s.folder }
 
 func (s *search) byBuildID(path, id string) (*os.File, error) {
 	id = asRecorded(id)
@@ -52,8 +48,14 @@ func (s *search) byBuildID(path, id string) (*os.File, error) {
 	if !strings.HasPrefix(path, "/") {
 		return nil, errNoVDSO
 	}
-	if file := try(s.walk()[id]); file != nil {
-		return file, nil
+	byID, cut := s.folder.Index()
+	for whole, paths := range byID {
+		if asRecorded(whole) != id {
+			continue
+		}
+		if file := try(paths); file != nil {
+			return file, nil
+		}
 	}
 	cause := "no file with build id " + unpadded(id) + " was found"
 	if other != "" {
@@ -62,8 +64,8 @@ func (s *search) byBuildID(path, id string) (*os.File, error) {
 	switch {
 	case s.symfs == "":
 		return nil, branch.WithRemedy(errors.New(cause), "give --symfs with a folder that holds it")
-	case s.cut:
-		return nil, branch.WithRemedy(fmt.Errorf("%s among the first %d under --symfs", cause, maxIndexed), "put it at its own path there, or at the top")
+	case cut:
+		return nil, branch.WithRemedy(fmt.Errorf("%s among the first %d under --symfs", cause, symfs.MaxIndexed), "put it at its own path there, or at the top")
 	}
 	return nil, branch.WithRemedy(errors.New(cause), "put it anywhere under --symfs")
 }
@@ -96,7 +98,7 @@ func (s *search) usualPlaces(path, id string) (places []string) {
 	isFile := strings.HasPrefix(path, "/")
 	if s.symfs != "" {
 		if isFile {
-			places = append(places, filepath.Join(s.symfs, path), filepath.Join(s.symfs, filepath.Base(path)))
+			places = append(places, s.folder.Places(path)...)
 		}
 		inCache(s.symfs)
 	}
@@ -111,49 +113,10 @@ func (s *search) usualPlaces(path, id string) (places []string) {
 	return places
 }
 
-func (s *search) walk() map[string][]string {
-	if s.index != nil || s.symfs == "" {
-		return s.index
-	}
-	s.index = map[string][]string{}
-	seen := 0
-	// The slash makes it follow a link to the folder. What cannot be read is passed over.
-	_ = filepath.WalkDir(s.symfs+"/", func(path string, entry fs.DirEntry, err error) error {
-		if seen++; seen > maxIndexed {
-			s.cut = true
-			return fs.SkipAll
-		}
-		switch {
-		case err != nil:
-		case entry.IsDir() && isKernels(path):
-			return fs.SkipDir
-		case entry.Type().IsRegular():
-			if file, id := openCode(path); file != nil {
-				file.Close()
-				s.index[id] = append(s.index[id], path)
-			}
-		}
-		return nil
-	})
-	return s.index
-}
-
-// OpenDebug opens a separate debug file. Whoever asks checks that it matches.
-func (s *search) OpenDebug(path string) (*os.File, error) {
-	if s.symfs != "" {
-		for _, candidate := range []string{filepath.Join(s.symfs, path), filepath.Join(s.symfs, filepath.Base(path))} {
-			if file, err := openRegular(candidate); err == nil {
-				return file, nil
-			}
-		}
-	}
-	return openRegular(path)
-}
-
 // openCode opens an executable or a library, and gives its build id as a recording
 // would. A debug file has the same id, but no code.
 func openCode(path string) (*os.File, string) {
-	file, err := openRegular(path)
+	file, err := symfs.Open(path)
 	if err != nil {
 		return nil, ""
 	}
@@ -164,23 +127,4 @@ func openCode(path string) (*os.File, string) {
 	}
 	file.Close()
 	return nil, ""
-}
-
-// openRegular checks first, as a recording may name anything, and merely opening a
-// device, a FIFO or a file of the kernel's can act or block.
-func openRegular(path string) (*os.File, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() == 0 || isKernels(path) {
-		return nil, fmt.Errorf("%q is empty or not a regular file", path)
-	}
-	return os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-}
-
-func isKernels(path string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(path, &stat) == nil &&
-		slices.Contains([]int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC}, stat.Type)
 }

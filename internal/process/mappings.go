@@ -37,33 +37,45 @@ const MaxMappings = 1 << 16
 
 // Mappings lists the executable mappings, lowest first.
 func (p *Process) Mappings() ([]Mapping, error) {
-	file, err := p.OpenFile("maps", unix.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
 	var mappings []Mapping
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, 1<<20)
-	for len(mappings) < MaxMappings && lines.Scan() {
-		if m, ok := parseMapping(lines.Text()); ok {
+	err := p.eachMapping(func(m Mapping, executable bool) (more bool) {
+		if executable {
 			mappings = append(mappings, m)
 		}
-	}
-	if err := lines.Err(); err != nil {
-		return nil, p.explain(fmt.Errorf("reading %s: %w", file.Name(), err))
+		return len(mappings) < MaxMappings
+	})
+	if err != nil {
+		return nil, err
 	}
 	return mappings, nil
 }
 
-// parseMapping reads a line such as "400000-401000 r-xp 00001000 fe:01 42   /bin/x",
-// and reports whether it is an executable mapping.
-func parseMapping(line string) (Mapping, bool) {
-	fields := strings.SplitN(line, " ", 6)
-	if len(fields) < 5 || !strings.Contains(fields[1], "x") {
-		return Mapping{}, false
+func (p *Process) eachMapping(visit func(m Mapping, executable bool) (more bool)) error {
+	file, err := p.OpenFile("maps", unix.O_RDONLY)
+	if err != nil {
+		return err
 	}
-	ok := true
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
+		if m, executable, ok := parseMapping(lines.Text()); ok && !visit(m, executable) {
+			break
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return p.explain(fmt.Errorf("reading %s: %w", file.Name(), err))
+	}
+	return nil
+}
+
+// parseMapping reads a line such as "400000-401000 r-xp 00001000 fe:01 42   /bin/x".
+func parseMapping(line string) (_ Mapping, executable, ok bool) {
+	fields := strings.SplitN(line, " ", 6)
+	if len(fields) < 5 {
+		return Mapping{}, false, false
+	}
+	ok = true
 	number := func(text string, base int) uint64 {
 		n, err := strconv.ParseUint(text, base, 64)
 		ok = ok && err == nil
@@ -80,5 +92,5 @@ func parseMapping(line string) (Mapping, bool) {
 	if len(fields) == 6 {
 		m.Path = strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)")
 	}
-	return m, ok
+	return m, strings.Contains(fields[1], "x"), ok
 }

@@ -23,6 +23,8 @@ type Options struct {
 	Engines engine.Set
 	// Pool is for a recorder that is cut more than once.
 	Pool *Pool
+	// Symfs is a folder with unstripped copies and debug files, or empty.
+	Symfs string
 	// Observe, if set, is shown each sample before anything else is, and may change it.
 	Observe func(*stacks.Sample)
 	// Permit, if set, is asked before each lease. The counters are open by then, so it speaks of the very

@@ -6,6 +6,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/internal/stacks/uprobe"
 )
@@ -38,7 +39,7 @@ func (r *Recorder) stackOptions(s Settings) stacks.Options {
 	return stacks.Options{
 		Frequency: s.Frequency, NoHardware: s.NoHardware, Children: s.Children, Labels: s.GoLabels,
 		Group: s.Group, Admit: r.options.Admit,
-		Hooks: Hooks(r.options.Engines), Observe: r.observe,
+		Hooks: Hooks(r.options.Engines), Observe: r.observe, Symfs: symfs.New(r.options.Symfs),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
@@ -32,7 +33,9 @@ type Options struct {
 	Admit func(*process.Process) bool
 	// Library, if set, shares the tables of files with other builders.
 	Library *symbol.Library
-	Hooks   Hooks
+	// Symfs, if set, has unstripped copies and debug files.
+	Symfs *symfs.Folder
+	Hooks Hooks
 
 	// Observe, if set, is shown each sample about 100 ms after it was taken, and must be
 	// quick. It may change the sample, or have it left out.
@@ -71,6 +74,7 @@ func Attach(roots []*process.Process, o Options) (*Builder, error) {
 	b := &Builder{tracker: t, continuous: o.Continuous}
 	if o.Admit != nil {
 		t.caller, t.files.standIn = &caller{admit: o.Admit, reader: roots[0].Reader()}, roots[0]
+		t.files.servers = nil // a program can claim any build id, and the caller may have no right to that file
 	}
 	err := t.addRoots(roots)
 	if err == nil {

@@ -65,5 +65,5 @@ func (p *place) lasts() bool {
 		return p.spot.Code != nil && p.generated.space.generated == p.generated
 	}
 	m := p.mapping
-	return m != nil && m.file != nil && m.file.symbols != nil && p.frames != nil
+	return m != nil && m.file != nil && m.file.symbols != nil && p.frames != nil && m.file.undelivered == nil
 }

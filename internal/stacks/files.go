@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/debuginfod"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks/lbr"
 )
@@ -33,8 +35,10 @@ type file struct {
 	symbols *symbol.File
 	shared  *symbol.Shared // its entry in the library, once needed
 	err     error          // why it has no symbols
-	rules   *fileRules     // nil until a walk needs them
-	places  []*place       // sampled, and not yet resolved
+	// undelivered is why debuginfod has not given its debug file, though it may yet.
+	undelivered error
+	rules       *fileRules // nil until a walk needs them
+	places      []*place   // sampled, and not yet resolved
 	// bytecodeSizes is V8's table of that name: nil until looked for, and empty if missing.
 	bytecodeSizes []byte
 	// code is what branch records showed of it: nil until looked for, or if it cannot be read.
@@ -46,7 +50,11 @@ type file struct {
 type files struct {
 	hooks      *Hooks
 	withLabels bool
-	library    *symbol.Library // may be nil
+	library    *symbol.Library    // may be nil
+	symfs      *symfs.Folder      // may be nil
+	servers    *debuginfod.Client // may be nil
+	// continuous says that sampling goes on after a window, which must then wait for no download.
+	continuous bool
 	byID       map[process.FileID]*file
 	replaced   []*file // no longer in byID
 	vdso       *file
@@ -68,6 +76,7 @@ func newFiles(library *symbol.Library, hooks *Hooks) *files {
 	return &files{
 		hooks:    hooks,
 		library:  library,
+		servers:  debuginfod.FromEnvironment(),
 		byID:     map[process.FileID]*file{},
 		mappings: map[process.Mapping]*Mapping{},
 		roots:    map[process.FileID]*process.Root{},

@@ -55,7 +55,8 @@ func fixture(t *testing.T, name string) string {
 		"frames":    {"gcc", "-O2", "-fomit-frame-pointer", "-fno-builtin", "-pthread", "-o", path, "testdata/frames.c"},
 		"musl":      {"musl-gcc", "-O2", "-fno-builtin", "-o", path, "testdata/frames.c"},
 		"cgo":       {"go", "build", "-o", path, "./testdata/cgo"},
-		"names":     {"gcc", "-O2", "-g", "-Wl,--build-id", "-o", path, "testdata/names.c"},
+		"names":     {"gcc", "-O2", "-g", "-Wl,-z,separate-code,-z,max-page-size=0x200000,--build-id=0x" + namesID, "-o", path, "testdata/names.c"},
+		"runtime":   {"gcc", "-O2", "-o", path, "testdata/runtime.c"},
 		"plugin.so": {"gcc", "-s", "-shared", "-fPIC", "-o", path, "testdata/plugin.c"},
 	}[name]
 	if out, err := exec.Command(testenv.NeedProgram(t, build[0]), build[1:]...).CombinedOutput(); err != nil {
@@ -105,7 +106,12 @@ func start(t *testing.T, cmd *exec.Cmd) *target {
 // record samples the target until it exits.
 func (x *target) record(t *testing.T) branch.Samples {
 	t.Helper()
-	r, err := Attach([]*process.Process{x.process}, fast)
+	return x.recordWith(t, fast)
+}
+
+func (x *target) recordWith(t *testing.T, o Options) branch.Samples {
+	t.Helper()
+	r, err := Attach([]*process.Process{x.process}, o)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,7 +28,8 @@ func (t *table) export(result *branch.Samples) {
 	if t.kernelErr != nil {
 		result.Notes.Add(branch.NamesMissing.Notef("frames in the kernel have no names, as %v", t.kernelErr))
 	}
-	result.Notes.Add(strippedNote(result.Stacks)...)
+	result.Notes.Add(strippedNotes(result.Stacks, t.files.symfs)...)
+	result.Notes.Add(pythonNotes(result.Stacks)...)
 	result.Lost += t.lost
 	if t.shortened > 0 {
 		result.Notes = append(result.Notes, branch.StacksIncomplete.Notef("%d samples lack their outer frames, as there were too many distinct stacks", t.shortened).Fix("use a shorter window or a lower frequency"))

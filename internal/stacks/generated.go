@@ -22,12 +22,16 @@ type generated struct {
 	places map[*place]jit.Time
 	// unnamed counts the samples that had generated code while there was no source of names.
 	unnamed uint64
+	// missed counts samples by their innermost place that had no name yet.
+	missed map[*place]uint64
+	// trampolines are the mappings that hold Python's.
+	trampolines map[*Mapping]bool
 }
 
 // generatedIn begins to follow a process's generated code, if that has not begun.
 func (t *tracker) generatedIn(s *space) *generated {
 	if s.generated == nil {
-		g := &generated{tracker: t, space: s, places: map[*place]jit.Time{}}
+		g := &generated{tracker: t, space: s, places: map[*place]jit.Time{}, missed: map[*place]uint64{}, trampolines: map[*Mapping]bool{}}
 		g.WithProcess(func(p *process.Process) { g.root = t.files.rootOrOwn(p) })
 		g.names = jit.New(g, &t.jitQuota)
 		s.generated = g
@@ -152,7 +156,7 @@ func (g *generated) skippedCaller(sample sampler.Sample) frame {
 
 // placesOf returns the places of a sample, leaf first, and how that list ends.
 func (g *generated) placesOf(s *table, sample *sampler.Sample) (places []*place, end sampler.WalkEnd) {
-	anonymous, end := false, sample.End
+	anonymous, missed, end := false, false, sample.End
 	for i, f := range g.walk(*sample) {
 		key := placeKey{mapping: g.space.find(f.address), address: f.address}
 		if key.mapping == nil && i > 0 {
@@ -161,6 +165,7 @@ func (g *generated) placesOf(s *table, sample *sampler.Sample) (places []*place,
 		}
 		if f.spot.Code != nil || key.mapping != nil && isGenerated(key.mapping.Mapping) {
 			key.generated, key.spot = g, f.spot
+			g.noteTrampoline(key.mapping, f.spot)
 			anonymous = anonymous || isGenerated(key.mapping.Mapping)
 		}
 		p := s.place(key)
@@ -169,6 +174,9 @@ func (g *generated) placesOf(s *table, sample *sampler.Sample) (places []*place,
 		}
 		if _, known := g.places[p]; !known && key.generated != nil {
 			g.places[p] = jit.Time(sample.Time)
+		}
+		if key.generated != nil && f.spot.Code == nil && !missed {
+			g.missed[p], missed = g.missed[p]+1, true
 		}
 		places = append(places, p)
 	}
@@ -202,7 +210,9 @@ func (t *tracker) endGenerated(s *space) {
 func (g *generated) flush() map[*place]jit.Time {
 	g.namePlaces()
 	t, notes := g.tracker, g.names.Notes()
-	if !g.names.HasNames() && len(notes) == 0 {
+	if g.space.isJVM() {
+		t.unnamedJava += g.stillUnnamed()
+	} else if !g.names.HasNames() && len(notes) == 0 {
 		t.unnamed += g.unnamed
 	}
 	for _, note := range notes {
@@ -212,6 +222,7 @@ func (g *generated) flush() map[*place]jit.Time {
 	}
 	named := g.places
 	g.places, g.unnamed = map[*place]jit.Time{}, 0
+	clear(g.missed)
 	return named
 }
 
@@ -228,7 +239,10 @@ func (t *tracker) nameGenerated() branch.Notes {
 	if t.unnamed > max(t.table.count/4, 5) {
 		notes.Add(branch.JITNamesMissing.Notef("JIT code has no names").Fix("start Node or Bun with `branchd exec` and attach with counters, or have the runtime write /tmp/perf-PID.map (`node --perf-basic-prof --interpreted-frames-native-stack`)"))
 	}
-	t.notes, t.unnamed = nil, 0
+	if t.unnamedJava > max(t.table.count/20, 5) {
+		notes.Add(javaNote)
+	}
+	t.notes, t.unnamed, t.unnamedJava = nil, 0, 0
 	return notes
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
@@ -17,8 +18,8 @@ type Recording interface {
 	// Open is called once for each file that a sample falls in, "[vdso]" included. It
 	// gives the very build that was mapped, or else an error.
 	Open(m process.Mapping) (*os.File, error)
-	// OpenDebug opens a separate debug file, which need not match.
-	OpenDebug(path string) (*os.File, error)
+	// Symfs has debug files, or is nil.
+	Symfs() *symfs.Folder
 }
 
 // A Weight is what a sample stands for, in a unit such as the cycles of one kind of core.
@@ -41,7 +42,7 @@ type Replay struct {
 
 // NewReplay begins a replay, which the caller must Close.
 func NewReplay(recording Recording, hooks Hooks) *Replay {
-	return &Replay{tracker: newTracker(Options{Hooks: hooks}), recording: recording}
+	return &Replay{tracker: newTracker(Options{Hooks: hooks, Symfs: recording.Symfs()}), recording: recording}
 }
 
 // Map reports new executable memory. m.File tells the recording's files apart, and is zero
@@ -50,7 +51,7 @@ func (r *Replay) Map(pid int, m process.Mapping, buildID string) {
 	c := r.tracker.files
 	switch {
 	case m.File.Inode != 0 && c.byID[m.File] == nil:
-		c.byID[m.File] = &file{path: m.Path, openLate: func() (*os.File, error) { return r.recording.Open(m) }, openDebug: r.recording.OpenDebug}
+		c.byID[m.File] = &file{path: m.Path, openLate: func() (*os.File, error) { return r.recording.Open(m) }, openDebug: symfs.Open}
 	case m.File.Inode == 0 && m.Path == vdsoName:
 		m.Path = "" // or it would be taken for this machine's
 	}

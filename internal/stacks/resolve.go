@@ -66,21 +66,6 @@ func (c *files) parse(f *file) {
 	}
 }
 
-// share returns a file's entry in the library, or nil.
-func (c *files) share(f *file) *symbol.Shared {
-	if f.shared == nil && c.library != nil && f.handle != nil {
-		f.shared, _ = c.library.Share(f.handle, f.debugSearch()) // else it is read alone
-	}
-	return f.shared
-}
-
-func (f *file) debugSearch() *symbol.DebugSearch {
-	if f.openDebug == nil {
-		return nil
-	}
-	return &symbol.DebugSearch{Path: f.path, Open: f.openDebug}
-}
-
 // resolve names the places that were sampled in a file.
 func (c *files) resolve(f *file) {
 	if len(f.places) == 0 {
@@ -97,12 +82,16 @@ func (c *files) resolve(f *file) {
 			}
 		}
 	case err != nil && !errors.Is(err, object.ErrNotELF):
-		c.notes = append(c.notes, branch.NamesMissing.Notef("names or lines are missing for %q: %v", f.path, err))
+		c.notes = append(c.notes, missingNote(f.path, err))
 	}
 	f.places = nil
 }
 
-func (c *files) name(f *file) (err error) {
+func missingNote(path string, cause any) branch.Note {
+	return branch.NamesMissing.Notef("names or lines are missing for %q: %v", path, cause)
+}
+
+func (c *files) name(f *file) error {
 	defer f.symbols.Trim()
 	if f.overwritten() {
 		return errors.New("it was overwritten after it was sampled")
@@ -111,12 +100,7 @@ func (c *files) name(f *file) (err error) {
 	for i, p := range f.places {
 		offsets[i] = p.mapping.OffsetOf(p.address)
 	}
-	var frames [][]symbol.Frame
-	if shared := c.share(f); shared != nil {
-		frames, err = shared.Resolve(offsets)
-	} else {
-		frames, err = f.symbols.Resolve(offsets, f.debugSearch())
-	}
+	frames, err := c.framesAt(f, offsets)
 	for i, p := range f.places {
 		p.frames, p.mapping.exported.BuildID = frames[i], f.symbols.BuildID()
 	}
@@ -128,6 +112,9 @@ func (c *files) name(f *file) (err error) {
 
 // resolveAll names the window's places, and returns notes on what it could not.
 func (c *files) resolveAll() branch.Notes {
+	if !c.continuous {
+		c.awaitDownloads()
+	}
 	for _, f := range c.all() {
 		c.resolve(f)
 	}

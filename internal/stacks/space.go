@@ -23,6 +23,8 @@ type space struct {
 	// branchd is set until a sample shows whether that program runs one of Hooks.OwnCommands.
 	branchd, own bool
 	generated    *generated // nil until it has such code
+	// origins has the answers of tracker.original.
+	origins map[process.Mapping]process.Mapping
 
 	// vetted is when it was last seen to be the caller's, and refused is set once it was seen not to be.
 	vetted  time.Time

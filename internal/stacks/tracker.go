@@ -40,10 +40,10 @@ type tracker struct {
 	tally *lbr.Tally
 
 	// These are of generated code.
-	jitQuota  jit.Quota
-	unnamed   uint64 // samples
-	notes     branch.Notes
-	exhausted bool
+	jitQuota             jit.Quota
+	unnamed, unnamedJava uint64 // samples
+	notes                branch.Notes
+	exhausted            bool
 }
 
 type root struct {
@@ -54,7 +54,7 @@ type root struct {
 func newTracker(o Options) *tracker {
 	hooks := o.Hooks.withDefaults()
 	files := newFiles(o.Library, hooks)
-	files.withLabels = o.Labels
+	files.withLabels, files.symfs, files.continuous = o.Labels, o.Symfs, o.Continuous
 	return &tracker{
 		roots: map[int]*root{}, execed: make(chan struct{}), spaces: map[int]*space{}, files: files,
 		hooks: hooks, observer: o.Observe, prober: o.Probes, started: o.Started, generates: o.Generates,
@@ -104,7 +104,10 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 		s.branchd = len(t.roots) == 0 && isBranchd(m.Path)
 		t.noteProgram(s, m)
 	}
-	if s.tool || t.tellsOfGenerated(s, m) {
+	if s.tool {
+		return
+	}
+	if m = t.original(s, m); t.tellsOfGenerated(s, m) {
 		return
 	}
 	if t.files.needsOpening(m) {
@@ -222,7 +225,7 @@ func (t *tracker) reread(s *space) (err error) {
 		current, err = p.Mappings()
 		s.readAt, s.readTook = start, time.Since(start)
 		for _, m := range current {
-			if t.tellsOfGenerated(s, m) {
+			if m = t.original(s, m); t.tellsOfGenerated(s, m) {
 				continue
 			}
 			if t.files.needsOpening(m) {

@@ -67,10 +67,14 @@ func (w *walk) rule() (rule unwind.Rule, inGo bool) {
 		}
 		return unwind.FramePointer, true
 	}
-	if w.Space != nil {
-		w.Space.Teach(pc, w.missedAt, func(at process.Address) (unwind.Rule, process.Address) { return w.files.ruleAt(m, at) })
+	ruleAt := func(at process.Address) (unwind.Rule, process.Address) { return w.files.ruleAt(m, at) }
+	if g := w.space.generated; g != nil && m.file == nil && g.holdsTrampolines(m, pc, w.Time) {
+		ruleAt = g.trampolineRule
 	}
-	rule, _ = w.files.ruleAt(m, pc)
+	if w.Space != nil {
+		w.Space.Teach(pc, w.missedAt, ruleAt)
+	}
+	rule, _ = ruleAt(pc)
 	return rule, false
 }
 

@@ -47,3 +47,6 @@ func Start(t testing.TB, cmd *exec.Cmd) {
 		_ = cmd.Wait()
 	})
 }
+
+// No test, and no program that one starts, may ask a real debuginfod server.
+func init() { _ = os.Unsetenv("DEBUGINFOD_URLS") } // which fails only for a bad name

@@ -21,11 +21,12 @@ const (
 type debugInfo struct {
 	info, abbrev, line, str, lineStr, strOffsets, addr, ranges, rngLists object.Region
 
-	limit *object.WorkLimit
-	// inflated is the size of the sections that it holds in memory.
-	inflated uint64
-	starts   []uint64 // of the units in info
-	units    map[uint64]*unit
+	limit    *object.WorkLimit
+	inflated object.Inflated
+	// supplement has the entries and strings that dwz moved out. It may be nil.
+	supplement *debugInfo
+	starts     []uint64 // of the units in info
+	units      map[uint64]*unit
 }
 
 // openDebugInfo finds a file's units. With an error it gives a debugInfo that has none.
@@ -37,7 +38,7 @@ func openDebugInfo(f *object.File) (*debugInfo, error) {
 		".debug_ranges": &d.ranges, ".debug_rnglists": &d.rngLists,
 	}
 	var err error
-	if d.inflated, err = f.LoadSections(sections); err != nil {
+	if d.inflated, err = f.LoadLargeSections(sections); err != nil {
 		return &debugInfo{}, err
 	}
 	for c := d.info.At(0); len(d.starts) < maxUnits; {
@@ -153,6 +154,8 @@ func (u *unit) describe(offset uint64) Frame {
 			offset += u.start
 		case formRefAddr:
 			u = u.unitHolding(offset)
+		case formGNURefAlt, formRefSup4, formRefSup8:
+			u = u.supplement.unitHolding(offset)
 		default:
 			return frame
 		}
@@ -161,6 +164,9 @@ func (u *unit) describe(offset uint64) Frame {
 }
 
 func (d *debugInfo) unitHolding(offset uint64) *unit {
+	if d == nil {
+		return nil
+	}
 	i := sort.Search(len(d.starts), func(i int) bool { return d.starts[i] > offset })
 	if i == 0 {
 		return nil

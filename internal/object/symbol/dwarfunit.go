@@ -235,6 +235,10 @@ func (u *unit) textIn(section object.Region, v value) string {
 		return u.str.At(v.n).Text()
 	case formLineStrp:
 		return u.lineStr.At(v.n).Text()
+	case formGNUStrpAlt, formStrpSup:
+		if u.supplement != nil {
+			return u.supplement.str.At(v.n).Text()
+		}
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4:
 		c := u.strOffsets.At(u.root.strBase.n + v.n*u.offsetSize)
 		if offset := c.Uint(u.offsetSize); !c.Failed() {

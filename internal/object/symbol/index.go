@@ -2,10 +2,11 @@ package symbol
 
 import (
 	"cmp"
-	"debug/elf"
+	"fmt"
 	"slices"
 	"sort"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
 )
 
@@ -47,21 +48,23 @@ func (list stretches) around(address object.Address, b *object.WorkLimit, visit 
 // name: in a stripped file the nearest symbol is usually the wrong one.
 type nameIndex struct {
 	table     object.SymbolTable
-	functions stretches
+	functions stretches // nil until it is asked
 }
 
-func indexNames(f *object.File, kind elf.SectionType) *nameIndex {
-	table := f.SymbolTable(kind)
+func indexNames(table object.SymbolTable) stretches {
 	list := make([]stretch, 0, min(table.Len(), maxIndexed))
 	for s := range table.Functions {
 		if list = append(list, stretch{start: s.Start, limit: s.Start + object.Address(s.Size), offset: s.NameAt}); len(list) == maxIndexed {
 			break
 		}
 	}
-	return &nameIndex{table, sortStretches(list)}
+	return sortStretches(list)
 }
 
 func (x *nameIndex) name(address object.Address, b *object.WorkLimit) (best string) {
+	if x.functions == nil {
+		x.functions = indexNames(x.table)
+	}
 	var start object.Address
 	x.functions.around(address, b, func(e stretch) bool {
 		if best != "" && e.start < start {
@@ -82,12 +85,53 @@ type unitIndex struct {
 	err    error
 }
 
-func indexUnits(f *object.File) *unitIndex {
-	d, err := openDebugInfo(f)
-	x := &unitIndex{debugInfo: d, err: err}
+// openUnits takes the file's supplement, or nil.
+func openUnits(f, supplement *object.File) *unitIndex {
+	x := &unitIndex{}
+	x.debugInfo, x.err = openDebugInfo(f)
+	switch path, id := f.Supplement(); {
+	case x.err != nil || len(x.starts) == 0:
+	case supplement != nil:
+		x.supplement, x.err = openDebugInfo(supplement)
+	case id != "":
+		x.err = branch.WithRemedy(fmt.Errorf("dwz moved part of its DWARF to %q, which is missing or another build", path), "install that file, or put it under --symfs")
+	}
+	return x
+}
+
+// parts are the file's own DWARF, and that of its supplement.
+func (x *unitIndex) parts() []*debugInfo {
+	if x.supplement == nil {
+		return []*debugInfo{x.debugInfo}
+	}
+	return []*debugInfo{x.debugInfo, x.supplement}
+}
+
+// size is the room that its inflated sections take.
+func (x *unitIndex) size() (inMemory, onDisk int64) {
+	for _, d := range x.parts() {
+		inMemory, onDisk = inMemory+int64(d.inflated.InMemory), onDisk+int64(d.inflated.OnDisk)
+	}
+	return inMemory, onDisk
+}
+
+func (x *unitIndex) trim() {
+	for _, d := range x.parts() {
+		d.inflated.Trim()
+		clear(d.units)
+	}
+}
+
+func (x *unitIndex) close() {
+	for _, d := range x.parts() {
+		d.inflated.Close()
+	}
+}
+
+func (x *unitIndex) index() {
 	var list []stretch
-	for _, start := range d.starts {
-		if u := d.unitAt(start); u != nil {
+	for _, start := range x.starts {
+		if u := x.unitAt(start); u != nil {
 			u.eachRange(&u.root, func(low, high uint64) {
 				if low > 1 && len(list) < maxIndexed { // see within
 					list = append(list, stretch{start: object.Address(low), limit: object.Address(high), offset: start})
@@ -96,7 +140,6 @@ func indexUnits(f *object.File) *unitIndex {
 		}
 	}
 	x.ranges = sortStretches(list)
-	return x
 }
 
 // frames gives the frames at each of the sorted addresses. The outermost may lack a name.
@@ -115,6 +158,5 @@ func (x *unitIndex) frames(addresses []object.Address, b *object.WorkLimit) [][]
 			u.resolve(addresses, frames)
 		}
 	}
-	clear(x.units)
 	return frames
 }

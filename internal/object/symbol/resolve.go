@@ -4,69 +4,93 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"os"
 	"slices"
+	"time"
 
 	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/process"
 )
 
-var errTooSlow = fmt.Errorf("its tables take over %v to read", resolveTime)
-
 // Resolve gives the frames at each offset, innermost first, and none where nothing
 // is known. The error says why some may be missing; the result holds all the same.
 // debug may be nil. It keeps no index: a Library suits a file that is asked again and again.
 func (f *File) Resolve(offsets []process.FileOffset, debug *DebugSearch) ([][]Frame, error) {
-	r := newResolver(f, debug)
-	defer r.close()
-	return r.resolve(offsets)
+	return f.ResolveAddresses(f.addressesOf(offsets), debug)
 }
 
-// A resolver is a file with its debug file, its indexes, and the frames found so far.
+// ResolveAddresses is Resolve by address, which works in a debug file too.
+func (f *File) ResolveAddresses(addresses []object.Address, debug *DebugSearch) ([][]Frame, error) {
+	r := newResolver(f, debug)
+	defer r.close()
+	return r.resolve(addresses)
+}
+
+// nowhere is the address of an offset that is not loaded.
+const nowhere = ^object.Address(0)
+
+func (f *File) addressesOf(offsets []process.FileOffset) []object.Address {
+	addresses := make([]object.Address, len(offsets))
+	for i, offset := range offsets {
+		var loaded bool
+		if addresses[i], loaded = f.AddressOf(offset); !loaded {
+			addresses[i] = nowhere
+		}
+	}
+	return addresses
+}
+
+// A resolver is a file with its debug files, its indexes, and the frames found so far.
 type resolver struct {
-	file  *File
-	known map[object.Address][]Frame
-	// detailed has the DWARF. It is the file itself, unless the search finds a debugFile.
-	detailed  *object.File
-	search    *DebugSearch // nil once it is made
-	debugFile *os.File
-	// These are nil until they are needed.
-	names, dynamicNames *nameIndex
-	units               *unitIndex
+	file              *File
+	known             map[object.Address][]Frame
+	search            *DebugSearch // nil once it is made
+	debug, supplement companion
+	plt               pltIndex
+	// These are nil until they are needed. names are best first.
+	names []*nameIndex
+	units *unitIndex
+	// mini is the file in .gnu_debugdata, which is read only for want of a symbol table.
+	mini    *object.File
+	miniErr error
 }
 
 func newResolver(f *File, debug *DebugSearch) *resolver {
-	return &resolver{file: f, known: map[object.Address][]Frame{}, detailed: f.File, search: debug}
+	return &resolver{file: f, known: map[object.Address][]Frame{nowhere: nil}, search: debug, plt: pltIndex{file: f.File}}
 }
 
 func (r *resolver) findDetails() {
-	if r.search != nil && r.file.SectionHeader(".debug_info").Size == 0 {
-		if separate, handle := r.search.find(r.file); separate != nil {
-			r.detailed, r.debugFile = separate, handle
-		}
+	if r.search != nil {
+		r.debug, r.supplement = r.search.find(r.file)
 	}
 	r.search = nil
 }
 
 func (r *resolver) trim() {
-	r.file.Trim()
-	r.detailed.Trim()
-}
-
-func (r *resolver) close() {
-	if r.debugFile != nil {
-		r.debugFile.Close()
+	for _, f := range []*object.File{r.file.File, r.debug.File, r.supplement.File, r.mini} {
+		if f != nil {
+			f.Trim()
+		}
+	}
+	if r.units != nil {
+		r.units.trim()
 	}
 }
 
-func (r *resolver) resolve(offsets []process.FileOffset) ([][]Frame, error) {
+func (r *resolver) close() {
+	r.debug.close()
+	r.supplement.close()
+	if r.units != nil {
+		r.units.close()
+	}
+}
+
+func (r *resolver) resolve(addresses []object.Address) ([][]Frame, error) {
 	defer r.trim()
 	f := r.file
-	f.Limit.Allow(resolveTime)
+	f.Limit.Allow(r.timeLimit())
 	var fresh, native []object.Address
-	for _, offset := range offsets {
-		address, ok := f.AddressOf(offset)
-		if _, known := r.known[address]; ok && !known {
+	for _, address := range addresses {
+		if _, known := r.known[address]; !known {
 			r.known[address], fresh = nil, append(fresh, address)
 		}
 	}
@@ -84,41 +108,75 @@ func (r *resolver) resolve(offsets []process.FileOffset) ([][]Frame, error) {
 		err = cmp.Or(err, r.resolveNative(native))
 	}
 	if f.Limit.Spent() {
-		err = errTooSlow
+		err = fmt.Errorf("its tables take over %v to read", r.timeLimit())
 	}
-	result := make([][]Frame, len(offsets))
-	for i, offset := range offsets {
-		if address, ok := f.AddressOf(offset); ok {
-			result[i] = r.known[address]
-		}
+	result := make([][]Frame, len(addresses))
+	for i, address := range addresses {
+		result[i] = r.known[address]
 	}
 	return result, err
+}
+
+// timeLimit grows with the DWARF.
+func (r *resolver) timeLimit() time.Duration {
+	const bytesASecond, mostSeconds = 16 << 20, 25
+	if r.units == nil {
+		return resolveTime
+	}
+	return resolveTime + time.Duration(min(r.units.info.Size()/bytesASecond, mostSeconds))*time.Second
 }
 
 // resolveNative resolves sorted addresses. Symbol tables go first, as they are
 // quick, and so are never what the time limit cuts off.
 func (r *resolver) resolveNative(addresses []object.Address) error {
 	limit := r.file.Limit
-	if r.findDetails(); r.names == nil {
-		r.names = indexNames(r.detailed, elf.SHT_SYMTAB)
-	}
+	r.findDetails()
+	addresses = slices.DeleteFunc(addresses, func(address object.Address) bool {
+		if limit.Left() {
+			r.known[address] = r.stubFrames(address)
+		}
+		return r.known[address] != nil
+	})
 	names := make([]string, len(addresses))
 	for i, address := range addresses {
-		if names[i] = r.names.name(address, limit); names[i] == "" {
-			if r.dynamicNames == nil {
-				r.dynamicNames = indexNames(r.file.File, elf.SHT_DYNSYM)
-			}
-			names[i] = r.dynamicNames.name(address, limit)
-		}
+		names[i] = r.symbolAt(address)
 	}
 	if r.units == nil {
-		r.units = indexUnits(r.detailed)
+		if r.units = openUnits(cmp.Or(r.debug.File, r.file.File), r.supplement.File); !limit.Spent() {
+			limit.Allow(r.timeLimit())
+		}
+		r.units.index()
 	}
 	d := demangler{names: map[string]string{}, limit: limit}
 	for i, frames := range r.units.frames(addresses, limit) {
 		r.known[addresses[i]] = d.finish(frames, names[i])
 	}
-	return r.units.err
+	return cmp.Or(r.units.err, r.miniErr)
+}
+
+func (r *resolver) symbolAt(address object.Address) string {
+	if r.names == nil {
+		r.names = []*nameIndex{{table: r.fullTable()}, {table: r.file.SymbolTable(elf.SHT_DYNSYM)}}
+	}
+	for _, index := range r.names {
+		if name := index.name(address, r.file.Limit); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// fullTable finds the symbols of the functions that are not exported.
+func (r *resolver) fullTable() object.SymbolTable {
+	for _, f := range []*object.File{r.debug.File, r.file.File} {
+		if f != nil && f.SymbolTable(elf.SHT_SYMTAB).Len() > 0 {
+			return f.SymbolTable(elf.SHT_SYMTAB)
+		}
+	}
+	if r.mini, r.miniErr = r.file.MiniDebugInfo(); r.mini == nil {
+		return object.SymbolTable{}
+	}
+	return r.mini.SymbolTable(elf.SHT_SYMTAB)
 }
 
 // finish joins an address's frames from DWARF with its name from the symbol table.
@@ -128,7 +186,9 @@ func (d demangler) finish(frames []Frame, name string) []Frame {
 			frames = make([]Frame, 1)
 		}
 		// DWARF has no qualified name for a C++ function that is local to its file.
-		if outer := &frames[len(frames)-1]; outer.Function == "" || !isMangled(outer.Function) && isMangled(name) {
+		// In libc it often has an internal alias, such as __GI_munmap.
+		outer := &frames[len(frames)-1]
+		if outer.Function == "" || !isMangled(outer.Function) && (isMangled(name) || underscores(name) < underscores(outer.Function)) {
 			outer.Function = name
 		}
 	}

@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// maxKeptInflated bounds the inflated DWARF of all shared files together. A file that
+	// These bound the inflated DWARF of all shared files together. A file that
 	// finds no room is inflated again whenever it is asked about new code.
-	maxKeptInflated = 32 << 20
-	maxKeptFrames   = 1 << 15
+	maxKeptInMemory, maxKeptOnDisk = 32 << 20, 4 << 30
+
+	maxKeptFrames = 1 << 15
 	// A file with indexes outlasts its last user for a while, as the next process is likely to map it too.
 	linger, maxLingering = 5 * time.Minute, 16
 )
@@ -25,10 +26,10 @@ const (
 // A Library holds the files that many recordings ask about, each read once. It is safe
 // for concurrent use, and the zero Library is empty.
 type Library struct {
-	mu        sync.Mutex
-	files     map[[2]fileVersion]*Shared
-	lingering []*Shared // oldest first
-	inflated  atomic.Int64
+	mu               sync.Mutex
+	files            map[[3]fileVersion]*Shared
+	lingering        []*Shared // oldest first
+	inMemory, onDisk atomic.Int64
 }
 
 // A fileVersion tells a file from all others and from its own rewritings. A build id
@@ -48,7 +49,7 @@ func versionOf(file *os.File) (fileVersion, error) {
 // A Shared is a file whose indexes, and the frames found so far, serve all who have it.
 type Shared struct {
 	library *Library
-	key     [2]fileVersion
+	key     [3]fileVersion // of the file, its debug file and its supplement
 	// These two are guarded by the library's lock.
 	users int
 	idle  *time.Timer
@@ -77,7 +78,7 @@ func (l *Library) Share(file *os.File, debug *DebugSearch) (*Shared, error) {
 		s.close()
 		s = earlier
 	} else if l.files == nil {
-		l.files = map[[2]fileVersion]*Shared{}
+		l.files = map[[3]fileVersion]*Shared{}
 	}
 	l.files[s.key] = s
 	if s.users++; s.idle != nil {
@@ -98,8 +99,11 @@ func (s *Shared) open(debug *DebugSearch) (err error) {
 	s.resolver = newResolver(file, debug)
 	defer s.trim()
 	// The search is made now, as its result is part of the key, and as it may be lent only for this call.
-	if s.findDetails(); s.debugFile != nil {
-		s.key[1], err = versionOf(s.debugFile)
+	s.findDetails()
+	for i, c := range []companion{s.debug, s.supplement} {
+		if c.handle != nil && err == nil {
+			s.key[i+1], err = versionOf(c.handle)
+		}
 	}
 	return err
 }
@@ -146,7 +150,10 @@ func (s *Shared) close() {
 
 func (s *Shared) dropUnits() {
 	if s.units != nil {
-		s.library.inflated.Add(-int64(s.units.inflated))
+		inMemory, onDisk := s.units.size()
+		s.library.inMemory.Add(-inMemory)
+		s.library.onDisk.Add(-onDisk)
+		s.units.close()
 		s.units = nil
 	}
 }
@@ -169,14 +176,17 @@ func (s *Shared) Resolve(offsets []process.FileOffset) ([][]Frame, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.known) > maxKeptFrames {
-		s.known = map[object.Address][]Frame{}
+		s.known = map[object.Address][]Frame{nowhere: nil}
 		s.file.Limit.ForgetStrings()
 	}
 	// What a time limit cuts short is kept too, since to try again would take as long at every window.
 	hadUnits := s.units != nil
-	frames, err := s.resolve(offsets)
-	if !hadUnits && s.units != nil && s.library.inflated.Add(int64(s.units.inflated)) > maxKeptInflated {
-		s.dropUnits()
+	frames, err := s.resolve(s.file.addressesOf(offsets))
+	if !hadUnits && s.units != nil {
+		inMemory, onDisk := s.units.size()
+		if inMemory, onDisk = s.library.inMemory.Add(inMemory), s.library.onDisk.Add(onDisk); inMemory > maxKeptInMemory || onDisk > maxKeptOnDisk {
+			s.dropUnits()
+		}
 	}
 	return frames, err
 }

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 )
@@ -20,7 +21,8 @@ func TestSharedAgreesWithFile(t *testing.T) {
 		}
 		return s
 	}
-	program := buildShapes(t, "g++", "-g", "-gz", "-rdynamic")
+	program := filepath.Join(t.TempDir(), "shapes")
+	run(t, nil, "g++", "-gz", "-rdynamic", "-o", program, shapesObject(t))
 	_, offsets := textOf(t, program)
 	run(t, nil, "objcopy", "--only-keep-debug", program, program+".debug")
 	run(t, nil, "objcopy", "--strip-all", "--add-gnu-debuglink="+program+".debug", program, program+".linked")
@@ -54,7 +56,7 @@ func TestSharedAgreesWithFile(t *testing.T) {
 	for len(library.lingering) > 0 {
 		library.drop(library.lingering[0])
 	}
-	if len(library.files) > 0 || library.inflated.Load() != 0 {
-		t.Errorf("%d files and %d bytes are left", len(library.files), library.inflated.Load())
+	if len(library.files) > 0 || library.inMemory.Load() != 0 {
+		t.Errorf("%d files and %d bytes are left", len(library.files), library.inMemory.Load())
 	}
 }

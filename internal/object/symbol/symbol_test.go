@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"debug/elf"
 	"fmt"
 	"math/rand/v2"
@@ -49,13 +50,51 @@ func open(t testing.TB, data []byte) *File {
 	return f
 }
 
+// built holds the programs that the tests share, and must not change.
+var built string
+
+func TestMain(m *testing.M) {
+	var err error
+	if built, err = os.MkdirTemp("", "symbol"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(built)
+	m.Run()
+}
+
+// buildOnce returns the path of a program, and has build make it if it is the first to ask.
+func buildOnce(command []string, build func(program string)) string {
+	program := filepath.Join(built, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, command))))
+	if _, err := os.Stat(program); err != nil {
+		build(program)
+	}
+	return program
+}
+
+func write(t testing.TB, path string, data []byte) string {
+	t.Helper()
+	if err := os.WriteFile(path, data, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// copyOf is for a test that changes a program.
+func copyOf(t testing.TB, program string) string {
+	t.Helper()
+	return write(t, filepath.Join(t.TempDir(), "shapes"), read(t, program))
+}
+
 func buildGo(t testing.TB, toolchain string, flags ...string) string {
+	t.Helper()
+	return buildOnce(append([]string{toolchain}, flags...), func(program string) { compileGo(t, program, toolchain, flags) })
+}
+
+func compileGo(t testing.TB, program, toolchain string, flags []string) {
 	t.Helper()
 	dir := t.TempDir()
 	// Outside the module, which an old toolchain would refuse.
-	if err := os.WriteFile(filepath.Join(dir, "main.go"), read(t, "testdata/self/main.go"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	write(t, filepath.Join(dir, "main.go"), read(t, "testdata/self/main.go"))
 	var env []string
 	if toolchain != "" {
 		env = []string{"GOTOOLCHAIN=" + toolchain}
@@ -65,8 +104,7 @@ func buildGo(t testing.TB, toolchain string, flags ...string) string {
 			testenv.Missing(t, "needs "+toolchain)
 		}
 	}
-	run(t, env, "go", slices.Concat([]string{"-C", dir, "build", "-o", "self"}, flags, []string{"main.go"})...)
-	return filepath.Join(dir, "self")
+	run(t, env, "go", slices.Concat([]string{"-C", dir, "build", "-o", program}, flags, []string{"main.go"})...)
 }
 
 func TestGoAgreesWithItsRuntime(t *testing.T) {
@@ -154,9 +192,22 @@ func textOf(t testing.TB, program string) (addresses []string, offsets []process
 
 func buildShapes(t testing.TB, compiler string, flags ...string) string {
 	t.Helper()
-	program := filepath.Join(t.TempDir(), "shapes")
-	run(t, nil, compiler, append(flags, "-O2", "-o", program, "testdata/shapes.cc")...)
-	return program
+	return buildOnce(append([]string{compiler}, flags...), func(program string) {
+		run(t, nil, compiler, append(flags, "-O2", "-o", program, "testdata/shapes.cc")...)
+	})
+}
+
+// shapesWithID only links anew for each build id.
+func shapesWithID(t testing.TB, id string) string {
+	t.Helper()
+	return buildOnce([]string{"build id", id}, func(program string) {
+		run(t, nil, "g++", "-Wl,--build-id="+id, "-o", program, shapesObject(t))
+	})
+}
+
+func shapesObject(t testing.TB) string {
+	t.Helper()
+	return buildShapes(t, "g++", "-g", "-c")
 }
 
 func TestDWARFAgreesWithLLVM(t *testing.T) {
@@ -198,7 +249,7 @@ func TestDWARFAgreesWithLLVM(t *testing.T) {
 func TestStrippedAndSeparateDebugFiles(t *testing.T) {
 	for _, id := range []string{"none", "0xabcdef01"} {
 		t.Run("build id "+id, func(t *testing.T) {
-			program := buildShapes(t, "g++", "-g", "-Wl,--build-id="+id)
+			program := copyOf(t, shapesWithID(t, id))
 			_, offsets := textOf(t, program)
 			root := t.TempDir()
 			debugFile := filepath.Join(root, "usr/lib/debug/.build-id/ab/cdef01.debug")
@@ -248,6 +299,7 @@ func exercise(t testing.TB, data []byte, offsets []process.FileOffset) int {
 	for _, offset := range offsets {
 		f.FrameSize(offset)
 	}
+	f.FunctionStarts(offsets)
 	resolved, _ := f.Resolve(offsets, nil)
 	if len(resolved) != len(offsets) {
 		t.Fatalf("%d results for %d offsets", len(resolved), len(offsets))
@@ -267,7 +319,7 @@ func TestDamageCostsOnlyNames(t *testing.T) {
 		program string
 		offsets []process.FileOffset
 	}{
-		"C++": {buildShapes(t, "g++", "-g"), spread(0x1000, 0x1800, 50)},
+		"C++": {shapesWithID(t, "0xabcdef01"), spread(0x1000, 0x1800, 50)},
 		"Go":  {buildGo(t, "", "-ldflags=-s -w"), spread(0x1000, 0x80000, 50)},
 	} {
 		data := read(t, c.program)
@@ -277,8 +329,8 @@ func TestDamageCostsOnlyNames(t *testing.T) {
 		}
 		sound, changed := exercise(t, data, c.offsets), 0
 		random := rand.New(rand.NewPCG(1, 2))
+		damaged := slices.Clone(data)
 		for range 300 {
-			damaged := slices.Clone(data)
 			start, size := 0, 1024 // the headers
 			if s := parsed.Sections[random.IntN(len(parsed.Sections))]; s.FileSize > 0 && s.Type != elf.SHT_NOBITS {
 				start, size = int(s.Offset), int(s.FileSize)
@@ -291,6 +343,7 @@ func TestDamageCostsOnlyNames(t *testing.T) {
 			if exercise(t, damaged, c.offsets) != sound {
 				changed++
 			}
+			copy(damaged[start:], data[start:start+size])
 		}
 		if sound < 25 || changed == 0 {
 			t.Errorf("%s: %d frames when sound, and damage showed %d times", name, sound, changed)
@@ -299,7 +352,7 @@ func TestDamageCostsOnlyNames(t *testing.T) {
 }
 
 func TestTruncatedWhileOpen(t *testing.T) {
-	program := buildGo(t, "", "-ldflags=-s -w")
+	program := copyOf(t, buildGo(t, "", "-ldflags=-s -w"))
 	file, err := os.Open(program)
 	if err != nil {
 		t.Fatal(err)
@@ -315,9 +368,4 @@ func TestTruncatedWhileOpen(t *testing.T) {
 	if resolved, _ := f.Resolve(spread(0x1000, 0x80000, 50), nil); len(slices.Concat(resolved...)) > 0 {
 		t.Errorf("frames from nowhere: %v", resolved)
 	}
-}
-
-func FuzzFile(f *testing.F) {
-	f.Add(read(f, buildShapes(f, "g++", "-g1")))
-	f.Fuzz(func(t *testing.T, data []byte) { exercise(t, data, spread(0x1000, 0x1800, 20)) })
 }

@@ -14,12 +14,13 @@ var symbolTables = []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM}
 
 // plainer chooses among aliases: malloc rather than __libc_malloc.
 func plainer(a, b string) bool {
-	underscores := func(s string) int { return len(s) - len(strings.TrimLeft(s, "_")) }
 	if underscores(a) != underscores(b) {
 		return underscores(a) < underscores(b)
 	}
 	return len(a) < len(b)
 }
+
+func underscores(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 
 // A demangler turns C++ and Rust symbols into names, each once.
 type demangler struct {

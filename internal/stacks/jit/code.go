@@ -23,6 +23,8 @@ const (
 	Handler
 	// Interpreter is what the frame of any interpreted function returns to.
 	Interpreter
+	// Trampoline stands for a Python function, and has a frame of one word with no frame pointer.
+	Trampoline
 )
 
 // A Code is one piece of machine code or bytecode. It stays the same when it moves.

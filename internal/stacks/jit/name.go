@@ -60,9 +60,13 @@ type name struct {
 	topLevel bool
 }
 
-// parseName reads the names of V8 and JavaScriptCore, and leaves others as they are.
+// parseName reads the names of V8, JavaScriptCore and Python, and leaves others as they are.
 func parseName(text string) name {
 	text = strings.ToValidUTF8(text, "\ufffd")
+	if rest, ok := strings.CutPrefix(text, PythonPrefix); ok { // and then "function:file"
+		function, file, _ := strings.Cut(rest, ":")
+		return name{Frame: branch.Frame{Function: PythonPrefix + function, File: file}}
+	}
 	tag, rest, _ := strings.Cut(text, ":")
 	if match := wasmFunction.FindStringSubmatch(rest); match != nil && tag == "JS" {
 		if text = match[1]; !literal.Spelled(text) {

@@ -112,6 +112,9 @@ func (p *Process) keep(file *os.File) {
 func (p *Process) search() {
 	p.searched = time.Now()
 	p.unopened = slices.DeleteFunc(p.unopened, p.open)
+	if p.perfMap != nil && p.perfMap.rewritten() {
+		p.perfMap.rewind()
+	}
 	if p.perfMap != nil || p.identity.ownPID == 0 || p.account.files >= maxFiles {
 		return
 	}

@@ -1,0 +1,3 @@
+package golang
+
+import _ "github.com/branchd/branchd/internal/testenv" // which unsets DEBUGINFOD_URLS
