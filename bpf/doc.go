@@ -1,9 +1,10 @@
-// Package bpf loads the eBPF programs and reads their ring buffers. A [Collector] copies a
-// process's user stacks or branch records at each sample, and a [Prober] notes the hits of
-// uprobes. It opens no perf event and knows no symbols.
+// Package bpf loads the eBPF programs and reads their ring buffers. An [Unwinder] takes stacks,
+// a [Collector] copies branch records, and a [Prober] notes the hits of uprobes. It opens no
+// perf event and knows no symbols.
 //
 // The compiled programs are committed, so building branchd needs no clang.
 // `go generate ./bpf` reproduces them byte for byte with clang 14.
 package bpf
 
-//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type record -type branch_record stacks stacks.c -- -Wall -Werror -nostdinc
+//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type head -type frame -type label stacks stacks.c -- -Wall -Werror -nostdinc
+//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-14 -strip llvm-strip-14 -target bpfel -type branch_record branches branches.c -- -Wall -Werror -nostdinc

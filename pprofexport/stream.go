@@ -88,7 +88,7 @@ func (s *stream) valueType(field, sampleType int) {
 	s.end(start)
 }
 
-func (s *stream) mapping(m *branch.Mapping) (id uint64) {
+func (s *stream) mapping(m *branch.Mapping, named bool) (id uint64) {
 	file, buildID := s.intern(m.File), s.intern(m.BuildID)
 	s.mappings++
 	start := s.begin(wire.ProfileMapping)
@@ -98,9 +98,10 @@ func (s *stream) mapping(m *branch.Mapping) (id uint64) {
 	s.uint(wire.MappingOffset, m.Offset)
 	s.uint(wire.MappingFile, file)
 	s.uint(wire.MappingBuildID, buildID)
-	// These keep pprof from looking for the binary.
-	for _, field := range [...]int{wire.MappingHasFunctions, wire.MappingHasFiles, wire.MappingHasLines, wire.MappingHasInlined} {
-		s.uint(field, 1)
+	if named { // which keeps pprof from looking for the binary
+		for _, field := range [...]int{wire.MappingHasFunctions, wire.MappingHasFiles, wire.MappingHasLines, wire.MappingHasInlined} {
+			s.uint(field, 1)
+		}
 	}
 	s.end(start)
 	return s.mappings
@@ -154,8 +155,12 @@ func (s *stream) location(mapping, address uint64, lines ...line) (id uint64) {
 	return s.locations
 }
 
-// A label is a pair of indexes of strings.
-type label struct{ key, value uint64 }
+// A label has the index of its key, and either that of a text or a number.
+type label struct{ key, text, number uint64 }
+
+func (s *stream) label(key, text string) label {
+	return label{key: s.intern(key), text: s.intern(text)}
+}
 
 // sample takes locations leaf first.
 func (s *stream) sample(locations []uint64, v values, labels ...label) {
@@ -169,7 +174,8 @@ func (s *stream) sample(locations []uint64, v values, labels ...label) {
 	for _, l := range labels {
 		inner := s.begin(wire.SampleLabel)
 		s.uint(wire.LabelKey, l.key)
-		s.uint(wire.LabelText, l.value)
+		s.uint(wire.LabelText, l.text)
+		s.uint(wire.LabelNumber, l.number)
 		s.end(inner)
 	}
 	s.end(start)

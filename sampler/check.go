@@ -12,7 +12,6 @@ import (
 
 	"github.com/branchd/branchd/bpf"
 	"github.com/branchd/branchd/branch"
-	"github.com/branchd/branchd/internal/process"
 )
 
 // A Check says whether one thing that sampling can use is there.
@@ -23,7 +22,10 @@ type Check struct {
 	Detail, Remedy string
 }
 
-// Probe checks the PMU, eBPF, perf events and branch records, on the calling process alone.
+// KernelCheck names the check of whether time in the kernel is sampled.
+const KernelCheck = "kernel"
+
+// Probe checks the PMU, eBPF, perf events, branch records and what comes of them, on the calling process alone.
 func Probe() []Check {
 	pmu, ebpf, events := Check{Name: "PMU"}, Check{Name: "eBPF"}, Check{Name: "perf events"}
 
@@ -41,7 +43,7 @@ func Probe() []Check {
 	}
 	records := Check{Name: recordsCheck, Detail: pmu.Detail, Remedy: pmu.Remedy}
 	if err == nil {
-		pmu, records = probePMU(c), probeRecords(thisPMU(), c)
+		pmu, records = probePMU(), probeRecords(thisPMU(), c)
 	}
 
 	if err := probeBPF(); err != nil {
@@ -49,7 +51,29 @@ func Probe() []Check {
 	} else {
 		ebpf.OK, ebpf.Detail = true, "the sampling program loads"
 	}
-	return []Check{pmu, ebpf, events, records}
+	checks := []Check{pmu, ebpf, events, records}
+	if events.OK {
+		checks = append(checks, describeSamples(c, ebpf)...)
+	}
+	return checks
+}
+
+// describeSamples says how samples are taken and unwound, and whether they show the kernel.
+func describeSamples(c clock, ebpf Check) []Check {
+	sampling := Check{Name: "sampling", OK: true, Detail: "by a timer on each CPU, so short threads and children count in full"}
+	unwinding := Check{Name: "unwinding", OK: true, Detail: fmt.Sprintf("in eBPF, without frame pointers, to %d frames", MaxDepth)}
+	kernel := Check{Name: KernelCheck, OK: true, Detail: "its frames are shown by name"}
+	if !ebpf.OK {
+		sampling.OK, sampling.Detail, sampling.Remedy = false, "by a timer on each thread, which misses threads shorter than a period", ebpf.Remedy
+		unwinding.Detail = fmt.Sprintf("from a copy of up to %d KiB of the stack, and past that by frame pointers", maxStackCopy>>10)
+	}
+	if runtime.GOARCH != "amd64" {
+		unwinding.OK, unwinding.Detail, unwinding.Remedy = false, "by frame pointers alone", "build with -fno-omit-frame-pointer"
+	}
+	if c.userOnly {
+		kernel.OK, kernel.Detail, kernel.Remedy = false, "its time is one "+branch.KernelFrame+" frame, without callers", "run with sudo, or grant CAP_PERFMON and CAP_SYSLOG"
+	}
+	return []Check{sampling, unwinding, kernel}
 }
 
 const recordsCheck = "LBR"
@@ -80,13 +104,14 @@ func probeRecords(p pmu, c clock) Check {
 	return check
 }
 
-func probePMU(c clock) Check {
+func probePMU() Check {
 	check := Check{Name: "PMU"}
-	switch _, err := c.inCycles(); {
-	case err == nil && c.userOnly:
-		check.OK, check.Detail = true, "hardware counters sample branches; cpu-clock samples time, as cycles need CAP_PERFMON"
+	err := thisPMU().open(unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_HARDWARE, Config: unix.PERF_COUNT_HW_BRANCH_INSTRUCTIONS, Bits: unix.PerfBitDisabled | unix.PerfBitExcludeKernel,
+	})
+	switch {
 	case err == nil:
-		check.OK, check.Detail = true, "hardware cycles drive the sampling of attach and serve"
+		check.OK, check.Detail = true, "hardware counters sample branches"
 	case errors.Is(err, os.ErrPermission):
 		check.Detail, check.Remedy = "not permitted", "run with sudo, or grant CAP_PERFMON"
 	default:
@@ -94,20 +119,15 @@ func probePMU(c clock) Check {
 		if errors.Is(err, unix.ENOENT) {
 			check.Detail = "unsupported (the machine shows no hardware counters, as is usual in a VM)"
 		}
-		check.Remedy = "none is needed: cpu-clock drives sampling instead"
+		check.Remedy = "none is needed: cpu-clock drives sampling"
 	}
 	return check
 }
 
 func probeBPF() error {
-	self, err := process.Open(os.Getpid())
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	collector, err := loadCollector(bpf.Load, self, 1)
+	unwinder, err := bpf.LoadUnwinder(1, 0)
 	if err == nil {
-		collector.Close()
+		unwinder.Close()
 	}
 	return err
 }
@@ -116,11 +136,11 @@ func explainBPF(err error) (cause, remedy string) {
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	switch {
 	case runtime.GOARCH != "amd64":
-		return "unsupported on " + runtime.GOARCH, "eBPF sampling, and finding the caller of a frameless Go function, need amd64"
+		return "unsupported on " + runtime.GOARCH, "eBPF, and unwinding without frame pointers, need amd64"
 	case errors.Is(err, os.ErrPermission):
 		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON, and for another user's process CAP_SYS_PTRACE"
 	case errors.Is(err, errors.ErrUnsupported):
-		return "unsupported (" + reason + ")", "use Linux 5.8 or later, built with CONFIG_BPF_EVENTS"
+		return "unsupported (" + reason + ")", "use Linux 5.15 or later, built with CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF"
 	}
 	return "failing (" + reason + ")", "check the limits on memory and open files"
 }

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -9,10 +10,8 @@ import (
 // Launch calls start once, on a thread whose children are sampled from their exec
 // on, with all their descendants. It calls start even when it returns an error.
 //
-// Samples come through the perf ring, which needs no rights, and names processes
-// rightly in whatever pid namespaces they make. The events cannot be replaced once they
-// have been inherited, so the clock is cpu-clock, which needs no counter, and CPUs
-// that are offline get events too.
+// Events on threads cannot be replaced once they have been inherited, so CPUs that are
+// offline get them too.
 func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
 	o.Continuous = false // changes are urgent
 	s, err := newSampler(o, handler)
@@ -27,6 +26,7 @@ func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
 }
 
 func (s *Sampler) launch(start func()) error {
+	s.Children = true
 	started, closed := make(chan error), make(chan struct{})
 	s.afterClose = func() { close(closed) }
 	go func() {
@@ -54,9 +54,19 @@ func (s *Sampler) openOnChildren() error {
 	if _, err := s.cpus.update(pollInterval); err != nil {
 		return err
 	}
+	if s.chooseTransport(); s.inbox != nil {
+		m := s.member()
+		m.PID, m.Thread = os.Getpid(), unix.Gettid()
+		if err := s.inbox.unwinder.Add(m); err != nil {
+			return err
+		}
+	}
 	s.cpus.add(presentCPUs())
 	// Changes are urgent: a program's file must be opened before it is deleted.
 	for _, kind := range []ringKind{{pages: changePages, changes: true, urgent: true}, {pages: samplePages, samples: true}} {
+		if kind.samples && s.inbox != nil {
+			continue
+		}
 		if err := s.openRings(kind); err != nil {
 			return err
 		}
@@ -77,7 +87,7 @@ func (s *Sampler) openOnChildren() error {
 		return explainOpen(err)
 	}
 	s.events[len(s.events)-1].purpose = forReference
-	s.prepareBranches(0)
+	s.prepareBranches()
 	s.openBranchesOn([]int{callingThread})
 	return nil
 }

@@ -23,7 +23,7 @@ type ring struct {
 	kind    ringKind
 	layout  perfrecord.Layout // which all its events share
 	raw     perf.RawRecord
-	// stackCopy is how many bytes of the stack a sample carries, for its Locals.
+	// stackCopy is how many bytes of the stack a sample carries, to be unwound.
 	stackCopy uint32
 }
 
@@ -37,14 +37,14 @@ type ringKind struct {
 const samplePages, changePages, branchPages = 64, 32, 16
 
 // Where more may be locked, a ring of samples grows, up to a size for each and one for all.
-const maxSamplePages, maxPagesInAll = 512, 8192
+const maxSamplePages, maxPagesInAll = 1024, 8192
 
 // changeRingPages is the size of a ring that carries only changes. Each process has one for
 // each CPU, so those that last get less as CPUs grow many. A full one only causes a Gap.
 func (s *Sampler) changeRingPages() int {
 	const fewest, inAll = 4, 256
 	pages := changePages
-	for s.continuous && pages > fewest && pages*len(s.cpus.list) > inAll {
+	for s.Continuous && pages > fewest && pages*len(s.cpus.list) > inAll {
 		pages /= 2
 	}
 	return pages
@@ -65,8 +65,11 @@ func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 	for {
 		rings, err := openRingsOn(cpus, kind)
 		for _, r := range rings {
-			// As much as lets the ring hold a second of samples.
+			// As much as lets the ring hold a second of samples, or a quarter of that if it can wake its reader.
 			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
+			if !s.Continuous {
+				share *= 4
+			}
 			r.stackCopy = uint32(min(max(share-ordinarySample, topBytes), maxStackCopy) &^ 7)
 		}
 		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {

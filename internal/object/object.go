@@ -30,6 +30,7 @@ type Address uint64
 
 const (
 	maxHeaders = 1 << 12
+	maxID      = 64 // bytes
 	// openTime is the work limit of a new File. A sound one takes a small part of it.
 	openTime = 3 * time.Second
 )
@@ -39,7 +40,9 @@ type File struct {
 	Segments []elf.Prog64
 	// Sections is empty if the headers are missing, as a program runs without them.
 	Sections []elf.Section64
-	Limit    *WorkLimit
+	// Entry is where a program starts.
+	Entry Address
+	Limit *WorkLimit
 
 	whole   Region
 	machine elf.Machine
@@ -75,7 +78,7 @@ func open(r io.ReaderAt, size int64, limit *WorkLimit) (*File, error) {
 	if elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(header.Ident[elf.EI_DATA]) != elf.ELFDATA2LSB {
 		return nil, errors.New("only 64-bit little-endian programs are supported")
 	}
-	f.machine = elf.Machine(header.Machine)
+	f.machine, f.Entry = elf.Machine(header.Machine), Address(header.Entry)
 	f.Segments = make([]elf.Prog64, min(header.Phnum, maxHeaders))
 	if err := binary.Read(f.whole.Tail(header.Phoff).Stream(), binary.LittleEndian, f.Segments); err != nil {
 		return nil, fmt.Errorf("its program headers are cut short: %w", err)
@@ -150,7 +153,7 @@ func (f *File) findBuildID() string {
 			notes = append(notes, f.Segment(s))
 		}
 	}
-	const typeBuildID, nameGNU, maxID = 3, 0x00554e47, 64
+	const typeBuildID, nameGNU = 3, 0x00554e47
 	for _, r := range notes {
 		for c := r.Slice(0, pageSize).At(0); !c.failed; {
 			nameSize, size, kind := c.U32(), c.U32(), c.U32()

@@ -1,7 +1,9 @@
 package stacks
 
 import (
-	"maps"
+	"errors"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/stacks/lbr"
@@ -21,6 +23,7 @@ func (t *tracker) cut(result branch.Samples) branch.Samples {
 
 	result.Notes = append(result.Notes, t.nameGenerated()...)
 	result.Notes = append(result.Notes, t.files.resolveAll()...)
+	result.Notes = append(result.Notes, t.caller.notes()...)
 	t.table.export(&result)
 	t.beginWindow()
 	return result
@@ -28,7 +31,18 @@ func (t *tracker) cut(result branch.Samples) branch.Samples {
 
 // beginWindow forgets what was counted, and whatever would otherwise grow without end.
 func (t *tracker) beginWindow() {
-	t.files.sweep(maps.Values(t.spaces))
+	for pid, s := range t.spaces {
+		if t.roots[pid] == nil && s.threads != 0 && errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			t.ended = append(t.ended, s) // its threads were not counted
+		}
+	}
+	t.sweep()
+	for _, f := range t.files.all() {
+		if f.rules != nil {
+			f.rules.known = nil
+			f.symbols.Trim()
+		}
+	}
 	t.jitQuota.Renew()
 	t.tally = lbr.NewTally()
 
@@ -51,5 +65,5 @@ func (p *place) lasts() bool {
 		return p.spot.Code != nil && p.generated.space.generated == p.generated
 	}
 	m := p.mapping
-	return m != nil && m.file != nil && m.file.symbols != nil && p.frames != nil
+	return m != nil && m.file != nil && m.file.symbols != nil && p.frames != nil && m.file.undelivered == nil
 }

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -12,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/debuginfod"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks/lbr"
 )
@@ -32,7 +35,10 @@ type file struct {
 	symbols *symbol.File
 	shared  *symbol.Shared // its entry in the library, once needed
 	err     error          // why it has no symbols
-	places  []*place       // sampled, and not yet resolved
+	// undelivered is why debuginfod has not given its debug file, though it may yet.
+	undelivered error
+	rules       *fileRules // nil until a walk needs them
+	places      []*place   // sampled, and not yet resolved
 	// bytecodeSizes is V8's table of that name: nil until looked for, and empty if missing.
 	bytecodeSizes []byte
 	// code is what branch records showed of it: nil until looked for, or if it cannot be read.
@@ -42,15 +48,21 @@ type file struct {
 
 // files holds the files of all of a builder's processes.
 type files struct {
-	hooks    *Hooks
-	library  *symbol.Library // may be nil
-	byID     map[process.FileID]*file
-	replaced []*file // no longer in byID
-	vdso     *file
-	mappings map[process.Mapping]*Mapping
-	roots    map[process.FileID]*process.Root // by mount namespace
-	cached   []*file                          // most recently used last
-	room     int                              // how many more files may be open
+	hooks      *Hooks
+	withLabels bool
+	library    *symbol.Library    // may be nil
+	symfs      *symfs.Folder      // may be nil
+	servers    *debuginfod.Client // may be nil
+	// continuous says that sampling goes on after a window, which must then wait for no download.
+	continuous bool
+	byID       map[process.FileID]*file
+	replaced   []*file // no longer in byID
+	vdso       *file
+	mappings   map[process.Mapping]*Mapping
+	roots      map[process.FileID]*process.Root // by mount namespace
+	cached     []*file                          // most recently used last
+	standIn    *process.Process                 // if set, is asked for the files of processes that are gone
+	room       int                              // how many more files may be open
 
 	// These are of the window at hand.
 	located []*located
@@ -64,6 +76,7 @@ func newFiles(library *symbol.Library, hooks *Hooks) *files {
 	return &files{
 		hooks:    hooks,
 		library:  library,
+		servers:  debuginfod.FromEnvironment(),
 		byID:     map[process.FileID]*file{},
 		mappings: map[process.Mapping]*Mapping{},
 		roots:    map[process.FileID]*process.Root{},
@@ -96,7 +109,7 @@ func (f *file) overwritten() bool {
 // open opens a mapping's file, through p unless that is nil. Holding it open also
 // keeps its inode number from passing to another file.
 func (c *files) open(p *process.Process, m process.Mapping) {
-	f := &file{path: m.Path}
+	f, p := &file{path: m.Path}, cmp.Or(p, c.standIn)
 	c.hold(f, func() (*os.File, error) {
 		if p == nil {
 			return process.OpenMappedByPath(m)
@@ -136,7 +149,7 @@ func (c *files) hold(f *file, open func() (*os.File, error)) {
 
 // rootOrOwn gives branchd's own root for a process that is gone.
 func (c *files) rootOrOwn(p *process.Process) *process.Root {
-	if p != nil {
+	if p = cmp.Or(p, c.standIn); p != nil {
 		return c.rootOf(p)
 	}
 	self, err := process.Open(os.Getpid())
@@ -198,7 +211,7 @@ func (c *files) release(f *file) {
 	if f.shared != nil {
 		f.shared.Release()
 	}
-	f.handle, f.content, f.symbols, f.shared = nil, nil, nil, nil
+	f.handle, f.content, f.symbols, f.shared, f.rules = nil, nil, nil, nil, nil
 }
 
 func (c *files) all() []*file {
