@@ -153,14 +153,14 @@ func measurePrice(c clock, r *branchEvent) (price, error) {
 		faster.period = primeFrom(hasten(r.period, max(c.interval, time.Millisecond)))
 		s.branches.event = &faster
 	}
-	if s.inbox, err = openInbox(false, "", s.cpus.list, c.interval); err == nil {
+	if s.inbox, err = borrowInbox(s.cpus.list, c.interval); err == nil {
 		defer s.inbox.close()
 	}
 	defer s.closeAll()
 	if err := s.openTransports(); err != nil { // before the rate rises, as that sets how much of the stack is copied
 		return price{}, err
 	}
-	s.clock.interval = min(c.interval, trialInterval)
+	s.clock.interval = min(c.interval-1, trialInterval) // unlike the targets' timers, which must pass branchd by
 	if err := s.openTrial(); err != nil {
 		return price{}, err
 	}

@@ -61,15 +61,32 @@ func openInbox(share bool, group string, cpus []int, interval time.Duration) (*i
 		}
 		u = &unwinder{Unwinder: loaded, inboxes: map[int]*inbox{}, timers: map[time.Duration]*timers{}, taught: map[chunkKey]uint64{}}
 	}
-	if u.users++; share {
+	if share {
 		shared.unwinders[group] = u
 	}
+	return u.newInbox(), nil
+}
+
+// borrowInbox is openInbox for a short while: it loads an unwinder only if no group has one.
+func borrowInbox(cpus []int, interval time.Duration) (*inbox, error) {
+	shared.Lock()
+	for _, u := range shared.unwinders {
+		defer shared.Unlock()
+		return u.newInbox(), nil
+	}
+	shared.Unlock()
+	return openInbox(false, "", cpus, interval)
+}
+
+// newInbox needs shared to be locked.
+func (u *unwinder) newInbox() *inbox {
+	u.users++
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.lastTag++
 	in := &inbox{unwinder: u, tag: u.lastTag}
 	u.inboxes[in.tag] = in
-	return in, nil
+	return in
 }
 
 func (in *inbox) close() {
