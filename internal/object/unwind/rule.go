@@ -10,7 +10,7 @@ package unwind
 // A Register has DWARF's number for it.
 type Register uint8
 
-// The registers that rules speak of. There are Registers in all.
+// The registers that rules speak of.
 const (
 	AX Register = 0
 	BX Register = 3
@@ -18,9 +18,11 @@ const (
 	SP Register = 7
 	R9 Register = 9
 	// PC is also the column of the return address.
-	PC        Register = 16
-	Registers          = 17
+	PC Register = 16
 )
+
+// Registers is the number of columns in a rule.
+const Registers = 17
 
 // A Kind says how a frame's caller is found.
 type Kind uint8
