@@ -121,6 +121,7 @@ func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
 func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 	const threads, each = 60, 10 * time.Millisecond
 	var done sync.WaitGroup
+	var turn sync.Mutex // all at once, they would starve the goroutine that empties the rings
 	attached, ids := make(chan struct{}), make(chan string, threads)
 	done.Go(func() {
 		for range threads {
@@ -132,6 +133,8 @@ func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 				}
 				ids <- name
 				<-attached
+				turn.Lock()
+				defer turn.Unlock()
 				spin(each)
 			})
 			time.Sleep(300 * time.Microsecond)
