@@ -103,6 +103,9 @@ func (s *Sampler) openRound(roots []*process.Process) (found bool) {
 		switch err := s.openOnThread(thread); {
 		case err == nil:
 			covered = append(covered, thread)
+			if s.inbox == nil {
+				s.names.of(pids[i], thread) // no record tells a name that was set before the event
+			}
 			continue
 		case errors.Is(err, unix.ESRCH): // it has exited
 		case s.inbox != nil: // it is sampled all the same
