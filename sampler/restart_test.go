@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -115,6 +116,21 @@ func TestAttachCoversANewCPUToo(t *testing.T) {
 	if sampled := time.Duration(got.samples) * result.Period; sampled < 250*time.Millisecond {
 		t.Errorf("%v of 300ms on the new CPU were sampled: %q", sampled, result.Notes)
 	}
+}
+
+func TestListedCPUThatTheKernelLacksIsPassedOver(t *testing.T) {
+	testenv.NeedRoot(t)
+	needCPUs(t)
+	cpus, err := onlineCPUs()
+	if err != nil {
+		t.Fatal(err)
+	}
+	mockFolder(t, &cpuFolder)("online", fmt.Sprintf("0-%d,9000", cpus[len(cpus)-1]))
+	s, got := attachToSelf(t, Options{Frequency: 1000})
+	s.startPolling()
+	burn(300 * time.Millisecond)
+	result := finish(s)
+	wantAbout(t, time.Duration(got.samples)*result.Period, 300*time.Millisecond)
 }
 
 func TestRestartIsStatedThoughTheProcessEnds(t *testing.T) {

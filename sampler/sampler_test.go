@@ -230,7 +230,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestTargetsShare") // the last needs eBPF
+	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestTargetsShare|TestListedCPU") // the last two need eBPF
 	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -60,15 +60,21 @@ func (u *unwinder) stopTimers(interval time.Duration) {
 
 func (t *timers) open(u *unwinder, interval time.Duration, cpus *cpuSet) error {
 	t.version = cpus.version
+	var absent error
 	for _, cpu := range cpus.list {
 		fd, err := u.openTimer(interval, anyThread, cpu)
 		switch {
 		case err == nil:
 			t.events = append(t.events, fd)
-		case !errors.Is(err, unix.ENODEV): // else the CPU is offline
+		case errors.Is(err, unix.ENODEV), errors.Is(err, unix.EINVAL): // the CPU is offline, or unknown to the kernel
+			absent = err
+		default:
 			t.close()
 			return err
 		}
+	}
+	if len(t.events) == 0 {
+		return absent
 	}
 	return nil
 }
