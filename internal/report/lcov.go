@@ -68,7 +68,11 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 		warnings = append(warnings, fmt.Sprintf("derived counts in %s may be off by %s either way, which lcov cannot mark; those that do not show that code ran are written as 0, so a 0 there does not show that it did not: for exact coverage, use --placement direct", plural(out.bounded, "file"), grouped(out.bound)))
 	}
 	if out.capped > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s after a call that may not have returned can be counted only as an upper bound, which lcov cannot mark; each is left out unless a decision or a function begins on it: for exact line coverage, use `branchd run`", plural(out.capped, "line")))
+		warning := plural(out.capped, "line") + " after a call that may not have returned can be counted only as an upper bound, which lcov cannot mark; each is left out unless a decision or a function begins on it"
+		if !p.Whole {
+			warning += ": for exact line coverage, use `branchd run`"
+		}
+		warnings = append(warnings, warning)
 	}
 	if out.moved > 0 {
 		warnings = append(warnings, fmt.Sprintf("listed %s on a line nearby, since lcov 2 refuses a line that ran and decided nothing; --format json has the true positions", plural(out.moved, "untaken decision")))

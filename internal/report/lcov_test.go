@@ -41,6 +41,18 @@ func TestGoldenLcov(t *testing.T) {
 	}
 }
 
+func TestLcovSuggestsRunOnlyForAWindow(t *testing.T) {
+	for name, suggested := range map[string]bool{"whole": false, "window": true} {
+		p := examples(t)[name]
+		for i := range p.Files[0].Lines {
+			p.Files[0].Lines[i].AtMost = true
+		}
+		if _, warnings := asLcov(t, p); !strings.Contains(warnings, "upper bound") || strings.Contains(warnings, "exact line coverage") != suggested {
+			t.Errorf("%s warns %q", name, warnings)
+		}
+	}
+}
+
 func TestGenhtmlAccepts(t *testing.T) {
 	for _, c := range []struct {
 		name   string
