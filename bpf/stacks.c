@@ -10,7 +10,6 @@
 #include "members.h"
 #include "unwind.h"
 
-#define PAGE 4096
 #define MAX_KERNEL_DEPTH 127
 #define MAX_COPY (16 * PAGE)
 #define MAX_LABELS 8
@@ -50,6 +49,7 @@ struct scratch {
 	struct head head;
 	// It has a page of slack, so that one check of `used` serves any single append.
 	u8 body[BODY_SIZE + PAGE];
+	struct memo memo;
 };
 
 // Puts the types in the object's BTF, for bpf2go.
@@ -111,7 +111,7 @@ STEP step_to_caller(void)
 		return BROKEN;
 	struct frame *frame = (struct frame *)s->body + last;
 	frame->locals[0] = frame->locals[1] = 0;
-	enum walk_end end = leave_frame(&s->walk, frame);
+	enum walk_end end = leave_frame(&s->walk, &s->memo, frame, last == 0);
 	if (end == WALKING && last == MAX_DEPTH - 1)
 		return TOO_DEEP;
 	s->head.depth += end == WALKING;

@@ -5,6 +5,7 @@
 // missing the walk is handed over: the sample carries a copy of the stack, and branchd
 // finishes it and adds the rule. So the first sample is whole, however large the program.
 
+#define PAGE 4096
 #define MAX_DEPTH 1024
 #define CHUNK_SIZE 256 // the bytes of code that one entry of the cache covers
 #define CHUNK_ROWS 24
@@ -63,7 +64,21 @@ struct walk {
 	u64 space;
 	// Those of the last frame. pc is inside its call, if it has made one.
 	u64 pc, sp, bp, bx;
+	u64 window_start, window_size; // the stack that the memo has
 	struct go_runtime go;
+};
+
+#define WINDOW 1024
+#define RECENT_BITS 9
+
+// A CPU's memo spares most frames both of their helper calls, which are nearly all that they cost.
+struct memo {
+	u8 window[WINDOW + SAVED_WORDS * sizeof(u64)]; // the slack is for the verifier
+	// The rows of calls that have been on a stack. They outlast the sample, as no space's rules change.
+	struct recent {
+		u64 space, pc;
+		struct row row;
+	} recent[1 << RECENT_BITS];
 };
 
 INLINE struct row row_at(struct walk *w)
@@ -81,6 +96,43 @@ INLINE struct row row_at(struct walk *w)
 	return row;
 }
 
+INLINE struct row row_at_call(struct walk *w, struct memo *memo)
+{
+	u64 slot = (w->pc ^ w->space) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS);
+	struct recent *recent = &memo->recent[slot];
+	if (recent->pc != w->pc || recent->space != w->space || recent->row.kind == HAND_OVER)
+		*recent = (struct recent){w->space, w->pc, row_at(w)};
+	return recent->row;
+}
+
+// Returns the SAVED_WORDS below an address, or 0. It reads ahead, but touches no page that they do not.
+INLINE u64 *words_below(struct walk *w, struct memo *memo, u64 end)
+{
+	const u64 needed = SAVED_WORDS * sizeof(u64);
+	u64 from = end - needed, at = from - w->window_start;
+	if (at >= w->window_size || at + needed > w->window_size) {
+		u64 size = needed + (-end & (PAGE - 1));
+		PIN(size);
+		if (size > WINDOW)
+			size = WINDOW;
+		if (bpf_probe_read_user(memo->window, size, (void *)from))
+			return 0;
+		w->window_start = from, w->window_size = size, at = 0;
+	}
+	PIN(at);
+	return (u64 *)(memo->window + at % WINDOW);
+}
+
+// Restores a register that is some words below the return address. At 0 it was not saved.
+INLINE void restore(u64 *to, u64 words, u64 *saved, u64 cfa)
+{
+	PIN(words);
+	if (words >= SAVED_WORDS)
+		bpf_probe_read_user(to, sizeof(*to), (u64 *)cfa - 1 - words);
+	else if (words)
+		*to = saved[words ^ (SAVED_WORDS - 1)];
+}
+
 INLINE enum walk_end leave_signal_frame(struct walk *w, struct frame *caller)
 {
 	struct {
@@ -94,14 +146,14 @@ INLINE enum walk_end leave_signal_frame(struct walk *w, struct frame *caller)
 }
 
 // Moves from a frame to the next one, its caller.
-INLINE enum walk_end leave_frame(struct walk *w, struct frame *frame)
+INLINE enum walk_end leave_frame(struct walk *w, struct memo *memo, struct frame *frame, int is_leaf)
 {
 	int in_go = w->pc >= w->go.text && w->pc < w->go.text_end;
 	if (in_go && w->bp == 0)
 		return WHOLE;
 	struct row row = {.kind = FROM_BP, .bp = 1, .offset = 16};
 	if (!in_go)
-		row = row_at(w);
+		row = is_leaf ? row_at(w) : row_at_call(w, memo);
 	if (row.kind == HAND_OVER)
 		return HANDED_OVER;
 	if (row.kind == OUTERMOST)
@@ -112,26 +164,19 @@ INLINE enum walk_end leave_frame(struct walk *w, struct frame *frame)
 	u64 cfa = (row.kind == FROM_SP ? w->sp : row.kind == FROM_BP ? w->bp : w->bx) + row.offset;
 	if (!in_go && cfa <= w->sp)
 		return BROKEN;
-	u64 saved[SAVED_WORDS];
-	// The page below SP may not exist yet. The copy starts at SP, and so does not need it.
-	if (bpf_probe_read_user(saved, sizeof(saved), (void *)cfa - sizeof(saved)))
-		return HANDED_OVER;
+	u64 *saved = words_below(w, memo, cfa);
 	// crosscall2, through which C calls Go, pushes BP twice.
-	if (in_go && saved[SAVED_WORDS - 2] == cfa - 8) {
-		cfa += 8;
-		bpf_probe_read_user(saved, sizeof(saved), (void *)cfa - sizeof(saved));
-	}
+	if (saved && in_go && saved[SAVED_WORDS - 2] == cfa - 8)
+		saved = words_below(w, memo, cfa += 8);
+	// The page below SP may not exist yet. The copy starts at SP, and so does not need it.
+	if (!saved)
+		return HANDED_OVER;
 	frame->locals[0] = saved[1], frame->locals[1] = saved[2];
 	if (saved[SAVED_WORDS - 1] == 0)
 		return row.kind == FROM_SP ? WHOLE : BROKEN;
 	frame[1].address = saved[SAVED_WORDS - 1];
 	w->pc = frame[1].address - 1, w->sp = cfa;
-	// The verifier would follow each index into the stack apart, so a second read is cheaper to load.
-	if (row.bp == 1)
-		w->bp = saved[SAVED_WORDS - 2];
-	else if (row.bp)
-		bpf_probe_read_user(&w->bp, sizeof(u64), (u64 *)cfa - 1 - row.bp);
-	if (row.bx)
-		bpf_probe_read_user(&w->bx, sizeof(u64), (u64 *)cfa - 1 - row.bx);
+	restore(&w->bp, row.bp, saved, cfa);
+	restore(&w->bx, row.bx, saved, cfa);
 	return WALKING;
 }
