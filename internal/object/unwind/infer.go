@@ -28,6 +28,9 @@ func (t *Table) Infer(address object.Address) (rule Rule, until object.Address) 
 	if t.file.Machine() != elf.EM_X86_64 || t.eh.spacing(address) > largestHole {
 		return Rule{}, math.MaxUint64
 	}
+	if _, next := t.find(address); t.isPadding(address, next) {
+		return Frameless, next // it runs only on the way into the next function
+	}
 	t.file.Limit.Allow(lookupTime)
 	first, found := t.instructionAround(address)
 	if !found {
@@ -47,10 +50,26 @@ func (t *Table) Infer(address object.Address) (rule Rule, until object.Address) 
 	return t.search(first.Address), last.Next()
 }
 
+// isPadding reports whether some code only aligns what follows it.
+func (t *Table) isPadding(from, to object.Address) bool {
+	const widestAlignment = 64
+	if to-from >= widestAlignment {
+		return false
+	}
+	for from < to {
+		in, ok := t.instructionAt(from)
+		if !ok || !in.IsPadding() {
+			return false
+		}
+		from = in.Next()
+	}
+	return from == to
+}
+
 func (t *Table) instructionAt(address object.Address) (x86.Instruction, bool) {
 	const longest = 15
-	code, _ := t.file.LoadedAt(address).Slice(0, longest).ReadAll(longest) // else nothing decodes
-	return x86.First(code, address)
+	code := t.file.LoadedAt(address).Slice(0, longest)
+	return x86.First(code.At(0).Bytes(code.Size()), address)
 }
 
 func (t *Table) instructionAround(address object.Address) (in x86.Instruction, found bool) {

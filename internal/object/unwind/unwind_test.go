@@ -124,6 +124,30 @@ func TestAPLTStubHasPushedAWordInItsLastBytes(t *testing.T) {
 	}
 }
 
+func TestPaddingHasTheRuleOfTheNextEntry(t *testing.T) {
+	path := build(t, "-falign-functions=64")
+	data := read(t, path)
+	file, err := object.Open(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	table := Open(file)
+	symbols, _ := exec.Command("nm", path).Output()
+	var early object.Address
+	for line := range strings.Lines(string(symbols)) {
+		if strings.HasSuffix(line, " early\n") {
+			_, _ = fmt.Sscanf(line, "%x", &early) // else the function is not found
+		}
+	}
+	before, found := table.FunctionAt(early - 64)
+	if !found {
+		t.Fatal("no function stands before early")
+	}
+	if rule, until := table.Infer(before.Start + object.Address(before.Size)); rule != Frameless || until != early {
+		t.Errorf("got %+v until %#x, want a function's first rule until %#x", rule, until, early)
+	}
+}
+
 func TestInferredRulesAreThoseOfTheTable(t *testing.T) {
 	testenv.NeedProgram(t, "gcc")
 	libc, _ := exec.Command("gcc", "-print-file-name=libc.so.6").Output()
