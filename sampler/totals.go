@@ -168,7 +168,7 @@ func (s *Sampler) explainUnsampled(window totals) branch.Notes {
 	case grew:
 		why = "a CPU came online, and had no events at first"
 	case s.inbox != nil:
-		why = "it was spent where the timers did not look, as in a process that came from outside or gained privileges"
+		why = "it was spent where the timers did not look, as in waking an idle CPU, or in a process that came from outside or gained privileges"
 	case s.clock.userOnly && s.threads == nil:
 		why, remedy = "it was spent in the kernel, in threads shorter than a period, or in a setuid program", fuller
 	default:
