@@ -99,7 +99,7 @@ func (b *bench) fleetScaling(members []*member) {
 	const window = 15 * time.Second
 	fmt.Printf("\n| Targets, in windows of %v | CPU | For each target | Resident | eBPF maps | Descriptors |\n|---|---|---|---|---|---|\n", window)
 	for _, n := range []int{*fleetSize / 10, *fleetSize} {
-		args := []string{"--window", window.String(), "--max-cpu=100%"} // a budget that binds would hide the cost
+		args := []string{"--window", window.String(), "--max-cpu=100%", "--max-targets", strconv.Itoa(n)} // a limit that binds would hide the cost
 		for _, m := range members[:n] {
 			args = append(args, "--pid", m.pid)
 		}
