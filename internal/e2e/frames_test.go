@@ -331,11 +331,30 @@ module.constructor.prototype._compile = function (code, file) {
 	wantText(t, p.Notes.String(), "transformed in memory")
 }
 
+// awaitDump holds Bun until its jitdump grows in the memfd. Before that it syncs the
+// file after each name, and on a busy disk a short run could end with none written.
+const awaitDump = `const fs = require("node:fs");
+const inMemory = (fd) => {
+  try {
+    return fs.readlinkSync("/proc/self/fd/" + fd).startsWith("/memfd:branchd-jitdump") && fs.fstatSync(+fd).size > 16 << 20;
+  } catch {
+    return false;
+  }
+};
+const start = Date.now();
+for (let i = 0; !fs.readdirSync("/proc/self/fd").some(inMemory) && Date.now() < start + 30000; i++) {
+  Function("let s = 0; for (let i = 0; i < 1e4; i++) s += i * " + i)(); // more code to name
+  Bun.sleepSync(20);
+}
+`
+
 func TestBunFrames(t *testing.T) {
 	bun := testenv.JavaScript(t, "bun")
 	// Or burn's time would go to the callers that it is inlined into.
 	t.Setenv("BUN_JSC_maximumInliningDepth", "1")
 	b := newBurner(t)
+	writeFile(t, filepath.Join(b.dir, "synced.js"), awaitDump)
+	t.Setenv("BUN_OPTIONS", "--preload ./synced.js")
 	b.wantName(b.run(bun, "main.js", "once"), branch.Frame{Function: "burn"})
 
 	writeFile(t, filepath.Join(b.dir, "start.sh"), "set -e\ncd .\nexec \"$@\"")
