@@ -49,7 +49,7 @@ linters:
           files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,bpf,internal/{daemon,record,export,report,perfimport,stacks,object}}/**"]
           deny: [{pkg: github.com/branchd/branchd/bpf, desc: *layers}]
         process:
-          files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,internal/{daemon,record,export,report,perfimport,stacks,object,perfrecord,process}}/**"]
+          files: ["!$test", "!${base-path}/{bench,cmd,engine,merge,pprofexport,sampler,bpf,internal/{daemon,record,export,report,perfimport,stacks,object,perfrecord,process}}/**"]
           deny: [{pkg: github.com/branchd/branchd/internal/process, desc: *layers}]
         engines:
           files: ["!$test", "!${base-path}/{bench,cmd,engine,internal/record}/**"]

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/internal/process"
 )
 
 // Probed code runs hundreds of times slower, and only closing the link ends that. So
@@ -114,6 +116,8 @@ func (p *Prober) Open(w *ArmedWindow) error {
 		repeat:  unix.ItimerSpec{Value: overdue, Interval: overdue},
 		oneMore: unix.ItimerSpec{Value: unix.NsecToTimespec(int64(grace))},
 	}
+	// For as long as the killer is set, which includes the wait for RCU.
+	defer process.ForbidSuspension()()
 	var killer int32
 	for signal, timer := range map[unix.Signal]*int32{unix.SIGCONT: &s.timer, unix.SIGKILL: &killer} {
 		event := [16]int32{2: int32(signal)} // struct sigevent, with SIGEV_SIGNAL

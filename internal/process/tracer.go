@@ -2,6 +2,7 @@ package process
 
 import (
 	"os"
+	"os/signal"
 	"runtime"
 	"sync"
 	"time"
@@ -83,8 +84,12 @@ func (t *tracer) reapEnded(done <-chan struct{}) {
 	}
 }
 
+// handleContinue is what makes a timer of SIGCONT repeat: the kernel rests one whose signal is ignored.
+var handleContinue = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1), unix.SIGCONT) })
+
 // ForbidSuspension has the kernel undo a SIGSTOP or Ctrl-Z of branchd, until allow is called.
 func ForbidSuspension() (allow func()) {
+	handleContinue()
 	resume := newTimer(unix.SIGCONT)
 	resume.set(continueEvery)
 	return resume.delete
@@ -124,8 +129,8 @@ func onThrowawayThread(f func()) {
 // A timer sends branchd a signal. It is negative if the kernel had none to give.
 type timer int32
 
-func newTimer(signal unix.Signal) (t timer) {
-	event := [16]int32{2: int32(signal)} // struct sigevent, with SIGEV_SIGNAL
+func newTimer(sends unix.Signal) (t timer) {
+	event := [16]int32{2: int32(sends)} // struct sigevent, with SIGEV_SIGNAL
 	if _, _, errno := unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&t))); errno != 0 {
 		return -1
 	}
