@@ -331,21 +331,18 @@ module.constructor.prototype._compile = function (code, file) {
 	wantText(t, p.Notes.String(), "transformed in memory")
 }
 
-// awaitDump holds Bun until its jitdump grows in the memfd. Before that it syncs the
-// file after each name, and on a busy disk a short run could end with none written.
+// awaitDump holds Bun until `run`, its parent, has opened the jitdump's memfd. On a busy
+// machine a short run can end before that, and its names end with it.
 const awaitDump = `const fs = require("node:fs");
-const inMemory = (fd) => {
+const folder = "/proc/" + process.ppid + "/fd/";
+const isDump = (fd) => {
   try {
-    return fs.readlinkSync("/proc/self/fd/" + fd).startsWith("/memfd:branchd-jitdump") && fs.fstatSync(+fd).size > 16 << 20;
+    return fs.readlinkSync(folder + fd).startsWith("/memfd:branchd-jitdump");
   } catch {
     return false;
   }
 };
-const start = Date.now();
-for (let i = 0; !fs.readdirSync("/proc/self/fd").some(inMemory) && Date.now() < start + 30000; i++) {
-  Function("let s = 0; for (let i = 0; i < 1e4; i++) s += i * " + i)(); // more code to name
-  Bun.sleepSync(20);
-}
+for (const end = Date.now() + 30000; !fs.readdirSync(folder).some(isDump) && Date.now() < end; ) Bun.sleepSync(20);
 `
 
 func TestBunFrames(t *testing.T) {
@@ -353,9 +350,10 @@ func TestBunFrames(t *testing.T) {
 	// Or burn's time would go to the callers that it is inlined into.
 	t.Setenv("BUN_JSC_maximumInliningDepth", "1")
 	b := newBurner(t)
-	writeFile(t, filepath.Join(b.dir, "synced.js"), awaitDump)
-	t.Setenv("BUN_OPTIONS", "--preload ./synced.js")
+	writeFile(t, filepath.Join(b.dir, "await.js"), awaitDump)
+	t.Setenv("BUN_OPTIONS", "--preload ./await.js")
 	b.wantName(b.run(bun, "main.js", "once"), branch.Frame{Function: "burn"})
+	t.Setenv("BUN_OPTIONS", "")
 
 	writeFile(t, filepath.Join(b.dir, "start.sh"), "set -e\ncd .\nexec \"$@\"")
 	b.start(branchd, "exec", "--", "sh", "start.sh", bun)
