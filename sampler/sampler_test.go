@@ -121,6 +121,7 @@ func TestThreadWithSeveralEventsCountsOnce(t *testing.T) {
 func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 	const threads, each = 60, 10 * time.Millisecond
 	var done sync.WaitGroup
+	var turn sync.Mutex // all at once, they would starve the goroutine that empties the rings
 	attached, ids := make(chan struct{}), make(chan string, threads)
 	done.Go(func() {
 		for range threads {
@@ -132,6 +133,8 @@ func TestThreadsBornWhileAttachingAreCovered(t *testing.T) {
 				}
 				ids <- name
 				<-attached
+				turn.Lock()
+				defer turn.Unlock()
 				spin(each)
 			})
 			time.Sleep(300 * time.Microsecond)
@@ -227,7 +230,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestTargetsShare") // the last needs eBPF
+	cmd := exec.Command("/proc/self/fd/3", "-test.skip=TestAsOrdinaryUser|TestTargetsShare|TestListedCPU") // the last two need eBPF
 	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

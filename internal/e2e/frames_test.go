@@ -331,12 +331,29 @@ module.constructor.prototype._compile = function (code, file) {
 	wantText(t, p.Notes.String(), "transformed in memory")
 }
 
+// awaitDump holds Bun until `run`, its parent, has opened the jitdump's memfd. On a busy
+// machine a short run can end before that, and its names end with it.
+const awaitDump = `const fs = require("node:fs");
+const folder = "/proc/" + process.ppid + "/fd/";
+const isDump = (fd) => {
+  try {
+    return fs.readlinkSync(folder + fd).startsWith("/memfd:branchd-jitdump");
+  } catch {
+    return false;
+  }
+};
+for (const end = Date.now() + 30000; !fs.readdirSync(folder).some(isDump) && Date.now() < end; ) Bun.sleepSync(20);
+`
+
 func TestBunFrames(t *testing.T) {
 	bun := testenv.JavaScript(t, "bun")
 	// Or burn's time would go to the callers that it is inlined into.
 	t.Setenv("BUN_JSC_maximumInliningDepth", "1")
 	b := newBurner(t)
+	writeFile(t, filepath.Join(b.dir, "await.js"), awaitDump)
+	t.Setenv("BUN_OPTIONS", "--preload ./await.js")
 	b.wantName(b.run(bun, "main.js", "once"), branch.Frame{Function: "burn"})
+	t.Setenv("BUN_OPTIONS", "")
 
 	writeFile(t, filepath.Join(b.dir, "start.sh"), "set -e\ncd .\nexec \"$@\"")
 	b.start(branchd, "exec", "--", "sh", "start.sh", bun)

@@ -5,7 +5,7 @@
 const fs = require('node:fs');
 const { fileURLToPath } = require('node:url');
 const notes = require('./notes.cjs');
-const { before } = require('./wrap.cjs');
+const { before, callSites } = require('./wrap.cjs');
 
 const { readFileSync, realpathSync } = fs;
 const script = /^(?!.*\/node_modules\/).*\.[cm]?[jt]sx?$/;
@@ -14,32 +14,25 @@ const evaluation = /\beval\b\)?\(|\b(Async)?Function\(/;
 /** @type {Record<string, boolean | undefined>} */
 const evaluators = Object.create(null);
 
-function hook() {
+/** @param {(path: string) => boolean} isWatched Whether what a file evaluates is seen in another way. */
+function hook(isWatched) {
   for (const [owner, name] of [[fs, 'readFileSync'], [fs, 'readFile'], [fs.promises, 'readFile'], [Reflect.get(globalThis, 'Bun'), 'file']]) {
-    before(owner, name, (args) => noteRead(args[0]));
+    before(owner, name, (args) => noteRead(args[0], isWatched));
   }
 }
 
-/** @param {unknown} file */
-function noteRead(file) {
+/**
+ * @param {unknown} file
+ * @param {(path: string) => boolean} isWatched
+ */
+function noteRead(file, isWatched) {
   try {
     const path = file instanceof URL ? fileURLToPath(file) : file;
-    if (typeof path === 'string' && script.test(path) && callers().some(evaluates)) notes.uncounted(realpathSync(path));
+    if (typeof path !== 'string' || !script.test(path)) return;
+    const callers = callSites(10).map((frame) => frame.getFileName() ?? '');
+    if (callers.some((caller) => !isWatched(caller) && evaluates(caller))) notes.uncounted(realpathSync(path));
   } catch {
     // There is no such file, as the program is about to hear.
-  }
-}
-
-/** Gives the files of the nearest frames. */
-function callers() {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    Object.assign(Error, { stackTraceLimit: 10, prepareStackTrace: /** @type {typeof prepareStackTrace} */ ((_, frames) => frames) });
-    const trace = { stack: /** @type {NodeJS.CallSite[]} */ ([]) };
-    Error.captureStackTrace(trace);
-    return trace.stack.map((frame) => frame.getFileName() ?? '');
-  } finally {
-    Object.assign(Error, { stackTraceLimit, prepareStackTrace });
   }
 }
 
