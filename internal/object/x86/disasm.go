@@ -6,7 +6,6 @@
 package x86
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"sort"
@@ -53,12 +52,6 @@ type Instruction struct {
 	Kind  Kind
 	// Condition is set for Conditional.
 	Condition Condition
-}
-
-// IsPadding reports whether it is a NOP or INT3, as assemblers put between functions.
-func (in Instruction) IsPadding() bool {
-	code := bytes.TrimLeft(in.Bytes, "\x66\x2e")
-	return len(code) > 0 && (code[0] == 0x90 || code[0] == 0xcc || bytes.HasPrefix(code, []byte{0x0f, 0x1f}))
 }
 
 // Next is the address that follows the instruction.

@@ -5,18 +5,21 @@ package describe
 import (
 	"os"
 
+	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/process"
 )
 
-// A Binary is an executable or a library, and what was counted in it.
+// A Binary is an executable or a library, and what is counted in it.
 type Binary struct {
 	// File is the very one that was mapped, and stays the caller's.
 	File *os.File
 	// Mapping is that of its code.
 	Mapping process.Mapping
-	// Partial says that every count is a lower bound.
-	Partial bool
+	// Debug says where its debug files are, and OpenSource opens a path of its line tables. Either may be nil.
+	Debug      *symbol.DebugSearch
+	OpenSource func(path string) (*os.File, error)
 	// Functions are in the order of their addresses, and include those that were left out.
 	Functions []Function
 }
@@ -27,17 +30,47 @@ type Function struct {
 	Size  uint64
 	// LeftOut is the reason why it has no counts, such as "it makes system calls".
 	LeftOut string
-	// Calls counts its entries, unless there was no room at its start to see them.
-	Calls        uint64
+	// Unchosen marks one that is left out because nobody asked for it: a runtime's, or by a pattern.
+	Unchosen bool
+	// CallsUnknown says that some of its entries are not counted.
 	CallsUnknown bool
 	// Jumps are all its conditional jumps in order, unless it was left out.
-	Jumps []Jump
+	Jumps []object.Address
 	// Uncounted is the number of conditional jumps in one that was left out.
 	Uncounted int
 }
 
-// A Jump is a conditional jump, and how often it went each way.
-type Jump struct {
-	Address         object.Address
-	Taken, NotTaken uint64
+// A Tally is what was counted in a Binary.
+type Tally struct {
+	// Calls has the entries of each of its Functions. Jumps has taken and not taken for each of their Jumps in turn.
+	Calls []uint64
+	Jumps [][2]uint64
+	// Evidence is Exact, Derived or Partial. Each count may be off by Bound either way.
+	Evidence branch.Evidence
+	Bound    uint64
+}
+
+// A Description is all that can be known of a Binary before its counts.
+type Description struct{ binary Binary }
+
+// New does the slow work.
+func New(b Binary) *Description { return &Description{b} }
+
+// Counts gives the same files, functions and decisions in the same order for any tally, and shares no memory that a caller may change.
+func (d *Description) Counts(t Tally) branch.Counts {
+	file, next := branch.File{Name: d.binary.Mapping.Path}, 0
+	for i, f := range d.binary.Functions {
+		function := branch.Function{Name: "?", Lines: branch.LineRange{First: int(f.Start), Last: int(f.Start)}, Calls: t.Calls[i], Evidence: t.Evidence}
+		for _, at := range f.Jumps {
+			function.Decisions = append(function.Decisions, branch.Decision{
+				Line: int(at), Kind: "jump", Evidence: t.Evidence,
+				Outcomes: []branch.Outcome{{Name: "taken", Count: t.Jumps[next][0]}, {Name: "not taken", Count: t.Jumps[next][1]}},
+			})
+			next++
+		}
+		if f.LeftOut == "" {
+			file.Functions = append(file.Functions, function)
+		}
+	}
+	return branch.Counts{Files: []branch.File{file}}
 }
