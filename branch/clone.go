@@ -42,6 +42,10 @@ func ownFile(file *File) {
 			own(&d.Observed, ownObservations)
 		})
 	})
+	if file.Binary != nil {
+		file.Binary = new(*file.Binary)
+		own(&file.Binary.LeftOut, nil)
+	}
 	if file.Gaps != nil {
 		file.Gaps = new(*file.Gaps)
 		own(&file.Gaps.Lines, nil)

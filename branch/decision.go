@@ -33,6 +33,8 @@ type Decision struct {
 	// Line and Column place its token. Both count from 1, Column in bytes.
 	Line, Column int
 	Kind         Kind
+	// Address is the ELF address of a jump that was counted. A jump has no Column.
+	Address uint64
 	// Text is the condition on one line and shortened. An engine leaves out comments and
 	// what is in string literals.
 	Text     string

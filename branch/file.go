@@ -18,6 +18,11 @@ type File struct {
 	// Hash is the SHA-256 of the content, in hex. Counts add up only where Name
 	// and Hash both match.
 	Hash string
+	// Build is set if the counts are of machine code, and they then add up only within one
+	// build. Hash is then empty if the source was not at hand.
+	Build Build
+	// Binary is set if this is no source, but that build itself.
+	Binary *Binary
 	// Watched is how long its counters were on.
 	Watched time.Duration
 	// Bound is the highest Bound of its functions.
@@ -91,6 +96,12 @@ type Function struct {
 	// Ignored is as for an [Outcome], and speaks only of the function's entry.
 	Ignored bool
 	Calls   uint64
+	// CallsUnknown says that it may have been entered more often than Calls, as where it was inlined.
+	CallsUnknown bool
+	// InSource marks a function of a [Binary] that reports show by its source files instead.
+	InSource bool
+	// Unlisted, if not 0, is the number of its outcomes. None ran, and Decisions is empty to save room.
+	Unlisted int
 	// Evidence is that of Calls, and Margin as for a [Decision].
 	Evidence Evidence
 	Margin   uint64

@@ -21,6 +21,7 @@ func addFile(total, f *branch.File) {
 		// A line has no evidence to lower, and its zero would claim absence.
 		func(l *branch.LineCount) bool { return l.Count > 0 })
 	total.Gaps = addGaps(total.Gaps, f.Gaps)
+	total.Binary = addBinaries(total.Binary, f.Binary)
 	addSeams(total, f.Seams)
 	total.Bound = highestBound(total.Functions)
 }
@@ -47,11 +48,16 @@ func compareFunctions(a, b *branch.Function) int {
 		return -1
 	case b.TopLevel:
 		return 1
+	case a.Column == 0 && b.Column == 0 && a.Lines.First == b.Lines.First:
+		return cmp.Compare(a.Name, b.Name) // line tables give a function no column
 	}
 	return cmp.Or(cmp.Compare(a.Lines.First, b.Lines.First), cmp.Compare(a.Column, b.Column))
 }
 
 func addFunction(total, f *branch.Function) {
+	unfold(total, f)
+	unfold(f, total)
+	total.CallsUnknown = total.CallsUnknown || f.CallsUnknown
 	total.Calls = addCounts(total.Calls, f.Calls)
 	total.CPU += f.CPU
 	total.Bound = addCounts(total.Bound, f.Bound)
@@ -70,7 +76,7 @@ func doubtFunction(f *branch.Function) bool {
 }
 
 func compareDecisions(a, b *branch.Decision) int {
-	if c := cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind)); c != 0 {
+	if c := cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Address, b.Address)); c != 0 {
 		return c
 	}
 	return slices.CompareFunc(a.Outcomes, b.Outcomes, func(a, b branch.Outcome) int { return cmp.Compare(a.Name, b.Name) })

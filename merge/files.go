@@ -10,12 +10,14 @@ import (
 
 // A version is the identity under which counts add up.
 type version struct {
-	name, hash string
+	name, hash, build string
 	// path is set only by Total, which must hand Join every path that a file goes by.
 	path string
 }
 
-func versionOf(f *branch.File) version { return version{name: f.Name, hash: f.Hash} }
+func versionOf(f *branch.File) version {
+	return version{name: f.Name, hash: f.Hash, build: f.Build.Key}
+}
 
 // A fileSet adds up files. The zero set is empty.
 type fileSet struct {
@@ -53,14 +55,15 @@ func (s *fileSet) sorted() []branch.File {
 }
 
 func compareFiles(a, b branch.File) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash))
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Build.Key, b.Build.Key))
 }
 
 // versionNotes says which of the sorted files come with more than one hash.
 func versionNotes(files []branch.File) branch.Notes {
 	var names list[string]
 	for i := 1; i < len(files); i++ {
-		if files[i].Name == files[i-1].Name {
+		// A header is in each binary that includes it, which is worth no note.
+		if a, b := &files[i-1], &files[i]; a.Name == b.Name && (a.Hash != b.Hash || a.Build.Path == b.Build.Path) {
 			names.add(files[i].Name)
 		}
 	}

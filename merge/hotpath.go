@@ -10,7 +10,7 @@ import (
 func findHotPaths(files []branch.File) {
 	for i := range files {
 		for j := range files[i].Functions {
-			if f := &files[i].Functions[j]; f.CPU > 0 {
+			if f := &files[i].Functions[j]; f.CPU > 0 && !f.InSource {
 				f.HotPath = hotPath(&files[i], f)
 			}
 		}

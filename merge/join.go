@@ -41,7 +41,9 @@ func Join(samples branch.Samples, counts []branch.Counts) *branch.Profile {
 	}
 
 	places := newPlacer(&files, paths)
+	places.addressFrames(samples.Stacks)
 	chargeTime(samples.Stacks, places)
+	places.timeJumps()
 	for _, path := range places.ambiguous.items {
 		notes.add(branch.SeveralVersions.Notef("several versions of %s ran, and samples cannot tell them apart: its outcomes have counts but no time", path))
 	}
@@ -67,8 +69,9 @@ func chargeTime(stacks []branch.Stack, places *placer) {
 		for _, location := range stack.Locations {
 			under, known := accounts[location]
 			if !known {
+				under = places.behindSource(location).accounts
 				for _, frame := range location.Frames {
-					under = append(under, places.of(frame).accounts...)
+					under = append(under, places.of(frame, location.Mapping).accounts...)
 				}
 				accounts[location] = under
 			}

@@ -16,7 +16,7 @@ func joinBranches(p *branch.Profile, places *placer) {
 	// A function with counters has a hot path of its own, in the terms of its source.
 	b.Paths = slices.DeleteFunc(b.Paths, func(path branch.JumpPath) bool {
 		frames := path.Entry.Location.Frames
-		return len(frames) > 0 && len(places.of(frames[len(frames)-1]).accounts) > 0
+		return len(frames) > 0 && len(places.of(frames[len(frames)-1], path.Entry.Location.Mapping).accounts) > 0
 	})
 	p.Samples.Branches = b
 }

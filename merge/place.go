@@ -3,6 +3,7 @@ package merge
 import (
 	"cmp"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -21,6 +22,7 @@ type placer struct {
 	files     *fileSet
 	paths     map[string][]version
 	aliases   aliases
+	binaries  []*branch.File
 	functions map[*branch.File]nest[*branch.Function]
 	outcomes  map[*branch.Function]nest[way]
 	places    map[branch.Frame]place
@@ -30,10 +32,14 @@ type placer struct {
 
 func newPlacer(files *fileSet, paths map[string][]version) *placer {
 	moved := aliases{}
-	for _, file := range files.byKey {
-		moved.add(file)
+	var binaries []*branch.File
+	for _, file := range files.order {
+		if moved.add(file); file.Binary != nil {
+			binaries = append(binaries, file)
+		}
 	}
 	return &placer{
+		binaries:  binaries,
 		aliases:   moved,
 		files:     files,
 		paths:     paths,
@@ -43,14 +49,21 @@ func newPlacer(files *fileSet, paths map[string][]version) *placer {
 	}
 }
 
-func (p *placer) of(frame branch.Frame) place {
+func (p *placer) of(frame branch.Frame, in *branch.Mapping) place {
 	versions := p.paths[frame.File]
+	ofOtherBuild := func(v version) bool { return v.build != "" && !p.files.byKey[v].Build.Holds(in) }
+	shared := slices.ContainsFunc(versions, ofOtherBuild)
+	if shared {
+		versions = slices.DeleteFunc(slices.Clone(versions), ofOtherBuild)
+	}
 	if len(versions) > 1 {
 		p.ambiguous.add(frame.File)
 	}
-	found, known := p.places[frame]
-	switch {
-	case known || len(versions) > 1:
+	var found place
+	switch earlier, known := p.places[frame]; {
+	case known && !shared:
+		return earlier
+	case len(versions) > 1:
 		return found
 	case len(versions) == 1 && p.files.byKey[versions[0]].Aliases == nil:
 		file := p.files.byKey[versions[0]]

@@ -15,7 +15,7 @@ func (t *Total) Add(c branch.Counts) {
 	t.notes.add(c.Notes...)
 	t.skipped.add(c.Skipped...)
 	for _, f := range c.Files {
-		t.files.add(version{name: f.Name, hash: f.Hash, path: f.Path}, f, longer)
+		t.files.add(version{name: f.Name, hash: f.Hash, build: f.Build.Key, path: f.Path}, f, longer)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,7 +28,7 @@ var packers = sync.Pool{New: func() any {
 // packTable returns the comment that holds the table.
 func packTable(p *branch.Profile, sums values) (pieces, error) {
 	var comment pieces
-	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, version, countDecisions(p.Files))
+	fmt.Fprintf(&comment, "%sversion=%d decisions=%d table=", tablePrefix, versionFor(p), countDecisions(p.Files))
 	text := base64.NewEncoder(base64.StdEncoding, &comment)
 	zipped := packers.Get().(*zlib.Writer)
 	defer packers.Put(zipped)
@@ -39,6 +40,15 @@ func packTable(p *branch.Profile, sums values) (pieces, error) {
 	}
 	err := cmp.Or(t.write(zipped), zipped.Close(), text.Close())
 	return comment, err
+}
+
+// versionFor is the earliest version whose readers understand a profile.
+func versionFor(p *branch.Profile) int {
+	const withoutMachineCounts = 3
+	if slices.ContainsFunc(p.Files, func(f branch.File) bool { return f.Build.Key != "" }) {
+		return version
+	}
+	return withoutMachineCounts
 }
 
 func unpackTable(comment string, a *allowance) (*table, error) {

@@ -10,7 +10,7 @@ package pprofexport
 
 // version is that of the format that Write stores. A field that old readers may ignore needs
 // no new version; a change that they would misread does.
-const version = 3
+const version = 4
 
 // The sample types, as indexes into a sample's values.
 const (

@@ -89,7 +89,7 @@ func TestReadRefuses(t *testing.T) {
 		{"a table of empty records", withTable(t, bytes.Repeat(within(nil, tableFile), limit/4)), "over 1 GiB"},
 		{"a malformed table", withTable(t, within(make([]byte, 9), tableFile)[:2]), "malformed"},
 		{"a location with a field 0", append(replacing(t, "", ""), within([]byte("\x08\x01\x00\x00"), wire.ProfileLocation)...), "malformed"},
-		{"a newer version", replacing(t, "version=3", "version=4"), "version 4, and this branchd reads up to 3: upgrade"},
+		{"a newer version", replacing(t, "version=3", "version=5"), "version 5, and this branchd reads up to 4: upgrade"},
 		{"no version", replacing(t, "version=3", ""), "no format version"},
 		{"a short table", replacing(t, "decisions=3", "decisions=4"), `holds 3 decisions but states "4"`},
 		{"a cut comment", edited(t, func(_ *profile.Profile, table *string) { *table = (*table)[:200] }), "cut short"},

@@ -119,8 +119,32 @@ func (c *codec) file(file *branch.File) {
 	word(c, 11, &file.Source)
 	word(c, 12, &file.Identity)
 	nested(c, 13, file.Gaps != nil, func() { c.gaps(pointee(c, &file.Gaps)) })
+	nested(c, 14, file.Build != branch.Build{}, func() {
+		word(c, 1, &file.Build.Path)
+		word(c, 2, &file.Build.ID)
+		word(c, 3, &file.Build.Key)
+	})
+	nested(c, 15, file.Binary != nil, func() { c.binary(pointee(c, &file.Binary)) })
 	if c.reading {
 		spreadBound(file)
+	}
+}
+
+func (c *codec) binary(b *branch.Binary) {
+	number(c, 1, &b.Bias)
+	list(c, 2, &b.LeftOut, func(f *branch.LeftOut) {
+		text(c, 1, &f.Name)
+		word(c, 2, &f.Reason)
+		number(c, 3, &f.Address)
+		c.amount(4, &f.Jumps)
+	})
+	c.amount(3, &b.Unchosen)
+}
+
+// amount is a number of things that are not listed. It is capped, so that sums of them cannot wrap.
+func (c *codec) amount(field int, n *int) {
+	if number(c, field, n); c.reading {
+		*n = int(min(uint64(*n), math.MaxInt32))
 	}
 }
 
@@ -167,11 +191,8 @@ func (c *codec) seam(seam *branch.Seam) {
 }
 
 func (c *codec) gaps(gaps *branch.Gaps) {
-	for i, n := range [...]*int{&gaps.Functions, &gaps.Outcomes} {
-		if number(c, 1+i, n); c.reading {
-			*n = int(min(uint64(*n), math.MaxInt32)) // so that sums of them cannot wrap
-		}
-	}
+	c.amount(1, &gaps.Functions)
+	c.amount(2, &gaps.Outcomes)
 	previous := 0
 	packed(c, 3, &gaps.Lines, 1, func(line *int) {
 		cell(c, line, previous)
@@ -194,6 +215,11 @@ func (c *codec) function(f *branch.Function) {
 	number(c, 12, &f.Margin)
 	list(c, 13, &f.Values, c.valueSite)
 	number(c, 14, &f.Bound)
+	nested(c, 15, f.CallsUnknown || f.InSource || f.Unlisted > 0, func() {
+		flag(c, 1, &f.CallsUnknown)
+		flag(c, 2, &f.InSource)
+		c.amount(3, &f.Unlisted)
+	})
 }
 
 func (c *codec) decision(d *branch.Decision) {
@@ -205,6 +231,7 @@ func (c *codec) decision(d *branch.Decision) {
 	list(c, 6, &d.Outcomes, func(o *branch.Outcome) { c.outcome(o, d.Line) })
 	number(c, 7, &d.Margin)
 	list(c, 8, &d.Observed, func(o *branch.Observations) { c.observations(o, len(d.Outcomes)) })
+	number(c, 9, &d.Address)
 }
 
 func (c *codec) outcome(o *branch.Outcome, decisionLine int) {

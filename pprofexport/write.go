@@ -109,6 +109,9 @@ func (s *stream) plainLocation(l *branch.Location, mapping uint64) uint64 {
 
 // writeStep writes an outcome's frame, such as "[if true] app/a.go:44:3", and returns its location.
 func writeStep(s *stream, step branch.Step, path uint64) uint64 {
+	if step.Kind == branch.JumpKind { // in a binary, whose lines are addresses
+		return s.leaf(jumpName(step.Outcome, "", step.File, uint64(step.Line)), path, step.Line)
+	}
 	// The name is spelled in place: as strings, these would be most of Write's garbage.
 	start := s.begin(wire.ProfileString)
 	for _, part := range [...]string{"[", string(step.Kind), " ", step.Outcome, "] ", step.File} {
@@ -126,6 +129,13 @@ func writeCounts(s *stream, file *branch.File) {
 	path := s.intern(cmp.Or(file.Path, file.Name))
 	for i := range file.Functions {
 		f := &file.Functions[i]
+		if f.InSource {
+			continue
+		}
+		evidence := f.Evidence
+		if f.CallsUnknown {
+			evidence = branch.Partial
+		}
 		var id uint64 // written on first use, so that what never ran takes no room
 		at := func(number int) uint64 {
 			if id == 0 {
@@ -134,7 +144,7 @@ func writeCounts(s *stream, file *branch.File) {
 			return s.location(0, 0, line{id, number})
 		}
 		if f.Calls > 0 && !f.TopLevel {
-			s.sample([]uint64{at(f.Lines.First)}, values{typeCalls: f.Calls}, s.label("evidence", string(f.Evidence)))
+			s.sample([]uint64{at(f.Lines.First)}, values{typeCalls: f.Calls}, s.label("evidence", string(evidence)))
 		}
 		for _, d := range f.Decisions {
 			var caller uint64
@@ -147,7 +157,9 @@ func writeCounts(s *stream, file *branch.File) {
 					if caller == 0 {
 						caller = at(d.Line)
 					}
-					if leaf == 0 {
+					if leaf == 0 && d.Address != 0 {
+						leaf = writeJump(s, file, &d, o.Name, path)
+					} else if leaf == 0 {
 						leaf = writeStep(s, branch.Step{File: file.Name, Line: d.Line, Column: d.Column, Kind: d.Kind, Outcome: o.Name}, path)
 					}
 					s.sample([]uint64{leaf, caller}, v, s.label("evidence", string(evidence)), s.label("kind", string(d.Kind)))

@@ -59,9 +59,25 @@ func (w *jumpWriter) outcome(at branch.Instruction, kind, name string, v values,
 	if frame.File != "" {
 		place = fmt.Sprintf("%s:%d %s", path.Base(frame.File), frame.Line, place)
 	}
-	function := w.function(w.once("["+kind+" "+name+"] "+place), 0, w.intern(frame.File), 0)
-	leaf := w.location(0, 0, line{function, frame.Line})
+	leaf := w.leaf("["+kind+" "+name+"] "+place, w.intern(frame.File), frame.Line)
 	w.sample([]uint64{leaf, w.at(at)}, v, w.label("evidence", string(evidence)), w.label("kind", kind))
+}
+
+// writeJump writes the frame of a counted jump's outcome, and returns its location.
+func writeJump(s *stream, file *branch.File, d *branch.Decision, outcome string, filename uint64) uint64 {
+	var source string
+	if file.Binary == nil {
+		source = fmt.Sprintf("%s:%d ", path.Base(file.Name), d.Line)
+	}
+	return s.leaf(jumpName(outcome, source, file.Build.Path, d.Address), filename, d.Line)
+}
+
+func jumpName(outcome, source, binary string, address uint64) string {
+	return fmt.Sprintf("[jump %s] %s%s:%#x", outcome, source, path.Base(binary), address)
+}
+
+func (s *stream) leaf(name string, filename uint64, number int) uint64 {
+	return s.location(0, 0, line{s.function(s.once(name), 0, filename, 0), number})
 }
 
 // addressName is the same in every run of a build, wherever that was loaded.

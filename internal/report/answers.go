@@ -120,7 +120,7 @@ func (a *answers) findUnseenFunctions(p *branch.Profile) {
 		}
 	}
 	name := func(f locatedFunction) codeName {
-		return codeName{file: f.file.Name, function: literal.HideName(f.file.Name, f.Name)}
+		return codeName{file: f.file.Name, function: nameKey(f.file, f.Name)}
 	}
 	for f := range eachFunction(p) {
 		switch absent := entryOf(f.Function, p.Whole).absent(); {
@@ -132,7 +132,16 @@ func (a *answers) findUnseenFunctions(p *branch.Profile) {
 		}
 	}
 	a.unseenFunctions = slices.DeleteFunc(a.unseenFunctions, func(f locatedFunction) bool { return a.ranElsewhere[name(f)] })
-	slices.SortStableFunc(a.unseenFunctions, func(a, b locatedFunction) int { return cmp.Compare(b.length(), a.length()) })
+	slices.SortStableFunc(a.unseenFunctions, func(a, b locatedFunction) int { return cmp.Compare(b.weight(), a.weight()) })
+}
+
+// weight is a function's lines, or about as many as its bytes of code stand for.
+func (f locatedFunction) weight() int {
+	const bytesALine = 16
+	if byAddress(f.file) {
+		return f.length() / bytesALine
+	}
+	return f.length()
 }
 
 func (f locatedFunction) length() int { return f.Lines.Last - f.Lines.First + 1 }

@@ -103,7 +103,7 @@ func (c *comparison) match(p, base *branch.Profile) (matches []match) {
 		counterparts, changed := make([]located, len(now)), false
 		if j := counterpartFile(base, &p.Files[i]); j >= 0 {
 			before := slices.Collect(eachDecision(base, j))
-			if changed = base.Files[j].Hash != p.Files[i].Hash; changed {
+			if changed = base.Files[j].Hash != p.Files[i].Hash && p.Files[i].Binary == nil; changed {
 				counterparts = matchByText(now, before)
 				c.changedFiles = append(c.changedFiles, p.Files[i].Name)
 			} else {
@@ -133,17 +133,26 @@ func counterpartFile(base *branch.Profile, file *branch.File) int {
 	best := -1
 	i, _ := slices.BinarySearchFunc(base.Files, file.Name, func(f branch.File, name string) int { return cmp.Compare(f.Name, name) })
 	for ; i < len(base.Files) && base.Files[i].Name == file.Name; i++ {
-		if base.Files[i].Hash == file.Hash {
-			return i
-		}
-		if best < 0 || base.Files[i].Watched > base.Files[best].Watched {
+		if best < 0 || cmp.Or(cmp.Compare(likeness(&base.Files[i], file), likeness(&base.Files[best], file)), cmp.Compare(base.Files[i].Watched, base.Files[best].Watched)) > 0 {
 			best = i
 		}
 	}
 	return best
 }
 
+func likeness(a, b *branch.File) (n int) {
+	for _, same := range []bool{a.Build.Key == b.Build.Key && a.Build.Key != "", a.Hash == b.Hash, a.Build.Path == b.Build.Path} {
+		if n *= 2; same {
+			n++
+		}
+	}
+	return n
+}
+
 func positionKey(d located) string {
+	if d.Address != 0 {
+		return jumpKey(d)
+	}
 	key := fmt.Appendf(nil, "%d %d %q", d.Line, d.Column, d.Kind)
 	for _, o := range d.Outcomes {
 		key = fmt.Appendf(key, " %q", o.Name)
@@ -152,11 +161,24 @@ func positionKey(d located) string {
 }
 
 // functionKey is the name of a decision's function, whether or not that was restored.
-func (d located) functionKey() string { return literal.HideName(d.file.Name, d.function) }
+func (d located) functionKey() string { return nameKey(d.file, d.function) }
+
+func nameKey(file *branch.File, function string) string {
+	if file.Build.Key != "" {
+		return function
+	}
+	return literal.HideName(file.Name, function)
+}
+
+// jumpKey is the same for a counted jump only in the same build, since another may invert or move it.
+func jumpKey(d located) string { return fmt.Sprintf("%q %x", d.file.Build.Key, d.Address) }
 
 // textKey names a decision by what survives an edit elsewhere in its file. Only one of two
 // versions is likely to be at hand, so literals take no part.
 func textKey(d located) string {
+	if d.Address != 0 {
+		return jumpKey(d)
+	}
 	key := fmt.Appendf(nil, "%q %q %q", d.functionKey(), d.Kind, literal.Key(d.file.Name, d.Text))
 	for _, o := range d.Outcomes {
 		key = fmt.Appendf(key, " %q", o.Name)

@@ -59,6 +59,11 @@ func fileCoverage(file *branch.File, whole bool) (c coverage) {
 			entry := entryOf(f, whole)
 			c.functions.note(entry.ran(), entry.missed())
 		}
+		if readingOf(f, 0, f.Evidence, 0).missed() {
+			c.outcomes.unseen += f.Unlisted
+		} else {
+			c.outcomes.unknown += f.Unlisted
+		}
 		for j, d := range f.Decisions {
 			for _, o := range d.Outcomes {
 				count := countOf(f, &f.Decisions[j], o)
@@ -107,9 +112,12 @@ func inGap(file *branch.File, line int) bool {
 // where a statement, a function or a decision begins. The latter two give the count
 // where no statement does, since lcov wants a line under each function and branch.
 func lineCounts(file *branch.File) []branch.LineCount {
+	if file.Binary != nil {
+		return nil
+	}
 	var others []branch.LineCount
 	for _, f := range file.Functions {
-		if !f.TopLevel {
+		if !f.TopLevel && (!f.CallsUnknown || f.Calls > f.Bound) {
 			others = append(others, branch.LineCount{Line: f.Lines.First, Count: f.Calls})
 		}
 		for i, d := range f.Decisions {

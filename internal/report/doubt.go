@@ -80,7 +80,7 @@ func doubtOf(f *branch.Function) (doubt lineDoubt) {
 		}
 	}
 	if !f.TopLevel {
-		note(callsOf(f))
+		note(readingOf(f, f.Calls, f.Evidence, f.Margin))
 	}
 	for i := range f.Decisions {
 		for _, o := range f.Decisions[i].Outcomes {

@@ -17,7 +17,7 @@ func NeedCoverage(p *branch.Profile, least float64) error {
 	if len(p.Files) == 0 {
 		return errNoCounts
 	}
-	t := totalCoverage(p).outcomes
+	t := totalCoverage(shown(p)).outcomes
 	const rounding = 1e-9
 	if t.total() == 0 || 100*float64(t.seen)/float64(t.total()) >= least-rounding {
 		return nil

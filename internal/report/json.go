@@ -65,19 +65,34 @@ type jsonFile struct {
 	Hash    string `json:"hash"`
 	Watched int64  `json:"watched_ns"`
 	Bound   uint64 `json:"bound,omitempty"`
+	// These are for counts of machine code.
+	Binary   string `json:"binary,omitempty"`
+	BuildID  string `json:"build_id,omitempty"`
+	Build    string `json:"build,omitempty"`
+	Unchosen int    `json:"unchosen,omitempty"`
+}
+
+func fileOf(f branch.File) jsonFile {
+	j := jsonFile{f.Name, f.Path, f.Hash, int64(f.Watched), f.Bound, f.Build.Path, f.Build.ID, f.Build.Key, 0}
+	if f.Binary != nil {
+		j.Unchosen = f.Binary.Unchosen
+	}
+	return j
 }
 
 type jsonPosition struct {
 	File string `json:"file"`
-	// Hash is set only where File alone would not tell which version is meant.
+	// Hash and Build are set only where File alone would not tell which version is meant.
 	Hash   string `json:"hash,omitempty"`
+	Build  string `json:"build,omitempty"`
 	Line   int    `json:"line"`
 	Column int    `json:"column"`
 }
 
 type jsonFunction struct {
 	jsonPosition
-	Function string          `json:"function"`
+	Function string `json:"function"`
+	*jsonAddress
 	Evidence branch.Evidence `json:"evidence"`
 	Calls    uint64          `json:"calls"`
 	Bound    uint64          `json:"bound,omitempty"`
@@ -93,6 +108,7 @@ type jsonStep struct {
 	Column  int         `json:"column"`
 	Kind    branch.Kind `json:"kind"`
 	Outcome string      `json:"outcome"`
+	Address string      `json:"address,omitempty"`
 }
 
 // A jsonDecisionName is how the list of decisions, and each answer, names a decision.
@@ -133,15 +149,15 @@ func JSON(w io.Writer, p *branch.Profile, o Options) error {
 	if err := NeedIntact(p); err != nil {
 		return err
 	}
+	all := p
+	p = shown(p)
 	out := &jsonWriter{Writer: bufio.NewWriter(w)}
 	out.write(bytes.TrimSuffix(out.encode(headOf(p)), []byte("}")))
 	if processes := processesOf(p); processes != nil {
 		writeList(out, "processes", slices.Values(processes), func(j jsonProcess) jsonProcess { return j })
 	}
 	writeList(out, "skipped", slices.Values(p.Skipped), func(f branch.SkippedFile) jsonSkipped { return jsonSkipped{f.Name, f.Reason} })
-	writeList(out, "files", slices.Values(p.Files), func(f branch.File) jsonFile {
-		return jsonFile{f.Name, f.Path, f.Hash, int64(f.Watched), f.Bound}
-	})
+	writeList(out, "files", slices.Values(p.Files), fileOf)
 	writeList(out, "functions", func(yield func(locatedFunction) bool) {
 		for f := range eachFunction(p) {
 			if !f.TopLevel && !yield(f) {
@@ -162,10 +178,11 @@ func JSON(w io.Writer, p *branch.Profile, o Options) error {
 	}, decisionTimesOf(p).decisionOf)
 	writeList(out, "values", slices.Values(hottestSites(p)), siteOf)
 	writeList(out, "indirect_calls", slices.Values(hottestCalls(p)), callOf)
-	byAddress := jumpsByAddress(jumps)
-	writeList(out, "jump_paths", slices.Values(hottestPaths(p)), func(path branch.JumpPath) jsonPath { return pathOf(path, byAddress) })
+	addressed := jumpsByAddress(jumps)
+	writeList(out, "jump_paths", slices.Values(hottestPaths(p)), func(path branch.JumpPath) jsonPath { return pathOf(path, addressed) })
 	writeList(out, "misses", slices.Values(hottestMisses(p)), missesOf)
-	out.answers(p, o.Base, jumps)
+	out.machineCode(all)
+	out.answers(p, shown(o.Base), jumps)
 	fmt.Fprint(out, "}\n")
 	if out.err != nil {
 		return out.err
@@ -206,19 +223,26 @@ func headOf(p *branch.Profile) jsonHead {
 func positionOf(file *branch.File, versioned bool, line, column int) jsonPosition {
 	at := jsonPosition{File: file.Name, Line: line, Column: column}
 	if versioned {
-		at.Hash = file.Hash
+		at.Hash, at.Build = file.Hash, file.Build.Key
+	}
+	if byAddress(file) {
+		at.Line = 0
 	}
 	return at
 }
 
 func functionOf(f locatedFunction, whole bool) jsonFunction {
 	j := jsonFunction{
-		jsonPosition: positionOf(f.file, f.versioned, f.Lines.First, f.Column), Function: f.Name, Evidence: f.Evidence,
+		jsonPosition: positionOf(f.file, f.versioned, f.Lines.First, f.Column), Function: f.Name, jsonAddress: entryAddress(f), Evidence: callsOf(f.Function).evidence,
 		Calls: f.Calls, Bound: callsOf(f.Function).bound, Margin: f.Margin, Unseen: entryOf(f.Function, whole).missed(),
 		Ignored: f.Ignored, CPU: int64(f.CPU),
 	}
 	for _, step := range f.HotPath {
-		j.HotPath = append(j.HotPath, jsonStep{step.Line, step.Column, step.Kind, step.Outcome})
+		s := jsonStep{step.Line, step.Column, step.Kind, step.Outcome, ""}
+		if byAddress(f.file) {
+			s.Line, s.Address = 0, fmt.Sprintf("%#x", step.Line)
+		}
+		j.HotPath = append(j.HotPath, s)
 	}
 	return j
 }
@@ -231,6 +255,8 @@ func nameOf(d located) jsonDecisionName {
 	if d.jump != nil {
 		at := instructionOf(d.jump.At)
 		j.Function, j.jsonAddress = at.Function, &at.jsonAddress
+	} else if d.Address != 0 {
+		j.jsonAddress = addressIn(d.file, d.Address)
 	}
 	return j
 }

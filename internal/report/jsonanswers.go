@@ -28,6 +28,7 @@ type jsonOneWay struct {
 type jsonUnseenFunction struct {
 	jsonPosition
 	Function string `json:"function"`
+	*jsonAddress
 	LastLine int    `json:"last_line"`
 	Bound    uint64 `json:"bound,omitempty"`
 	Watched  int64  `json:"watched_ns"`
@@ -78,7 +79,11 @@ func (w *jsonWriter) answers(p, base *branch.Profile, jumps []located) {
 	})
 	writeList(w, "unseen_functions", slices.Values(a.unseenFunctions), func(f locatedFunction) jsonUnseenFunction {
 		at := positionOf(f.file, f.versioned, f.Lines.First, f.Column)
-		return jsonUnseenFunction{at, f.Name, f.Lines.Last, entryOf(f.Function, p.Whole).bound, int64(f.file.Watched)}
+		j := jsonUnseenFunction{at, f.Name, entryAddress(f), f.Lines.Last, entryOf(f.Function, p.Whole).bound, int64(f.file.Watched)}
+		if byAddress(f.file) {
+			j.LastLine = 0
+		}
+		return j
 	})
 	writeList(w, "unseen_outcomes", slices.Values(a.unseenOutcomes), func(d located) jsonUnseenOutcomes {
 		return jsonUnseenOutcomes{nameOf(d), d.decided, a.unseen(d, storedName), int64(d.file.Watched)}
@@ -88,7 +93,7 @@ func (w *jsonWriter) answers(p, base *branch.Profile, jumps []located) {
 		writeList(w, "moved", slices.Values(c.moved), func(m move) jsonMove {
 			return jsonMove{
 				nameOf(m.now), m.now.Outcomes[m.outcome].Name, m.now.decided, m.share(), m.interval,
-				m.before.Line, m.before.decided, m.baseShare(), m.baseInterval, m.sourceChanged,
+				positionOf(m.before.file, false, m.before.Line, 0).Line, m.before.decided, m.baseShare(), m.baseInterval, m.sourceChanged,
 			}
 		})
 		w.key("base")

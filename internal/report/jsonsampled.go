@@ -103,7 +103,7 @@ func leadOf(step branch.Step) *jsonLead {
 	if step == (branch.Step{}) {
 		return nil
 	}
-	return &jsonLead{step.File, jsonStep{step.Line, step.Column, step.Kind, step.Outcome}}
+	return &jsonLead{step.File, jsonStep{step.Line, step.Column, step.Kind, step.Outcome, ""}}
 }
 
 type jsonCall struct {

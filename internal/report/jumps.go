@@ -64,6 +64,9 @@ func (v *view) where(d located) string {
 
 // title returns a decision as it reads in the source, or a jump's mnemonic and function.
 func (d located) title() string {
+	if d.Address != 0 {
+		return condition(d.Decision) + " in " + shortName(d.function)
+	}
 	if d.jump == nil {
 		return condition(d.Decision)
 	}

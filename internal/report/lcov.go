@@ -24,14 +24,23 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if len(p.Files) == 0 {
 		return nil, errNoCounts
 	}
+	p = shown(p)
+	if !slices.ContainsFunc(p.Files, func(f branch.File) bool { return f.Binary == nil }) {
+		return nil, errors.New("the counted code has no line tables, which lcov needs: build it with -g, or read its counts with --format json")
+	}
 	finder := newSourceFinder(source)
 	out := lcovWriter{Writer: bufio.NewWriter(w)}
 	var lost []string
+	unread := 0
 	for i := range p.Files {
 		counted := measured(&p.Files[i])
 		file := settled(counted)
 		lines, capped := lcovLines(counted, file)
 		if len(lines) == 0 {
+			continue
+		}
+		if file.Hash == "" && file.Build.Key != "" {
+			unread++
 			continue
 		}
 		path, err := finder.find(file)
@@ -48,12 +57,22 @@ func Lcov(w io.Writer, p *branch.Profile, source string) (warnings []string, err
 	if warnings = first(lost, 10); len(lost) > len(warnings) {
 		warnings = append(warnings, fmt.Sprintf("and %s more", grouped(len(lost)-len(warnings))))
 	}
+	if unread > 0 {
+		text := "left out " + plural(unread, "file") + " whose source was missing, or not that of the binary, during the recording"
+		if out.files == 0 && len(lost) == 0 {
+			return nil, errors.New(text + ": record with the source at the paths that it was built at")
+		}
+		warnings = append(warnings, text)
+	}
 	const remedy = "check out the version that was profiled, and name its folder with --source"
 	if len(lost) > 0 && out.files == 0 {
 		return warnings, errors.New("none of the profile's source was found: " + remedy)
 	}
 	if len(lost) > 0 {
 		warnings = append(warnings, "for complete coverage, "+remedy)
+	}
+	if slices.ContainsFunc(p.Files, isBinary) {
+		warnings = append(warnings, "these are counts of machine code: only lines with a function's entry or a jump are listed, and a jump that is not known as its decision has the branches taken and not taken")
 	}
 	if !p.Whole {
 		warnings = append(warnings, "this is a window, not a whole run: a zero means "+strings.ToLower(absence(p)))
@@ -160,7 +179,7 @@ func (w *lcovWriter) functions(file *branch.File, lines []branch.LineCount) {
 	taken := map[string]bool{}
 	hit := 0
 	for _, f := range file.Functions {
-		if _, listed := lineFrom(lines, f.Lines.First); !listed || f.TopLevel || f.Calls == 0 && !watchedThroughout(f.Evidence) {
+		if _, listed := lineFrom(lines, f.Lines.First); !listed || f.TopLevel || f.Calls == 0 && !watchedThroughout(callsOf(&f).evidence) {
 			continue
 		}
 		// A comma would end the name, and lcov keys functions by name.

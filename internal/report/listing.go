@@ -40,7 +40,7 @@ type Listing struct {
 
 // A ListingHead is the little that is needed of a file before it is opened.
 type ListingHead struct {
-	// Source is "found", or why there is no Text: "missing", "changed", "refused" or "too much".
+	// Source is "found", or why there is no Text: "missing", "unread", "changed", "refused" or "too much".
 	Source string `json:"source"`
 	// CPU is the time sampled in the file, and in the code without counters that it calls.
 	CPU       time.Duration `json:"cpu_ns"`
@@ -137,7 +137,8 @@ func lineTimes(p *branch.Profile) []map[int]time.Duration {
 }
 
 var (
-	sourceExtensions = []string{".go", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte", ".astro", ".coffee"}
+	sourceExtensions = []string{".go", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte", ".astro", ".coffee",
+		".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".tcc", ".inc", ".inl", ".rs"}
 	javaScriptScript = regexp.MustCompile(`\A#!.*\b(node|bun|tsx)\b`)
 )
 
@@ -158,7 +159,12 @@ func newSourceReader(source string, builtIn fs.FS) *sourceReader {
 
 // content returns a file's source, and a ListingHead's Source.
 func (r *sourceReader) content(file *branch.File) (content []byte, state string) {
-	if r.room <= 0 {
+	switch {
+	case file.Binary != nil:
+		return []byte(file.Binary.Listing), "found"
+	case file.Build.Key != "" && file.Hash == "":
+		return nil, "unread"
+	case r.room <= 0:
 		return nil, "too much"
 	}
 	// All that find tries ends in the base of Name or of Path.

@@ -99,6 +99,7 @@ func OutlineOf(p *branch.Profile) *Outline {
 	for _, f := range p.Skipped {
 		o.Remarks = append(o.Remarks, explainSkip(p, f))
 	}
+	o.Remarks = append(o.Remarks, leftOutRemarks(p)...)
 	for _, s := range busiestProcesses(p, hottest) {
 		o.Processes = append(o.Processes, outlineProcess{Escape(s.process), s.spellPIDs(), s.cpu, s.system})
 	}

@@ -26,7 +26,11 @@ func readingOf(f *branch.Function, count uint64, evidence branch.Evidence, margi
 }
 
 func callsOf(f *branch.Function) reading {
-	return readingOf(f, f.Calls, f.Evidence, f.Margin)
+	r := readingOf(f, f.Calls, f.Evidence, f.Margin)
+	if f.CallsUnknown {
+		r.evidence = branch.Partial
+	}
+	return r
 }
 
 // timesOf reads how often a decision went any way.

@@ -35,6 +35,7 @@ type part struct {
 
 // Summary writes the one screen that ends a recording.
 func Summary(w io.Writer, p *branch.Profile, o SummaryOptions) error {
+	p = shown(p)
 	v := newView(p, newPage(o.Width, o.Color))
 	c := totalCoverage(p)
 	decisions := func(v *view, n int) { v.biases("times", "Hottest decisions", v.hottest, n) }
@@ -158,6 +159,9 @@ func (v *view) briefRemarks() []string {
 	case len(skipped) > 1:
 		notes = append(notes, plural(len(skipped), "file")+" have no counters; the full report says why")
 	}
+	if all, _ := leftOutOf(v.p); len(all) > 0 {
+		notes = append(notes, "left out, so with no counts: "+plural(len(all), "function")+"; the full report says why")
+	}
 	if len(notes) > most {
 		notes = append(notes[:most-1], fmt.Sprintf("%d more notes are in the full report", len(notes)-most+1))
 	}
@@ -172,7 +176,7 @@ func (v *view) next(path string) {
 	file := shellWord(path)
 	next := []suggestion{{"branchd report " + file, "the full report"}}
 	switch counted := len(v.p.Files) > 0; {
-	case counted && v.p.Whole:
+	case v.p.Whole && slices.ContainsFunc(v.p.Files, func(f branch.File) bool { return f.Hash != "" || f.Build.Key == "" }):
 		next = append(next, suggestion{"branchd report --format lcov -o lcov.info " + file, "for genhtml or CI"})
 	case counted && v.cpu > 0:
 		next = append(next, suggestion{"go tool pprof -http=: -sample_index=path " + file, "the flame graph"})

@@ -27,12 +27,13 @@ const usualRows = 20
 
 // Text writes the report for people.
 func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
-	p = o.Filter.narrow(p)
+	p = o.Filter.narrow(shown(p))
 	v := newView(p, newPage(cmp.Or(o.Width, 100), o.Color))
 	functions, kernel := v.matching(sampledFunctions(p), o.Filter), v.matching(kernelFunctions(p), o.Filter)
 	if o.Filter.Active() && len(p.Files)+len(p.Skipped)+len(functions)+len(kernel)+len(v.jumps) == 0 {
 		return errNoMatch
 	}
+	v.filtered = o.Filter.Active()
 	listed := cmp.Or(o.Rows, usualRows)
 	half, quarter := max(listed/2, 1), max(listed/4, 1)
 	v.headline()
@@ -44,7 +45,7 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	v.jumpSource(true)
 	v.notes(v.remarks())
 	if o.Base != nil {
-		v.moved(o.Base, listed)
+		v.moved(shown(o.Base), listed)
 	}
 	if p.Whole {
 		v.coverageBars(totalCoverage(p))
@@ -63,6 +64,9 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	v.functionPaths(quarter)
 	v.jumpPaths(quarter)
 	v.outcomes(listed)
+	if len(o.Filter.Functions) > 0 {
+		v.disassembly(quarter)
+	}
 	v.jumpOutcomes(listed)
 	v.mispredicted(half)
 	v.misses(half)
@@ -79,6 +83,9 @@ func Text(w io.Writer, p *branch.Profile, o TextOptions) error {
 	} else if p.Altered == "" && !o.Filter.Active() {
 		v.gap = true
 		v.adviseCounters()
+	}
+	if !o.Filter.Active() {
+		v.leftOut(half)
 	}
 	v.gap = true
 	for _, f := range first(p.Skipped, listed) {
@@ -157,7 +164,7 @@ func (v *view) outcomes(n int) {
 	mostOutcomes := max(6, n/3)
 	var rows [][]string
 	for _, d := range first(v.hottest, n) {
-		rows = append(rows, []string{condition(d.Decision), "", "", "", "", "", v.at(d.file.Name, d.Line)})
+		rows = append(rows, []string{d.title(), "", "", "", "", "", v.at(d.file.Name, d.Line)})
 		shown := d.Outcomes
 		if len(shown) > mostOutcomes {
 			shown = slices.Clone(shown)
@@ -194,6 +201,9 @@ func (v *view) outcomes(n int) {
 		{cpuTitle, figure, plain}, {eachTitle, figure, plain}, {"", place, faint},
 	}, rows)
 	v.more(len(v.hottest) - n)
+	if slices.ContainsFunc(first(v.hottest, n), func(d located) bool { return byAddress(d.file) }) && !v.filtered {
+		v.footnote("--function NAME shows a function's jumps in its disassembly")
+	}
 }
 
 // spellObserved says what sampled evidence saw of a decision.
@@ -223,6 +233,12 @@ type coveredFile struct {
 	coverage
 }
 
+// left is the lines that are not known to have run, or the outcomes in a binary, which has no lines.
+func (f coveredFile) left() int {
+	t := cmp.Or(f.lines, f.outcomes)
+	return t.total() - t.seen
+}
+
 func (f coveredFile) idle() bool { return f.lines.seen+f.functions.seen+f.outcomes.seen == 0 }
 
 // coverageByFile shows up to n files, and returns the total of all. If there are more, it
@@ -232,12 +248,12 @@ func (v *view) coverageByFile(n int) (total coverage) {
 	for i := range v.p.Files {
 		file := &v.p.Files[i]
 		c := fileCoverage(file, v.p.Whole)
-		if total = total.plus(c); c.lines.total() == 0 {
+		if total = total.plus(c); c.lines.total()+c.functions.total() == 0 {
 			continue
 		}
 		name := strings.TrimPrefix(file.Name, v.root)
 		if hasVersions(v.p.Files, i) {
-			name += " (" + head(file.Hash, 8) + ")"
+			name += " (" + head(cmp.Or(file.Build.Key, file.Hash), 8) + ")"
 		}
 		files = append(files, coveredFile{name, c})
 	}
@@ -246,7 +262,7 @@ func (v *view) coverageByFile(n int) (total coverage) {
 		shown = only(files, func(f coveredFile) bool { return !f.idle() })
 		idle = len(files) - len(shown)
 		slices.SortStableFunc(shown, func(a, b coveredFile) int {
-			return cmp.Compare(b.lines.total()-b.lines.seen, a.lines.total()-a.lines.seen)
+			return cmp.Compare(b.left(), a.left())
 		})
 	}
 	var rows [][]string

@@ -54,8 +54,12 @@ func boundOnly(r reading) string {
 func (v *view) unseenFunctions(a *answers, n int) {
 	var rows [][]string
 	for _, f := range first(a.unseenFunctions, n) {
+		length := grouped(f.length())
+		if byAddress(f.file) {
+			length += " B"
+		}
 		rows = append(rows, []string{
-			grouped(f.length()), shortName(f.Name), boundOnly(entryOf(f.Function, v.p.Whole)), v.watchedApart(f.file), v.at(f.file.Name, f.Lines.First),
+			length, shortName(f.Name), boundOnly(entryOf(f.Function, v.p.Whole)), v.watchedApart(f.file), v.at(f.file.Name, f.Lines.First),
 		})
 	}
 	v.table(withoutEmpty([]column{

@@ -19,24 +19,38 @@ type view struct {
 	// root is the folder that all counted files' names begin with. It is not shown.
 	root   string
 	byPath map[string]*branch.File
+	// binaries has the paths of the files whose lines are addresses.
+	binaries map[string]bool
 	// hottest holds the decisions that were decided, most often first.
-	hottest []located
-	jumps   []located
-	sites   []locatedSite
+	hottest  []located
+	jumps    []located
+	sites    []locatedSite
+	filtered bool
 }
 
 func newView(p *branch.Profile, g *page) *view {
 	v := &view{page: g, p: p, byPath: map[string]*branch.File{}, hottest: hottestDecisions(p), jumps: hottestJumps(p), sites: hottestSites(p)}
 	v.usage = usageOf(p)
+	v.binaries = map[string]bool{}
+	rooted := false
 	for i := range p.Files {
 		file := &p.Files[i]
-		v.byPath[file.Path] = file
-		if i == 0 {
+		if v.byPath[file.Path] = file; byAddress(file) {
+			v.binaries[file.Path] = true
+		}
+		if byAddress(file) || file.Binary != nil && len(file.Functions) == 0 {
+			continue
+		}
+		if !rooted {
 			v.root, _ = path.Split(file.Name)
+			rooted = true
 		}
 		for !strings.HasPrefix(file.Name, v.root) {
 			v.root, _ = path.Split(v.root[:len(v.root)-1])
 		}
+	}
+	if v.root == "/" {
+		v.root = ""
 	}
 	return v
 }
@@ -44,6 +58,9 @@ func newView(p *branch.Profile, g *page) *view {
 func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
 func (v *view) at(name string, line int) string {
+	if v.binaries[name] {
+		return spellAddress(name, uint64(line))
+	}
 	return strings.TrimPrefix(name, v.root) + ":" + strconv.Itoa(line)
 }
 
@@ -51,6 +68,9 @@ func (v *view) at(name string, line int) string {
 func (v *view) startOf(frame branch.Frame) string {
 	if frame.File == "" {
 		return ""
+	}
+	if v.binaries[frame.File] {
+		return v.at(frame.File, frame.StartLine)
 	}
 	name := path.Join(path.Base(path.Dir(frame.File)), path.Base(frame.File))
 	if file := v.byPath[frame.File]; file != nil {

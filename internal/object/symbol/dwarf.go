@@ -66,8 +66,8 @@ func within(addresses []object.Address, low, high uint64) (first, end int) {
 
 // A scope is a function, or an inlined call, that holds an address.
 type scope struct {
-	entry              uint64 // its offset
-	callFile, callLine uint64
+	entry                          uint64 // its offset
+	callFile, callLine, callColumn uint64
 }
 
 func (u *unit) resolve(addresses []object.Address, frames [][]Frame) {
@@ -94,14 +94,14 @@ func (u *unit) resolve(addresses []object.Address, frames [][]Frame) {
 		for _, s := range slices.Backward(chain) {
 			frame, ok := described[s.entry]
 			if !ok {
-				frame = u.describe(s.entry)
+				frame = u.describe(s.entry, files)
 				described[s.entry] = frame
 			}
 			if known {
-				frame.File, frame.Line = files.path(row.file), row.line
+				frame.File, frame.Line, frame.Column = files.path(row.file), row.line, row.column
 			}
 			frames[i] = append(frames[i], frame)
-			row, known = lineRow{file: s.callFile, line: asLine(s.callLine)}, true
+			row, known = lineRow{s.callFile, asLine(s.callLine), asLine(s.callColumn)}, true
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (u *unit) findScopes(addresses []object.Address) map[int][]scope {
 		u.eachRange(&e, func(low, high uint64) {
 			first, end := within(addresses, low, high)
 			for i := first; i < end && u.limit.Left(); i++ {
-				s, chain := scope{e.offset, e.callFile.n, e.callLine.n}, scopes[i]
+				s, chain := scope{e.offset, e.callFile.n, e.callLine.n, e.callColumn.n}, scopes[i]
 				if e.tag == dwarf.TagSubprogram {
 					scopes[i] = []scope{s}
 				} else if n := len(chain); n > 0 && n < maxInlineDepth && chain[n-1] != s {
@@ -132,9 +132,9 @@ func (u *unit) findScopes(addresses []object.Address) map[int][]scope {
 
 // describe gives a function's name and first line, which may be on the entries
 // that its own refers to.
-func (u *unit) describe(offset uint64) Frame {
+func (u *unit) describe(offset uint64, files fileTable) Frame {
 	const maxHops = 8
-	var frame Frame
+	frame := Frame{Copy: offset}
 	var e entry
 	for range maxHops {
 		if u == nil || !u.read(u.data.At(offset), &e) {
@@ -143,6 +143,10 @@ func (u *unit) describe(offset uint64) Frame {
 		if frame.StartLine == 0 {
 			frame.StartLine = asLine(e.declLine.n)
 		}
+		if frame.Home == "" && e.declFile.form != 0 && u.debugInfo == files.unit.debugInfo && u.start == files.unit.start {
+			frame.Home = files.path(e.declFile.n)
+		}
+		frame.Inlinable = frame.Inlinable || e.inline.form != 0
 		// In C a linkage name is an internal alias, and the plain name is the better.
 		if linkage := u.text(e.linkageName); isMangled(linkage) && !isMangled(frame.Function) {
 			frame.Function = linkage

@@ -10,14 +10,15 @@ import (
 const maxFiles = 1 << 16
 
 type lineRow struct {
-	file uint64
-	line int
+	file         uint64
+	line, column int
 }
 
 // A fileTable holds where the names are; only those that are wanted get read.
 type fileTable struct {
 	unit           *unit
 	folders, files []fileEntry
+	paths          map[uint64]string
 }
 
 type fileEntry struct {
@@ -26,10 +27,16 @@ type fileEntry struct {
 }
 
 func (t fileTable) path(index uint64) string {
-	if index >= uint64(len(t.files)) {
-		return ""
+	name, known := t.paths[index]
+	if !known && index < uint64(len(t.files)) {
+		name = t.join(t.files[index])
+		t.paths[index] = name
 	}
-	u, file := t.unit, t.files[index]
+	return name
+}
+
+func (t fileTable) join(file fileEntry) string {
+	u := t.unit
 	name := u.textIn(u.line, file.name)
 	if name == "" {
 		return ""
@@ -54,7 +61,7 @@ type lineProgram struct {
 
 // findLines gives the position of each address that the unit has one for, by its index.
 func (u *unit) findLines(addresses []object.Address) (fileTable, map[int]lineRow) {
-	table := fileTable{unit: u}
+	table := fileTable{unit: u, paths: map[uint64]string{}}
 	if u.root.lines.form == 0 {
 		return table, nil
 	}
@@ -125,9 +132,10 @@ func readOldFileEntries(c *object.Cursor, files bool) []fileEntry {
 func (p lineProgram) run(c *object.Cursor, addresses []object.Address, limit *object.WorkLimit) map[int]lineRow {
 	const (
 		opExtended, opCopy, opAdvancePC, opAdvanceLine, opSetFile, opConstAddPC, opFixedAdvancePC = 0, 1, 2, 3, 4, 8, 9
+		opSetColumn                                                                               = 5
 		opEndSequence, opSetAddress                                                               = 1, 2
 	)
-	type registers struct{ address, file, line uint64 }
+	type registers struct{ address, file, line, column uint64 }
 	initial := registers{file: 1, line: 1}
 	rows := map[int]lineRow{}
 	now, previous, dropped := initial, registers{}, false
@@ -135,7 +143,7 @@ func (p lineProgram) run(c *object.Cursor, addresses []object.Address, limit *ob
 	emit := func() {
 		first, end := within(addresses, previous.address, now.address)
 		for i := first; i < end && !dropped && limit.Left(); i++ {
-			rows[i] = lineRow{previous.file, asLine(previous.line)}
+			rows[i] = lineRow{previous.file, asLine(previous.line), asLine(previous.column)}
 		}
 		previous = now
 	}
@@ -168,6 +176,8 @@ func (p lineProgram) run(c *object.Cursor, addresses []object.Address, limit *ob
 			now.line += uint64(c.SLEB())
 		case opSetFile:
 			now.file = c.ULEB()
+		case opSetColumn:
+			now.column = c.ULEB()
 		case opConstAddPC:
 			now.address += uint64(255-p.opcodeBase) / p.lineRange * p.quantum
 		case opFixedAdvancePC:

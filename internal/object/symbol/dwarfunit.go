@@ -56,6 +56,7 @@ type entry struct {
 	tag    dwarf.Tag
 
 	name, linkageName, origin, declLine, callFile, callLine value
+	callColumn, declFile, inline                            value
 	low, high, ranges                                       value
 	lines, folder, strBase, addrBase, rangeBase             value // on a unit's root
 }
@@ -155,6 +156,12 @@ func (u *unit) read(c *object.Cursor, e *entry) bool {
 			e.callFile = v
 		case dwarf.AttrCallLine:
 			e.callLine = v
+		case dwarf.AttrCallColumn:
+			e.callColumn = v
+		case dwarf.AttrDeclFile:
+			e.declFile = v
+		case dwarf.AttrInline:
+			e.inline = v
 		case dwarf.AttrLowpc:
 			e.low = v
 		case dwarf.AttrHighpc:

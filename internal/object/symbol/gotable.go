@@ -167,11 +167,15 @@ func (t *goTable) frames(address object.Address) []Frame {
 }
 
 func (t *goTable) frame(fn goFunc, pc uint64, call goCall) Frame {
+	return t.frameOf(fn, call, t.value(fn.fileTable, pc), t.value(fn.lineTable, pc))
+}
+
+func (t *goTable) frameOf(fn goFunc, call goCall, file, line int32) Frame {
 	frame := Frame{Wrapper: call.id == t.wrapperID}
 	frame.Function = t.names.At(call.name).Text()
 	frame.StartLine = max(call.startLine, 0)
-	frame.Line = int(max(t.value(fn.lineTable, pc), 0))
-	if file := t.value(fn.fileTable, pc); file >= 0 {
+	frame.Line = int(max(line, 0))
+	if file >= 0 {
 		frame.File = t.files.At(t.units.At(4 * (fn.unit + uint64(file))).U32()).Text()
 	}
 	return frame

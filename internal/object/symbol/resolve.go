@@ -108,13 +108,17 @@ func (r *resolver) resolve(addresses []object.Address) ([][]Frame, error) {
 		err = cmp.Or(err, r.resolveNative(native))
 	}
 	if f.Limit.Spent() {
-		err = fmt.Errorf("its tables take over %v to read", r.timeLimit())
+		err = r.tooSlow()
 	}
 	result := make([][]Frame, len(addresses))
 	for i, address := range addresses {
 		result[i] = r.known[address]
 	}
 	return result, err
+}
+
+func (r *resolver) tooSlow() error {
+	return fmt.Errorf("its tables take over %v to read", r.timeLimit())
 }
 
 // timeLimit grows with the DWARF.

@@ -28,6 +28,15 @@ type Frame struct {
 	branch.Frame
 	// Wrapper marks Go code that the compiler made up, which tracebacks hide.
 	Wrapper bool
+	// Column counts from 1, and is 0 where the tables have none, as in Go.
+	Column int
+	// Home is the file of StartLine, where DWARF says so plainly.
+	Home string
+	// Copy tells apart the compiled copies of functions in one file, inlined or not. The
+	// parts of a function that the compiler split have the same. Only a Survey sets it for Go.
+	Copy uint64
+	// Inlinable marks a function that DWARF describes apart from its copies, so it may have others.
+	Inlinable bool
 }
 
 // A File is an executable or a library. It is not safe for concurrent use.

@@ -34,6 +34,7 @@ func Write(w io.Writer, p *branch.Profile, o report.Options) error {
 	if err := report.NeedIntact(p); err != nil {
 		return err
 	}
+	p = report.Disassemble(p)
 	script, scriptErr := bundle("scripts/main.js")
 	style, styleErr := bundle("styles/main.css")
 	if err := errors.Join(scriptErr, styleErr); err != nil {

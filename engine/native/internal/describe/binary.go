@@ -48,29 +48,6 @@ type Tally struct {
 	// Evidence is Exact, Derived or Partial. Each count may be off by Bound either way.
 	Evidence branch.Evidence
 	Bound    uint64
-}
-
-// A Description is all that can be known of a Binary before its counts.
-type Description struct{ binary Binary }
-
-// New does the slow work.
-func New(b Binary) *Description { return &Description{b} }
-
-// Counts gives the same files, functions and decisions in the same order for any tally, and shares no memory that a caller may change.
-func (d *Description) Counts(t Tally) branch.Counts {
-	file, next := branch.File{Name: d.binary.Mapping.Path}, 0
-	for i, f := range d.binary.Functions {
-		function := branch.Function{Name: "?", Lines: branch.LineRange{First: int(f.Start), Last: int(f.Start)}, Calls: t.Calls[i], Evidence: t.Evidence}
-		for _, at := range f.Jumps {
-			function.Decisions = append(function.Decisions, branch.Decision{
-				Line: int(at), Kind: "jump", Evidence: t.Evidence,
-				Outcomes: []branch.Outcome{{Name: "taken", Count: t.Jumps[next][0]}, {Name: "not taken", Count: t.Jumps[next][1]}},
-			})
-			next++
-		}
-		if f.LeftOut == "" {
-			file.Functions = append(file.Functions, function)
-		}
-	}
-	return branch.Counts{Files: []branch.File{file}}
+	// Bounds, unless nil, has a bound for each of its Functions, and replaces Bound.
+	Bounds []uint64
 }

@@ -5,7 +5,7 @@ import { decisionDetail } from './detail.js';
 import { clipped, h } from './dom.js';
 import { estimated, evidenceTag, leaning, leaningWidth, mispredictions, missRate, roughly, share, times } from './evidence.js';
 import { duration, grouped, plural, widthOf } from './format.js';
-import { wayNamed } from './model.js';
+import { sampled, wayNamed } from './model.js';
 
 /** @import { Decision, Model } from './model.js' */
 /** @import { Column } from './table.js' */
@@ -81,7 +81,7 @@ export function decisionTable(model, items) {
 export function decisionsView(model) {
   const { decisions } = model;
   const estimates = decisions.filter((d) => estimated(d.evidence));
-  const mixed = !decisions[0].address && decisions.at(-1)?.address;
+  const mixed = !sampled(decisions[0]) && sampled(decisions[decisions.length - 1]);
   return browse('Search decisions', [
     { id: 'all', title: 'All', order: mixed ? '' : '-Times', ...decisionTable(model, decisions) },
     { id: 'balanced', ...questions.balanced, ...decisionTable(model, model.balanced) },

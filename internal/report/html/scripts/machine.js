@@ -1,4 +1,4 @@
-// What branch records and probes showed of machine code.
+// What counters, branch records and probes showed of machine code.
 
 import { browse, facts, functionColumn, placeColumn, placeLink } from './browse.js';
 import { decisionTable } from './decisions.js';
@@ -6,6 +6,7 @@ import { inlining, instruction } from './detail.js';
 import { clipped, h } from './dom.js';
 import { meter, roughly, stacked, way } from './evidence.js';
 import { abridged, baseName, grouped, plural, shortName } from './format.js';
+import { sampled } from './model.js';
 
 /** @import { Model, Place } from './model.js' */
 /** @import { Instruction } from './report.js' */
@@ -67,7 +68,7 @@ export function machineView(model) {
   return browse('Search machine code', [
     {
       id: 'jumps', title: 'Jumps', order: '-Times', ...jumps, columns: [addressColumn, ...columns],
-      explanation: 'Conditional jumps, sampled and not counted. A range is a 95% interval.',
+      explanation: model.decisions.some(sampled) ? 'Conditional jumps, sampled and not counted. A range is a 95% interval.' : 'Conditional jumps that are not known as a decision of the source.',
     },
     {
       id: 'calls', title: 'Indirect calls', order: '-Observed', items: model.calls, detail: callDetail,

@@ -34,7 +34,7 @@ function viewsOf(model) {
     ['source', 'Source', model.files.length || model.report.cpu_ns || model.decisions.length, () => (model.files.length ? new SourceView(model) : linesView(model))],
     ['unseen', model.report.whole ? 'Never ran' : 'Not seen', model.files.length, unseenView],
     ['values', 'Values', model.values.length, valuesView],
-    ['machine', 'Machine code', model.decisions.at(-1)?.address || model.calls.length + model.paths.length + model.misses.length, machineView],
+    ['machine', 'Machine code', model.decisions.some((decision) => decision.address) || model.calls.length + model.paths.length + model.misses.length, machineView],
   ];
   return all
     .filter(([, , present]) => present)

@@ -16,7 +16,7 @@ import { shortName } from './format.js';
  * @typedef {object} Known
  * @property {number} index
  * @property {string} name
- * @property {string} [version] Its hash, if the report has other versions of it.
+ * @property {string} [version] Its build and hash, if the report has other versions of it.
  * @property {string} hash
  * @property {string} path Its name, as it is shown.
  * @property {string} origin The path that it was built or loaded from.
@@ -53,6 +53,15 @@ import { shortName } from './format.js';
  */
 
 /** @typedef {ReturnType<typeof connect>} Model */
+
+/**
+ * Tells an instruction that was observed from anything that was counted.
+ * @param {{address?: string, evidence?: string}} thing
+ */
+export const sampled = ({ address, evidence = 'lbr' }) => !!address && ['lbr', 'probe'].includes(evidence);
+
+/** @param {{hash?: string, build?: string}} file */
+const versionOf = ({ hash = '', build = '' }) => build + hash;
 
 /**
  * Returns a decision much as it reads in the source.
@@ -100,8 +109,8 @@ export function connect(report, outline, heads) {
   const all = report.files;
   /** @type {File[]} */
   const files = all.map((file, index) => ({
-    ...heads[index], index, name: file.file, hash: file.hash, origin: file.path, path: file.file.slice(outline.root.length), watched: file.watched_ns, bound: file.bound,
-    version: all[index - 1]?.file === file.file || all[index + 1]?.file === file.file ? file.hash : undefined,
+    ...heads[index], index, name: file.file, hash: versionOf(file), origin: file.path, path: file.file.slice(outline.root.length), watched: file.watched_ns, bound: file.bound,
+    version: all[index - 1]?.file === file.file || all[index + 1]?.file === file.file ? versionOf(file) : undefined,
     funcs: [], decisions: [], values: [],
   }));
   const byName = new Map(files.map((file) => [file.name + (file.version ?? ''), file]));
@@ -109,12 +118,12 @@ export function connect(report, outline, heads) {
   const byPath = new Map(files.filter((file) => !file.version).map((file) => [file.origin, file]));
 
   /**
-   * @template {{file: string, hash?: string, line: number, address?: string}} T
+   * @template {{file: string, hash?: string, build?: string, line: number, address?: string, evidence?: string}} T
    * @param {T} thing
    * @returns {T & Place}
    */
   function place(thing) {
-    const source = thing.address ? (thing.file && byPath.get(thing.file)) || undefined : byName.get(thing.hash ? thing.file + thing.hash : thing.file);
+    const source = sampled(thing) ? (thing.file && byPath.get(thing.file)) || undefined : byName.get(thing.file + versionOf(thing));
     return Object.assign(thing, { source, path: source?.path ?? thing.file });
   }
 
@@ -138,7 +147,10 @@ export function connect(report, outline, heads) {
   for (const decision of decisions) {
     const home = decision.binary ?? decision.source;
     index.set(home, (index.get(home) ?? new Map()).set(key(decision), decision));
-    if (!decision.address) decision.source?.decisions.push(decision);
+    if (sampled(decision)) continue;
+    decision.source?.decisions.push(decision);
+    // A stop names a jump in a listing by its line.
+    if (decision.address) index.set(decision.source, (index.get(decision.source) ?? new Map()).set(key({ ...decision, address: '' }), decision));
   }
 
   /** @type {Stop[]} */
@@ -161,7 +173,7 @@ export function connect(report, outline, heads) {
   return {
     report, outline, files, values, stops,
     /** Hottest first. Observations are not executions, so jumps follow the source's decisions. */
-    decisions: decisions.sort((a, b) => Number(!!a.address) - Number(!!b.address) || b.total - a.total),
+    decisions: decisions.sort((a, b) => Number(sampled(a)) - Number(sampled(b)) || b.total - a.total),
     balanced: named(answers.balanced),
     oneWay: named(answers.one_way),
     moved: named(answers.moved),

@@ -63,7 +63,7 @@
  * @property {number} cpu_ns
  * @property {{source: string, records: number}} [branch_records]
  * @property {{lines: Tally, functions: Tally, outcomes: Tally}} coverage
- * @property {{file: string, path: string, hash: string, watched_ns: number, bound?: number}[]} files
+ * @property {{file: string, path: string, hash: string, build?: string, watched_ns: number, bound?: number}[]} files
  * @property {Func[]} functions
  * @property {Decision[]} decisions
  * @property {ValueSite[]} [values]

@@ -16,8 +16,9 @@ const remedy = 'Check out the version that was profiled, and name its folder wit
 /** @type {Record<string, string>} Why a file has no text. */
 const reasons = {
   missing: `The source was not found. ${remedy}`,
+  unread: 'The source was missing during the recording, or was not that of the binary.',
   changed: `The source has changed since it was profiled, so the figures would not fit it. ${remedy}`,
-  refused: 'The source is left out: a report holds only files that are named as Go or JavaScript source is.',
+  refused: 'The source is left out: a report holds only files that are named as Go, JavaScript, C, C++ or Rust source is.',
   'too much': 'The source is left out: the report holds 256 MiB of it already.',
 };
 

@@ -1,0 +1,161 @@
+package sense
+
+import (
+	"slices"
+
+	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
+	"github.com/branchd/branchd/engine/native/internal/describe/internal/routine"
+	"github.com/branchd/branchd/internal/object/x86"
+)
+
+// An exit is a way by which the head's jumps settle the decision.
+type exit struct {
+	routine.Way
+	// run is the code that must follow, up to the first anchor that is not a call in the head.
+	run []int
+	// arm is unknown if the run does not show it. evidence is the code that does.
+	arm      int
+	evidence []int
+	// anchored says that the evidence ends with an anchor.
+	anchored bool
+}
+
+const unknown = -1
+
+// end returns the last instruction of the run, or unknown.
+func (e exit) end() int {
+	if len(e.run) == 0 {
+		return unknown
+	}
+	return e.run[len(e.run)-1]
+}
+
+func (t *trial) runFrom(w routine.Way) (run []int) {
+	for i := t.To[w.From][w.Side]; i >= 0 && len(run) <= len(t.Code); i = max(t.To[i][0], t.To[i][1]) {
+		isCall := t.Code[i].Kind == x86.Call || t.Code[i].Kind == x86.IndirectCall
+		if run = append(run, i); t.isAnchor(i) && (!isCall || !t.d.Head.Holds(t.at[i].Pos)) {
+			break
+		}
+	}
+	return run
+}
+
+// sortWays finds the exits and their arms, and reports whether that leaves no doubt.
+func (t *trial) sortWays() bool {
+	onward := map[int]bool{}
+	for _, i := range t.jumps {
+		ways := [2]exit{{Way: routine.Way{From: i}}, {Way: routine.Way{From: i, Side: 1}}}
+		for side := range ways {
+			ways[side].run = t.runFrom(ways[side].Way)
+		}
+		for side, e := range ways {
+			if !t.read(&e, ways[1-side].run) {
+				return false
+			}
+			if e.arm == unknown && t.head[e.end()] {
+				onward[e.end()] = true
+			} else {
+				t.exits = append(t.exits, e)
+			}
+		}
+	}
+	t.starts = len(t.jumps) - len(onward)
+	return t.starts > 0 && t.sortRest() && t.plausible(onward)
+}
+
+// read finds the arm whose code a run holds before it meets the jump's other way.
+func (t *trial) read(e *exit, other []int) bool {
+	e.arm = unknown
+	nested := false
+	for _, i := range e.run {
+		p := t.at[i].Pos
+		if t.Code[i].Kind == x86.IndirectJump && t.d.Head.Holds(p) {
+			return false
+		}
+		arm := slices.IndexFunc(t.d.Arms, func(a outline.Arm) bool { return a.Code.Holds(p) })
+		if arm == unknown || t.Code[i].IsPadding() && !t.Source.IsGo || slices.Contains(other, i) {
+			continue
+		}
+		if e.arm != unknown && e.arm != arm {
+			return false
+		}
+		if e.arm = arm; t.isNested(p, arm) {
+			nested = true
+		} else {
+			e.evidence, e.anchored = append(e.evidence, i), t.isAnchor(i)
+		}
+	}
+	// Code that needs a further condition shows that the jump may have tested that too.
+	return !nested || e.anchored
+}
+
+// isNested reports whether a position in an arm is also in that of a decision within.
+func (t *trial) isNested(p outline.Pos, arm int) bool {
+	return slices.ContainsFunc(t.Source.Within(outline.Span{From: t.d.Arms[arm].Code[0].From, To: outline.Pos{Line: p.Line + 1}}), func(d *outline.Decision) bool {
+		return d != t.d && t.d.Arms[arm].Code.Holds(d.At) && slices.ContainsFunc(d.Arms, func(a outline.Arm) bool { return a.Code.Holds(p) })
+	})
+}
+
+// sortRest gives the exits that show no arm to the one arm that has none.
+func (t *trial) sortRest() bool {
+	shown := make([]bool, len(t.d.Arms))
+	var rest []*exit
+	for i, e := range t.exits {
+		if e.arm == unknown {
+			rest = append(rest, &t.exits[i])
+		} else {
+			shown[e.arm] = true
+		}
+	}
+	arm := slices.Index(shown, false)
+	if arm == unknown || len(rest) == 0 {
+		return arm == unknown && len(rest) == 0
+	}
+	// Ways that go to different places may be of different outcomes. A loop's two tests each end it in their own way.
+	for _, e := range rest {
+		if e.arm = arm; e.end() != rest[0].end() && (!t.d.IsLoop() || t.starts != len(t.jumps)) {
+			return false
+		}
+	}
+	return !slices.Contains(shown[arm+1:], false)
+}
+
+// plausible reports whether the jumps have the shape of the condition. onward has those that follow others.
+func (t *trial) plausible(onward map[int]bool) bool {
+	for i := 1; i < len(t.exits); i++ {
+		if a, b := t.exits[i-1], t.exits[i]; a.From == b.From && a.arm == b.arm {
+			return false
+		}
+	}
+	// More tests than one before a loop and one after each turn are those of an unrolled loop.
+	if t.d.IsLoop() && t.starts > 2 {
+		return false
+	}
+	tests := 0
+	for _, i := range t.jumps {
+		const parity = 5 // jp and jnp, which go with a comparison of floats
+		if t.at[i].Deep {
+			tests = -len(t.Code)
+		} else if t.Code[i].Condition>>1 != parity {
+			tests++
+		}
+	}
+	if tests == t.starts*t.d.Operands {
+		return !slices.ContainsFunc(t.exits, func(e exit) bool { return onward[e.end()] })
+	}
+	// A part of the condition may have been turned into arithmetic, which can stand for any code but an anchor.
+	for _, e := range t.exits {
+		if onward[e.end()] || t.head[e.end()] && !t.d.IsLoop() || !e.anchored && slices.ContainsFunc(e.run, t.selects) {
+			return false
+		}
+	}
+	if t.Source.IsGo || t.d.Kind == "range" && len(onward) == 0 {
+		return true
+	}
+	return !slices.ContainsFunc(t.exits, func(e exit) bool { return len(e.evidence) > 0 && !e.anchored })
+}
+
+// selects reports whether an instruction acts on a condition without a jump.
+func (t *trial) selects(i int) bool {
+	return conditional.MatchString(mnemonic(t.Code[i]))
+}
