@@ -72,12 +72,14 @@ func fullExample() *branch.Profile {
 			Lines: []branch.LineCount{{Line: 10, Count: 5, AtMost: true}, {Line: 12, Count: 4, Ignored: true}},
 			Seams: []branch.Seam{{ID: 77, Ends: true, Bounds: []branch.SeamBound{{Line: 10, Column: 6, Bound: 1}}}},
 			Gaps:  &branch.Gaps{Functions: 2, Outcomes: 6, Lines: []int{30, 33}},
-			Functions: []branch.Function{{TopLevel: true}, {
+			Build: branch.Build{Path: "/bin/app", ID: "ab", Key: "abc"},
+			Binary: &branch.Binary{Bias: 4096, Unchosen: 8, LeftOut: []branch.LeftOut{{Name: "g", Reason: "odd", Address: 0x80, Jumps: 5}}},
+			Functions: []branch.Function{{TopLevel: true, CallsUnknown: true, InSource: true, Unlisted: 4}, {
 				Name: "f", Lines: branch.LineRange{First: 10, Last: 20}, Column: 6, Ignored: true, Calls: 5, Evidence: branch.Burst,
 				Margin: 2, Bound: 3, CPU: 900, HotPath: []branch.Step{step("true")},
 				Values: []branch.ValueSite{{Line: 13, Column: 4, Kind: "call", Text: "w.Write", Values: []branch.Value{{Name: "*os.File", Count: 3}}, Other: 1}},
 				Decisions: []branch.Decision{{
-					Line: 11, Column: 2, Kind: "if", Text: "ok", Evidence: branch.Derived, Margin: 9, Observed: []branch.Observations{seen},
+					Line: 11, Column: 2, Kind: "if", Address: 0x44, Text: "ok", Evidence: branch.Derived, Margin: 9, Observed: []branch.Observations{seen},
 					Outcomes: []branch.Outcome{{Name: "true", Text: "1, 2", Count: 4, Ignored: true, CPU: 800, Encloses: []branch.LineRange{{First: 12, Last: 15}}}, {Name: "false"}},
 				}},
 			}},

@@ -38,7 +38,7 @@ func wantFramesOf(t *testing.T, dir, program string) {
 		t.Fatalf("%d places: %v", len(want), err)
 	}
 	for i := range want {
-		if len(want[i]) == 0 || !reflect.DeepEqual(got[i], want[i]) {
+		if len(want[i]) == 0 || !slices.EqualFunc(got[i], want[i], func(a, b Frame) bool { return a.Frame == b.Frame && a.Column == b.Column }) {
 			t.Fatalf("at %#x:\n got %v\nwant %v", offsets[i], got[i], want[i])
 		}
 	}

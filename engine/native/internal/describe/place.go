@@ -58,7 +58,7 @@ func (s *surveyor) newCopy(g group, frame *symbol.Frame, inlined bool) *function
 		return c
 	}
 	c.file, c.function = s.function(home, frame, frame.StartLine)
-	c.Source, c.Inlined = c.file.outline, inlined
+	c.Source, c.StartLine, c.Inlined = c.file.outline, frame.StartLine, inlined
 	f := c.function
 	f.copies++
 	// What a compiler split off a function is entered later than that, if at all.

@@ -5,6 +5,7 @@ import { clipped, h, link, set, tail } from './dom.js';
 import { covered, leaning, meter, mispredictions, missRate, times } from './evidence.js';
 import { abridged, baseName, duration, grouped, percent, plural, shortName } from './format.js';
 import { atLine } from './model.js';
+import { sampled } from './model.js';
 import { address, sourceAddress } from './route.js';
 import { lengthOf, unseenWays } from './unseen.js';
 import { spread } from './values.js';
@@ -57,7 +58,7 @@ function tiles({ report, decisions }) {
     h('div.tile', h('h2', title), h('b', figure), h('span.leaning', below));
   const coverage = (/** @type {string} */ title, /** @type {Tally} */ tally) =>
     tally.total > 0 && tile(`${title} ${report.whole ? 'covered' : 'seen'}`, covered(tally), `${abridged(tally.seen)} of ${abridged(tally.total)}`, meter(tally.seen / tally.total, 'way0'));
-  const jumps = decisions.filter((decision) => decision.address).length;
+  const jumps = decisions.filter(sampled).length;
   const counted = decisions.length - jumps;
   return h('div.tiles',
     report.event && tile('CPU time', duration(report.cpu_ns), `in ${plural(report.samples, 'sample')}`),
@@ -107,7 +108,7 @@ function fewOf(decisions, most = listed) {
   const few = [];
   for (const decision of decisions) {
     if (few.length === most) break;
-    if (decision.address || !few.some((other) => other.source === decision.source && other.line === decision.line)) few.push(decision);
+    if (sampled(decision) || !few.some((other) => other.source === decision.source && other.line === decision.line)) few.push(decision);
   }
   return few;
 }

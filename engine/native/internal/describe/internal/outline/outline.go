@@ -52,6 +52,8 @@ type Decision struct {
 	Gate    *Decision
 	GateArm int
 	Before  Span
+	// First says that Before begins its block, which belongs to no decision.
+	First bool
 	// Loop is the innermost loop around it, or empty.
 	Loop Span
 }
@@ -75,6 +77,8 @@ type File struct {
 	// first and last have, by line, the columns at which its code begins and ends. They are 0 if it has none.
 	first, last []int
 	lines       []string
+	// depths has, by line, the braces that are open at its start.
+	depths []int
 }
 
 var languages = map[string]language{
@@ -98,15 +102,20 @@ func Parse(name string, source []byte) *File {
 	f := &File{IsGo: language == golang, lines: strings.Split(string(source), "\n")}
 	f.first, f.last = make([]int, len(f.lines)+1), make([]int, len(f.lines)+1)
 	tokens := scan(string(source), language)
+	f.depths = make([]int, len(f.lines)+2)
 	for _, t := range tokens {
+		f.depths[t.at.Line+1] += strings.Count(t.text, "{") - strings.Count(t.text, "}")
 		f.first[t.at.Line] = cmp.Or(f.first[t.at.Line], t.at.Column)
 		f.first[t.end.Line], f.last[t.at.Line] = cmp.Or(f.first[t.end.Line], 1), len(f.lines[t.at.Line-1])+1
 		f.last[t.end.Line] = t.end.Column
 	}
+	for line := 1; line < len(f.depths); line++ {
+		f.depths[line] += f.depths[line-1]
+	}
 	if f.IsGo {
-		f.walk(parseGo(source), gate{}, Span{})
+		f.walk(parseGo(source), gate{first: true}, Span{})
 	} else {
-		f.walk(parseBraces(tokens, language), gate{}, Span{})
+		f.walk(parseBraces(tokens, language), gate{first: true}, Span{})
 	}
 	slices.SortFunc(f.Decisions, func(a, b *Decision) int { return a.At.Compare(b.At) })
 	return f
@@ -125,6 +134,11 @@ var macroCall = regexp.MustCompile(`[A-Z][A-Z0-9_]+ ?\(|\w!|\$\w|#\[|^\w+\(`)
 // CallsMacro reports whether a line may make functions that it does not name.
 func (f *File) CallsMacro(line int) bool {
 	return !f.IsGo && f.HasCode(line) && macroCall.MatchString(f.lines[line-1])
+}
+
+// Begins reports whether every call of the function that is declared on a line comes to a decision.
+func (f *File) Begins(line int, d *Decision) bool {
+	return d.First && f.HasCode(line) && line < d.Before.From.Line && f.depths[d.Before.From.Line] == f.depths[line]+1 && f.first[d.Before.From.Line] >= d.Before.From.Column
 }
 
 // Within returns the decisions whose tokens lie in a span.

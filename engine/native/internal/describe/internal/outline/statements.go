@@ -79,6 +79,8 @@ func switchStatement(d *Decision, clauses []block) statement {
 type gate struct {
 	decision *Decision
 	arm      int
+	// first stands for the start of a block that is no arm.
+	first bool
 }
 
 // walk completes the decisions in a block, and keeps them.
@@ -93,7 +95,7 @@ func (f *File) walk(b block, g gate, loop Span) {
 		}
 		if d := s.decision; d != nil {
 			d.Whole, d.Rest, d.Loop = s.Span, b[i+1:end].span(), loop
-			d.Gate, d.GateArm, d.Before = g.decision, g.arm, Span{from, s.From}
+			d.Gate, d.GateArm, d.First, d.Before = g.decision, g.arm, g.first, Span{from, s.From}
 			f.complete(d, s)
 		}
 		inner := loop
@@ -101,13 +103,13 @@ func (f *File) walk(b block, g gate, loop Span) {
 			inner = s.Span
 		}
 		for arm, body := range s.arms {
-			f.walk(body, gate{s.decision, arm}, inner)
+			f.walk(body, gate{decision: s.decision, arm: arm}, inner)
 		}
 		for _, other := range s.others {
-			f.walk(other, gate{}, inner)
+			f.walk(other, gate{first: true}, inner)
 		}
 		if arm := s.staying(); arm >= 0 && !s.isLoop && exitsOf(s.arms[arm]) == 0 {
-			if g, from = (gate{s.decision, arm}), s.To; len(s.arms[arm]) > 0 {
+			if g, from = (gate{decision: s.decision, arm: arm}), s.To; len(s.arms[arm]) > 0 {
 				from = s.arms[arm].span().From
 			}
 		} else if s.exits != 0 {

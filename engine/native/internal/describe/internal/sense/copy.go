@@ -22,7 +22,8 @@ import (
 // A Copy is a function of the source as it lies in a routine, inlined or not.
 type Copy struct {
 	*routine.Routine
-	Source *outline.File
+	Source    *outline.File
+	StartLine int
 	// Places has its instructions, and those inlined into it, in order.
 	Places []Place
 	// Inlined is false for the routine's own function.

@@ -97,7 +97,8 @@ func (t *trial) followsGate() bool {
 		}
 		return t.leadsToHead(from, t.d.Before) && t.followsOnly(gate.Ways[t.d.GateArm])
 	}
-	return !t.Inlined && t.d.Loop == (outline.Span{}) && t.leadsToHead([]int{t.Entry}, outline.Span{From: outline.Pos{Line: 1}, To: t.d.Whole.From}) && t.followsOnly(nil)
+	return !t.Inlined && t.Source.Begins(t.StartLine, t.d) &&
+		t.leadsToHead([]int{t.Entry}, outline.Span{From: outline.Pos{Line: t.StartLine}, To: t.d.Whole.From}) && t.followsOnly(nil)
 }
 
 // followsOnly reports whether the head is reached only through some ways, and once each time.
@@ -129,29 +130,40 @@ func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 	return !slices.Contains(from, flowgraph.Elsewhere)
 }
 
-// guardsWhatFollows reports whether each exit comes to an anchor that only this decision leads
-// to in the source, and does so in the code too. A way around the head would have to come there as well.
+// guardsWhatFollows reports whether each exit is sure to come to a call or a return that only this
+// decision leads to, in the source and in the code. A way around the head would have to come there too.
 func (t *trial) guardsWhatFollows() bool {
-	after := outline.Spans{{From: t.d.Whole.From, To: t.d.Whole.To}, t.d.Rest}
-	var earlier []int
-	around := t.Reach([]int{t.Entry}, t.avoidsHead)
-	for _, p := range t.Places {
-		switch {
-		case !t.isAnchor(p.Index) || t.head[p.Index]:
-		case t.d.Before.Holds(p.Pos):
-			earlier = append(earlier, p.Index)
-		case around[p.Index] && after.Holds(p.Pos) && !t.d.Head.Holds(p.Pos):
-			return false
-		}
+	after := outline.Spans{t.d.Whole, t.d.Rest}
+	isAfter := func(i int) bool { return after.Holds(t.at[i].Pos) && !t.d.Head.Holds(t.at[i].Pos) }
+	isWitness := func(i int) bool {
+		return t.isAnchor(i) && !t.isJump(i) && t.Code[i].Kind != x86.IndirectJump && isAfter(i)
 	}
+	var exits []int
 	for _, e := range t.exits {
-		end := e.end()
-		if t.d.IsLoop() && e.arm == 0 {
-			continue // all of the body is its own
+		// All of a loop's body is known to be its own.
+		if !t.d.IsLoop() || e.arm != 0 {
+			exits = append(exits, t.To[e.From][e.Side])
 		}
-		if end == unknown || t.head[end] || around[end] || !after.Holds(t.at[end].Pos) || t.Reach(t.To[end][:], t.avoidsHead)[end] {
+	}
+	for i, reached := range t.Reach(exits, func(w routine.Way) bool { return !isWitness(w.From) }) {
+		if reached && t.isAnchor(i) && !isAfter(i) && (t.head[i] || !t.d.Head.Holds(t.at[i].Pos)) {
 			return false
 		}
 	}
-	return t.leadsToHead(earlier, t.d.Before)
+	// Starting from every jump elsewhere also finds a way around the head on a later turn of a loop.
+	elsewhere, earlier := []int{t.Entry}, []int(nil)
+	for i := range t.Code {
+		if t.isJump(i) && !after.Holds(t.at[i].Pos) {
+			elsewhere = append(elsewhere, i)
+		}
+		if t.isAnchor(i) && !t.head[i] && t.d.Before.Holds(t.at[i].Pos) {
+			earlier = append(earlier, i)
+		}
+	}
+	for i, reached := range t.Reach(elsewhere, t.avoidsHead) {
+		if reached && t.isAnchor(i) && isAfter(i) {
+			return false
+		}
+	}
+	return !slices.Contains(exits, flowgraph.Elsewhere) && t.leadsToHead(earlier, t.d.Before)
 }

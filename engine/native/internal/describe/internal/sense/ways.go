@@ -60,20 +60,22 @@ func (t *trial) sortWays() bool {
 		}
 	}
 	t.starts = len(t.jumps) - len(onward)
-	return t.starts > 0 && t.sortRest() && t.plausible(onward)
+	return t.starts > 0 && t.sortRest() && t.consistent() && t.fitsCondition(onward)
 }
 
 // read finds the arm whose code a run holds before it meets the jump's other way.
 func (t *trial) read(e *exit, other []int) bool {
 	e.arm = unknown
-	nested := false
-	for _, i := range e.run {
+	nested, inherited := false, false
+	for n, i := range e.run {
 		p := t.at[i].Pos
+		// An instruction with no line of its own has that of the one before it, even if that never leads to it.
+		inherited = !t.isAnchor(i) && i > 0 && t.at[i-1].Pos == p && (n == 0 || e.run[n-1] != i-1 || inherited)
 		if t.Code[i].Kind == x86.IndirectJump && t.d.Head.Holds(p) {
 			return false
 		}
 		arm := slices.IndexFunc(t.d.Arms, func(a outline.Arm) bool { return a.Code.Holds(p) })
-		if arm == unknown || t.Code[i].IsPadding() && !t.Source.IsGo || slices.Contains(other, i) {
+		if arm == unknown || inherited || t.Code[i].IsPadding() && !t.Source.IsGo || slices.Contains(other, i) {
 			continue
 		}
 		if e.arm != unknown && e.arm != arm {
@@ -120,39 +122,44 @@ func (t *trial) sortRest() bool {
 	return !slices.Contains(shown[arm+1:], false)
 }
 
-// plausible reports whether the jumps have the shape of the condition. onward has those that follow others.
-func (t *trial) plausible(onward map[int]bool) bool {
-	for i := 1; i < len(t.exits); i++ {
-		if a, b := t.exits[i-1], t.exits[i]; a.From == b.From && a.arm == b.arm {
-			return false
+// consistent reports whether the exits of each arm agree.
+func (t *trial) consistent() bool {
+	for i, a := range t.exits {
+		for _, b := range t.exits[:i] {
+			// Where an anchor shows an arm, all that lead to it must show it so. The tests of a loop
+			// that lead to different copies of its body have had turns peeled off.
+			if a.arm == b.arm && (a.From == b.From || a.end() != b.end() && (a.anchored != b.anchored || t.d.IsLoop() && a.arm == 0)) {
+				return false
+			}
 		}
 	}
-	// More tests than one before a loop and one after each turn are those of an unrolled loop.
-	if t.d.IsLoop() && t.starts > 2 {
-		return false
-	}
-	tests := 0
+	// A loop has a test before it and one after each turn, unless it is unrolled.
+	return !t.d.IsLoop() || t.starts <= 2
+}
+
+// fitsCondition reports whether the jumps can be all of the condition, and no more. onward has those that follow others.
+func (t *trial) fitsCondition(onward map[int]bool) bool {
+	tests, deep := 0, false
 	for _, i := range t.jumps {
 		const parity = 5 // jp and jnp, which go with a comparison of floats
-		if t.at[i].Deep {
-			tests = -len(t.Code)
-		} else if t.Code[i].Condition>>1 != parity {
+		if deep = deep || t.at[i].Deep; !t.at[i].Deep && t.Code[i].Condition>>1 != parity {
 			tests++
 		}
 	}
-	if tests == t.starts*t.d.Operands {
-		return !slices.ContainsFunc(t.exits, func(e exit) bool { return onward[e.end()] })
+	operands := t.d.Operands
+	switch {
+	case slices.ContainsFunc(t.exits, func(e exit) bool { return onward[e.end()] }):
+		return false
+	case tests == t.starts*operands && !deep:
+		return true
+	case !t.Source.IsGo && tests > t.starts*max(operands, 1) && (operands > 0 || t.d.IsLoop()):
+		return false // one of them is of another statement; in Go, comparing strings takes several
 	}
 	// A part of the condition may have been turned into arithmetic, which can stand for any code but an anchor.
-	for _, e := range t.exits {
-		if onward[e.end()] || t.head[e.end()] && !t.d.IsLoop() || !e.anchored && slices.ContainsFunc(e.run, t.selects) {
-			return false
-		}
-	}
-	if t.Source.IsGo || t.d.Kind == "range" && len(onward) == 0 {
-		return true
-	}
-	return !slices.ContainsFunc(t.exits, func(e exit) bool { return len(e.evidence) > 0 && !e.anchored })
+	arithmetic := !t.Source.IsGo && (t.d.Kind != "range" || len(onward) > 0)
+	return !slices.ContainsFunc(t.exits, func(e exit) bool {
+		return t.head[e.end()] && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
+	})
 }
 
 // selects reports whether an instruction acts on a condition without a jump.
