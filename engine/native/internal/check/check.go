@@ -6,13 +6,13 @@
 //
 //   - code that runs in place is unchanged, and holds no conditional jump that is to be counted;
 //   - the copy does what the original does, instruction for instruction;
-//   - each way out of a conditional jump passes its own counter once, and no increment changes a flag that is read;
+//   - each edge of the graph joins the nodes that it claims to, and passes its own counter once or is derived;
+//   - no increment changes a flag that is read, and a thread that is moved comes to its own place;
 //   - all of that holds whichever pages are patched.
 package check
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"sort"
@@ -27,11 +27,11 @@ type offset = code.Offset
 
 // A Claim is a plan as the process will have it.
 type Claim struct {
-	Text      *code.Text
-	Copy      *plan.Copy
-	Functions []plan.Function
-	// FirstCounter is that of the first function.
-	FirstCounter int
+	Text *code.Text
+	Copy *plan.Copy
+	*plan.Table
+	// OnSignal is the only place outside it, from its start, that the copy may call.
+	OnSignal offset
 	// Entries are the places to which control may come by other means than a direct jump.
 	Entries []offset
 }
@@ -41,23 +41,32 @@ type checker struct {
 	patched []byte
 	// owner has, for each byte that a patch changes, one more than its distance from the patch's start.
 	owner []uint8
-	// counters has each function's first.
-	counters []int
-	// ran marks what has been followed in place, and pairs the original of each place in the copy, plus one.
-	ran   []bool
-	pairs []offset
-	open  []pair
+	// firstNodes has that of each function's first jump, and padEdges the edge by which pads lead to a node.
+	firstNodes []int32
+	padEdges   map[int32]plan.Edge
+	// ran marks what has been followed in place, and compared what has been in the copy.
+	ran, compared   []bool
+	open            []pair
+	outward, inward cursor
+	// function is the one that was last looked up.
+	function int
 }
 
-// A pair is a place in the copy that must do what one in the original does.
-type pair struct{ inCopy, original offset }
+// A pair is a place in the copy that must do what one in the original does, and come to a node.
+type pair struct {
+	inCopy, original offset
+	node             int32
+}
 
 type failure struct{ error }
 
 // Prove returns the first fault that it finds.
 func Prove(claim Claim) (err error) {
 	size := len(claim.Text.Bytes)
-	c := &checker{Claim: claim, patched: slices.Clone(claim.Text.Bytes), owner: make([]uint8, size), ran: make([]bool, size), pairs: make([]offset, len(claim.Copy.Bytes))}
+	c := &checker{
+		Claim: claim, patched: slices.Clone(claim.Text.Bytes), owner: make([]uint8, size), ran: make([]bool, size), compared: make([]bool, len(claim.Copy.Bytes)),
+		outward: cursor{Map: claim.Outward}, inward: cursor{Map: claim.Inward},
+	}
 	defer func() {
 		switch stop := recover().(type) {
 		case nil:
@@ -67,23 +76,37 @@ func Prove(claim Claim) (err error) {
 			err = fmt.Errorf("%v", stop)
 		}
 	}()
-	next := claim.FirstCounter
-	for _, f := range c.Functions {
-		c.counters, next = append(c.counters, next), next+f.Counters()
-	}
+	c.checkGraph()
 	c.applyPatches()
 	for _, entry := range c.Entries {
 		c.runInPlace(entry)
 	}
 	for _, f := range c.Functions {
 		c.scan(f)
-	}
-	for len(c.open) > 0 {
-		last := c.open[len(c.open)-1]
-		c.open = c.open[:len(c.open)-1]
-		c.compare(last)
+		for len(c.open) > 0 {
+			last := c.open[len(c.open)-1]
+			c.open = c.open[:len(c.open)-1]
+			c.compare(last)
+		}
 	}
 	return nil
+}
+
+// A cursor finds places quickly that are near the last.
+type cursor struct {
+	plan.Map
+	last int
+}
+
+func (c *cursor) find(at offset) plan.Place {
+	for i := c.last; i < min(c.last+4, len(c.Map)-1) && c.Map[i].From <= at; i++ {
+		if at < c.Map[i+1].From {
+			c.last = i
+			return c.Map[i].Place(at)
+		}
+	}
+	c.last = max(c.Index(at), 0)
+	return c.Find(at)
 }
 
 func (c *checker) require(holds bool, at offset, fault string) {
@@ -108,9 +131,11 @@ func (c *checker) applyPatches() {
 
 // counted gives the index of the counted function at a place, or -1.
 func (c *checker) counted(at offset) int {
-	i := sort.Search(len(c.Functions), func(i int) bool { return c.Functions[i].End > at })
-	if i < len(c.Functions) && c.Functions[i].Start <= at && c.Functions[i].LeftOut == "" {
-		return i
+	if !c.Functions[c.function].Holds(at) {
+		c.function = sort.Search(len(c.Functions)-1, func(i int) bool { return c.Functions[i].End > at })
+	}
+	if f := &c.Functions[c.function]; f.Holds(at) && f.LeftOut == "" {
+		return c.function
 	}
 	return -1
 }
@@ -139,9 +164,9 @@ func (c *checker) scan(f plan.Function) {
 			}
 		}
 		if reached = reached || !in.IsPadding(); counted && reached {
-			copied, kind := c.Copy.Inward.Find(at)
-			c.require(kind == plan.Alike, at, "a thread could not be moved into the copy")
-			c.open = append(c.open, pair{copied, at})
+			to := c.inward.find(at)
+			c.require(to.Kind == plan.Alike || to.Kind == plan.Entering, at, "a thread could not be moved into the copy")
+			c.compare(pair{to.At, at, to.Node})
 		}
 		reached = reached && (in.Kind == x86.Other || in.Kind == x86.Conditional)
 		if counted && reached && c.page(at) != c.page(next) && next < f.End {
@@ -207,74 +232,43 @@ func (c *checker) leadsIn(at offset) {
 	}
 	if slot := offset(in.Target); len(in.Bytes) == 2 {
 		c.require(c.owner[slot] == 1 && c.page(slot) == c.page(at), at, "a short pad leads to no slot in its page")
+		c.require(c.inward.find(slot).Kind == plan.Nowhere, at, "a thread in a slot would be taken for one in the original")
 		in = c.decode(c.patched, slot)
 	}
 	c.require(in.Kind == x86.Jump && len(in.Bytes) == code.JumpSize, at, "a pad is no jump")
 	to, f := offset(in.Target)-c.Copy.At, c.Functions[c.counted(at)]
-	if _, counter := c.increment(to); counter == c.counters[c.counted(at)] {
+	if c.inward.find(at).Kind == plan.Entering {
 		c.require(at == f.Start || c.decode(c.Text.Bytes, f.Start).IsLanding() && at == f.Start+4, at, "entries are counted past the start")
-		c.entersAt(to, f.Start)
+		c.entersAt(c.pastSignalCheck(to, f.Start), f.Start)
 		return
 	}
-	c.open = append(c.open, pair{to, at})
+	c.require(at != f.Start || f.CallsUnknown, at, "an entry would not be counted")
+	edge, has := c.padEdges[c.outward.find(to).Node]
+	if !has {
+		edge = plan.Edge{To: plan.Outside, Counter: -1}
+	}
+	c.follow(to, edge, at, c.counted(at))
 }
 
 func (c *checker) entersAt(inCopy, start offset) {
 	f := c.counted(start)
 	c.require(f >= 0 && c.Functions[f].Start == start, start, "no counted function starts")
-	c.open = append(c.open, pair{c.counts(inCopy, c.counters[f], start), start})
+	edge := c.Edges[2*(c.Nodes-1)+f]
+	c.require(edge.From == plan.Outside, start, "an entry comes from a node")
+	c.open = append(c.open, pair{c.counts(inCopy, edge, start, f), start, edge.To})
 }
 
-var (
-	increment          = []byte{0x65, 0x48, 0xff, 0x04, 0x25}                                                // incq %gs:offset
-	save, restore      = []byte{0x50, 0x9f, 0x0f, 0x90, 0xc0}, []byte{0x04, 0x7f, 0x9e, 0x58}                // push %rax; lahf; seto %al, and back
-	lowerSP, raiseSP   = []byte{0x48, 0x8d, 0x64, 0x24, 0x80}, []byte{0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0} // past the red zone
-	waysOfIncrementing = [][2][]byte{
-		{increment, nil}, {slices.Concat(save, increment), restore}, {slices.Concat(lowerSP, save, increment), slices.Concat(restore, raiseSP)},
+// pastSignalCheck returns where a function goes on, whether or not it finds that it handles a signal.
+func (c *checker) pastSignalCheck(at, start offset) offset {
+	if c.outward.find(at) != (plan.Place{At: start, Kind: plan.Entering}) {
+		return at
 	}
-)
-
-// increment gives the end of the increment at a place in the copy and its counter, or -1.
-func (c *checker) increment(at offset) (end offset, counter int) {
-	for _, way := range waysOfIncrementing {
-		if rest, found := bytes.CutPrefix(c.Copy.Bytes[at:], way[0]); found && bytes.HasPrefix(rest[4:], way[1]) {
-			return at + offset(len(way[0])+4+len(way[1])), int(binary.LittleEndian.Uint32(rest)) / 8
-		}
-	}
-	return at, -1
-}
-
-// counts checks an increment on the way to a place of the original, and returns its end.
-func (c *checker) counts(at offset, want int, original offset) offset {
-	end, counter := c.increment(at)
-	c.require(counter == want, original, "a way passes the wrong counter, or none")
-	c.require(int(end-at) > len(increment)+4 || !c.readsFlags(original), original, "an increment changes flags that are read")
-	to, kind := c.Copy.Outward.Find(at)
-	c.require(to == original && kind == plan.Counting, original, "a thread that counts would be moved to the wrong place")
-	return end
-}
-
-// readsFlags looks a bounded way ahead.
-func (c *checker) readsFlags(start offset) bool {
-	const farthest = 48
-	open := append(make([]offset, 0, 8), start)
-	for steps := 0; steps < farthest && len(open) > 0; steps++ {
-		at := open[len(open)-1]
-		if open = open[:len(open)-1]; c.counted(at) < 0 {
-			continue
-		}
-		in := c.decode(c.Text.Bytes, at)
-		if use := in.Flags(); use == x86.ReadsFlags {
-			return true
-		} else if use == x86.SetsFlags {
-			continue
-		}
-		if in.Kind == x86.Other || in.Kind == x86.Conditional {
-			open = append(open, offset(in.Next()))
-		}
-		if in.Kind == x86.Jump || in.Kind == x86.Conditional {
-			open = append(open, offset(in.Target))
-		}
-	}
-	return false
+	c.require(bytes.HasPrefix(c.Copy.Bytes[at:], []byte{0x81, 0x3c, 0x24}) && !c.readsFlags(start), start, "the check for a signal changes something") // cmpl $restorer, (%rsp)
+	jump := c.decode(c.Copy.Bytes, at+7)
+	call := c.decode(c.Copy.Bytes, offset(jump.Target)+offset(len(lowerSP)))
+	back := c.decode(c.Copy.Bytes, offset(call.Next())+offset(len(raiseSP)))
+	c.require(jump.Kind == x86.Conditional && bytes.HasPrefix(c.Copy.Bytes[jump.Target:], lowerSP) && c.outward.find(offset(jump.Target)).Kind == plan.Busy &&
+		call.Kind == x86.Call && offset(call.Target) == c.OnSignal && bytes.HasPrefix(c.Copy.Bytes[call.Next():], raiseSP) &&
+		back.Kind == x86.Jump && back.Target == jump.Next(), start, "a signal's handler would not go on")
+	return offset(jump.Next())
 }

@@ -10,33 +10,34 @@ import (
 
 // compare walks the copy and the original side by side, up to where they pass control on.
 func (c *checker) compare(p pair) {
-	for c.pairs[p.inCopy] != p.original+1 {
-		c.require(c.pairs[p.inCopy] == 0, p.original, "two places have one copy")
-		c.pairs[p.inCopy] = p.original + 1
-		back, kind := c.Copy.Outward.Find(p.inCopy)
-		c.require(back == p.original && kind == plan.Alike, p.original, "a thread would be moved out to the wrong place")
+	for {
+		c.require(c.outward.find(p.inCopy) == plan.Place{At: p.original, Kind: plan.Alike, Node: p.node}, p.original, "a thread would be moved out to the wrong place or node")
+		if c.compared[p.inCopy] {
+			return
+		}
+		c.compared[p.inCopy] = true
 		f := c.counted(p.original)
 		in, copied := c.decode(c.Text.Bytes, p.original), c.decode(c.Copy.Bytes, p.inCopy)
-		next := offset(copied.Next())
+		c.require(p.node == plan.Outside || in.Kind == x86.Other || in.Kind == x86.Jump || in.Kind == x86.Conditional, p.original, "control leaves on its way to a node")
 		switch {
 		case in.Kind == x86.Conditional:
-			next = c.compareConditional(in, copied, f)
+			c.compareConditional(in, copied, f, p.node)
+			return
 		case in.Kind == x86.Jump:
 			c.require(copied.Kind == x86.Jump, p.original, "a jump is not copied as one")
-			c.goesTo(offset(copied.Target), offset(in.Target), f)
+			c.goesTo(pair{offset(copied.Target), offset(in.Target), p.node}, f)
 			return
 		case in.Kind == x86.Call, in.Kind == x86.IndirectCall, in.Kind == x86.Syscall, in.Kind == x86.Trap && !in.IsPadding():
 			c.require(copied.Kind == x86.Jump && offset(copied.Target)+c.Copy.At == p.original, p.original, "a call does not run in place")
 			c.require(c.decode(c.patched, p.original).Kind == in.Kind, p.original, "a call is overwritten")
 			c.runInPlace(p.original)
 			return
-		default:
-			if c.compareBytes(in, copied); in.Kind != x86.Other {
-				return
-			}
 		}
-		if p = (pair{next, offset(in.Next())}); p.original == c.Functions[f].End {
-			c.jumpsTo(next, p.original, f)
+		if c.compareBytes(in, copied); in.Kind != x86.Other {
+			return
+		}
+		if p = (pair{offset(copied.Next()), offset(in.Next()), p.node}); p.original == c.Functions[f].End {
+			c.jumpsTo(p, f)
 			return
 		}
 	}
@@ -52,41 +53,57 @@ func (c *checker) compareBytes(in, copied x86.Instruction) {
 	c.require(bytes.Equal(want, copied.Bytes) && in.CanMove() && !in.UsesGS(), offset(in.Address), "an instruction is not copied as it is")
 }
 
-// compareConditional returns where the copy goes on when the original jump is not taken.
-func (c *checker) compareConditional(in, copied x86.Instruction, f int) offset {
+func (c *checker) compareConditional(in, copied x86.Instruction, f int, node int32) {
 	at := offset(in.Address)
 	n, listed := slices.BinarySearch(c.Functions[f].Jumps, at)
 	c.require(listed && copied.Kind == x86.Conditional && in.Condition.OnFlags() && copied.Condition|1 == in.Condition|1, at, "a conditional jump is not copied as one")
-	taken, notTaken := offset(copied.Target), offset(copied.Next())
+	taken, notTaken := c.Edges[2*(node-1)], c.Edges[2*(node-1)+1]
+	c.require(node == c.firstNodes[f]+int32(n) && taken.From == node && notTaken.From == node, at, "a conditional jump is another node")
+	away, on := offset(copied.Target), offset(copied.Next())
 	if copied.Condition != in.Condition {
-		taken, notTaken = notTaken, taken
+		away, on = on, away
 	}
-	counter := c.counters[f] + 1 + 2*n
-	taken = c.counts(taken, counter, offset(in.Target))
-	if label, _ := c.Copy.Inward.Find(offset(in.Target)); label == taken {
-		c.goesTo(taken, offset(in.Target), f)
+	c.follow(away, taken, offset(in.Target), f)
+	next := pair{c.counts(on, notTaken, offset(in.Next()), f), offset(in.Next()), notTaken.To}
+	if next.original == c.Functions[f].End {
+		c.jumpsTo(next, f)
 	} else {
-		c.jumpsTo(taken, offset(in.Target), f)
+		c.open = append(c.open, next)
 	}
-	return c.counts(notTaken, counter+1, offset(in.Next()))
+}
+
+// follow checks a way that a jump or a pad of a function takes, to a place of the original.
+func (c *checker) follow(inCopy offset, edge plan.Edge, original offset, from int) {
+	p := pair{c.counts(inCopy, edge, original, from), original, edge.To}
+	if edge.Counter < 0 || !c.isTailCall(original, from) && c.counted(original) >= 0 && c.inward.find(original).At == p.inCopy {
+		c.goesTo(p, from)
+	} else {
+		c.jumpsTo(p, from)
+	}
 }
 
 // jumpsTo checks a jump that the original does not have.
-func (c *checker) jumpsTo(inCopy, original offset, from int) {
-	jump := c.decode(c.Copy.Bytes, inCopy)
-	back, kind := c.Copy.Outward.Find(inCopy)
-	c.require(jump.Kind == x86.Jump && back == original && kind == plan.Alike, original, "the copy does not go on")
-	c.goesTo(offset(jump.Target), original, from)
+func (c *checker) jumpsTo(p pair, from int) {
+	jump, back := c.decode(c.Copy.Bytes, p.inCopy), c.outward.find(p.inCopy)
+	movable := back == plan.Place{At: p.original, Kind: plan.Alike, Node: p.node} && !c.isTailCall(p.original, from)
+	c.require(jump.Kind == x86.Jump && (movable || back.Kind == plan.Busy), p.original, "the copy does not go on")
+	c.goesTo(pair{offset(jump.Target), p.original, p.node}, from)
+}
+
+func (c *checker) isTailCall(original offset, from int) bool {
+	f := c.counted(original)
+	return f >= 0 && f != from && c.Functions[f].Start == original
 }
 
 // goesTo checks where a jump of the copy leads, from within a function.
-func (c *checker) goesTo(inCopy, original offset, from int) {
-	switch f := c.counted(original); {
-	case f < 0:
-		c.require(inCopy+c.Copy.At == original, original, "a jump out of the copy goes elsewhere")
-	case f != from && c.Functions[f].Start == original:
-		c.entersAt(inCopy, original)
+func (c *checker) goesTo(p pair, from int) {
+	switch {
+	case c.counted(p.original) < 0:
+		c.require(p.inCopy+c.Copy.At == p.original && p.node == plan.Outside, p.original, "a jump out of the copy goes elsewhere")
+	case c.isTailCall(p.original, from):
+		c.require(p.node == plan.Outside, p.original, "a tail call leads to a node")
+		c.entersAt(p.inCopy, p.original)
 	default:
-		c.open = append(c.open, pair{inCopy, original})
+		c.open = append(c.open, p)
 	}
 }

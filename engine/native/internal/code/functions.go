@@ -31,8 +31,8 @@ func (p *Program) findFunctions(file *symbol.File) (landingPads []object.Address
 		}
 	}
 	for g := range file.GoFunctions {
-		f := Function{Name: g.Name, Runtime: isGoRuntime(g.Name)}
-		if f.Runtime {
+		f := Function{Name: g.Name, Unchosen: isGoRuntime(g.Name)}
+		if f.Unchosen {
 			f.LeaveOut("it is part of Go's runtime")
 		} else if g.Assembly {
 			f.LeaveOut("it is in Go's assembly language")

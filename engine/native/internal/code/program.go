@@ -101,8 +101,8 @@ type Function struct {
 	Padding Offset
 	// LeftOut is the reason why it is not counted.
 	LeftOut string
-	// Runtime marks the parts of Go's runtime, which are never counted.
-	Runtime bool
+	// Unchosen says that nobody asked for it, as for the parts of Go's runtime.
+	Unchosen bool
 }
 
 // An Instruction is kept small, as there may be ten million.

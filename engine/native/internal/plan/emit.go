@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -8,12 +9,257 @@ import (
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
-// Table lists all its functions, with their counters.
-func (p *Plan) Table() []Function {
-	all := make([]Function, len(p.Functions))
-	for i, f := range p.Functions {
-		all[i] = Function{Span: f.Span, LeftOut: f.LeftOut, CallsUnknown: !p.countsCalls[i]}
-		for _, in := range p.Code[f.First:f.Limit] {
+type emitter struct {
+	*flow
+	assembler
+	options Options
+	// ways has, for each function, the counted ways that come into its instructions by a pad or a jump of its own.
+	ways map[int32][]way
+	// inLine has the way that is counted just before an instruction, and so needs no jump of its own.
+	inLine map[int32]way
+	// late holds the ways that are counted after the function at hand.
+	late []way
+}
+
+// A way is an edge on its way to a place, and to the instruction there or -1.
+type way struct {
+	edge, from, to int32
+	place          code.Offset
+	// start is the label of its counter.
+	start label
+}
+
+// Each instruction has three labels: its copy, the counter of its pad, and that of its taken way.
+// Each function has three more.
+func (e *emitter) copyOf(i int32) label      { return label(i) }
+func (e *emitter) padded(i int32) label      { return label(len(e.Code)) + label(i) }
+func (e *emitter) takenFrom(i int32) label   { return label(len(e.Code)+len(e.Code)) + label(i) }
+func (e *emitter) entry(index int32) label   { return label(3*len(e.Code)) + label(3*index) }
+func (e *emitter) check(index int32) label   { return e.entry(index) + 1 }
+func (e *emitter) handler(index int32) label { return e.entry(index) + 2 }
+
+func emit(f *flow, o Options) *Plan {
+	e := &emitter{flow: f, options: o, ways: map[int32][]way{}, inLine: map[int32]way{}}
+	e.labels, e.out = make([]code.Offset, e.entry(int32(len(f.Functions)))), make([]byte, 0, len(f.Bytes)*3/2)
+	for _, pad := range f.pads {
+		if w, counted := e.padWay(pad); counted {
+			index := f.Code[w.to].Function
+			e.ways[index] = append(e.ways[index], w)
+		}
+	}
+	order := e.hottestFirst()
+	for _, index := range order {
+		e.function(index)
+	}
+	for _, index := range order {
+		e.callOnSignal(index)
+	}
+	e.stands(Place{Kind: Nowhere})
+	e.resolve()
+	return &Plan{
+		Table: Table{Functions: e.functions(), Graph: e.Graph, Outward: e.runs, Inward: e.inward()},
+		bytes: e.out, outward: e.outward, counters: e.counters, pads: e.patches(),
+	}
+}
+
+// hottestFirst keeps what runs together in few pages, and so its counters too.
+func (e *emitter) hottestFirst() (order []int32) {
+	for index, f := range e.Functions {
+		if f.LeftOut == "" {
+			order = append(order, int32(index))
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(e.heat.functions[b], e.heat.functions[a]) })
+	return order
+}
+
+func (e *emitter) padWay(p pad) (w way, counted bool) {
+	i := p.instruction
+	edge, leads := e.padEdges[e.ahead[i]]
+	return way{edge, i, i, e.Code[i].At, e.padded(i)}, !p.counts && leads && e.counted[edge]
+}
+
+func (e *emitter) takenWay(i int32) way {
+	return way{2 * (e.ahead[i] - 1), i, e.Code[i].To, e.Code[i].Target, e.takenFrom(i)}
+}
+
+// checksForSignal reports whether a function looks out for being a signal's handler. Go has a hook for that.
+func (e *emitter) checksForSignal(index int32) bool {
+	f := &e.Functions[index]
+	return e.options.Restorer != 0 && f.Name == "" && e.states[f.First]&counting != 0 && !e.Code[f.First].Is(code.NeedsFlags)
+}
+
+const checkSize = 13
+
+func (e *emitter) function(index int32) {
+	f := &e.Functions[index]
+	clear(e.inLine)
+	ways := e.ways[index]
+	for i := f.First; i < f.Limit; i++ {
+		if e.Code[i].Kind == x86.Conditional && e.counted[e.takenWay(i).edge] {
+			ways = append(ways, e.takenWay(i))
+		}
+	}
+	for _, w := range ways {
+		if other, has := e.inLine[w.to]; f.First < w.to && w.to < f.Limit && !e.fallsInto(w.to) && (!has || e.weights[w.edge] > e.weights[other.edge]) {
+			e.inLine[w.to] = w
+		}
+	}
+	lead := code.Offset(0)
+	if e.checksForSignal(index) {
+		lead = checkSize
+	}
+	for (e.here()+lead)%16 != 0 {
+		e.stands(Place{Kind: Nowhere})
+		e.put(0xcc) // int3
+	}
+	if e.mark(e.check(index)); lead > 0 {
+		e.stands(Place{At: f.Start, Kind: Entering})
+		e.put(0x81, 0x3c, 0x24) // cmpl $restorer, (%rsp)
+		e.put32(code.Offset(e.options.Restorer))
+		e.branch(conditional|4, e.handler(index)) // je
+	}
+	e.shortening(func() { e.body(index) })
+}
+
+func (e *emitter) body(index int32) {
+	f := &e.Functions[index]
+	e.mark(e.entry(index))
+	e.count(way{edge: e.entryEdge(index), from: f.First, to: f.First, place: f.Start})
+	e.late = slices.DeleteFunc(append(e.late[:0], e.ways[index]...), func(w way) bool { return e.inLine[w.to] == w })
+	for i := f.First; i < f.Limit; i++ {
+		if e.states[i]&unreached != 0 {
+			continue
+		}
+		if e.Code[i].Is(code.JumpTarget) || e.states[i]&anchor != 0 {
+			if w, has := e.inLine[i]; has {
+				e.mark(w.start)
+				e.count(w)
+			}
+		}
+		e.instruction(i)
+	}
+	if last := f.Limit - 1; e.Code[last].GoesOn() && e.states[last]&unreached == 0 {
+		e.goOn(way{from: last, to: e.Next(last), place: f.End})
+	}
+	for _, w := range e.late {
+		e.mark(w.start)
+		e.count(w)
+		e.goOn(w)
+	}
+}
+
+func (e *emitter) instruction(i int32) {
+	in := &e.Code[i]
+	e.mark(e.copyOf(i))
+	e.stands(Place{in.At, Alike, e.ahead[i]})
+	switch {
+	case in.Kind == x86.Conditional:
+		e.conditional(i)
+	case in.Kind == x86.Jump:
+		e.jump(always, way{from: i, to: in.To, place: in.Target})
+	case in.Calls() || in.Kind == x86.Trap && !in.Is(code.Padding):
+		e.branchOut(always, in.At)
+	default:
+		start := e.here()
+		if e.put(e.Bytes[in.At:in.End()]...); in.Reference != 0 {
+			e.refer(start+code.Offset(in.Reference), in.Target)
+		}
+	}
+}
+
+func (e *emitter) conditional(i int32) {
+	in, taken := &e.Code[i], e.takenWay(i)
+	condition := conditional | int(in.Condition)
+	switch {
+	case !e.counted[taken.edge]:
+		e.jump(condition, taken)
+	case e.inLine[taken.to] == taken:
+		e.branch(condition, taken.start)
+	case e.weights[taken.edge] > e.weights[taken.edge+1]:
+		e.put(0x70|byte(in.Condition^1), 0) // the opposite jump, over the next two
+		from := e.here()
+		e.count(taken)
+		e.goOn(taken)
+		e.out[from-1] = byte(e.here() - from)
+	default:
+		e.branch(condition, taken.start)
+		e.late = append(e.late, taken)
+	}
+	e.count(way{edge: taken.edge + 1, from: i, to: e.Next(i), place: in.End()})
+}
+
+// onWay says that what follows is on a way. One that has a function's entry yet to count cannot be moved.
+func (e *emitter) onWay(w way, kind RunKind) {
+	if e.Counted(w.to) && e.leaves(w.from, w.to) {
+		kind = Busy
+	}
+	e.stands(Place{w.place, kind, e.nodeAfter(w.from, w.to)})
+}
+
+// goOn adds a jump that the original does not have.
+func (e *emitter) goOn(w way) {
+	e.onWay(w, Alike)
+	e.jump(always, w)
+}
+
+func (e *emitter) jump(condition int, w way) {
+	switch {
+	case !e.Counted(w.to):
+		e.branchOut(condition, w.place)
+	case e.leaves(w.from, w.to):
+		e.branch(condition, e.entry(e.Code[w.to].Function))
+	default:
+		e.branch(condition, e.copyOf(w.to))
+	}
+}
+
+// count adds one to a way's counter, if it has one.
+func (e *emitter) count(w way) {
+	if !e.counted[w.edge] {
+		return
+	}
+	edge := &e.Edges[w.edge]
+	if edge.Counter < 0 {
+		edge.Counter = int32(e.Counters)
+		e.Counters++
+	}
+	if !e.NeedsFlagsAt(w.to, w.place) {
+		e.onWay(w, Counting)
+		e.increment(edge.Counter)
+		return
+	}
+	e.onWay(w, Busy)
+	save := func() {
+		e.put(0x50, 0x9f, 0x0f, 0x90, 0xc0) // push %rax; lahf; seto %al
+		e.increment(edge.Counter)
+		e.put(0x04, 0x7f, 0x9e, 0x58) // add $127, %al; sahf; pop %rax
+	}
+	if isGo := e.Functions[e.Code[w.from].Function].Name != ""; isGo {
+		save()
+	} else {
+		e.belowRedZone(save)
+	}
+}
+
+// callOnSignal is far from the function, as it seldom runs.
+func (e *emitter) callOnSignal(index int32) {
+	if e.checksForSignal(index) {
+		e.mark(e.handler(index))
+		e.stands(Place{At: e.Functions[index].Start, Kind: Busy})
+		e.belowRedZone(func() {
+			e.put(0xe8) // call
+			e.put32(e.options.OnSignal - e.here() - 4)
+		})
+		e.branch(always, e.entry(index))
+	}
+}
+
+func (e *emitter) functions() []Function {
+	all := make([]Function, len(e.Functions))
+	for i, f := range e.Functions {
+		all[i] = Function{Span: f.Span, LeftOut: f.LeftOut, Unchosen: f.Unchosen, CallsUnknown: !e.countsCalls[i]}
+		for _, in := range e.Code[f.First:f.Limit] {
 			if in.Kind == x86.Conditional && f.LeftOut == "" {
 				all[i].Jumps = append(all[i].Jumps, in.At)
 			} else if in.Kind == x86.Conditional {
@@ -24,232 +270,48 @@ func (p *Plan) Table() []Function {
 	return all
 }
 
-type emitter struct {
-	*Plan
-	// Copy is nearer than the plan's Text, so Bytes are the copy's.
-	Copy
-	counter int // the next
-	// labels has each instruction's copy, and entries each function's counter of entries.
-	labels, entries []code.Offset
-	// sole has, for an instruction that only one conditional jump leads to, that jump.
-	sole map[int32]int32
-	// counters has the counter of each of those jumps for when it is taken, and landings where that is counted.
-	counters map[int32]int
-	landings map[int32]code.Offset
-	links    []link
-	// late holds what goes after the function at hand, out of the way of its likely path.
-	late []func()
-}
-
-// A link is a distance that can be written once all code has its place.
-type link struct {
-	at   code.Offset
-	kind linkKind
-	to   int32
-}
-
-type linkKind uint8
-
-const (
-	toLabel linkKind = iota
-	toEntry
-	toLanding
-)
-
-// Emit writes the copy for a place, with counters from a number on. Its size is the same for all places.
-func (p *Plan) Emit(at code.Offset, firstCounter int) *Copy {
-	e := &emitter{
-		Plan: p, Copy: Copy{At: at, Bytes: make([]byte, 0, 2*len(p.Bytes))}, counter: firstCounter,
-		labels: make([]code.Offset, len(p.Code)), entries: make([]code.Offset, len(p.Functions)), landings: map[int32]code.Offset{},
-	}
-	e.findSoleJumps()
-	for f := range p.Functions {
-		if p.Functions[f].LeftOut == "" {
-			e.function(f)
+func (e *emitter) inward() (m Map) {
+	var slots []code.Offset
+	for _, pad := range e.pads {
+		if pad.slot != e.Code[pad.instruction].At {
+			slots = append(slots, pad.slot)
 		}
 	}
-	e.Outward.add(Run{From: e.here(), Kind: Nowhere})
-	for _, l := range e.links {
-		to := e.landings[l.to]
-		if l.kind == toLabel {
-			to = e.labels[l.to]
-		} else if l.kind == toEntry {
-			to = e.entries[l.to]
-		}
-		binary.LittleEndian.PutUint32(e.Bytes[l.at:], uint32(to-l.at-4))
-	}
-	e.writePads()
-	return &e.Copy
-}
-
-// findSoleJumps finds where a count of taken can go just before the target, and so needs no jump of its own.
-func (e *emitter) findSoleJumps() {
-	e.sole, e.counters = map[int32]int32{}, map[int32]int{}
-	counter := e.counter
+	slices.Sort(slots)
 	for i := range int32(len(e.Code)) {
 		in := &e.Code[i]
-		if !e.Counted(i) {
+		if !e.Counted(i) || e.states[i]&unreached != 0 {
 			continue
 		}
-		if e.Starts(i) {
-			counter++
+		to := Place{e.labels[e.copyOf(i)], Alike, e.ahead[i]}
+		if e.states[i]&counting != 0 {
+			to.Kind = Entering
 		}
-		if in.Kind != x86.Conditional {
-			continue
+		m.add(in.At, to)
+		end := in.End()
+		for ; len(slots) > 0 && slots[0] < end; slots = slots[1:] {
+			if slots[0] > in.At {
+				m.add(slots[0], Place{Kind: Nowhere})
+			}
 		}
-		if _, has := e.sole[in.To]; !has && e.Counted(in.To) && !e.Starts(in.To) && !e.fallsInto(in.To) {
-			e.sole[in.To], e.counters[i] = i, counter
-		}
-		counter += 2
+		m.add(end, Place{Kind: Nowhere})
 	}
+	return m
 }
 
-// fallsInto reports whether the copy of an instruction is reached from the one before it.
-func (e *emitter) fallsInto(i int32) bool {
-	for i--; !e.Starts(i) && e.Code[i].Is(code.Padding) && !e.Code[i].Is(code.Entry|code.JumpTarget); i-- {
-	}
-	return e.Code[i].GoesOn()
-}
-
-func (e *emitter) here() code.Offset { return code.Offset(len(e.Bytes)) }
-
-func (e *emitter) put(bytes ...byte) { e.Bytes = append(e.Bytes, bytes...) }
-
-func (e *emitter) put32(n code.Offset) {
-	e.Bytes = binary.LittleEndian.AppendUint32(e.Bytes, uint32(n))
-}
-
-func (e *emitter) stands(original code.Offset, kind RunKind) {
-	e.Outward.add(Run{e.here(), original, kind})
-}
-
-func (e *emitter) function(index int) {
-	f := &e.Functions[index]
-	for e.here()%16 != 0 {
-		e.put(0xcc) // int3
-	}
-	e.entries[index] = e.here()
-	e.count(e.counter, f.First, f.Start)
-	e.counter++
-	for i := f.First; i < f.Limit; i++ {
-		if jump, has := e.sole[i]; has {
-			e.landings[jump] = e.here()
-			e.count(e.counters[jump], i, e.Code[i].At)
-		}
-		e.instruction(i)
-	}
-	if last := f.Limit - 1; e.Code[last].GoesOn() {
-		e.jump(last, e.Next(last), f.End)
-	}
-	e.Inward.add(Run{From: f.End, Kind: Nowhere})
-	for _, write := range e.late {
-		write()
-	}
-	e.late = e.late[:0]
-}
-
-func (e *emitter) instruction(i int32) {
-	in := &e.Code[i]
-	e.labels[i] = e.here()
-	e.stands(in.At, Alike)
-	e.Inward.add(Run{in.At, e.here(), Alike})
-	switch {
-	case in.Kind == x86.Conditional:
-		e.conditional(i)
-	case in.Kind == x86.Jump:
-		e.put(0xe9) // jmp
-		e.distance(i, in.To, in.Target)
-	case in.Calls() || in.Kind == x86.Trap && !in.Is(code.Padding):
-		e.put(0xe9) // jmp
-		e.distance(i, -1, in.At)
-	default:
-		e.put(e.Text.Bytes[in.At:in.End()]...)
-		if in.Reference != 0 {
-			binary.LittleEndian.PutUint32(e.Bytes[e.labels[i]+code.Offset(in.Reference):], uint32(in.Target-e.At-e.here()))
-		}
-	}
-}
-
-func (e *emitter) conditional(i int32) {
-	in, counter := &e.Code[i], e.counter
-	e.counter += 2
-	taken := func() {
-		e.count(counter, in.To, in.Target)
-		e.jump(i, in.To, in.Target)
-	}
-	_, isSole := e.counters[i]
-	if !isSole && in.Target <= in.At && e.Functions[in.Function].Holds(in.Target) { // a loop, which mostly goes round
-		e.put(0x70|byte(in.Condition^1), 0) // the opposite jump, over the next two
-		from := e.here()
-		taken()
-		e.Bytes[from-1] = byte(e.here() - from)
-	} else {
-		e.put(0x0f, 0x80|byte(in.Condition))
-		e.link(toLanding, i)
-		if !isSole {
-			e.late = append(e.late, func() { e.landings[i] = e.here(); taken() })
-		}
-	}
-	e.count(counter+1, e.Next(i), in.End())
-}
-
-// jump goes from an instruction's function to a place, and to the instruction there or -1.
-func (e *emitter) jump(from, to int32, place code.Offset) {
-	e.stands(place, Alike)
-	e.put(0xe9) // jmp
-	e.distance(from, to, place)
-}
-
-func (e *emitter) distance(from, to int32, place code.Offset) {
-	switch {
-	case !e.Counted(to):
-		e.put32(place - e.At - e.here() - 4)
-	case e.Starts(to) && e.Code[to].Function != e.Code[from].Function:
-		e.link(toEntry, e.Code[to].Function)
-	default:
-		e.link(toLabel, to)
-	}
-}
-
-func (e *emitter) link(kind linkKind, to int32) {
-	e.links = append(e.links, link{e.here(), kind, to})
-	e.put32(0)
-}
-
-// count adds one to a counter on the way to a place, and to the instruction there or -1.
-func (e *emitter) count(counter int, to int32, place code.Offset) {
-	e.stands(place, Counting)
-	saves, hasRedZone := e.NeedsFlagsAt(to, place), to < 0 || e.Functions[e.Code[to].Function].Name == ""
-	if saves {
-		if hasRedZone {
-			e.put(0x48, 0x8d, 0x64, 0x24, 0x80) // lea -128(%rsp), %rsp
-			e.stands(place, Saving)
-		}
-		e.put(0x50) // push %rax
-		e.stands(place, Saving)
-		e.put(0x9f, 0x0f, 0x90, 0xc0) // lahf; seto %al
-	}
-	e.put(0x65, 0x48, 0xff, 0x04, 0x25) // incq %gs:offset
-	e.put32(code.Offset(8 * counter))
-	if saves {
-		e.put(0x04, 0x7f, 0x9e, 0x58) // add $127, %al; sahf; pop %rax
-		if hasRedZone {
-			e.put(0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0) // lea 128(%rsp), %rsp
-		}
-	}
-}
-
-func (e *emitter) writePads() {
+func (e *emitter) patches() (all []Patch) {
 	patch := func(at code.Offset, bytes []byte) {
-		e.Pads = append(e.Pads, Patch{at, slices.Clip(e.Text.Bytes[at : int(at)+len(bytes)]), bytes})
+		all = append(all, Patch{at, slices.Clip(e.Bytes[at : int(at)+len(bytes)]), bytes})
 	}
-	far := func(opcode byte, at, to code.Offset) {
-		patch(at, binary.LittleEndian.AppendUint32([]byte{opcode}, uint32(e.At+to-at-long)))
+	far := func(opcode byte, at code.Offset, to label) {
+		patch(at, binary.LittleEndian.AppendUint32([]byte{opcode}, uint32(e.labels[to])))
 	}
 	for _, pad := range e.pads {
-		in, to := &e.Code[pad.instruction], e.labels[pad.instruction]
-		if pad.counts {
-			to = e.entries[in.Function]
+		in, to := &e.Code[pad.instruction], e.copyOf(pad.instruction)
+		if w, counted := e.padWay(pad); counted {
+			to = w.start
+		} else if pad.counts {
+			to = e.check(in.Function)
 		}
 		if far(0xe9, pad.slot, to); pad.slot != in.At {
 			patch(in.At, []byte{0xeb, byte(pad.slot - in.At - short)})
@@ -258,8 +320,8 @@ func (e *emitter) writePads() {
 	for i, in := range e.Code {
 		inOnePage := e.Address(in.At)%pageSize <= pageSize-long
 		if in.Kind == x86.Call && in.Size == long && inOnePage && e.Counted(int32(i)) && e.Counted(in.To) && e.Starts(in.To) {
-			far(0xe8, in.At, e.entries[e.Code[in.To].Function])
+			far(0xe8, in.At, e.entry(e.Code[in.To].Function))
 		}
 	}
-	sortPatches(e.Pads)
+	return all
 }

@@ -35,6 +35,8 @@ const (
 	visited
 	// counting is on the way from a function's start to the pad that counts its entries.
 	counting
+	// unreached is padding that never runs, and has no copy.
+	unreached
 )
 
 type planner struct {
@@ -105,6 +107,7 @@ func (p *planner) findPadding() {
 			in := &p.Code[i]
 			if reached = reached || p.states[i]&anchor != 0; !reached && in.Is(code.Padding) {
 				p.mark(in.At, in.End(), dead)
+				p.states[i] |= unreached
 			}
 			reached = reached && in.GoesOn()
 		}
@@ -258,13 +261,16 @@ func (p *planner) findSlot(index int) {
 	}
 }
 
-// deadBytes finds room for a slot, or gives -1.
+// deadBytes finds room for a slot, or gives -1. No slot starts where an instruction
+// did, so a thread's PC tells whether it is in one.
 func (p *planner) deadBytes(within code.Span) code.Offset {
 	for at, run := within.Start, 0; at < within.End; at++ {
 		if run++; p.bytes[at] != dead {
 			run = 0
-		} else if run == long {
-			return at - long + 1
+		} else if slot := at - long + 1; run >= long {
+			if i := p.Index(slot); i < 0 || p.states[i]&unreached != 0 {
+				return slot
+			}
 		}
 	}
 	return -1

@@ -7,52 +7,55 @@
 // overwrites the original code. It covers no place that anything else leads to, and all that
 // it needs lies in its own page, so each page may be patched or restored alone.
 //
-// Each conditional jump has a counter on both ways out, and each function one at its entry.
-// They lie at fixed distances from the thread's GS base.
+// Counters lie at fixed distances from the thread's GS base. [Graph] says what they count.
 package plan
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
-	"sort"
 
 	"github.com/branchd/branchd/engine/native/internal/code"
 )
 
+// Options shape a plan.
+type Options struct {
+	// Tree leaves out the counters whose counts follow from the others.
+	Tree bool
+	// Samples are places where the program was seen to run.
+	Samples []code.Offset
+	// Restorer is the low half of the address to which signal handlers return, or 0. A function that
+	// is entered with that for its return address calls OnSignal, which counts from the copy's start.
+	Restorer uint32
+	OnSignal code.Offset
+}
+
 // A Plan is for one file, and holds wherever its copy is put.
 type Plan struct {
-	*code.Program
-	pads []pad
-	// countsCalls says, by function, whether its entries all pass its counter.
-	countsCalls []bool
+	Table
+	bytes []byte
+	// outward and counters list the places in bytes that depend on where the copy and its counters are.
+	outward, counters []code.Offset
+	// pads hold, as their distances, places in the copy.
+	pads []Patch
 }
 
-// New plans the functions that are not left out, and leaves out those that have no room for a pad.
-func New(p *code.Program) *Plan {
-	for {
-		if pl := newPlanner(p); pl.run() {
-			return &Plan{p, pl.pads, pl.countsCalls}
-		}
-	}
+// A Table is all that is needed to run a plan and to read its counters.
+type Table struct {
+	Functions []Function
+	Graph
+	// Outward maps places in the copy to the original, and Inward the other way.
+	Outward, Inward Map
 }
 
-// A Function says what its counters are. Counted ones have one for their entries, and then
-// one for taken and one for not taken for each of Jumps. The next function's follow.
+// A Function is counted unless it is LeftOut.
 type Function struct {
 	code.Span
-	LeftOut      string
-	CallsUnknown bool
+	LeftOut                string
+	Unchosen, CallsUnknown bool
 	// Jumps are the conditional ones. For a function that is left out, only their number is kept.
 	Jumps     []code.Offset
 	Uncounted int
-}
-
-// Counters is how many it has.
-func (f Function) Counters() int {
-	if f.LeftOut != "" {
-		return 0
-	}
-	return 1 + 2*len(f.Jumps)
 }
 
 // A Patch changes bytes within one page.
@@ -61,61 +64,47 @@ type Patch struct {
 	Old, New []byte
 }
 
+// New plans the functions that are not left out, and leaves out those that have no room for a pad.
+func New(p *code.Program, o Options) *Plan {
+	pads := newPlanner(p)
+	for !pads.run() {
+		pads = newPlanner(p)
+	}
+	return emit(newFlow(pads, o), o)
+}
+
+// Size is that of the copy, in bytes.
+func (p *Plan) Size() int { return len(p.bytes) }
+
 // A Copy is a plan that has been given its place.
 type Copy struct {
 	// At is where Bytes go, as an offset from the original code.
 	At    code.Offset
 	Bytes []byte
+	// FirstCell is the cell of counter 0 in a thread's slab.
+	FirstCell int
 	// Pads has the patches that lead into it, in order: pads, and calls that go straight to the copy.
 	Pads []Patch
-	// Outward maps places in the copy to the original, and Inward the other way.
-	Outward, Inward Map
 }
 
-// A Map is runs in the order of their starts.
-type Map []Run
-
-// A Run maps the places from its From up to that of the next. Those in a copy count from its start.
-type Run struct {
-	From, To code.Offset
-	Kind     RunKind
-}
-
-// A RunKind says what a thread in a run is doing.
-type RunKind uint32
-
-const (
-	// Alike is the same code on both sides, so distances are kept.
-	Alike RunKind = iota
-	// Counting is on its way to To, and has a count to make. Moving it loses that count.
-	Counting
-	// Saving is counting too, and has changed registers meanwhile. It cannot be moved.
-	Saving
-	// Nowhere has no other side.
-	Nowhere
-)
-
-// Find maps a place.
-func (m Map) Find(at code.Offset) (code.Offset, RunKind) {
-	i := sort.Search(len(m), func(i int) bool { return m[i].From > at }) - 1
-	switch {
-	case i < 0:
-		return 0, Nowhere
-	case m[i].Kind == Alike:
-		return m[i].To + at - m[i].From, Alike
+// Place gives the copy for a place, with counters from a cell on.
+func (p *Plan) Place(at code.Offset, firstCell int) *Copy {
+	c := &Copy{At: at, Bytes: slices.Clone(p.bytes), FirstCell: firstCell, Pads: slices.Clone(p.pads)}
+	add := func(field []byte, n code.Offset) {
+		binary.LittleEndian.PutUint32(field, binary.LittleEndian.Uint32(field)+uint32(n))
 	}
-	return m[i].To, m[i].Kind
-}
-
-func (m *Map) add(run Run) {
-	if last := len(*m) - 1; last >= 0 && (*m)[last].From == run.From {
-		*m = (*m)[:last]
+	for _, field := range p.outward {
+		add(c.Bytes[field:], -at)
 	}
-	if to, kind := (*m)[max(len(*m)-1, 0):].Find(run.From); to != run.To || kind != run.Kind {
-		*m = append(*m, run)
+	for _, field := range p.counters {
+		add(c.Bytes[field:], code.Offset(8*firstCell))
 	}
-}
-
-func sortPatches(patches []Patch) {
-	slices.SortFunc(patches, func(a, b Patch) int { return cmp.Compare(a.At, b.At) })
+	for i := range c.Pads {
+		if pad := &c.Pads[i]; len(pad.New) == long {
+			pad.New = slices.Clone(pad.New)
+			add(pad.New[1:], at-pad.At-long)
+		}
+	}
+	slices.SortFunc(c.Pads, func(a, b Patch) int { return cmp.Compare(a.At, b.At) })
+	return c
 }

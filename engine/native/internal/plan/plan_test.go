@@ -35,8 +35,8 @@ func claimFor(t *testing.T, path string) (claim check.Claim, err error) {
 	if err != nil {
 		return claim, err
 	}
-	p := plan.New(program)
-	return check.Claim{Text: text, Copy: p.Emit(-1<<30, 7), Functions: p.Table(), FirstCounter: 7, Entries: program.Entries()}, nil
+	p := plan.New(program, plan.Options{Tree: true, Restorer: 0x1234, OnSignal: -64})
+	return check.Claim{Text: text, Copy: p.Place(-1<<30, 7), Table: &p.Table, OnSignal: -64, Entries: program.Entries()}, nil
 }
 
 func TestOtherFiles(t *testing.T) {
