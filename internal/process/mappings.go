@@ -32,15 +32,18 @@ func (m Mapping) OffsetOf(address Address) FileOffset {
 	return m.Offset + FileOffset(address-m.Start)
 }
 
+// Originals give, for an address in a copy of code, that of the original or else 0, and the end of the stretch that was copied with it.
+type Originals func(at Address) (original, until Address)
+
 // MaxMappings bounds the executable mappings that are tracked for one process.
 const MaxMappings = 1 << 16
 
 // Mappings lists the executable mappings, lowest first.
 func (p *Process) Mappings() ([]Mapping, error) {
 	var mappings []Mapping
-	err := p.eachMapping(func(m Mapping, executable bool) (more bool) {
-		if executable {
-			mappings = append(mappings, m)
+	err := p.eachMapping(func(r Region) (more bool) {
+		if r.Executable() {
+			mappings = append(mappings, r.Mapping)
 		}
 		return len(mappings) < MaxMappings
 	})
@@ -50,7 +53,30 @@ func (p *Process) Mappings() ([]Mapping, error) {
 	return mappings, nil
 }
 
-func (p *Process) eachMapping(visit func(m Mapping, executable bool) (more bool)) error {
+// A Region is a range of a process's memory, of code or of data.
+type Region struct {
+	Mapping
+	// Rights are as /proc shows them, such as "r-xp".
+	Rights string
+}
+
+// Executable reports whether it may hold code.
+func (r Region) Executable() bool { return strings.Contains(r.Rights, "x") }
+
+// Regions lists all of a process's memory, lowest first.
+func (p *Process) Regions() (all []Region, err error) {
+	const most = 1 << 20
+	err = p.eachMapping(func(r Region) (more bool) {
+		all = append(all, r)
+		return len(all) < most
+	})
+	if err == nil && len(all) == 0 {
+		err = ErrExited
+	}
+	return all, err
+}
+
+func (p *Process) eachMapping(visit func(Region) (more bool)) error {
 	file, err := p.OpenFile("maps", unix.O_RDONLY)
 	if err != nil {
 		return err
@@ -59,7 +85,7 @@ func (p *Process) eachMapping(visit func(m Mapping, executable bool) (more bool)
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, 1<<20)
 	for lines.Scan() {
-		if m, executable, ok := parseMapping(lines.Text()); ok && !visit(m, executable) {
+		if r, ok := parseMapping(lines.Text()); ok && !visit(r) {
 			break
 		}
 	}
@@ -70,10 +96,10 @@ func (p *Process) eachMapping(visit func(m Mapping, executable bool) (more bool)
 }
 
 // parseMapping reads a line such as "400000-401000 r-xp 00001000 fe:01 42   /bin/x".
-func parseMapping(line string) (_ Mapping, executable, ok bool) {
+func parseMapping(line string) (_ Region, ok bool) {
 	fields := strings.SplitN(line, " ", 6)
 	if len(fields) < 5 {
-		return Mapping{}, false, false
+		return Region{}, false
 	}
 	ok = true
 	number := func(text string, base int) uint64 {
@@ -92,5 +118,5 @@ func parseMapping(line string) (_ Mapping, executable, ok bool) {
 	if len(fields) == 6 {
 		m.Path = strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)")
 	}
-	return m, strings.Contains(fields[1], "x"), ok
+	return Region{m, fields[1]}, ok
 }

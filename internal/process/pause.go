@@ -3,6 +3,8 @@ package process
 import (
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Pause is a process while none of its code runs, or none that is behind its gate.
@@ -18,6 +20,14 @@ type Pause struct {
 
 // Progress must be called every second or so. Otherwise the kernel takes branchd to be stuck, and kills it.
 func (s *Pause) Progress() { s.tracer.progress() }
+
+// Read reads the process's memory up to the first page that it could not read itself, and returns how much that was.
+func (s *Pause) Read(into []byte, at Address) int {
+	local := unix.Iovec{Base: &into[0]}
+	local.SetLen(len(into))
+	n, _ := unix.ProcessVMReadv(s.Threads[0].ID, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(at), Len: len(into)}}, 0) // a failure reads nothing
+	return max(n, 0)
+}
 
 // Held is what pauses took from a process.
 type Held struct {

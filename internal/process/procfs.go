@@ -23,6 +23,15 @@ type Status struct {
 	UID          int
 	Threads      int
 	KernelThread bool
+	// Caught has a bit for each signal that has a handler, from the lowest for signal 1.
+	Caught uint64
+	// Mapped and Locked are bytes of its address space.
+	Mapped, Locked uint64
+	// Started is in ticks since the machine did, and Heap where brk starts.
+	Started uint64
+	Heap    Address
+	// filtered says that seccomp limits its system calls.
+	filtered bool
 	// ownThreadID is as OwnPID, and nested says that both are of a namespace below branchd's.
 	ownThreadID int
 	nested      bool
@@ -66,18 +75,34 @@ func (p *Process) statusIn(dir string) (Status, error) {
 			s.UID = first
 		case "Threads":
 			s.Threads = first
+		case "SigCgt":
+			s.Caught, _ = strconv.ParseUint(value, 16, 64)
+		case "VmSize":
+			s.Mapped = uint64(first) << 10
+		case "VmLck":
+			s.Locked = uint64(first) << 10
+		case "Seccomp":
+			s.filtered = first != 0
 		}
 	}
 	stat, err := p.readEntry(dir + "/stat")
 	if err != nil {
 		return Status{}, err
 	}
-	const flagsField, pfKthread = 6, 0x00200000 // counted after the name; PF_KTHREAD
-	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > flagsField {
-		flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-		s.KernelThread = flags&pfKthread != 0
-	}
+	const pfKthread = 0x00200000
+	s.KernelThread, s.Started, s.Heap = statField(stat, flagsField)&pfKthread != 0, statField(stat, startField), Address(statField(stat, heapField))
 	return s, nil
+}
+
+// Fields of /proc/PID/stat, counted after the name.
+const flagsField, startField, heapField = 6, 19, 44
+
+// statField gives 0 for one that is missing.
+func statField(stat string, field int) (n uint64) {
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > field {
+		n, _ = strconv.ParseUint(fields[field], 10, 64) // the kernel writes a number
+	}
+	return n
 }
 
 // Threads lists the ids of the process's threads.

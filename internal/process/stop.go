@@ -14,6 +14,9 @@ import (
 // PtraceRemedy says how to get the right to pause a process and open its memory.
 const PtraceRemedy = "run with sudo, or give branchd CAP_SYS_PTRACE and CAP_DAC_OVERRIDE"
 
+// ErrTraced reports that a process has another tracer.
+var ErrTraced = errors.New("already traced")
+
 // seize becomes a thread's tracer, and reports whether it is one of the process's that still runs.
 func (t *tracer) seize(tid int) (bool, error) {
 	p := t.process
@@ -33,7 +36,7 @@ func (t *tracer) seize(tid int) (bool, error) {
 		return false, nil
 	}
 	if status, err := p.statusIn(threadDir(tid)); err == nil && status.Tracer != 0 {
-		return false, branch.WithRemedy(fmt.Errorf("process %d is already traced by pid %d", p.pid, status.Tracer), "detach that debugger or tracer first")
+		return false, branch.WithRemedy(fmt.Errorf("process %d is %w by pid %d", p.pid, ErrTraced, status.Tracer), "detach that debugger or tracer first")
 	}
 	return false, branch.WithRemedy(fmt.Errorf("cannot pause process %d: ptrace: %w", p.pid, err), PtraceRemedy)
 }
@@ -85,9 +88,14 @@ func (t *tracer) stop(running []int, patience time.Duration, stopped func(Thread
 		}
 		running, before = still, looked
 		// The threads need a CPU to stop on, and it may be this one. One that is slow to come is waiting for another task.
-		nap := unix.NsecToTimespec(int64(20*time.Microsecond + time.Duration(len(still))*2*time.Microsecond + time.Since(latest)/16))
-		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&nap)), 0, 0)
+		nap(20*time.Microsecond + time.Duration(len(still))*2*time.Microsecond + time.Since(latest)/16)
 	}
+}
+
+// nap keeps the scheduler out, as ptrace does.
+func nap(d time.Duration) {
+	length := unix.NsecToTimespec(int64(d))
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
 }
 
 // retrying repeats an attempt that met a slow thread, with more patience and a longer rest each time.

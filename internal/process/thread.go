@@ -13,7 +13,9 @@ import (
 type Thread struct {
 	ID int
 	// These are the registers with which it goes on.
-	PC, SP, BP, GSBase uint64
+	PC, SP, BP, FSBase, GSBase uint64
+	// Call is the number of the system call that it is to begin again, just before PC, or else -1.
+	Call int64
 	// signal is the one that it stopped on its way to handle.
 	signal int32
 	// lastRan is when it was last seen not to have stopped.
@@ -22,25 +24,64 @@ type Thread struct {
 
 // Indexes in struct user_regs_struct.
 const (
-	regBP, regR9, regAX, regCall, regPC, regSP, regGSBase = 4, 8, 10, 15, 16, 19, 22
-	regCount                                              = 27
+	regBP, regR11, regR10, regR9, regR8, regAX, regCX, regDX, regSI, regDI = 4, 6, 7, 8, 9, 10, 11, 12, 13, 14
+	regCall, regPC, regSP, regFSBase, regGSBase, regCount                  = 15, 16, 19, 21, 22, 27
 )
+
+// What a system call gives that a stop has interrupted. No program sees these.
+const restartIfAsked, restartAlways, restartUnlessHandled, restartWhereItWas = -512, -513, -514, -516
+
+type registers [regCount]uint64
+
+func (r *registers) restarts() bool {
+	switch int64(r[regAX]) {
+	case restartIfAsked, restartAlways, restartUnlessHandled, restartWhereItWas:
+		return int64(r[regCall]) >= 0
+	}
+	return false
+}
+
+// SetPC moves a thread that is in no system call.
+func (t *Thread) SetPC(pc uint64) error {
+	t.PC = pc
+	return t.set(regPC, pc)
+}
+
+// SetGSBase changes what its GS points to.
+func (t *Thread) SetGSBase(base uint64) error {
+	t.GSBase = base
+	return t.set(regGSBase, base)
+}
+
+func (t *Thread) set(register uintptr, value uint64) error {
+	switch _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_POKEUSR, uintptr(t.ID), register*8, uintptr(value), 0, 0); errno {
+	case 0:
+		return nil
+	case unix.ESRCH: // only SIGKILL ends a stop
+		return ErrExited
+	default:
+		return errno
+	}
+}
 
 // stoppedThread looks at a seized thread. If the stop has failed its system call, that will begin again.
 func stoppedThread(tid int) (t Thread, stopped bool) {
 	var info unix.Siginfo
-	var regs [regCount]uint64
+	var regs registers
 	if ptrace(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info)) != nil || ptrace(unix.PTRACE_GETREGS, tid, 0, unsafe.Pointer(&regs)) != nil {
 		return t, false
 	}
-	t = Thread{ID: tid, PC: regs[regPC], SP: regs[regSP], BP: regs[regBP], GSBase: regs[regGSBase]}
+	t = Thread{ID: tid, PC: regs[regPC], SP: regs[regSP], BP: regs[regBP], FSBase: regs[regFSBase], GSBase: regs[regGSBase], Call: -1}
 	if info.Code>>8 != unix.PTRACE_EVENT_STOP {
 		t.signal = info.Signo
 	}
 	if _, fails := failsOnStop(regs[regCall], regs[regR9]); fails && int64(regs[regAX]) == -int64(unix.EINTR) {
-		// ERESTARTNOHAND: the kernel makes it EINTR again if a signal handler runs first.
-		restart := -514
-		_, _, _ = unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_POKEUSR, uintptr(tid), regAX*8, uintptr(restart), 0, 0)
+		restart := int64(restartUnlessHandled) // which makes it EINTR again
+		regs[regAX] = uint64(restart)
+		_ = t.set(regAX, regs[regAX]) // it may have been killed
+	}
+	if regs.restarts() {
+		t.Call = int64(regs[regCall])
 	}
 	return t, true
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -65,6 +66,22 @@ func Walk(roots []*Process, visit func(p *Process, root bool)) {
 			p.Close()
 		}
 	}
+}
+
+// StartedSince lists the processes that have started since a time, in ticks since the machine did.
+func StartedSince(ticks uint64) (pids []int) {
+	entries, _ := os.ReadDir("/proc") // or none can be seen
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == unix.Getpid() {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have ended
+		if statField(string(stat), startField) >= ticks {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // A Usage is CPU time, and the part of it that was spent in the kernel.

@@ -59,7 +59,7 @@ func (t *tracker) original(s *space, m process.Mapping) process.Mapping {
 }
 
 // textBeside gives the text that a neighbour's file would have where m is.
-func (c *files) textBeside(p *process.Process, n process.Neighbour, m process.Mapping) (text process.Mapping, ok bool) {
+func (c *files) textBeside(p *process.Process, n process.Region, m process.Mapping) (text process.Mapping, ok bool) {
 	if c.needsOpening(n.Mapping) {
 		c.open(p, n.Mapping)
 	}
@@ -81,12 +81,12 @@ func (c *files) textBeside(p *process.Process, n process.Neighbour, m process.Ma
 
 // biasOf gives the distance from a file's addresses to the process's. Segments may share a
 // page of the file, so a neighbour is taken for the one with its rights that is nearest to the text.
-func biasOf(n process.Neighbour, segments []elf.Prog64, below bool) (bias uint64, ok bool) {
+func biasOf(n process.Region, segments []elf.Prog64, below bool) (bias uint64, ok bool) {
 	pastText := false
 	for _, s := range segments {
 		pastText = pastText || isCode(s)
 		shown := elf.ProgType(s.Type) == elf.PT_LOAD && s.Off&^(pageSize-1) <= uint64(n.Offset) && uint64(n.Offset) < s.Off+s.Filesz
-		if !shown || isCode(s) != n.Executable || !n.Executable && pastText == below {
+		if !shown || isCode(s) != n.Executable() || !n.Executable() && pastText == below {
 			continue
 		}
 		if bias, ok = uint64(n.Start)-(s.Vaddr+uint64(n.Offset)-s.Off), true; !below {

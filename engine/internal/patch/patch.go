@@ -98,15 +98,41 @@ func (p Patch) Apply(pause *process.Pause) error { return p.memory.write(p.chang
 
 func (m *Memory) write(changes []Change, progress func()) error {
 	for _, c := range changes {
-		switch n, err := unix.Pwrite(int(m.file.Fd()), c.New, int64(c.Address)); {
-		case errors.Is(err, unix.EIO):
-			return branch.WithRemedy(fmt.Errorf("the kernel lets nobody write to its code (%w)", err), process.CodeRemedy)
-		case err != nil:
+		if _, err := m.WriteAt(c.New, int64(c.Address)); err != nil {
 			return err
-		case n == 0:
-			return process.ErrExited
 		}
 		progress()
 	}
 	return nil
+}
+
+// WriteAt is for a pause. If branchd is killed meanwhile, the pages up to some edge are written.
+func (m *Memory) WriteAt(b []byte, address int64) (written int, err error) {
+	for written < len(b) {
+		switch n, err := unix.Pwrite(int(m.file.Fd()), b[written:], address+int64(written)); {
+		case errors.Is(err, unix.EIO):
+			return written, branch.WithRemedy(fmt.Errorf("the kernel lets nobody write to its code (%w)", err), process.CodeRemedy)
+		case err != nil:
+			return written, err
+		case n == 0:
+			return written, process.ErrExited
+		default:
+			written += n
+		}
+	}
+	return written, nil
+}
+
+// Fill writes to memory that no thread uses yet, and so needs no pause.
+func (m *Memory) Fill(b []byte, address process.Address) error {
+	_, err := m.WriteAt(b, int64(address))
+	if errors.Is(err, unix.EIO) { // this kernel lets only a tracer write to code, if anyone
+		for some := range slices.Chunk(b, 128*pageSize) {
+			if err = m.process.WhileTracing(func() error { _, err := m.WriteAt(some, int64(address)); return err }); err != nil {
+				break
+			}
+			address += process.Address(len(some))
+		}
+	}
+	return err
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
+// UsesGS is the reason for leaving out a function that would disturb the counters, or be disturbed by them.
+const UsesGS = "it uses the GS register"
+
 // findFunctions goes by Go's table, then the unwind tables, and then the symbols. It returns the landing pads.
 func (p *Program) findFunctions(file *symbol.File) (landingPads []object.Address) {
 	var stubs []Span
@@ -125,7 +128,7 @@ func (f *Function) admit(in x86.Instruction, function int32) Instruction {
 	case in.Kind == x86.Syscall: // handlers of signals know such code by its address
 		f.LeaveOut("it makes system calls")
 	case in.UsesGS():
-		f.LeaveOut("it uses the GS register")
+		f.LeaveOut(UsesGS)
 	case !in.CanMove():
 		f.LeaveOut("it has an instruction that cannot be moved")
 	}

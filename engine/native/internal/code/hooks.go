@@ -3,6 +3,7 @@ package code
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/branchd/branchd/internal/object/x86"
@@ -11,17 +12,12 @@ import (
 // JumpSize is that of a jump with a 32-bit distance.
 const JumpSize = 5
 
-// A Clone is a system call that may start a thread or a process.
-type Clone struct {
-	// Lead is the instruction of JumpSize bytes that a hook replaces, and any more up to the call.
-	Lead Span
-}
+// A Clone is what leads up to a system call that may start a thread or a process: an
+// instruction of JumpSize bytes, which a hook replaces, and any more before the call.
+type Clone struct{ Span }
 
-// Syscall is the call itself.
-func (c Clone) Syscall() Span { return Span{c.Lead.End, c.Lead.End + 2} }
-
-// MaxLead is the most bytes in a Lead.
-const MaxLead = 40
+// maxLead is the most bytes in a Lead.
+const maxLead = 40
 
 // Clones finds them by how the C libraries and Go lead up to them.
 func (t *Text) Clones() (all []Clone) {
@@ -32,24 +28,49 @@ func (t *Text) Clones() (all []Clone) {
 		{0x4c, 0x8b, 0x4c, 0x24, 0x08, 0x0f, 0x05}, // mov 8(%rsp), %r9; syscall: in glibc's syscall()
 		{0x4c, 0x8b, 0x54, 0x24, 0x08, 0x4d, 0x89}, // mov 8(%rsp), %r10; mov …, %r9: in musl's clone()
 	} {
+		for at, section := range t.search(lead) {
+			if end, leads := t.leadsToSyscall(at, section); leads {
+				all = append(all, Clone{Span{at, end}})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Clone) int { return int(a.Start - b.Start) })
+	return slices.CompactFunc(all, func(a, b Clone) bool { return a.End == b.End })
+}
+
+// Restorers finds the code to which signal handlers return.
+func (t *Text) Restorers() (all []Span) {
+	for _, restorer := range [][]byte{
+		{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05}, // mov $rt_sigreturn, %rax; syscall
+		{0xb8, 15, 0, 0, 0, 0x0f, 0x05},             // mov $rt_sigreturn, %eax; syscall
+	} {
+		for at, section := range t.search(restorer) {
+			if t.startsInstruction(at, section) {
+				all = append(all, Span{at, at + Offset(len(restorer))})
+			}
+		}
+	}
+	return all
+}
+
+// search yields each place that has some bytes, and its section.
+func (t *Text) search(wanted []byte) iter.Seq2[Offset, Span] {
+	return func(yield func(Offset, Span) bool) {
 		for _, section := range t.Sections {
 			for at := section.Start; ; at++ {
-				found := bytes.Index(t.Bytes[at:section.End], lead)
+				found := bytes.Index(t.Bytes[at:section.End], wanted)
 				if at += Offset(found); found < 0 {
 					break
-				}
-				if end, leads := t.leadsToSyscall(at, section); leads {
-					all = append(all, Clone{Span{at, end}})
+				} else if !yield(at, section) {
+					return
 				}
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b Clone) int { return int(a.Lead.Start - b.Lead.Start) })
-	return slices.CompactFunc(all, func(a, b Clone) bool { return a.Lead.End == b.Lead.End })
 }
 
 func (t *Text) leadsToSyscall(start Offset, section Span) (end Offset, leads bool) {
-	for end = start; end-start <= MaxLead; {
+	for end = start; end-start <= maxLead; {
 		in, ok := t.Decode(end, section.End)
 		if ok && bytes.Equal(in.Bytes, []byte{0x0f, 0x05}) {
 			return end, t.startsInstruction(start, section)

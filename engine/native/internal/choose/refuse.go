@@ -1,0 +1,102 @@
+package choose
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"go/version"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/process"
+)
+
+// readTime bounds the reading of a file's tables. A sound one takes a small part of it.
+const readTime = time.Minute
+
+// The releases of Go whose runtimes the hooks have been tested with.
+const oldestGo, newestGo = "go1.18", "go1.27"
+
+func refuseProcess(p *process.Process, regions []process.Region) error {
+	const atHWCap2, fsgsbase = 26, 2
+	vector, _ := unix.Auxv() // without it, nothing is known to work
+	switch {
+	case runtime.GOARCH != "amd64":
+		return fmt.Errorf("machine code can be counted only on amd64, not %s", runtime.GOARCH)
+	case !slices.ContainsFunc(vector, func(entry [2]uintptr) bool { return entry[0] == atHWCap2 && entry[1]&fsgsbase != 0 }):
+		return errors.New("threads cannot set their GS register here, which takes Linux 5.9 and a processor with FSGSBASE")
+	}
+	status, err := p.Status()
+	if err != nil {
+		return err
+	}
+	generates := slices.ContainsFunc(regions, func(r process.Region) bool {
+		return r.Executable() && (r.Path == "" || strings.HasPrefix(r.Path, "[anon:") || strings.HasPrefix(r.Path, "/memfd:"))
+	})
+	if generates && status.Caught>>(unix.SIGSEGV-1)&1 != 0 {
+		return errors.New("it generates code and handles faults, as a JIT's runtime does, and so may depend on where its code runs")
+	}
+	return nil
+}
+
+// A JIT may enter compiled code anywhere, and its signal handlers look at the PC.
+var runtimesByName = map[string]string{
+	"libjvm.so": "a JVM", "libjli.so": "a JVM", "libj9vm": "a JVM", "libnode.so": "V8", "libv8.so": "V8", "libcoreclr.so": ".NET", "libmono": "Mono",
+	"libjulia": "Julia", "libgo.so": "gccgo's runtime", "ntdll.so": "Wine", "libjavascriptcore": "JavaScriptCore", "libmozjs": "SpiderMonkey", "libxul.so": "SpiderMonkey",
+}
+
+var runtimesBySymbol = map[string]string{"_ZN2v87Isolate": "V8", "JNI_CreateJavaVM": "a JVM", "graal_create_isolate": "GraalVM", "lisp_startup_options": "SBCL"}
+
+func refuseFile(name string, file *symbol.File) error {
+	refuse := func(runtime string) error {
+		err := fmt.Errorf("it runs %s, whose signal handlers depend on where its code runs", runtime)
+		if runtime == "V8" {
+			return branch.WithRemedy(err, "for JavaScript's own counters, start it with `branchd exec`")
+		}
+		return err
+	}
+	for prefix, runtime := range runtimesByName {
+		if strings.HasPrefix(name, prefix) {
+			return refuse(runtime)
+		}
+	}
+	exported := file.SymbolTable(elf.SHT_DYNSYM)
+	for s := range exported.Functions {
+		symbol := exported.Name(s.NameAt)
+		for prefix, runtime := range runtimesBySymbol {
+			if strings.HasPrefix(symbol, prefix) {
+				return refuse(runtime)
+			}
+		}
+	}
+	if file.SectionHeader("__rseq_cs").Size+file.SectionHeader("__rseq_table").Size > 0 {
+		return fmt.Errorf("%s has restartable sequences, which the kernel knows by their addresses", name)
+	}
+	return nil
+}
+
+func knowGo(file *os.File) error {
+	info, err := buildinfo.Read(file)
+	if err != nil {
+		return errors.New("it does not say which Go built it")
+	}
+	release, _, _ := strings.Cut(info.GoVersion, " ") // experiments follow
+	if language := version.Lang(release); version.Compare(language, oldestGo) < 0 || version.Compare(language, newestGo) > 0 {
+		return fmt.Errorf("it was built by %q, and only the runtimes of %s to %s are known", release, oldestGo, newestGo)
+	}
+	// Such a program checks its own code as it starts.
+	for _, setting := range info.Settings {
+		if setting.Key == "GOFIPS140" && setting.Value != "off" || setting.Key == "GOEXPERIMENT" && strings.Contains(setting.Value, "boringcrypto") {
+			return errors.New("it was built for FIPS 140, under which its code must not change")
+		}
+	}
+	return nil
+}

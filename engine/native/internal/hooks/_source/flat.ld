@@ -1,0 +1,4 @@
+SECTIONS {
+  .text 0 : { *(.text.first) *(.text*) *(.rodata*) }
+  /DISCARD/ : { *(*) }
+}
