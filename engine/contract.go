@@ -185,6 +185,12 @@ type Run interface {
 	Uncounted(files []branch.File) (short []*branch.File, notes branch.Notes)
 }
 
+// A CodeLogKeeper is a Run to which processes hand the memfds of a [CodeNamer], so that those outlive them.
+type CodeLogKeeper interface {
+	// TakeCodeLog gives one away, or returns nil. It is not called after Finish.
+	TakeCodeLog(process.FileID) *os.File
+}
+
 // Abilities of a Run. They are given the counts of all engines.
 type (
 	// A GapFinder keeps in the totals the code that it could not count.

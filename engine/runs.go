@@ -8,6 +8,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/pattern"
+	"github.com/branchd/branchd/internal/process"
 )
 
 // Runs are the watches of every [Watcher] over one command.
@@ -50,6 +51,16 @@ func (r *Runs) Generates(pid int) {
 	for _, run := range r.runs {
 		run.Generates(pid)
 	}
+}
+
+// TakeCodeLog is that of the first [CodeLogKeeper] that has the file.
+func (r *Runs) TakeCodeLog(id process.FileID) *os.File {
+	for run := range having[CodeLogKeeper](r.runs) {
+		if file := run.TakeCodeLog(id); file != nil {
+			return file
+		}
+	}
+	return nil
 }
 
 // Finish is that of every [Run].

@@ -197,7 +197,10 @@ func (r *run) Finish(all bool) {
 var _ interface {
 	engine.GapFinder
 	engine.PatternMatcher
+	engine.CodeLogKeeper
 } = (*run)(nil)
+
+func (r *run) TakeCodeLog(id process.FileID) *os.File { return r.TakeLog(id) }
 
 func (r *run) Gaps(counts branch.Counts) []branch.File {
 	return instrument.AllGaps(projectRoot(), counts)

@@ -331,29 +331,37 @@ module.constructor.prototype._compile = function (code, file) {
 	wantText(t, p.Notes.String(), "transformed in memory")
 }
 
-// awaitDump holds Bun until `run`, its parent, has opened the jitdump's memfd. On a busy
-// machine a short run can end before that, and its names end with it.
-const awaitDump = `const fs = require("node:fs");
-const folder = "/proc/" + process.ppid + "/fd/";
-const isDump = (fd) => {
-  try {
-    return fs.readlinkSync(folder + fd).startsWith("/memfd:branchd-jitdump");
-  } catch {
-    return false;
-  }
-};
-for (const end = Date.now() + 30000; !fs.readdirSync(folder).some(isDump) && Date.now() < end; ) Bun.sleepSync(20);
-`
+// runUnseen has branchd suspended for all of a script's life, as it may in effect be on a busy machine.
+func (b *burner) runUnseen(program, script string) *branch.Profile {
+	b.Helper()
+	b.Setenv("PATH", filepath.Dir(program)+":"+os.Getenv("PATH"))
+	return b.run("sh", "-c", "kill -STOP $PPID; "+script+"; kill -CONT $PPID")
+}
+
+func TestShortLivedJavaScriptKeepsItsNames(t *testing.T) {
+	t.Setenv("BUN_JSC_maximumInliningDepth", "1")
+	inRuntimes(t, []string{"node-24", "bun"}, func(t *testing.T, program string) {
+		b := newBurner(t)
+		writeFile(t, filepath.Join(b.dir, "short.js"), `const { burn } = require("./lib dir/burn.js");
+for (let i = 0; i < 500; i++) burn(20000);`)
+		p := b.runUnseen(program, filepath.Base(program)+" short.js")
+		if timeUnder(p, branch.Frame{Function: "burn"}) == 0 || strings.Contains(p.Notes.String(), "JIT code") {
+			t.Errorf("burn has no name\n%s", describe(p))
+		}
+	})
+}
+
+func TestLostJavaScriptNamesAreNoted(t *testing.T) {
+	p := newBurner(t).runUnseen(testenv.JavaScript(t, "bun"), "BRANCHD_RUN_JS=nowhere bun main.js once")
+	wantText(t, p.Notes.String(), "was gone with its process")
+}
 
 func TestBunFrames(t *testing.T) {
 	bun := testenv.JavaScript(t, "bun")
 	// Or burn's time would go to the callers that it is inlined into.
 	t.Setenv("BUN_JSC_maximumInliningDepth", "1")
 	b := newBurner(t)
-	writeFile(t, filepath.Join(b.dir, "await.js"), awaitDump)
-	t.Setenv("BUN_OPTIONS", "--preload ./await.js")
 	b.wantName(b.run(bun, "main.js", "once"), branch.Frame{Function: "burn"})
-	t.Setenv("BUN_OPTIONS", "")
 
 	writeFile(t, filepath.Join(b.dir, "start.sh"), "set -e\ncd .\nexec \"$@\"")
 	b.start(branchd, "exec", "--", "sh", "start.sh", bun)

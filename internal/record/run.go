@@ -65,6 +65,7 @@ func launch(cmd *exec.Cmd, o RunOptions) (_ *Recorder, err error) {
 	}
 	sampled := r.stackOptions(Settings{Frequency: o.Frequency, NoHardware: o.NoHardware, GoLabels: o.GoLabels})
 	sampled.Started, sampled.Generates = c.runs.Started, c.runs.Generates
+	sampled.Hooks.TakeCodeLog = c.runs.TakeCodeLog
 	r.began = time.Now()
 	if r.sampling.builder, err = stacks.Launch(cmd, sampled); err != nil {
 		c.runs.Finish(false)

@@ -48,6 +48,8 @@ func (g *generated) Open(path string) (*os.File, error) {
 	return g.root.Open(path)
 }
 
+func (g *generated) TakeLog(id process.FileID) *os.File { return g.tracker.hooks.TakeCodeLog(id) }
+
 func (g *generated) BytecodeSizes() []byte {
 	m := g.space.find(g.names.V8Address())
 	if m == nil || m.file == nil {
@@ -214,6 +216,9 @@ func (g *generated) flush() map[*place]jit.Time {
 		t.unnamedJava += g.stillUnnamed()
 	} else if !g.names.HasNames() && len(notes) == 0 {
 		t.unnamed += g.unnamed
+	}
+	if g.names.Unread() {
+		notes.Add(branch.JITNamesMissing.Notef("some JIT code is unnamed, as the log of its names could not be opened, or was gone with its process"))
 	}
 	for _, note := range notes {
 		if !slices.Contains(t.notes, note) {

@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/process"
 )
 
 // Hooks tell what the engines add to a process, or know of its code. Any may be left out.
@@ -17,6 +18,8 @@ type Hooks struct {
 	// CodeLog and CodeDump are the paths under which an engine maps its log of V8's code,
 	// and its copy of a jitdump.
 	CodeLog, CodeDump string
+	// TakeCodeLog gives away one of those two that a process has handed over, or returns nil.
+	TakeCodeLog func(process.FileID) *os.File
 	// IsAddon recognizes the library that writes CodeLog. What it asks of V8 is shown as branchd's time.
 	IsAddon func(path string) bool
 	// JoinJumps sets the Leads and Implies of jumps that all lie in one Go program.
@@ -34,6 +37,9 @@ func (h Hooks) withDefaults() *Hooks {
 	}
 	if h.IsTool == nil {
 		h.IsTool = func(string, bool) bool { return false }
+	}
+	if h.TakeCodeLog == nil {
+		h.TakeCodeLog = func(process.FileID) *os.File { return nil }
 	}
 	if h.JoinJumps == nil {
 		h.JoinJumps = func(*os.File, []branch.Jump) {}

@@ -15,7 +15,9 @@ import (
 // A program sends one message. It begins with the token from its environment or, if it
 // followed the mark, with markToken. Either the region's descriptor goes with that, or a
 // zero byte follows, the letter of the reason why it has none, and the program's name.
-const markToken = "marked"
+//
+// A log of code comes on a connection of its own, with a zero byte, logLetter and its memfd's name after the token.
+const markToken, logLetter = "marked", "n"
 
 var (
 	errOutsider       = errors.New("not a process of this run")
@@ -34,6 +36,7 @@ const patience = 10 * time.Second
 type greeting struct {
 	pid, fd int
 	program string // if it gave a reason
+	log     string // the name of the memfd, if that is a log of code
 }
 
 func (c *Collector) receive(conn int) (g greeting, err error) {
@@ -48,6 +51,9 @@ func (c *Collector) receive(conn int) (g greeting, err error) {
 	// Anyone can read the mark. But a setuid program is out of sight, and a reason can only add doubt.
 	known := subtle.ConstantTimeCompare([]byte(token), []byte(c.token)) == 1 ||
 		token == markToken && (letter == "p" || c.trusts(peer))
+	if letter == logLetter {
+		g.log, g.program = g.program, ""
+	}
 	if known && reason == nil && len(fds) == 1 {
 		g.fd = fds[0]
 		return g, nil

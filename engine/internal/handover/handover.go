@@ -1,4 +1,4 @@
-// Package handover takes the regions that prepared programs send to `branchd run`
+// Package handover takes the regions and logs of code that prepared programs send to `branchd run`
 // as they start, and finds out which programs sent none. It knows no language, and no region's layout.
 package handover
 
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -44,6 +45,9 @@ type Collector struct {
 	collect     func(branch.Counts)
 	ending      chan struct{}
 	work        sync.WaitGroup
+	// arriving counts the connections that are being accepted or heard.
+	arriving atomic.Int32
+	codeLogs codeLogs
 }
 
 // NewCollector starts listening. collect is called from other goroutines.
@@ -79,22 +83,39 @@ func (c *Collector) Finish() {
 	// The listener then takes no more connections, yields those that wait, and gives EINVAL.
 	_ = unix.Shutdown(c.listener, unix.SHUT_RDWR)
 	c.work.Wait()
+	c.codeLogs.close()
 	unix.Close(c.listener)
 }
 
 func (c *Collector) accept() {
 	// Each connection holds a thread until it has spoken, and anyone can connect.
 	unheard := make(chan struct{}, 64)
+	heard := func() {
+		c.arriving.Add(-1)
+		<-unheard
+	}
 	for {
 		unheard <- struct{}{}
+		c.queued(-1) // so that a connection is counted before it leaves the queue
+		c.arriving.Add(1)
 		switch conn, _, err := unix.Accept4(c.listener, unix.SOCK_CLOEXEC); {
 		case err == nil:
-			c.work.Go(func() { c.serve(conn, func() { <-unheard }) })
+			c.work.Go(func() { c.serve(conn, heard) })
 		case errors.Is(err, unix.EINVAL):
 			return
 		default: // out of descriptors, until some process ends
-			<-unheard
+			heard()
 			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+// queued reports whether a connection is there to accept. It waits as poll does.
+func (c *Collector) queued(milliseconds int) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(c.listener), Events: unix.POLLIN}}, milliseconds)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
 		}
 	}
 }
@@ -102,8 +123,11 @@ func (c *Collector) accept() {
 func (c *Collector) serve(conn int, heard func()) {
 	g, err := c.receive(conn)
 	unix.Close(conn)
+	if err == nil && g.log != "" {
+		c.codeLogs.add(g.fd, g.log)
+	}
 	heard()
-	if errors.Is(err, errOutsider) {
+	if errors.Is(err, errOutsider) || g.log != "" {
 		return
 	}
 	if c.log.hear(g.pid); errors.Is(err, errNothingToCount) {

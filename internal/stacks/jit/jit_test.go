@@ -21,6 +21,7 @@ type folder string
 func (folder) WithProcess(use func(*process.Process)) { use(nil) }
 func (f folder) Open(path string) (*os.File, error)   { return os.Open(filepath.Join(string(f), path)) }
 func (folder) BytecodeSizes() []byte                  { return bytes.Repeat([]byte{1}, 3*8) }
+func (folder) TakeLog(process.FileID) *os.File        { return nil }
 
 func (f folder) write(t *testing.T, name, text string) string {
 	t.Helper()

@@ -16,6 +16,8 @@ type Host interface {
 	WithProcess(use func(*process.Process))
 	// Open opens a regular file inside the process's root.
 	Open(path string) (*os.File, error)
+	// TakeLog gives away a Log or a KeptDump that the process has handed over, or returns nil.
+	TakeLog(process.FileID) *os.File
 	// BytecodeSizes returns the content of BytecodeSizesSymbol in the process's V8, or nil.
 	BytecodeSizes() []byte
 }
@@ -84,8 +86,14 @@ func (p *Process) Announce(mapping process.Mapping, kind Kind) {
 }
 
 func (p *Process) open(m announcement) bool {
+	if p.account.files >= maxFiles {
+		return false
+	}
 	var file *os.File
-	if p.account.files < maxFiles {
+	if m.kind != Dump {
+		file = p.host.TakeLog(m.File)
+	}
+	if file == nil {
 		p.host.WithProcess(func(target *process.Process) { file, _ = openAnnounced(target, m.Mapping) })
 	}
 	if file == nil {
@@ -229,6 +237,13 @@ func (p *Process) Notes() (notes branch.Notes) {
 		notes = append(notes, branch.JITNamesMissing.Notef("some JIT code is unnamed, as its names took over %d MiB or %v to read", maxBytes>>20, maxTime))
 	}
 	return notes
+}
+
+// Unread reports whether a file of names was announced that could not be opened, and that no other stands in for.
+func (p *Process) Unread() bool {
+	return p.perfMap == nil && slices.ContainsFunc(p.unopened, func(m announcement) bool {
+		return m.kind == KeptDump || m.kind == Log && p.log == nil || m.kind == Dump && p.dump == nil
+	})
 }
 
 // Exhausted reports whether names have run out in a way that a new recording cures,

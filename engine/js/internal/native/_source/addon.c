@@ -32,7 +32,10 @@ static napi_value join(napi_env env, const napi_value *arguments) {
 		int descriptor = region_create();
 		ready = descriptor >= 0 && threads_listen(whole_program);
 		if (ready && !node_interrupt) bun_enlarge_stacks();
-		if (ready && region_hand_over(descriptor, address.data, address.size)) head->wanted = 1;
+		if (ready && hand_over(descriptor, address.data, address.size)) {
+			head->wanted = 1;
+			names_file_send_to(address.data, address.size);
+		}
 	}
 	int ok = ready;
 	unlock(&addon_lock);

@@ -56,14 +56,17 @@ extern struct head *head;
 
 // Returns the region's descriptor, or -1.
 int region_create(void);
-// Sends it to `branchd run`. address is "name:token".
-int region_hand_over(int descriptor, const char *address, u64 length);
+// Sends a descriptor to `branchd run`. address is "name:token".
+int hand_over(int descriptor, const char *address, u64 length);
 // Adds a record, unless one of that kind and id is there. Returns whether it is now.
 int region_add(u32 kind, struct id, const void *content, u64 size);
 // Returns counters that only this owner writes to, or 0.
 void *region_claim(struct id, u64 size, void *owner);
 // Lets the next owner have its counters, and add to them.
 void region_release(void *owner);
+
+// names_file.c: has the process's first file of names handed over too, now or once it is made.
+void names_file_send_to(const char *address, u64 length);
 
 // globals.c: one thread's globals. Those with a result tell whether every global could be defined.
 

@@ -30,6 +30,7 @@ void names_log_unlisted(void);
 struct names_file {
 	int descriptor;
 	u64 inode;
+	const char *name;
 	void *marker;
 };
 

@@ -96,16 +96,20 @@ static void *keep_dump(void *unused) {
 		dump = find_dump();
 	}
 	if (dump < 0) return 0;
-	SYSCALL(unlink, path);
 
 	static struct names_file f;
 	static struct dump_head head = {{'b', 'r', 'a', 'n', 'c', 'h', 'd', 'D'}};
-	if (!take_over(dump, &f, &head)) {
+	int kept = take_over(dump, &f, &head);
+	if (kept) {
+		write_head(&f, &head);
+		names_file_announce(&f);
+	}
+	// Only now, as the file has the names of a process that ends sooner.
+	SYSCALL(unlink, path);
+	if (!kept) {
 		discard(dump);
 		return 0;
 	}
-	write_head(&f, &head);
-	names_file_announce(&f);
 	while (inode_of(dump) == f.inode && size_of(dump) < ROOM + DUMP_CAP) sleep_for(1000);
 	if (inode_of(dump) != f.inode) return 0;
 	head.ended = now();

@@ -44,7 +44,7 @@ int region_create(void) {
 	return fd;
 }
 
-int region_hand_over(int descriptor, const char *address, u64 length) {
+int hand_over(int descriptor, const char *address, u64 length) {
 	const int af_unix = 1, seqpacket_nonblock_cloexec = 5 | 04000 | 02000000, sol_socket = 1, scm_rights = 1, no_signal = 0x4000;
 	struct {
 		unsigned short family;
