@@ -69,10 +69,10 @@ func fullExample() *branch.Profile {
 		Enclosing: map[branch.Frame][]branch.Step{frame: {step("true")}},
 		Files: []branch.File{{
 			Name: "app/a.go", Path: "/src/a.go", Hash: "cafe", Source: "/overlay/a.go", Identity: "shop/a.go", Watched: 1000, Bound: 3,
-			Lines: []branch.LineCount{{Line: 10, Count: 5, AtMost: true}, {Line: 12, Count: 4, Ignored: true}},
-			Seams: []branch.Seam{{ID: 77, Ends: true, Bounds: []branch.SeamBound{{Line: 10, Column: 6, Bound: 1}}}},
-			Gaps:  &branch.Gaps{Functions: 2, Outcomes: 6, Lines: []int{30, 33}},
-			Build: branch.Build{Path: "/bin/app", ID: "ab", Key: "abc"},
+			Lines:  []branch.LineCount{{Line: 10, Count: 5, AtMost: true}, {Line: 12, Count: 4, Ignored: true}},
+			Seams:  []branch.Seam{{ID: 77, Ends: true, Bounds: []branch.SeamBound{{Line: 10, Column: 6, Bound: 1}}}},
+			Gaps:   &branch.Gaps{Functions: 2, Outcomes: 6, Lines: []int{30, 33}},
+			Build:  branch.Build{Path: "/bin/app", ID: "ab", Key: "abc"},
 			Binary: &branch.Binary{Bias: 4096, Unchosen: 8, LeftOut: []branch.LeftOut{{Name: "g", Reason: "odd", Address: 0x80, Jumps: 5}}},
 			Functions: []branch.Function{{TopLevel: true, CallsUnknown: true, InSource: true, Unlisted: 4}, {
 				Name: "f", Lines: branch.LineRange{First: 10, Last: 20}, Column: 6, Ignored: true, Calls: 5, Evidence: branch.Burst,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
 )
 
 // Only returns a description for tallies in which nothing ran that did not in this one. Its
@@ -130,11 +131,18 @@ func (c counter) sourceFunction(s *sourceFunction) branch.Function {
 	return f
 }
 
+func decisionOf(source *outline.Decision) branch.Decision {
+	d := branch.Decision{Line: source.At.Line, Column: source.At.Column, Kind: source.Kind, Text: source.Text, Outcomes: make([]branch.Outcome, len(source.Arms))}
+	for i, arm := range source.Arms {
+		d.Outcomes[i] = branch.Outcome{Name: arm.Name, Text: arm.Text, Encloses: slices.Clone(arm.Encloses)}
+	}
+	return d
+}
+
 // joint raises a function's bound to that of each of its sums.
 func (c counter) joint(j *joint, bound *uint64) branch.Decision {
-	d := branch.Decision{Line: j.At.Line, Column: j.At.Column, Kind: j.Kind, Text: j.Text, Outcomes: make([]branch.Outcome, len(j.Arms))}
-	for i, arm := range j.Arms {
-		d.Outcomes[i] = branch.Outcome{Name: arm.Name, Text: arm.Text, Encloses: slices.Clone(arm.Encloses)}
+	d := decisionOf(j.Decision)
+	for i := range d.Outcomes {
 		var off uint64
 		for _, way := range j.ways[i] {
 			d.Outcomes[i].Count += c.tally.Jumps[way/2][way%2]

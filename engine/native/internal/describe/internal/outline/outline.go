@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/literal"
 )
 
 // A Pos is a line and a column, both from 1. Line tables give 0 for one that they do not know.
@@ -99,9 +100,27 @@ func Reads(name string) bool { return languages[path.Ext(name)] != 0 }
 // Parse finds no decisions in source that it cannot follow.
 func Parse(name string, source []byte) *File {
 	language := languages[path.Ext(name)]
+	return parse(source, language, scan(string(source), language))
+}
+
+// AsWritten returns the decisions of C, C++ or Rust with their literals.
+func AsWritten(name string, source []byte) []*Decision {
+	language := languages[path.Ext(name)]
+	if language != c && language != rust {
+		return nil
+	}
+	tokens := scan(string(source), language)
+	for i, t := range tokens {
+		if strings.Contains(t.text, literal.Gap) {
+			tokens[i].text = t.written
+		}
+	}
+	return parse(source, language, tokens).Decisions
+}
+
+func parse(source []byte, language language, tokens []token) *File {
 	f := &File{IsGo: language == golang, lines: strings.Split(string(source), "\n")}
 	f.first, f.last = make([]int, len(f.lines)+1), make([]int, len(f.lines)+1)
-	tokens := scan(string(source), language)
 	f.depths = make([]int, len(f.lines)+2)
 	for _, t := range tokens {
 		f.depths[t.at.Line+1] += strings.Count(t.text, "{") - strings.Count(t.text, "}")

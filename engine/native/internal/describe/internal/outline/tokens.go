@@ -10,8 +10,8 @@ import (
 
 // A token's text is as written, except that a literal is emptied, and a directive is "#" and its name.
 type token struct {
-	text    string
-	at, end Pos
+	text, written string
+	at, end       Pos
 	// spaced says that a space or a comment comes before it.
 	spaced bool
 }
@@ -31,7 +31,7 @@ func scan(source string, l language) (tokens []token) {
 			end = Pos{at.Line + strings.Count(source[:n], "\n"), n - last}
 		}
 		if text != "" {
-			tokens = append(tokens, token{text, at, end, spaced})
+			tokens = append(tokens, token{text, source[:n], at, end, spaced})
 		}
 		source, at, spaced = source[n:], end, text == ""
 	}
