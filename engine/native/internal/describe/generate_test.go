@@ -258,6 +258,9 @@ func (g *generator) function(n int, helper bool) func(a, b uint32) uint32 {
 	at := g.line(g.pick("static unsigned f%d(unsigned a, unsigned b) {", "func f%d(a, b uint32) uint32 {", "unsafe fn f%d(a: u32, b: u32) -> u32 {"), n)
 	g.line("%s", g.pick("unsigned x = b, y = 1;", "x, y := b, uint32(1)", "let (mut x, mut y): (u32, u32) = (b, 1);"))
 	depth := 0
+	if !helper {
+		g.line("sink(%d);", 100+n) // so that no two are folded into one
+	}
 	if helper {
 		depth = 2
 	}

@@ -2,6 +2,7 @@ package sense
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/routine"
@@ -148,7 +149,7 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 	}
 	operands := t.d.Operands
 	switch {
-	case slices.ContainsFunc(t.exits, func(e exit) bool { return onward[e.end()] }):
+	case slices.ContainsFunc(t.exits, func(e exit) bool { return onward[e.end()] }), slices.ContainsFunc(t.jumps, t.combines):
 		return false
 	case tests == t.starts*operands && !deep:
 		return true
@@ -160,6 +161,23 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 	return !slices.ContainsFunc(t.exits, func(e exit) bool {
 		return t.head[e.end()] && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
 	})
+}
+
+// combines reports whether a jump tests several conditions at once, of which some may be of other statements.
+func (t *trial) combines(jump int) bool {
+	results, tested := 0, false
+	for i := jump - 1; i >= 0 && t.Code[i].Kind == x86.Other; i-- {
+		name := mnemonic(t.Code[i])
+		if !tested && t.Code[i].Flags() == x86.SetsFlags {
+			if tested = true; strings.HasPrefix(name, "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|") {
+				return true
+			}
+		}
+		if strings.HasPrefix(name, "set") {
+			results++
+		}
+	}
+	return results > 1
 }
 
 // selects reports whether an instruction acts on a condition without a jump.
