@@ -1,20 +1,11 @@
 package x86
 
-import "golang.org/x/arch/x86/x86asm"
-
 // A Condition is what a conditional jump tests. Those up to 15 are the processor's
 // own codes, the low four bits of the opcode; an odd one is the opposite of the one before.
 type Condition uint8
 
 // OnCount is the condition of jrcxz and the loop instructions, which test RCX.
 const OnCount Condition = 16
-
-var conditions = map[x86asm.Op]Condition{
-	x86asm.JO: 0, x86asm.JNO: 1, x86asm.JB: 2, x86asm.JAE: 3, x86asm.JE: 4, x86asm.JNE: 5, x86asm.JBE: 6, x86asm.JA: 7,
-	x86asm.JS: 8, x86asm.JNS: 9, x86asm.JP: 10, x86asm.JNP: 11, x86asm.JL: 12, x86asm.JGE: 13, x86asm.JLE: 14, x86asm.JG: 15,
-	x86asm.JCXZ: OnCount, x86asm.JECXZ: OnCount, x86asm.JRCXZ: OnCount,
-	x86asm.LOOP: OnCount, x86asm.LOOPE: OnCount, x86asm.LOOPNE: OnCount,
-}
 
 // OnFlags reports whether the flags alone decide the jump.
 func (c Condition) OnFlags() bool { return c < OnCount }

@@ -6,6 +6,7 @@
 package x86
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sort"
@@ -38,7 +39,7 @@ const (
 	Return
 	// Syscall enters the kernel, which mostly comes back to the next instruction.
 	Syscall
-	// Trap never goes on: int3, ud2 or hlt.
+	// Trap never goes on: int1, int3, ud1, ud2 or hlt.
 	Trap
 )
 
@@ -52,6 +53,7 @@ type Instruction struct {
 	Kind  Kind
 	// Condition is set for Conditional.
 	Condition Condition
+	layout    layout
 }
 
 // Next is the address that follows the instruction.
@@ -73,7 +75,7 @@ func (in Instruction) Text() string {
 	case in.Kind == Call:
 		return fmt.Sprintf("call %#x", in.Target)
 	}
-	if _, measured := measure(in.Bytes); !measured {
+	if !in.layout.isRecent() {
 		if decoded, ok := decodeLegacy(in.Bytes); ok {
 			return x86asm.GNUSyntax(decoded, uint64(in.Address), nil)
 		}
@@ -133,53 +135,41 @@ func (f *Function) Index(address object.Address) (int, bool) {
 
 // First decodes the instruction at the start of code, and reports whether it is known and
 // whole. It is for an address that is known to start one, as those of branch records do.
-func First(code []byte, address object.Address) (Instruction, bool) {
-	if len(code) == 0 {
+func First(code []byte, address object.Address) (in Instruction, ok bool) {
+	var b padded
+	if len(code) >= 16 {
+		*(*[16]byte)(b[:]) = [16]byte(code)
+	} else {
+		copy(b[:], code)
+	}
+	l := &in.layout
+	length := l.read(&b)
+	if length > min(len(code), maxLength) {
 		return Instruction{}, false
 	}
-	code = code[:min(len(code), maxLength)]
-	if length, measured := measure(code); measured {
-		return Instruction{Address: address, Bytes: code[:length:length]}, length > 0
+	in.Address, in.Bytes = address, code[:length:length]
+	if in.Kind, in.Condition = l.control(b[length-1]); in.Kind == Other {
+		return in, true
 	}
-	decoded, ok := decodeLegacy(code)
-	if !ok {
+	// Intel and AMD differ on what an operand-size prefix does to a jump, even to its
+	// length. With REX.W, as in the padded call of __tls_get_addr, they agree.
+	if l.isNarrow() && in.Kind != Syscall && in.Kind != Trap {
 		return Instruction{}, false
 	}
-	in := Instruction{Address: address, Bytes: code[:decoded.Len:decoded.Len]}
-	distance, direct := decoded.Args[0].(x86asm.Rel)
-	switch decoded.Op {
-	case x86asm.JMP, x86asm.LJMP:
-		if in.Kind = IndirectJump; direct {
-			in.Kind = Jump
-		}
-	case x86asm.CALL, x86asm.LCALL:
-		if in.Kind = IndirectCall; direct {
-			in.Kind = Call
-		}
-	case x86asm.RET, x86asm.LRET, x86asm.IRET, x86asm.IRETD, x86asm.IRETQ:
-		in.Kind = Return
-	case x86asm.SYSCALL, x86asm.SYSENTER:
-		in.Kind = Syscall
-	case x86asm.INT:
-		if in.Kind = Syscall; decoded.Args[0] == x86asm.Imm(3) {
-			in.Kind = Trap
-		}
-	case x86asm.UD0, x86asm.UD1, x86asm.UD2, x86asm.HLT:
-		in.Kind = Trap
-	default:
-		if condition, ok := conditions[decoded.Op]; ok {
-			in.Kind, in.Condition = Conditional, condition
-		}
-	}
-	if in.Direct() {
-		in.Target = in.Next() + object.Address(int64(distance))
-		// Intel and AMD give a jump with an operand-size prefix different lengths. With
-		// REX.W, as in the padded call of __tls_get_addr, they agree.
-		if opcode, rex := skipPrefixes(in.Bytes); hasOperandSize(in.Bytes[:opcode]) && rex&rexW == 0 {
-			return Instruction{}, false
-		}
+	switch l.form() {
+	case formShort:
+		in.Target = in.Next() + object.Address(int8(b[length-1]))
+	case formNear:
+		in.Target = in.Next() + object.Address(int32(binary.LittleEndian.Uint32(b[length-4:])))
 	}
 	return in, true
+}
+
+// isRecent reports what x86asm lacks or takes for something else: most of what came after SSE4,
+// and the groups that keep gaining members, such as rdpkru, prefetches, endbr64, xsavec and rdseed.
+func (l *layout) isRecent() bool {
+	code := l.code()
+	return l.has(vector) || l.opcodeMap > map0F || code == 0x0f01 || code == 0x0f0d || 0x0f18 <= code && code <= 0x0f1e || code == 0x0fae || code == 0x0fc7
 }
 
 // decodeLegacy asks x86asm, which answers what it does not know with a lone prefix.
@@ -191,5 +181,5 @@ func decodeLegacy(code []byte) (in x86asm.Inst, ok bool) {
 		}
 	}()
 	in, err := x86asm.Decode(code, 64)
-	return in, err == nil && in.Op != 0 && in.Len > 0 && in.Len <= len(code)
+	return in, err == nil && in.Op != 0 && in.Len == len(code)
 }

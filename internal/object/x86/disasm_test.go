@@ -62,6 +62,17 @@ func TestUnclean(t *testing.T) {
 		"lone prefix":            "c3 66",
 		"invalid":                "06 c3",
 		"unknown EVEX map":       "62 f4 7c 08 01 c0",
+		"lock on a register":     "f0 01 c0",
+		"lock on a jump":         "f0 74 00",
+		"lea of a register":      "48 8d c0",
+		"REX before a prefix":    "48 66 01 c0",
+		"REX before VEX":         "48 c5 f8 77",
+		"jump under VEX":         "c5 f8 84 00 00 00 00",
+		"no such member":         "ff f8",
+		"sysret":                 "48 0f 07",
+		"uiret":                  "f3 0f 01 ec",
+		"return of 16 bits":      "66 c3",
+		"over 15 bytes":          "66 66 66 66 66 66 66 2e 0f 1f 84 00 00 00 00 00",
 		"jump past a lock":       "74 01 f0 0f b1 17 c3",
 		"jump of vendors' sizes": "66 0f 84 00 00 00 00 c3",
 	} {
@@ -102,6 +113,14 @@ func TestConditionsAfterCompare(t *testing.T) {
 					t.Fatalf("j%v is wrong after comparing %d with %d", c, a, b)
 				}
 			}
+		}
+	}
+}
+
+func TestTablesAreWhole(t *testing.T) {
+	for i, table := range append(legacyForms[:], vector0F) {
+		if len(table) != 256 {
+			t.Errorf("table %d has %d opcodes", i, len(table))
 		}
 	}
 }
