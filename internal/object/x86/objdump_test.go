@@ -1,26 +1,27 @@
 package x86_test
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"debug/elf"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/object/x86"
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-var extraFile = flag.String("file", "", "hold this ELF `file` to objdump too")
+var otherFiles = flag.String("files", "", "hold the ELF files at or under these `paths`, such as /usr/bin:/usr/lib, to objdump")
 
 // The C library is stripped and full of AVX-512, and this test's own binary is Go.
 func TestAgainstObjdump(t *testing.T) {
@@ -28,104 +29,128 @@ func TestAgainstObjdump(t *testing.T) {
 		t.Skip("needs x86-64 programs")
 	}
 	libc, err := exec.Command(testenv.NeedProgram(t, "gcc"), "-print-file-name=libc.so.6").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	self, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	holdToObjdump(t, strings.TrimSpace(string(libc)), 2<<20)
-	holdToObjdump(t, self, 256<<10)
-	if *extraFile != "" {
-		holdToObjdump(t, *extraFile, 1<<30)
+	check(t, err)
+	for path, limit := range map[string]object.Address{strings.TrimSpace(string(libc)): 2 << 20, self: 256 << 10} {
+		var sum tally
+		sum.holdToObjdump(t, path, limit)
+		if t.Logf("%s: %+v", path, sum); sum.accepted < 300 || sum.refused > sum.accepted/100 {
+			t.Error("too few functions are accepted")
+		}
 	}
 }
 
-// holdToObjdump compares the functions in the first limit bytes of a file's text.
-func holdToObjdump(t *testing.T, path string, limit uint64) {
-	file, err := os.Open(path)
+func TestOtherFilesAgainstObjdump(t *testing.T) {
+	if *otherFiles == "" {
+		t.Log("-files names more files to compare")
+	}
+	var sum tally
+	for _, root := range filepath.SplitList(*otherFiles) {
+		check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && isProgram(path) {
+				sum.holdToObjdump(t, path, 1<<40)
+			}
+			return err
+		}))
+	}
+	t.Logf("%+v", sum)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// isProgram reports an executable or a library for x86-64.
+func isProgram(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		t.Fatal(err)
+	return file.Class == elf.ELFCLASS64 && file.Machine == elf.EM_X86_64 && (file.Type == elf.ET_EXEC || file.Type == elf.ET_DYN)
+}
+
+// A tally counts files, functions, and the instructions of those that the decoder accepts.
+type tally struct{ files, accepted, refused, instructions, differing int }
+
+// holdToObjdump compares the functions that lie within limit bytes of a file's first.
+func (sum *tally) holdToObjdump(t *testing.T, path string, limit object.Address) {
+	opened, err := os.Open(path)
+	check(t, err)
+	defer opened.Close()
+	info, err := opened.Stat()
+	check(t, err)
+	file, err := symbol.Open(opened, info.Size())
+	check(t, err)
+	all := functionsOf(file)
+	if all = slices.DeleteFunc(all, func(b bounds) bool { return b.start == b.end }); len(all) == 0 {
+		return
 	}
-	headers, err := elf.NewFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	symbols, err := symbol.Open(file, info.Size())
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := headers.Section(".text")
-	end := text.Addr + min(text.Size, limit)
-	listing, reader := objdump(t, path, end), symbols.CodeReader()
-	var clean, unclean, wrong int
-	for address := text.Addr; address < end; address++ {
-		offset, _ := symbols.OffsetOf(object.Address(address))
-		code, err := reader.FunctionAt(offset)
-		if err != nil || uint64(code.Address)+uint64(len(code.Bytes)) > end {
+	sum.files++
+	whole := bounds{all[0].start, min(all[len(all)-1].end, all[0].start+limit)}
+	sweep := objdump(t, path, whole)
+	defer sweep.close()
+	for _, b := range all {
+		code := make([]byte, b.end-b.start)
+		if b.end > whole.end || file.ReadLoaded(code, b.start) != nil {
 			continue
 		}
-		address = uint64(code.Address) + uint64(len(code.Bytes)) - 1
-		f, err := x86.Decode(code.Bytes, code.Address)
+		f, err := x86.Decode(code, b.start)
 		if err != nil {
-			t.Log(err)
-			unclean++
+			t.Logf("%s: %v", path, err)
+			sum.refused++
 			continue
 		}
-		clean++
-		for _, in := range f.Instructions {
-			if words := listing[uint64(in.Address)]; !agrees(in, words) {
-				t.Errorf("%s at %#x: got %q (% x) of kind %d, objdump has %q", path, in.Address, in.Text(), in.Bytes, in.Kind, words)
-				if wrong++; wrong == 10 {
-					t.FailNow()
-				}
-				break
+		sum.accepted++
+		sum.instructions += len(f.Instructions)
+		if err := compareFunction(t, path, f, sweep); err != nil {
+			t.Errorf("%s: %v", path, err)
+			if sum.differing++; sum.differing == 200 {
+				t.FailNow()
 			}
 		}
 	}
-	t.Logf("%s: %d functions are clean and %d are not", path, clean, unclean)
-	if clean < 300 || unclean > clean/100 {
-		t.Error("too few are clean")
-	}
 }
 
-// objdump gives each instruction's words by its address, without prefixes.
-func objdump(t *testing.T, path string, end uint64) map[uint64][]string {
-	out, err := exec.Command(testenv.NeedProgram(t, "objdump"), "-dz", "-j.text", "--no-show-raw-insn", fmt.Sprint("--stop-address=", end), path).Output()
-	if err != nil {
-		t.Fatal(err)
+type bounds struct{ start, end object.Address }
+
+func functionsOf(file *symbol.File) (all []bounds) {
+	for f := range file.GoFunctions {
+		all = append(all, bounds{f.Start, f.Start + object.Address(f.Size)})
 	}
-	listing := map[uint64][]string{}
-	for lines := bufio.NewScanner(bytes.NewReader(out)); lines.Scan(); {
-		place, text, _ := strings.Cut(lines.Text(), ":\t")
-		if address, err := strconv.ParseUint(strings.TrimSpace(place), 16, 64); err == nil {
-			listing[address] = slices.DeleteFunc(strings.Fields(text), func(word string) bool {
-				return slices.Contains([]string{"notrack", "bnd", "repz", "data16", "rex.W", "addr32", "cs", "ds"}, word)
-			})
+	unwind.Open(file.File).Functions(func(f unwind.Function, _ []object.Address, _ bool) bool {
+		all = append(all, bounds{f.Start, f.Start + object.Address(f.Size)})
+		return true
+	})
+	slices.SortFunc(all, func(a, b bounds) int { return cmp.Compare(a.start, b.start) })
+	return slices.Compact(all)
+}
+
+func compareFunction(t *testing.T, path string, f *x86.Function, l *listing) error {
+	if !l.seek(f.Start()) { // data before the function has put the sweep out of step
+		l = objdump(t, path, bounds{f.Start(), f.End()})
+		defer l.close()
+		l.seek(f.Start())
+	}
+	const fwait = "\x9b"
+	for i, in := range f.Instructions {
+		if i > 0 && string(f.Instructions[i-1].Bytes) == fwait && l.address > in.Address {
+			continue // objdump shows the two as one
 		}
+		if l.address != in.Address {
+			return fmt.Errorf("an instruction starts at %#x, and objdump's at %#x", in.Address, l.address)
+		}
+		if what := parseLine(l.text).differs(in); what != "" {
+			return fmt.Errorf("at %#x (% x), the %s is not that of %q", in.Address, in.Bytes, what, l.text)
+		}
+		l.next()
 	}
-	return listing
-}
-
-func agrees(in x86.Instruction, words []string) bool {
-	if len(words) == 0 {
-		return false
+	if l.address < f.End() {
+		return fmt.Errorf("objdump has one more instruction, at %#x", l.address)
 	}
-	name := words[0]
-	indirect := len(words) > 1 && words[1][0] == '*'
-	switch {
-	case indirect && name == "jmp":
-		return in.Kind == x86.IndirectJump
-	case indirect && name == "call":
-		return in.Kind == x86.IndirectCall
-	case name[0] == 'j' || name == "call" || strings.HasPrefix(name, "loop"):
-		return in.Direct() && in.Text() == name+" 0x"+strings.TrimPrefix(words[1], "0x")
-	}
-	return in.Kind == map[string]x86.Kind{"ret": x86.Return, "syscall": x86.Syscall, "int": x86.Syscall, "int3": x86.Trap, "ud1": x86.Trap, "ud2": x86.Trap, "hlt": x86.Trap}[name]
+	return nil
 }
