@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var (
+	exactSeeds     = flag.Uint64("exact-seeds", 8, "how many random programs to single-step and count exactly")
+	exactFirstSeed = flag.Uint64("exact-first-seed", 0, "the first of those")
+)
+
+// randomBuild gives a compiler and its flags. Any 8 seeds in a row have both compilers at all four levels.
+func randomBuild(seed uint64) (words []string, throws bool) {
+	kinds := []struct {
+		gcc, clang, flags string
+	}{
+		{"gcc", "clang-14", "-fPIE -pie"},
+		{"g++", "clang++-14", "-fPIE -pie -s"},
+		{"musl-gcc", "clang-14", "-static"},
+		{"gcc", "clang-14", "-fno-pic -no-pie -s"},
+		{"g++", "clang++-14", "-fno-pic -no-pie -g"},
+		{"gcc", "clang-14", "-static-pie -fPIE -s"},
+		{"musl-gcc", "clang-14", "-fPIE -pie -fcf-protection"},
+	}
+	kind := kinds[seed%uint64(len(kinds))]
+	compiler := []string{kind.gcc, kind.clang}[seed%2]
+	return append([]string{compiler, fmt.Sprint("-O", (seed/2+2)%4), "-w", "-I."}, strings.Fields(kind.flags)...), kind.gcc == "g++"
+}
+
+func TestExactRandomProgramsAgreeWithStepping(t *testing.T) {
+	for seed := *exactFirstSeed; seed < *exactFirstSeed+*exactSeeds; seed++ {
+		words, throws := randomBuild(seed)
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Log(words)
+			g := &cGenerator{Rand: rand.New(rand.NewPCG(seed, 0)), throws: throws, leavesFaults: seed%3 != 0, functions: 8}
+			source := filepath.Join(openDir(t), map[bool]string{false: "random.c", true: "random.cc"}[throws])
+			writeFile(t, source, g.program())
+			compileStepped(t, words[0], append(words[1:], source)...).wantAlike(t)
+		})
+	}
+}
