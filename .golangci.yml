@@ -60,6 +60,9 @@ linters:
         engine-js:
           files: ["!$test", "${base-path}/engine/**", "!${base-path}/engine/js/**"]
           deny: [{pkg: github.com/branchd/branchd/engine/js, desc: *engines}]
+        engine-native:
+          files: ["!$test", "${base-path}/engine/**", "!${base-path}/engine/native/**"]
+          deny: [{pkg: github.com/branchd/branchd/engine/native, desc: *engines}]
         branch:
           files: ["!$test", "${base-path}/branch/**"]
           deny: [{pkg: github.com/branchd/branchd/, desc: "branch imports nothing of ours"}]

@@ -26,7 +26,7 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 	if !ok {
 		l, err := c.Lease()
 		if err == nil {
-			l.notes = append(l.notes, branch.NoBursts.Notef("only Go programs can count in bursts, so all counters were on for the whole window").Fix("a shorter window costs less"))
+			l.notes = append(l.notes, branch.NoBursts.Notef("JavaScript cannot count in bursts, so all counters were on for the whole window").Fix("a shorter window costs less"))
 		}
 		return l, err
 	}
@@ -35,8 +35,9 @@ func (c *Counters) LeaseInBursts(share float64) (*Lease, error) {
 		return nil, err
 	}
 	b := &burstLease{BurstDriver: some, holder: c, functions: functions, counters: counters, stop: make(chan struct{})}
+	_, whole := some.(burst.WholeDriver)
 	b.switcher = burst.NewSwitcher(b, functions, burst.Options{
-		Share: share, Cores: runtime.NumCPU(), Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		Share: share, Whole: whole, Cores: runtime.NumCPU(), Prices: burst.MeasurePrices(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	if err := c.inTurn(b.begin); err != nil {
 		return nil, err

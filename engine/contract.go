@@ -40,6 +40,11 @@ var ErrNotPrepared = errors.New("the process has no counters")
 type Options struct {
 	// Chosen is the code to count, where that was not settled when the program was prepared.
 	Chosen pattern.Set
+	// Exact asks a [CodeCopier] to make counters. Starting says that the process is a command of
+	// branchd's, stopped before its first instruction, and to be counted up to its last.
+	Exact, Starting bool
+	// Symfs is a folder with unstripped copies and debug files, or empty.
+	Symfs string
 }
 
 // A Driver reaches the counters of one process. No two holders switch or read at once.
@@ -98,13 +103,6 @@ type (
 		ForgetValues()
 	}
 
-	// A SampleViewer sees each CPU sample of its process, leaf first, before it gets names.
-	SampleViewer interface {
-		// ViewSample may change addresses, as from a copy of code to the original. It must be
-		// quick, and is called from another goroutine than the Driver's other methods.
-		ViewSample(stack []process.Address)
-	}
-
 	// A CodeLoader gets its sites as the process loads code.
 	CodeLoader interface {
 		// Empty reports whether it has none so far, as in a launcher such as npm.
@@ -121,6 +119,14 @@ type (
 	Watcher interface {
 		// Watch changes a command that has not started. collect takes each process's counts, from any goroutine.
 		Watch(cmd *exec.Cmd, o Options, collect func(branch.Counts)) (Run, error)
+	}
+
+	// A CodeCopier counts any process on request, by running copies of its code. Samples there belong to the originals.
+	CodeCopier interface {
+		// MayBeCopy goes by a mapping's looks alone.
+		MayBeCopy(m process.Mapping) bool
+		// Originals gives nil for a mapping that holds none of its copies. The process is nil if it is gone. Any goroutine may call it.
+		Originals(p *process.Process, m process.Mapping) process.Originals
 	}
 
 	// A JumpJoiner knows which outcomes the conditional jumps of its programs decide.

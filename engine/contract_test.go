@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,17 +30,15 @@ done`
 
 // A shell is the engine for one of them, and its driver. It makes the ledger, of which the target knows nothing.
 type shell struct {
-	path    string
-	ledger  *os.File
-	samples *atomic.Int64
+	path   string
+	ledger *os.File
 }
 
-func (s shell) Name() string                 { return filepath.Base(s.path) }
-func (s shell) Describe() string             { return "shell, 2 sites" }
-func (s shell) Ledger() *os.File             { return s.ledger }
-func (s shell) ViewSample([]process.Address) { s.samples.Add(1) }
-func (s shell) Reset()                       { _ = os.Truncate(s.path+".log", 0) }
-func (s shell) Close()                       { s.ledger.Close() }
+func (s shell) Name() string     { return filepath.Base(s.path) }
+func (s shell) Describe() string { return "shell, 2 sites" }
+func (s shell) Ledger() *os.File { return s.ledger }
+func (s shell) Reset()           { _ = os.Truncate(s.path+".log", 0) }
+func (s shell) Close()           { s.ledger.Close() }
 
 func (s shell) Open(*process.Process, engine.Options) (_ engine.Driver, err error) {
 	if s.ledger, err = os.OpenFile(s.path+".ledger", os.O_RDWR|os.O_CREATE, 0o600); err != nil {
@@ -106,16 +103,14 @@ func TestTwoNewEnginesCountInOneProcess(t *testing.T) {
 	p, err := process.Open(cmd.Process.Pid)
 	check(t, err)
 	defer p.Close()
-	var samples atomic.Int64
 	recorder := record.New(p, record.Options{Engines: engine.Set{
-		shell{path: cmd.Dir + "/halves", samples: &samples}, shell{path: cmd.Dir + "/thirds", samples: &samples},
+		shell{path: cmd.Dir + "/halves"}, shell{path: cmd.Dir + "/thirds"},
 	}})
 	defer recorder.Close()
 
 	feed(5)
 	settings := record.Settings{Frequency: 999}
 	check(t, recorder.Start(settings))
-	sampling := recorder.State().Sampling // it needs privileges, which counting does not
 	feed(6000)
 	var written bytes.Buffer
 	check(t, report.JSON(&written, recorder.Cut(record.Off)(true).Profile, report.Options{}))
@@ -132,8 +127,5 @@ func TestTwoNewEnginesCountInOneProcess(t *testing.T) {
 	}
 	if left, _ := filepath.Glob(cmd.Dir + "/*.on"); left != nil {
 		t.Errorf("%v are left on", left)
-	}
-	if sampling && samples.Load() == 0 {
-		t.Error("the engines saw no sample")
 	}
 }

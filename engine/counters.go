@@ -24,13 +24,6 @@ type Counters struct {
 	onClose     func(leftOn bool)
 }
 
-// ViewSample shows a sample of the process to a [SampleViewer]. Any one goroutine may call it, until Close.
-func (c *Counters) ViewSample(stack []process.Address) {
-	if d, ok := c.driver.(SampleViewer); ok {
-		d.ViewSample(stack)
-	}
-}
-
 // Empty is that of a [CodeLoader], and false for any other.
 func (c *Counters) Empty() bool {
 	d, ok := c.driver.(CodeLoader)

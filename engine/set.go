@@ -42,6 +42,33 @@ func (s Set) Open(p *process.Process, o Options) (all []*Counters, failed error)
 	return all, failed
 }
 
+// Split divides them into the engines of prepared code, and the [CodeCopier]s.
+func (s Set) Split() (prepared, copiers Set) {
+	for _, e := range s {
+		if _, copies := e.(CodeCopier); copies {
+			copiers = append(copiers, e)
+		} else {
+			prepared = append(prepared, e)
+		}
+	}
+	return prepared, copiers
+}
+
+// MayBeCopy reports whether any [CodeCopier] says so.
+func (s Set) MayBeCopy(m process.Mapping) bool {
+	return anyOf(s, func(e CodeCopier) bool { return e.MayBeCopy(m) })
+}
+
+// Originals is that of the first [CodeCopier] that knows the mapping.
+func (s Set) Originals(p *process.Process, m process.Mapping) process.Originals {
+	for e := range having[CodeCopier](s) {
+		if originals := e.Originals(p, m); originals != nil {
+			return originals
+		}
+	}
+	return nil
+}
+
 // JoinJumps is that of every [JumpJoiner].
 func (s Set) JoinJumps(program *os.File, jumps []branch.Jump) {
 	for e := range having[JumpJoiner](s) {

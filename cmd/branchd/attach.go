@@ -22,19 +22,23 @@ func newAttachCommand() *cobra.Command {
 		path       string
 		noChildren bool
 		cgroups    []string
+		choice     choiceFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "attach PID... | --cgroup GLOB",
 		Short: "Profile live processes for a while",
 		Long: `Sample live processes and their descendants, switch their counters on, wait, switch
 them back, write one pprof and print a summary. A process without counters gives a
-CPU profile.
+CPU profile, and with --exact the counts of all its jumps: C, C++, Rust and Go need
+no rebuild.
 
 Counters are switched only in the processes that are named, or in the one prepared
-process behind a wrapper such as npm.
+process behind a wrapper such as npm. --exact also counts descendants that run the
+same program.
 
 Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.`,
 		Example: `  sudo branchd attach 4242 -d 10s
+  sudo branchd attach --exact $(pidof redis-server)
   sudo branchd attach $(pgrep -n server) -o server.pb.gz
   sudo branchd attach --cgroup shop.service
   sudo branchd attach 4242 --burst=2%      # counters, for at most 2% of its CPU
@@ -61,6 +65,9 @@ Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.
 			if options.NoCounters && options.Burst > 0 {
 				return usagef("--burst switches counters, and --no-counters forbids that: give one of them")
 			}
+			if err := checkExact(&options, choice); err != nil {
+				return err
+			}
 			options.Children = !noChildren
 			targets, release, err := openTargets(args, cgroups, &options)
 			if err != nil {
@@ -79,6 +86,9 @@ Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.
 	}
 	cmd.Flags().VarP((*windowLength)(&options.Duration), "duration", "d", "how long to watch")
 	cmd.Flags().BoolVar(&options.NoCounters, "no-counters", false, "only sample, and never pause the target")
+	cmd.Flags().BoolVar(&options.Exact, "exact", false, "count every jump of a native program that has no counters, by patching it for the window")
+	cmd.Flags().StringArrayVar(&choice.include, "include", nil, "with --exact, count only this `PATTERN`: a library, a Go package or a function (repeatable)")
+	cmd.Flags().StringArrayVar(&choice.exclude, "exclude", nil, "with --exact, leave out this `PATTERN` (repeatable)")
 	cmd.Flags().BoolVar(&noChildren, "no-children", false, "leave out the descendants of the processes that are named")
 	cmd.Flags().StringArrayVar(&cgroups, "cgroup", nil, "profile all processes in and below a cgroup: a name, a path or a `GLOB` (repeatable)")
 	registerGoLabels(cmd, &options.GoLabels)
@@ -89,6 +99,19 @@ Ctrl-C, SIGTERM or the exit of them all ends the window early, and still writes.
 	registerNoHardware(cmd, &options.NoHardware)
 	registerSymfs(cmd, &options.Symfs)
 	return cmd
+}
+
+func checkExact(options *record.AttachOptions, choice choiceFlags) (err error) {
+	switch {
+	case options.Exact && options.NoCounters:
+		return usagef("--exact switches counters, and --no-counters forbids that: give one of them")
+	case options.Exact && options.Probe > 0:
+		return usagef("--exact counts the jumps that --probe would estimate: give one of them")
+	case !options.Exact && len(choice.include)+len(choice.exclude) > 0:
+		return usagef("--include and --exclude choose what --exact counts: add that flag; a prepared program's code was chosen when it was built or started")
+	}
+	options.Chosen, err = choice.set()
+	return err
 }
 
 // openTargets opens the processes that have the pids, or else those in the cgroups.

@@ -22,11 +22,12 @@ func newRunCommand() *cobra.Command {
 		Short: "Profile a command and its children, from start to exit",
 		Long: `Run a command with counters on from its first instruction, sample it and its
 children, and write one pprof. Any go command in it builds with counters, and
-Node and Bun load with them.
+Node and Bun load with them. With --exact, a native program is counted as it is.
 
 The standard streams and the exit status are the command's. The summary goes to
 standard error.`,
 		Example: `  branchd run -- ./server --once
+  branchd run --exact -- ./a.out
   branchd run --all -- go test ./...
   branchd run --all -- npm test
   branchd report --format lcov -o lcov.info branchd.pb.gz`,
@@ -65,6 +66,7 @@ standard error.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().BoolVar(&options.All, "all", false, "add zeros for included code that was never built or loaded")
+	cmd.Flags().BoolVar(&options.Exact, "exact", false, "count every jump of the command's own program, with no rebuild")
 	registerOutput(cmd, &path)
 	registerFrequency(cmd, &options.Frequency)
 	registerNoHardware(cmd, &options.NoHardware)

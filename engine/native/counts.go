@@ -15,14 +15,17 @@ import (
 
 func (s *source) Counts(r *image.Record, values []uint64, doubt live.Doubt) branch.Counts {
 	all := branch.Counts{Skipped: slices.Clone(r.Skipped), Notes: slices.Clone(r.Notes)}
-	if chosen := s.options.Chosen; !slices.Equal(chosen.Include, r.Chosen.Include) || !slices.Equal(chosen.Exclude, r.Chosen.Exclude) {
+	p := s.preparationOf(r)
+	p.describing.Lock()
+	defer p.describing.Unlock()
+	if !isSame(s.options.Chosen, r.Chosen) {
 		all.Notes = branch.Notes{branch.NothingMatched.Notef("another attachment had chosen the code to count, and its counters were shared").Fix("attach again when that has ended")}
 	}
 	for i := range r.Modules {
 		m := &r.Modules[i]
 		own := values[:m.Table.Wanted]
 		values = values[len(own):]
-		if s.files[m.Mapping] == nil {
+		if p.files[m.Mapping] == nil {
 			all.Skipped = append(all.Skipped, branch.SkippedFile{Name: m.Mapping.Path, Reason: "it was unloaded"})
 			continue
 		}
@@ -40,20 +43,20 @@ func (s *source) Counts(r *image.Record, values []uint64, doubt live.Doubt) bran
 		case doubt.Bound > 0:
 			tally.Evidence = branch.Derived
 		}
-		counts := s.describe(m).Counts(tally)
+		counts := p.describe(m, s.options.Symfs).Counts(tally)
 		all.Files, all.Skipped = append(all.Files, counts.Files...), append(all.Skipped, counts.Skipped...)
 		all.Notes.Add(counts.Notes...)
 	}
 	return all
 }
 
-func (s *source) describe(m *image.Module) *describe.Description {
-	if s.descriptions[m] != nil {
-		return s.descriptions[m]
+func (p *preparation) describe(m *image.Module, folder string) *describe.Description {
+	if p.descriptions[m] != nil {
+		return p.descriptions[m]
 	}
-	b := describe.Binary{File: s.files[m.Mapping], Mapping: m.Mapping, Debug: &symbol.DebugSearch{Path: m.Mapping.Path, Symfs: symfs.New(s.options.Symfs)}}
-	if s.root != nil {
-		b.Debug.Open, b.OpenSource = s.root.Open, s.root.Open
+	b := describe.Binary{File: p.files[m.Mapping], Mapping: m.Mapping, Debug: &symbol.DebugSearch{Path: m.Mapping.Path, Symfs: symfs.New(folder)}}
+	if p.root != nil {
+		b.Debug.Open, b.OpenSource = p.root.Open, p.root.Open
 	}
 	for _, f := range m.Table.Functions {
 		described := describe.Function{
@@ -65,6 +68,6 @@ func (s *source) describe(m *image.Module) *describe.Description {
 		}
 		b.Functions = append(b.Functions, described)
 	}
-	s.descriptions[m] = describe.New(b)
-	return s.descriptions[m]
+	p.descriptions[m] = describe.New(b)
+	return p.descriptions[m]
 }

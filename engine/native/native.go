@@ -20,14 +20,14 @@ import (
 )
 
 // Engine returns one that remembers its plans for a while, so that a process's next window is cheap.
-func Engine() engine.Engine { return &nativeEngine{kept: map[processKey]*preparation{}} }
+func Engine() engine.Engine { return new(nativeEngine) }
 
 type nativeEngine struct {
 	// planning lets one process be planned at a time, as that takes much memory.
 	planning sync.Mutex
 
-	mutex sync.Mutex
-	kept  map[processKey]*preparation
+	mutex    sync.Mutex
+	prepared []*preparation
 }
 
 var _ engine.CodeCopier = (*nativeEngine)(nil)
@@ -35,14 +35,11 @@ var _ engine.CodeCopier = (*nativeEngine)(nil)
 func (*nativeEngine) Name() string { return "machine code" }
 
 func (e *nativeEngine) Open(p *process.Process, o engine.Options) (engine.Driver, error) {
-	var source live.Source
+	var from live.Source
 	if o.Exact {
-		var err error
-		if source, err = e.sourceFor(p, o); err != nil {
-			return nil, err
-		}
+		from = &source{engine: e, process: p, options: o}
 	}
-	d, err := live.Open(p, source, o.Starting)
+	d, err := live.Open(p, from, o.Starting)
 	if err != nil {
 		return nil, err
 	}

@@ -41,8 +41,8 @@ func (e *nativeEngine) Originals(p *process.Process, m process.Mapping) process.
 func (e *nativeEngine) ownArena(arena image.Span) *image.Module {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	for _, p := range e.kept {
-		if r := p.record; r != nil && slices.Contains(r.Arenas, arena) {
+	for _, p := range slices.Backward(e.prepared) {
+		if r := p.record; slices.Contains(r.Arenas, arena) {
 			if i := slices.IndexFunc(r.Modules, func(m image.Module) bool { return arena.Holds(m.Copy.At) }); i >= 0 {
 				return &r.Modules[i]
 			}

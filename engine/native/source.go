@@ -1,9 +1,9 @@
 package native
 
 import (
-	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/branchd/branchd/engine"
@@ -11,82 +11,128 @@ import (
 	"github.com/branchd/branchd/engine/native/internal/choose"
 	"github.com/branchd/branchd/engine/native/internal/describe"
 	"github.com/branchd/branchd/engine/native/internal/image"
+	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
 
-// A processKey tells a process from a later one with its pid, and one choice of its code from another.
-type processKey struct {
-	pid     int
-	started uint64
-	chosen  string
-}
-
-// A preparation is the slow work that has been done for a process. It is for one holder at a time.
+// A preparation is the slow work that has been done for a process. It serves that
+// one's later windows too, and the processes that were forked from the same parent.
 type preparation struct {
-	// image fits the process for as long as it has this code.
+	record *image.Record
+	// image is nil if another branchd made the record. It fits a process that has this code.
 	image *image.Image
 	code  []process.Region
-	// record is that of the image in use, which may be another branchd's. The engine's mutex guards it.
-	record       *image.Record
-	files        map[process.Mapping]*os.File
+	files map[process.Mapping]*os.File
+	root  *process.Root // may be nil
+	// holders is guarded by the engine's mutex, and descriptions by describing.
+	holders      int
+	describing   sync.Mutex
 	descriptions map[*image.Module]*describe.Description
-	root         *process.Root
-	// expiry is nil while it is held.
-	expiry *time.Timer
 }
 
 // A source is a live.Source.
 type source struct {
-	*preparation
 	engine  *nativeEngine
-	key     processKey
 	process *process.Process
 	options engine.Options
+	held    []*preparation
 }
 
-func (e *nativeEngine) sourceFor(p *process.Process, o engine.Options) (*source, error) {
-	status, err := p.Status()
-	if err != nil {
-		return nil, err
-	}
-	s := &source{engine: e, key: processKey{p.PID(), status.Started, fmt.Sprintf("%q", o.Chosen)}, process: p, options: o}
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	if kept := e.kept[s.key]; kept != nil && kept.expiry != nil && kept.expiry.Stop() {
-		s.preparation, kept.expiry = kept, nil
-		return s, nil
-	}
-	s.preparation = &preparation{files: map[process.Mapping]*os.File{}, descriptions: map[*image.Module]*describe.Description{}}
-	s.root, _ = p.OpenRoot() // or there is no source, and no debug file
-	e.kept[s.key] = s.preparation
-	return s, nil
-}
-
-// Close keeps the preparation for the next window.
-func (s *source) Close() {
-	const keptFor = time.Minute
+// hold takes the first preparation that fits, if any does.
+func (s *source) hold(fits func(*preparation) bool) *preparation {
 	e := s.engine
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	s.expiry = time.AfterFunc(keptFor, func() {
+	i := slices.IndexFunc(e.prepared, fits)
+	if i < 0 {
+		return nil
+	}
+	if p := e.prepared[i]; !slices.Contains(s.held, p) {
+		s.held = append(s.held, p)
+		p.holders++
+	}
+	return e.prepared[i]
+}
+
+func (s *source) add(p *preparation) {
+	p.root, _ = s.process.OpenRoot() // or there is no source, and no debug file
+	p.descriptions, p.holders, s.held = map[*image.Module]*describe.Description{}, 1, append(s.held, p)
+	s.engine.mutex.Lock()
+	defer s.engine.mutex.Unlock()
+	s.engine.prepared = append(s.engine.prepared, p)
+}
+
+// Close keeps the preparations for a while, in case another window follows.
+func (s *source) Close() {
+	const keptFor = 30 * time.Second
+	time.AfterFunc(keptFor, func() {
+		e := s.engine
 		e.mutex.Lock()
 		defer e.mutex.Unlock()
-		if e.kept[s.key] == s.preparation {
-			delete(e.kept, s.key)
-		}
-		if s.closeFiles(); s.root != nil {
-			s.root.Close()
+		for _, p := range s.held {
+			if p.holders--; p.holders == 0 {
+				e.prepared = slices.DeleteFunc(e.prepared, func(other *preparation) bool { return other == p })
+				p.close()
+			}
 		}
 	})
 }
 
-func (p *preparation) closeFiles() {
+func (p *preparation) close() {
 	for _, file := range p.files {
 		file.Close()
 	}
-	clear(p.files)
-	clear(p.descriptions)
+	if p.root != nil {
+		p.root.Close()
+	}
+}
+
+func isSame(a, b pattern.Set) bool {
+	return slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude)
+}
+
+func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
+	s.engine.planning.Lock()
+	defer s.engine.planning.Unlock()
+	regions, err := s.process.Regions()
+	if err == nil {
+		err = choose.Admit(s.process, regions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	code, space, headroom := choose.CodeOfFiles(regions), image.NewSpace(regions, 0), s.process.Headroom()
+	if p := s.hold(func(p *preparation) bool {
+		return p.image != nil && slices.Equal(code, p.code) && isSame(p.record.Chosen, s.options.Chosen) && p.image.Fits(space, headroom)
+	}); p != nil {
+		return p.image, nil
+	}
+	// The first moment shows where counters would cost most.
+	const firstMoment = 400 * time.Millisecond
+	places, until := func() []process.Address { return nil }, time.Now()
+	if !s.options.Starting {
+		places, until = sampler.Places(s.process), until.Add(firstMoment)
+	}
+	choice, err := choose.From(s.process, memory, regions, s.options.Chosen)
+	if err != nil {
+		places()
+		return nil, err
+	}
+	time.Sleep(time.Until(until))
+	built, err := image.Build(choice, image.Options{Chosen: s.options.Chosen, Samples: places(), ToTheEnd: s.options.Starting, Headroom: headroom, Space: s.space})
+	if err != nil {
+		choice.Close()
+		return nil, err
+	}
+	p := &preparation{record: built.Record, image: built, code: code, files: map[process.Mapping]*os.File{}}
+	for _, m := range choice.Modules {
+		if m.File != nil {
+			p.files[m.Mapping] = m.File
+		}
+	}
+	s.add(p)
+	return built, nil
 }
 
 func (s *source) space() (*image.Space, error) {
@@ -98,61 +144,22 @@ func (s *source) space() (*image.Space, error) {
 	return image.NewSpace(regions, status.Heap), err
 }
 
-func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
-	regions, err := s.process.Regions()
-	if err != nil {
-		return nil, err
-	}
-	code, space := choose.CodeOfFiles(regions), image.NewSpace(regions, 0)
-	if s.image != nil && slices.Equal(code, s.code) && !slices.ContainsFunc(s.image.Mappings(), func(m image.Span) bool { return !space.IsFree(m) }) {
-		return s.image, nil
-	}
-	s.image = nil
-	s.closeFiles()
-	// The first moment shows where counters would cost most.
-	const firstMoment = 400 * time.Millisecond
-	places, until := func() []process.Address { return nil }, time.Now()
-	if !s.options.Starting {
-		places, until = sampler.Places(s.process), until.Add(firstMoment)
-	}
-	s.engine.planning.Lock()
-	defer s.engine.planning.Unlock()
-	choice, err := choose.From(s.process, memory, regions, s.options.Chosen)
-	if err != nil {
-		places()
-		return nil, err
-	}
-	for _, m := range choice.Modules {
-		if m.File != nil {
-			s.files[m.Mapping] = m.File
-		}
-	}
-	time.Sleep(time.Until(until))
-	built, err := image.Build(choice, image.Options{
-		Chosen: s.options.Chosen, Samples: places(), ToTheEnd: s.options.Starting, Headroom: s.process.Headroom(), Space: s.space,
-	})
-	if err == nil {
-		s.image, s.code = built, code
-	}
-	return built, err
-}
+func (s *source) Use(r *image.Record) { s.preparationOf(r) }
 
-// Use opens the files of another branchd's image while the process has them. It believes only in those that it maps.
-func (s *source) Use(r *image.Record) {
-	s.engine.mutex.Lock()
-	known := s.record == r
-	s.record = r
-	s.engine.mutex.Unlock()
-	if known || s.image != nil && s.image.Record == r {
-		return
+// preparationOf opens the files of another branchd's record, but believes only in those that the process maps.
+func (s *source) preparationOf(r *image.Record) *preparation {
+	if p := s.hold(func(p *preparation) bool { return p.record == r }); p != nil {
+		return p
 	}
-	clear(s.descriptions)
+	p := &preparation{record: r, files: map[process.Mapping]*os.File{}}
 	mapped, _ := s.process.Mappings() // or it has none
 	for _, m := range r.Modules {
-		if s.files[m.Mapping] == nil && slices.Contains(mapped, m.Mapping) {
+		if p.files[m.Mapping] == nil && slices.Contains(mapped, m.Mapping) {
 			if file, err := s.process.OpenMapped(m.Mapping); err == nil {
-				s.files[m.Mapping] = file
+				p.files[m.Mapping] = file
 			}
 		}
 	}
+	s.add(p)
+	return p
 }

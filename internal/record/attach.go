@@ -39,6 +39,11 @@ func Attach(ctx context.Context, roots []*process.Process, o AttachOptions) (Win
 		defer closeAll(counted)
 		notes.Add(uncounted...)
 	}
+	if o.Exact && o.Children {
+		counted, uncounted := r.countWorkers()
+		defer closeAll(counted)
+		notes.Add(uncounted...)
+	}
 	defer r.Close()
 	if err := r.Start(o.Settings); err != nil && len(roots) == 1 {
 		return Window{}, fmt.Errorf("cannot profile process %d: %w", roots[0].PID(), err)

@@ -1,8 +1,8 @@
 package record
 
 import (
+	"cmp"
 	"errors"
-	"sync"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
@@ -27,24 +27,38 @@ type lease struct {
 	over          bool
 	err, guardErr error
 
-	viewing  sync.Mutex // keeps the sampler's goroutine from counters that come or go
 	counters *engine.Counters
 }
 
-func (l *lease) open(s Settings) {
-	if s.NoCounters {
+// open is told whether the process has counters of its own, which are then the ones to use.
+func (l *lease) open(s Settings, o engine.Options, prepared bool) {
+	if l.copies() && (!s.Exact || prepared) {
+		l.err = engine.ErrNotPrepared
+		return
+	}
+	if s.NoCounters || l.copies() && errors.Is(l.err, engine.ErrNotPrepared) {
 		l.err = nil
 	}
 	if s.NoCounters || l.counters != nil || l.err != nil {
 		return
 	}
-	found, err := l.engine.Open(l.process, engine.Options{})
+	found, err := l.engine.Open(l.process, o)
 	if l.err = err; err == nil {
-		l.guardErr = guard.Watch(l.process, found[0])
-		l.viewing.Lock()
-		defer l.viewing.Unlock()
-		l.counters = found[0]
+		l.counters, l.guardErr = found[0], guard.Watch(l.process, found[0])
 	}
+}
+
+func (l *lease) share(s Settings) float64 {
+	if l.copies() {
+		return cmp.Or(s.Burst, s.ExactBurst)
+	}
+	return s.Burst
+}
+
+// copies reports whether its engine counts only on request.
+func (l *lease) copies() bool {
+	_, copiers := l.engine.Split()
+	return copiers != nil
 }
 
 func (l *lease) take(burst float64, permit func() (func(leftOn bool), bool)) {
@@ -68,16 +82,8 @@ func (l *lease) take(burst float64, permit func() (func(leftOn bool), bool)) {
 	}
 }
 
-func (l *lease) view(stack []process.Address) {
-	l.viewing.Lock()
-	defer l.viewing.Unlock()
-	if l.counters != nil {
-		l.counters.ViewSample(stack)
-	}
-}
-
 func (l *lease) outdated(next Settings) bool {
-	return l.held != nil && (next.NoCounters || next.Burst != l.burst)
+	return l.held != nil && (next.NoCounters || l.share(next) != l.burst || l.copies() && !next.Exact)
 }
 
 // endIfExited keeps the time after an exit from counting as time that the code was watched. The next cut must be the last.
@@ -122,10 +128,8 @@ func (l *lease) cut(last bool, next Settings) (read func(wanted bool) branch.Cou
 var interruptedNote = branch.CountsPartial.Notef("counters were off for a moment at the start, and so counts are a little short")
 
 func (l *lease) close() {
-	l.viewing.Lock()
 	counters := l.counters
 	l.counters, l.guardErr = nil, nil
-	l.viewing.Unlock()
 	if l.ended != nil {
 		status, err := counters.Status()
 		l.ended(err == nil && Abandoned(status))

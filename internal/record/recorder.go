@@ -12,6 +12,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
+	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
@@ -25,6 +26,8 @@ type Options struct {
 	Pool *Pool
 	// Symfs is a folder with unstripped copies and debug files, or empty.
 	Symfs string
+	// Chosen is the machine code to count, under Settings.Exact.
+	Chosen pattern.Set
 	// Observe, if set, is shown each sample before anything else is, and may change it.
 	Observe func(*stacks.Sample)
 	// Permit, if set, is asked before each lease. The counters are open by then, so it speaks of the very
@@ -40,6 +43,8 @@ type Settings struct {
 	Frequency int
 	// NoCounters only samples, and so never pauses the target. NoSamples only counts.
 	NoCounters, NoSamples bool
+	// Exact counts the machine code of a process that has no counters of its own.
+	Exact bool
 	// NoHardware opens no hardware event.
 	NoHardware bool
 	// Children samples descendants too, present and future.
@@ -51,6 +56,8 @@ type Settings struct {
 	// Probe and Burst, unless 0, are the shares of the target's CPU time that
 	// uprobes and counters may cost. 0.01 is 1%.
 	Probe, Burst float64
+	// ExactBurst stands in for a Burst of 0, in machine code.
+	ExactBurst float64
 }
 
 // Off are the settings that follow the last window.
@@ -88,7 +95,10 @@ func (r *Recorder) count(p *process.Process) {
 }
 
 func (o Options) withDefaults() Options {
-	if o.Engines == nil {
+	if pool := o.Pool; o.Engines == nil && pool != nil {
+		pool.makeEngines.Do(func() { pool.engines = Engines() })
+		o.Engines = pool.engines
+	} else if o.Engines == nil {
 		o.Engines = Engines()
 	}
 	return o
@@ -99,12 +109,10 @@ func (o Options) withDefaults() Options {
 func (r *Recorder) Start(s Settings) error {
 	// Opening is slow and leasing quick. So each end of a window comes a little earlier
 	// for samples than for counters, and by about as much.
-	for _, l := range r.leases {
-		l.open(s)
-	}
+	r.openCounters(s)
 	r.startSampling(s)
 	for _, l := range r.leases {
-		l.take(s.Burst, r.options.Permit)
+		l.take(l.share(s), r.options.Permit)
 	}
 	if r.began.IsZero() {
 		r.began = time.Now()
@@ -118,6 +126,14 @@ func (r *Recorder) Start(s Settings) error {
 		return fmt.Errorf("no samples: %w; no counts: %w", r.sampling.err, state.CountersErr)
 	}
 	return r.sampling.err
+}
+
+func (r *Recorder) openCounters(s Settings) {
+	prepared := map[*process.Process]bool{}
+	for _, l := range r.leases {
+		l.open(s, engine.Options{Chosen: r.options.Chosen, Exact: s.Exact, Starting: r.command != nil, Symfs: r.options.Symfs}, prepared[l.process])
+		prepared[l.process] = prepared[l.process] || l.counters != nil
+	}
 }
 
 // Retry has the next Start try again what failed.
@@ -230,7 +246,7 @@ func (r *Recorder) State() State {
 	note(branch.NoSamples, "no samples: %v", s.SamplerErr)
 	note(branch.NoProbes, "no probes: %v", r.sampling.probesErr)
 	for _, l := range r.leases {
-		if len(r.leases) == len(r.options.Engines) {
+		if len(r.leases) <= len(r.options.Engines) {
 			note(branch.NoCounts, "no counts: %v", trouble(l.err))
 		} else {
 			note(branch.NoCounts, fmt.Sprintf("no counts in process %d: %%v", l.process.PID()), trouble(l.err))

@@ -13,7 +13,6 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
-	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/stacks"
 	"github.com/branchd/branchd/merge"
 )
@@ -26,7 +25,8 @@ type RunOptions struct {
 	NoHardware bool
 	// GoLabels is as in [Settings].
 	GoLabels bool
-	Chosen   pattern.Set
+	// Exact counts the machine code of the command's own program.
+	Exact bool
 	// All adds zeros for chosen code that was never built or loaded.
 	All bool
 }
@@ -46,6 +46,7 @@ func Run(cmd *exec.Cmd, o RunOptions) (*branch.Profile, error) {
 	if cmd.ProcessState == nil {
 		return nil, err
 	}
+	r.command.exact.finish(w.Profile)
 	return w.Profile, nil
 }
 
@@ -54,6 +55,8 @@ type command struct {
 	runs  *engine.Runs
 	total merge.Total
 	all   bool
+	// exact is nil unless its machine code is counted.
+	exact *exactRun
 }
 
 // launch is New and Start for a command. Its recorder takes one cut.
@@ -66,10 +69,16 @@ func launch(cmd *exec.Cmd, o RunOptions) (_ *Recorder, err error) {
 	sampled := r.stackOptions(Settings{Frequency: o.Frequency, NoHardware: o.NoHardware, GoLabels: o.GoLabels})
 	sampled.Started, sampled.Generates = c.runs.Started, c.runs.Generates
 	sampled.Hooks.TakeCodeLog = c.runs.TakeCodeLog
+	if o.Exact {
+		c.exact = newExactRun(cmd, &sampled)
+	}
 	r.began = time.Now()
 	if r.sampling.builder, err = stacks.Launch(cmd, sampled); err != nil {
 		c.runs.Finish(false)
 		return nil, CannotStart(cmd.Args[0], err)
+	}
+	if o.Exact {
+		c.exact.count(r)
 	}
 	return r, nil
 }

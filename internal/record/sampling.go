@@ -2,9 +2,11 @@ package record
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/internal/object/symbol"
 	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/stacks"
@@ -22,6 +24,9 @@ type Pool struct {
 	Queue   func(work func())
 	library symbol.Library
 	meter   stacks.Meter
+	// engines keep their plans from one recorder to the next.
+	engines     engine.Set
+	makeEngines sync.Once
 }
 
 // SamplingCost is the CPU time that samples have taken from the targets.
@@ -47,11 +52,6 @@ func (r *Recorder) stackOptions(s Settings) stacks.Options {
 func (r *Recorder) observe(sample *stacks.Sample) (keep bool) {
 	if r.options.Observe != nil {
 		r.options.Observe(sample)
-	}
-	for _, l := range r.leases {
-		if sample.PID == l.process.PID() {
-			l.view(sample.Stack)
-		}
 	}
 	return true
 }
@@ -90,7 +90,7 @@ func (r *Recorder) Execed() <-chan struct{} {
 }
 
 func (s *sampling) outdated(next Settings) bool {
-	next.NoCounters, next.Burst = s.settings.NoCounters, s.settings.Burst // which the sampler does not heed
+	next.NoCounters, next.Exact, next.Burst = s.settings.NoCounters, s.settings.Exact, s.settings.Burst // which the sampler does not heed
 	return s.builder != nil && next != s.settings
 }
 

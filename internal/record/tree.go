@@ -1,10 +1,12 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/engine"
@@ -32,6 +34,46 @@ func (r *Recorder) countBehindWrappers() (counted []*process.Process, notes bran
 	return counted, notes
 }
 
+// countWorkers adds the descendants that run the same program as a root, as the workers of a server do.
+// It returns them for the caller to close after the recorder.
+func (r *Recorder) countWorkers() (counted []*process.Process, notes branch.Notes) {
+	const most = 64
+	programs := map[string]bool{}
+	process.Walk(r.roots, func(p *process.Process, root bool) {
+		switch program, err := p.Readlink("exe"); {
+		case err != nil:
+		case root:
+			programs[program] = !r.isPrepared(p)
+		case !programs[program] || slices.ContainsFunc(r.leases, func(l *lease) bool { return l.process.PID() == p.PID() }):
+		case len(counted) == most:
+			notes.Add(branch.RanUncounted.Notef("only %d descendants were counted", most).Fix("give the pids of those to count, with --no-children"))
+		default:
+			if kept := keep(p); kept != nil {
+				counted = append(counted, kept)
+				r.count(kept)
+			}
+		}
+	})
+	// They share the plan that is made for the first, and its samples say little if it only waits.
+	used := map[*process.Process]time.Duration{}
+	for _, l := range r.leases {
+		used[l.process], _ = l.process.CPUTime() // one that has exited comes last
+	}
+	slices.SortStableFunc(r.leases, func(a, b *lease) int { return cmp.Compare(used[b.process], used[a.process]) })
+	return counted, notes
+}
+
+// keep gives a handle of its own for one that is lent, or nil.
+func keep(lent *process.Process) *process.Process {
+	// If the lent handle is alive after the open, both are of one process.
+	kept, err := process.Open(lent.PID())
+	if err == nil && !lent.Alive() {
+		kept.Close()
+		return nil
+	}
+	return kept
+}
+
 // preparedDescendants opens them, and lists each under the pid of the nearest root above it.
 func (r *Recorder) preparedDescendants() map[int][]*process.Process {
 	below, rootOf := map[int][]*process.Process{}, map[int]int{}
@@ -45,11 +87,8 @@ func (r *Recorder) preparedDescendants() map[int][]*process.Process {
 		if rootOf[p.PID()] = above; above == 0 || !r.isPrepared(p) {
 			return
 		}
-		// If the lent handle is alive after the open, both are of one process.
-		if kept, err := process.Open(p.PID()); err == nil && p.Alive() {
+		if kept := keep(p); kept != nil {
 			below[above] = append(below[above], kept)
-		} else if err == nil {
-			kept.Close()
 		}
 	})
 	return below
@@ -57,7 +96,8 @@ func (r *Recorder) preparedDescendants() map[int][]*process.Process {
 
 // isPrepared reports whether a process has any site. Under `branchd exec`, npm has counters but no site.
 func (r *Recorder) isPrepared(p *process.Process) bool {
-	found, _ := r.options.Engines.Open(p, engine.Options{}) // counters that cannot be opened cannot be switched
+	engines, _ := r.options.Engines.Split()
+	found, _ := engines.Open(p, engine.Options{}) // counters that cannot be opened cannot be switched
 	defer Counters(found).Close()
 	return slices.ContainsFunc(found, func(c *engine.Counters) bool { return !c.Empty() })
 }

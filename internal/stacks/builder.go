@@ -43,6 +43,8 @@ type Options struct {
 	// Probes, if set, adds jumps to the first window of Attach, which ends it even on failure.
 	Probes Prober
 
+	// Launched, if set, is called by Launch on the thread that has just started the command.
+	Launched func(pid int)
 	// Started, if set, is told of each program that Launch sees start, one at a time and before
 	// the last window is symbolized. The file is nil if it could not be opened, and is lent only for the call.
 	Started func(pid int, path string, program *os.File)
@@ -117,7 +119,11 @@ func (b *Builder) Remains() bool { return b.sampler.Remains() }
 func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
 	b := &Builder{tracker: newTracker(o)}
 	var err error
-	b.sampler, b.whyNot = sampler.Launch(func() { err = cmd.Start() }, o.sampling(), b.tracker)
+	b.sampler, b.whyNot = sampler.Launch(func() {
+		if err = cmd.Start(); err == nil && o.Launched != nil {
+			o.Launched(cmd.Process.Pid)
+		}
+	}, o.sampling(), b.tracker)
 	if err != nil {
 		b.Close()
 		return nil, err

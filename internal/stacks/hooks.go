@@ -22,6 +22,9 @@ type Hooks struct {
 	TakeCodeLog func(process.FileID) *os.File
 	// IsAddon recognizes the library that writes CodeLog. What it asks of V8 is shown as branchd's time.
 	IsAddon func(path string) bool
+	// MayBeCopy and Originals are for the copies of code that an engine has a process run. The process may be nil.
+	MayBeCopy func(process.Mapping) bool
+	Originals func(*process.Process, process.Mapping) process.Originals
 	// JoinJumps sets the Leads and Implies of jumps that all lie in one Go program.
 	JoinJumps func(program *os.File, jumps []branch.Jump)
 }
@@ -40,6 +43,9 @@ func (h Hooks) withDefaults() *Hooks {
 	}
 	if h.TakeCodeLog == nil {
 		h.TakeCodeLog = func(process.FileID) *os.File { return nil }
+	}
+	if h.MayBeCopy == nil {
+		h.MayBeCopy = func(process.Mapping) bool { return false }
 	}
 	if h.JoinJumps == nil {
 		h.JoinJumps = func(*os.File, []branch.Jump) {}

@@ -23,6 +23,8 @@ type space struct {
 	// branchd is set until a sample shows whether that program runs one of Hooks.OwnCommands.
 	branchd, own bool
 	generated    *generated // nil until it has such code
+	// copies has the answers of Hooks.Originals.
+	copies map[process.Mapping]process.Originals
 	// origins has the answers of tracker.original.
 	origins map[process.Mapping]process.Mapping
 

@@ -114,11 +114,12 @@ func (t *tracker) Map(pid int, m process.Mapping) {
 		t.withProcess(pid, func(p *process.Process) { t.files.open(p, m) })
 	}
 	s.insert(t.files.mapping(m))
+	s.forgetCopy(m)
 }
 
 // tellsOfGenerated looks at each mapping, and reports whether it only announces a file of names.
 func (t *tracker) tellsOfGenerated(s *space, m process.Mapping) bool {
-	if isGenerated(m) {
+	if isGenerated(m) && !t.hooks.MayBeCopy(m) {
 		t.noteGenerating(s)
 		t.generatedIn(s)
 	}
@@ -253,6 +254,7 @@ func (t *tracker) Sample(sample sampler.Sample) {
 	t.followSpace(s, &sample)
 	t.refresh(s, len(sample.Stack) > 0 && s.find(sample.Stack[0]) == nil)
 	t.finishWalk(s, &sample)
+	t.leaveCopies(s, sample.Stack)
 	if sample, keep := t.observe(s, sample); keep {
 		t.add(s, sample, Weight{})
 	}

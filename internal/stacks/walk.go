@@ -12,8 +12,9 @@ import (
 // all of it. With eBPF it is from where a rule was missing, and teaches the rules that it takes.
 type walk struct {
 	*sampler.Sample
-	files *files
-	space *space
+	tracker *tracker
+	files   *files
+	space   *space
 	// base is the address of the copy, and missedAt the sample's time until the first rule is taught.
 	base, missedAt uint64
 }
@@ -29,7 +30,7 @@ func (t *tracker) finishWalk(s *space, sample *sampler.Sample) {
 	if sample.Rest == nil || len(sample.Stack) == 0 {
 		return
 	}
-	w := walk{Sample: sample, files: t.files, space: s, base: sample.Rest.Registers[unwind.SP], missedAt: sample.Time}
+	w := walk{Sample: sample, tracker: t, files: t.files, space: s, base: sample.Rest.Registers[unwind.SP], missedAt: sample.Time}
 	w.run()
 	if w.End == sampler.Whole {
 		w.leaveMorestack()
@@ -60,6 +61,9 @@ func (w *walk) rule() (rule unwind.Rule, inGo bool) {
 	m := w.space.find(pc)
 	if m == nil {
 		return rule, false
+	}
+	if originals := w.tracker.originalsOf(w.space, m); originals != nil {
+		return w.ruleInCopy(pc, originals)
 	}
 	if g := w.files.goRuntimeIn(m); g.Text <= uint64(pc) && uint64(pc) < g.TextEnd {
 		if w.Space != nil && w.missedAt != 0 {

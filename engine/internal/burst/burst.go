@@ -49,6 +49,8 @@ type Change struct {
 type Options struct {
 	// Share is how much of the target's CPU time increments and pauses may cost. 0.01 is 1%.
 	Share float64
+	// Whole is for a [WholeDriver].
+	Whole bool
 	// Cores is how many branchd and the target have between them, or 0 if they never compete.
 	Cores  int
 	Prices Prices

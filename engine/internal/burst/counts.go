@@ -40,8 +40,8 @@ func (w *Switcher) Counts() (branch.Counts, error) {
 			return f.batches[b].counts[i]
 		})
 	}
-	// By hot function, then by source, then by entry or decision, then by outcome.
-	figures := make([][][][]float64, len(w.hot))
+	// By place, then by source, then by entry or decision, then by outcome.
+	figures := make([][][][]float64, len(raw))
 	for _, source := range sources {
 		resolved, err := w.resolveHot(values, caveats, source)
 		if err != nil {
@@ -63,7 +63,7 @@ func (w *Switcher) Counts() (branch.Counts, error) {
 		return counts, err
 	}
 	for i, place := range w.locate(counts, firsts) {
-		w.hot[i].describe(place, raw[i], figures[i])
+		place.hot.describe(place, raw[i], figures[i])
 	}
 	w.addNotes(&counts)
 	return counts, nil
@@ -102,6 +102,7 @@ func (w *Switcher) fill(values []uint64, value func(f *hotFunction, i int) float
 type place struct {
 	file     *branch.File
 	function *branch.Function
+	hot      *hotFunction
 }
 
 func (w *Switcher) resolveHot(values []uint64, caveats Caveats, value func(f *hotFunction, i int) float64) ([]place, error) {
@@ -115,10 +116,18 @@ func (w *Switcher) resolveHot(values []uint64, caveats Caveats, value func(f *ho
 
 // locate finds each hot function, given the index of each file's first.
 func (w *Switcher) locate(counts branch.Counts, firsts []int) (places []place) {
-	for _, index := range w.hotIndexes {
+	if w.options.Whole {
+		for i := range counts.Files {
+			for j := range counts.Files[i].Functions {
+				places = append(places, place{&counts.Files[i], &counts.Files[i].Functions[j], w.hot[0]})
+			}
+		}
+		return places
+	}
+	for i, index := range w.hotIndexes {
 		after, _ := slices.BinarySearch(firsts, index+1)
 		file := &counts.Files[after-1]
-		places = append(places, place{file, &file.Functions[index-firsts[after-1]]})
+		places = append(places, place{file, &file.Functions[index-firsts[after-1]], w.hot[i]})
 	}
 	return places
 }
@@ -192,8 +201,11 @@ func (f *hotFunction) describe(scaled, raw place, figures [][][]float64) {
 
 func (w *Switcher) addNotes(counts *branch.Counts) {
 	if len(w.hot) > 0 {
-		note := branch.BurstSummary.Notef("%s counted in %s, at a cost of up to %.1f%% of the process's CPU time",
-			plural(len(w.hot), "hot function was", "hot functions were"), plural(w.bursts, "burst", "bursts"), 100*w.budget.used(w.cpu))
+		what := plural(len(w.hot), "hot function was", "hot functions were")
+		if w.options.Whole {
+			what = "machine code was"
+		}
+		note := branch.BurstSummary.Notef("%s counted in %s, at a cost of up to %.1f%% of the process's CPU time", what, plural(w.bursts, "burst", "bursts"), 100*w.budget.used(w.cpu))
 		const few = 10
 		if w.bursts < few {
 			note.Remedy = "for narrower intervals, watch for longer or give --burst a larger share"

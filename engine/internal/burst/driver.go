@@ -25,6 +25,9 @@ type Driver interface {
 	Resolve(values []uint64, caveats Caveats, only []int) (counts branch.Counts, firsts []int, err error)
 }
 
+// A WholeDriver has one function, which stands for all that Resolve gives.
+type WholeDriver interface{ SwitchesAtOnce() }
+
 // A Want is what is to become of a counter's sites.
 type Want uint8
 

@@ -30,7 +30,7 @@ func (w *Switcher) chooseReferences() (references []int) {
 		overhead = max(overhead, cmp.Or(f.latest, &f.before).overhead)
 	}
 	switch w.budget.pauses = 2; {
-	case overhead < controlAbove, len(references) == 0:
+	case overhead < controlAbove, len(references) == 0, w.options.Whole:
 		return nil
 	case w.bursts < eagerControls:
 		w.budget.pauses++

@@ -24,6 +24,7 @@ type Config struct {
 	Window     time.Duration
 	Frequency  int
 	NoCounters bool
+	Exact      bool
 	NoHardware bool
 	NoChildren bool
 	GoLabels   bool
@@ -160,6 +161,8 @@ func (c *Config) check() error {
 		return errors.New("--tls-cert is for TCP: give --listen too")
 	case c.NoCounters && c.Burst > 0:
 		return errors.New("--burst switches counters, and --no-counters forbids that: give one of them")
+	case c.NoCounters && c.Exact:
+		return errors.New("--exact switches counters, and --no-counters forbids that: give one of them")
 	case c.ScrapeOnly && (c.Push.URL != nil || c.OutputDir != "" && c.OutputDir != off):
 		return errors.New("--scrape-only keeps no profiles: leave out either it, or --push-url and --output-dir")
 	case c.OutputDir == off && c.Push.URL == nil && !c.ScrapeOnly:

@@ -53,6 +53,8 @@ var Settings = []Setting{
 		set: into(func(c *Config) *int { return &c.Frequency }, whole(1, 10_000))},
 	{Name: "no-counters", Usage: "only sample, and never pause a target", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.NoCounters }, truth)},
+	{Name: "exact", Usage: "count the jumps of native programs that have no counters too, in bursts (default share: " + defaultBurst + ")", Bare: "true",
+		set: into(func(c *Config) *bool { return &c.Exact }, truth)},
 	{Name: "no-hardware-events", Usage: "leave the processor's counters alone: sample by cpu-clock, and take no branch records", Bare: "true",
 		set: into(func(c *Config) *bool { return &c.NoHardware }, truth)},
 	{Name: "no-children", Usage: "leave out the descendants of a process", Bare: "true",

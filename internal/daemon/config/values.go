@@ -22,6 +22,8 @@ const (
 	// off is what an optional setting is given for any word that turns it off.
 	off          = "none"
 	defaultBurst = "1%"
+	// ExactShare is that share, for machine code where no other is set.
+	ExactShare = 0.01
 )
 
 func text(s string) (string, error) { return s, nil }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -44,9 +45,11 @@ func (s *session) mayCount() bool {
 
 func (s *session) settings(p plan) record.Settings {
 	c := p.config
+	// A request by another user must not have branchd patch a process that its settings do not select.
+	exact := c.Exact && p.selected != nil
 	return record.Settings{
 		Frequency: p.frequency, NoHardware: c.NoHardware, Children: !c.NoChildren, GoLabels: c.GoLabels, Group: s.group(p),
-		NoCounters: c.NoCounters || s.unprepared, Burst: c.Burst,
+		NoCounters: c.NoCounters || s.unprepared && !exact, Burst: c.Burst, Exact: exact, ExactBurst: config.ExactShare,
 	}
 }
 

@@ -75,9 +75,6 @@ func From(p *process.Process, memory *patch.Memory, regions []process.Region, ch
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseProcess(p, regions); err != nil {
-		return nil, err
-	}
 	isMain := func(r process.Region) bool { return r.Path == strings.TrimSuffix(program, " (deleted)") }
 	files := CodeOfFiles(regions)
 	if i := slices.IndexFunc(files, isMain); i >= 0 {

@@ -25,7 +25,8 @@ const readTime = time.Minute
 // The releases of Go whose runtimes the hooks have been tested with.
 const oldestGo, newestGo = "go1.18", "go1.27"
 
-func refuseProcess(p *process.Process, regions []process.Region) error {
+// Admit says why a process cannot be counted, whatever its files hold.
+func Admit(p *process.Process, regions []process.Region) error {
 	const atHWCap2, fsgsbase = 26, 2
 	vector, _ := unix.Auxv() // without it, nothing is known to work
 	switch {

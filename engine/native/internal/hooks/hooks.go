@@ -24,7 +24,7 @@ const (
 	// OnSignal is for a copy to call, from below the red zone.
 	OnSignal                                = 128
 	onGoSignal, onChild, onResume, onReturn = 144, 160, 176, 192
-	clone, cloneCalls, cloneJumps = 224, 307, 320
+	clone, cloneCalls, cloneJumps           = 224, 307, 320
 )
 
 // Settings are the same in all of a process's hooks.

@@ -25,7 +25,16 @@ type Image struct {
 	Pieces []Piece
 	// Encoded is where the record lies.
 	Encoded hooks.Array
+	// headroom is what it was made for.
+	headroom uint64
 }
+
+// Fits reports whether it would do for another process with the same code, or for the same one later.
+func (i *Image) Fits(space *Space, headroom uint64) bool {
+	return headroom >= min(i.headroom/2, 4*mostForSlabs) && !slices.ContainsFunc(i.Mappings(), func(s Span) bool { return !space.isFree(s) })
+}
+
+const mostForSlabs = 1 << 30
 
 // A Piece is some bytes, and their address.
 type Piece struct {
@@ -73,7 +82,9 @@ func (p *part) copyAt() int {
 	return (hooksAt + hooks.Size(len(p.Clones)+2) + line - 1) / line * line
 }
 
-func (p *part) pages() int { return int((p.At+process.Address(len(p.Bytes))-1)/pageSize-p.At/pageSize) + 1 }
+func (p *part) pages() int {
+	return int((p.At+process.Address(len(p.Bytes))-1)/pageSize-p.At/pageSize) + 1
+}
 
 func (p *part) size() int {
 	if p.plan == nil {
@@ -92,7 +103,7 @@ type builder struct {
 // Build uses up the choice's programs. Its errors speak of the process as "it".
 func Build(c *choose.Choice, o Options) (*Image, error) {
 	b := &builder{Options: o, cells: 8} // a line of its own for the hooks' cell
-	b.Record = &Record{Chosen: o.Chosen, Skipped: c.Skipped, Notes: c.Notes}
+	b.headroom, b.Record = o.Headroom, &Record{Chosen: o.Chosen, Skipped: c.Skipped, Notes: c.Notes}
 	b.Go = len(c.Modules) > 0 && c.Modules[0].Main && c.Modules[0].Program != nil && c.Modules[0].Program.Go != nil
 	// A count can be derived only if every way out of the copy is seen. An exit ends threads
 	// anywhere, and so may a signal's handler that is not counted, by longjmp.
@@ -190,7 +201,6 @@ func (b *builder) place() error {
 			forRecord += 8*len(p.Bytes) + 256*len(p.plan.Functions)
 		}
 	}
-	const mostForSlabs = 1 << 30
 	s := &b.Settings
 	s.Stride = uint64(8*cells+pageSize) / pageSize * pageSize
 	s.SlabCount = min(min(b.Headroom/4, mostForSlabs)/uint64(8*counters+pageSize), b.Headroom/2/s.Stride, mostSlabs)

@@ -50,8 +50,7 @@ func NewSpace(regions []process.Region, heap process.Address) *Space {
 
 const bottom, top process.Address = 1 << 20, 1<<47 - 1<<20
 
-// IsFree reports whether nothing is mapped in a span.
-func (s *Space) IsFree(span Span) bool {
+func (s *Space) isFree(span Span) bool {
 	return !slices.ContainsFunc(s.taken, func(t Span) bool { return t.Start < span.Limit && span.Start < t.Limit })
 }
 

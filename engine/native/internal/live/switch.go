@@ -249,7 +249,9 @@ func putPads(text []byte, pads []plan.Patch) (changed bool) {
 
 // takePads leaves a page alone that has no jump into the copy, as it may be another library's by now.
 func takePads(text []byte, pads []plan.Patch) (changed bool) {
-	if !slices.ContainsFunc(pads, func(pad plan.Patch) bool { return len(pad.New) == code.JumpSize && bytes.HasPrefix(text[pad.At:], pad.New) }) {
+	if !slices.ContainsFunc(pads, func(pad plan.Patch) bool {
+		return len(pad.New) == code.JumpSize && bytes.HasPrefix(text[pad.At:], pad.New)
+	}) {
 		return false
 	}
 	for _, pad := range pads {
