@@ -114,7 +114,7 @@ func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
 	if !s.options.Starting {
 		places, until = sampler.Places(s.process), until.Add(firstMoment)
 	}
-	choice, err := choose.From(s.process, memory, regions, s.options.Chosen)
+	choice, err := choose.From(s.process, memory, regions, s.options.Chosen, s.options.Starting)
 	if err != nil {
 		places()
 		return nil, err

@@ -66,10 +66,11 @@ type chooser struct {
 	process *process.Process
 	memory  *patch.Memory
 	wishes  *wishes
+	cancellation
 }
 
-// From gives errors that speak of the process as "it".
-func From(p *process.Process, memory *patch.Memory, regions []process.Region, chosen pattern.Set) (*Choice, error) {
+// From gives errors that speak of the process as "it". starting says that it has yet to run.
+func From(p *process.Process, memory *patch.Memory, regions []process.Region, chosen pattern.Set, starting bool) (*Choice, error) {
 	c := &chooser{process: p, memory: memory, wishes: newWishes(chosen)}
 	program, err := p.Readlink("exe")
 	if err != nil {
@@ -85,6 +86,10 @@ func From(p *process.Process, memory *patch.Memory, regions []process.Region, ch
 			c.Close()
 			return nil, err
 		}
+	}
+	if err := c.cancellation.refuse(p, starting); err != nil {
+		c.Close()
+		return nil, err
 	}
 	c.Narrowed = c.Narrowed || len(chosen.Include)+len(chosen.Exclude) > 0
 	for _, complaint := range c.wishes.unmatched().Complaints("in this process") {
@@ -148,6 +153,7 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	if err := refuseFile(name, file); err != nil {
 		return refusal{err}
 	}
+	c.cancellation.look(name, file)
 	if err := m.locate(file); err != nil {
 		return err
 	}
@@ -179,6 +185,9 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	}
 	if slices.ContainsFunc(program.Functions, func(f code.Function) bool { return f.LeftOut == code.UsesGS }) {
 		return refusal{fmt.Errorf("%s uses the GS register, which counters need", name)}
+	}
+	for _, clone := range m.Clones {
+		program.LeaveOutAt(clone.Start, code.MakesSystemCalls) // its table may end before the call
 	}
 	if !c.wishes.narrow(m, program, file) {
 		return errUnwanted

@@ -1,6 +1,7 @@
 package choose
 
 import (
+	"bytes"
 	"debug/buildinfo"
 	"debug/elf"
 	"errors"
@@ -82,6 +83,32 @@ func refuseFile(name string, file *symbol.File) error {
 		return fmt.Errorf("%s has restartable sequences, which the kernel knows by their addresses", name)
 	}
 	return nil
+}
+
+// cancellation is what a process's files show of pthread_cancel. glibc does that by a signal whose
+// handler unwinds the stack, and from a PC that no table covers it would skip the destructors.
+type cancellation struct{ mayCancel, mayBeHidden, hasCleanups bool }
+
+func (c *cancellation) look(name string, file *symbol.File) {
+	if isRuntime(name) {
+		return
+	}
+	c.hasCleanups = c.hasCleanups || file.SectionHeader(".gcc_except_table").Size > 0
+	c.mayBeHidden = c.mayBeHidden || file.SymbolTable(elf.SHT_DYNSYM).Len() <= 1 // it is static
+	for _, table := range []string{".dynstr", ".strtab"} {
+		names, _ := file.Section(table).ReadAll(64 << 20) // or it is not known to
+		c.mayCancel = c.mayCancel || bytes.Contains(names, []byte("pthread_cancel\x00"))
+	}
+}
+
+// refuse goes by the signal's handler, which glibc installs when it is first needed.
+func (c *cancellation) refuse(p *process.Process, starting bool) error {
+	const signal = 32
+	status, err := p.Status()
+	if has := status.Caught>>(signal-1)&1 != 0; err == nil && c.hasCleanups && (c.mayCancel && (has || starting) || c.mayBeHidden && has) {
+		return errors.New("it cancels threads that may have destructors to run, which no unwinder could find from the copy of their code")
+	}
+	return err
 }
 
 func knowGo(file *os.File) error {

@@ -12,8 +12,11 @@ import (
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
-// UsesGS is the reason for leaving out a function that would disturb the counters, or be disturbed by them.
-const UsesGS = "it uses the GS register"
+// Reasons for leaving out a function.
+const (
+	UsesGS           = "it uses the GS register"
+	MakesSystemCalls = "it makes system calls"
+)
 
 // findFunctions goes by Go's table, then the unwind tables, and then the symbols. It returns the landing pads.
 func (p *Program) findFunctions(file *symbol.File) (landingPads []object.Address) {
@@ -126,7 +129,7 @@ func (f *Function) admit(in x86.Instruction, function int32) Instruction {
 	}
 	switch {
 	case in.Kind == x86.Syscall: // handlers of signals know such code by its address
-		f.LeaveOut("it makes system calls")
+		f.LeaveOut(MakesSystemCalls)
 	case in.UsesGS():
 		f.LeaveOut(UsesGS)
 	case !in.CanMove():

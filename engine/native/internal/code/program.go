@@ -210,6 +210,13 @@ func (p *Program) functionAt(at Offset) *Function {
 	return nil
 }
 
+// LeaveOutAt leaves out the function that holds a place, if one does.
+func (p *Program) LeaveOutAt(at Offset, reason string) {
+	if f := p.functionAt(at); f != nil {
+		f.LeaveOut(reason)
+	}
+}
+
 // LeaveOut keeps the first reason that it is given.
 func (f *Function) LeaveOut(reason string) { f.LeftOut = cmp.Or(f.LeftOut, reason) }
 
