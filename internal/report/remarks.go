@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/branchd/branchd/branch"
 )
@@ -56,8 +55,9 @@ func (v *view) notes(notes []string) {
 
 func (v *view) adviseCounters() {
 	v.paragraph(plain, "No counters here. For branch counts, use `branchd go build` or `branchd exec`.")
-	// Only attach can probe.
-	if len(v.jumps) == 0 && !v.p.Whole && !strings.Contains(v.p.Samples.Branches.Source, "probe") {
-		v.paragraph(plain, "For the bias of any native program, with no rebuild, attach with --probe.")
+	if v.p.Whole {
+		v.paragraph(plain, "For those of any native program, with no rebuild, run it with --exact.")
+	} else {
+		v.paragraph(plain, "For those of any native program, with no rebuild, attach with --exact.")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"go/version"
 	"os"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -40,6 +41,13 @@ func Admit(p *process.Process, regions []process.Region) error {
 	if err != nil {
 		return err
 	}
+	for _, r := range CodeOfFiles(regions) {
+		for prefix, runtime := range runtimesByName {
+			if strings.HasPrefix(path.Base(r.Path)+".", prefix) {
+				return refuseRuntime(runtime)
+			}
+		}
+	}
 	generates := slices.ContainsFunc(regions, func(r process.Region) bool {
 		return r.Executable() && (r.Path == "" || strings.HasPrefix(r.Path, "[anon:") || strings.HasPrefix(r.Path, "/memfd:"))
 	})
@@ -51,31 +59,27 @@ func Admit(p *process.Process, regions []process.Region) error {
 
 // A JIT may enter compiled code anywhere, and its signal handlers look at the PC.
 var runtimesByName = map[string]string{
-	"libjvm.so": "a JVM", "libjli.so": "a JVM", "libj9vm": "a JVM", "libnode.so": "V8", "libv8.so": "V8", "libcoreclr.so": ".NET", "libmono": "Mono",
+	"libjvm.so": "a JVM", "libjli.so": "a JVM", "libj9vm": "a JVM", "node.": "V8", "deno.": "V8", "bun.": "JavaScriptCore", "libnode.so": "V8", "libv8.so": "V8", "libcoreclr.so": ".NET", "libmono": "Mono",
 	"libjulia": "Julia", "libgo.so": "gccgo's runtime", "ntdll.so": "Wine", "libjavascriptcore": "JavaScriptCore", "libmozjs": "SpiderMonkey", "libxul.so": "SpiderMonkey",
 }
 
 var runtimesBySymbol = map[string]string{"_ZN2v87Isolate": "V8", "JNI_CreateJavaVM": "a JVM", "graal_create_isolate": "GraalVM", "lisp_startup_options": "SBCL"}
 
+func refuseRuntime(name string) error {
+	err := fmt.Errorf("it runs %s, whose signal handlers depend on where its code runs", name)
+	if name == "V8" || name == "JavaScriptCore" {
+		return branch.WithRemedy(err, "for JavaScript's own counters, start it with `branchd exec`")
+	}
+	return err
+}
+
 func refuseFile(name string, file *symbol.File) error {
-	refuse := func(runtime string) error {
-		err := fmt.Errorf("it runs %s, whose signal handlers depend on where its code runs", runtime)
-		if runtime == "V8" {
-			return branch.WithRemedy(err, "for JavaScript's own counters, start it with `branchd exec`")
-		}
-		return err
-	}
-	for prefix, runtime := range runtimesByName {
-		if strings.HasPrefix(name, prefix) {
-			return refuse(runtime)
-		}
-	}
 	exported := file.SymbolTable(elf.SHT_DYNSYM)
 	for s := range exported.Functions {
 		symbol := exported.Name(s.NameAt)
 		for prefix, runtime := range runtimesBySymbol {
 			if strings.HasPrefix(symbol, prefix) {
-				return refuse(runtime)
+				return refuseRuntime(runtime)
 			}
 		}
 	}
