@@ -13,6 +13,8 @@
 package sense
 
 import (
+	"slices"
+
 	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/routine"
@@ -72,10 +74,10 @@ func (c *Copy) Joins() (joins []*Join) {
 	}
 	lines.From.Line -= longestHead
 	for _, d := range c.Source.Within(lines) {
-		t := trial{Copy: c, d: d, head: map[int]bool{}}
+		t := trial{Copy: c, d: d}
 		for _, p := range jumps {
 			if d.Head.Holds(p.Pos) {
-				t.head[p.Index], t.jumps = true, append(t.jumps, p.Index)
+				t.jumps = append(t.jumps, p.Index)
 			}
 		}
 		if len(t.jumps) > 0 && t.sortWays() && t.prove() {
@@ -102,12 +104,15 @@ func (c *Copy) isAnchor(i int) bool {
 type trial struct {
 	*Copy
 	d *outline.Decision
-	// jumps are those on its head, which head has as a set.
+	// jumps are those on its head, in order.
 	jumps []int
-	head  map[int]bool
 	exits []exit
 	// starts is the number of jumps with which a test of the condition can begin.
 	starts int
+}
+
+func (t *trial) inHead(i int) bool {
+	return i >= t.jumps[0] && i <= t.jumps[len(t.jumps)-1] && slices.Contains(t.jumps, i)
 }
 
 func (t *trial) join() *Join {

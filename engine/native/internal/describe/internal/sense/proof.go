@@ -22,17 +22,17 @@ func (t *trial) prove() bool {
 	return t.followsGate() || t.guardsWhatFollows()
 }
 
-func (t *trial) avoidsHead(w routine.Way) bool { return !t.head[w.From] }
+func (t *trial) avoidsHead(w routine.Way) bool { return !t.inHead(w.From) }
 
 // ownsCode reports whether an arm's code is reached only by its exits. Where anchors show the
 // arm, other code may have been moved out of it.
 func (t *trial) ownsCode(arm int) bool {
-	mine := slices.DeleteFunc(slices.Clone(t.exits), func(e exit) bool { return e.arm != arm })
 	if len(t.d.Arms[arm].Code) == 0 {
 		return true
 	}
+	mine := slices.DeleteFunc(slices.Clone(t.exits), func(e exit) bool { return e.arm != arm })
 	reached := t.Reach([]int{t.Entry}, func(w routine.Way) bool {
-		return !t.head[w.From] || !slices.ContainsFunc(mine, func(e exit) bool { return e.Way == w })
+		return !t.inHead(w.From) || !slices.ContainsFunc(mine, func(e exit) bool { return e.Way == w })
 	})
 	strict := t.d.IsLoop() && arm == 0
 	for _, e := range mine {
@@ -42,7 +42,7 @@ func (t *trial) ownsCode(arm int) bool {
 		strict = strict || len(e.evidence) > 0 && !e.anchored
 	}
 	return !slices.ContainsFunc(t.Places, func(p Place) bool {
-		return reached[p.Index] && (t.isAnchor(p.Index) || strict && !t.Code[p.Index].IsPadding()) && t.d.Arms[arm].Code.Holds(p.Pos)
+		return reached[p.Index] && t.d.Arms[arm].Code.Holds(p.Pos) && (t.isAnchor(p.Index) || strict && !t.Code[p.Index].IsPadding())
 	})
 }
 
@@ -120,7 +120,7 @@ func (t *trial) followsOnly(ways []routine.Way) bool {
 // leadsToHead reports whether control gets from some instructions to the head, past no anchors but those in a span.
 func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 	for i, reached := range t.Reach(from, t.avoidsHead) {
-		if !reached || t.head[i] || !t.isAnchor(i) {
+		if !reached || t.inHead(i) || !t.isAnchor(i) {
 			continue
 		}
 		if p := t.at[i].Pos; !before.Holds(p) && !t.d.Head.Holds(p) || slices.Contains(t.To[i][:], flowgraph.Elsewhere) && t.Code[i].Kind != x86.Trap {
@@ -146,7 +146,7 @@ func (t *trial) guardsWhatFollows() bool {
 		}
 	}
 	for i, reached := range t.Reach(exits, func(w routine.Way) bool { return !isWitness(w.From) }) {
-		if reached && t.isAnchor(i) && !isAfter(i) && (t.head[i] || !t.d.Head.Holds(t.at[i].Pos)) {
+		if reached && t.isAnchor(i) && !isAfter(i) && (t.inHead(i) || !t.d.Head.Holds(t.at[i].Pos)) {
 			return false
 		}
 	}
@@ -156,7 +156,7 @@ func (t *trial) guardsWhatFollows() bool {
 		if t.isJump(i) && !after.Holds(t.at[i].Pos) {
 			elsewhere = append(elsewhere, i)
 		}
-		if t.isAnchor(i) && !t.head[i] && t.d.Before.Holds(t.at[i].Pos) {
+		if t.isAnchor(i) && !t.inHead(i) && t.d.Before.Holds(t.at[i].Pos) {
 			earlier = append(earlier, i)
 		}
 	}

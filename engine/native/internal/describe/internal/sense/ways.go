@@ -53,7 +53,7 @@ func (t *trial) sortWays() bool {
 			if !t.read(&e, ways[1-side].run) {
 				return false
 			}
-			if e.arm == unknown && t.head[e.end()] {
+			if e.arm == unknown && t.inHead(e.end()) {
 				onward[e.end()] = true
 			} else {
 				t.exits = append(t.exits, e)
@@ -159,7 +159,7 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 	// A part of the condition may have been turned into arithmetic, which can stand for any code but an anchor.
 	arithmetic := !t.Source.IsGo && (t.d.Kind != "range" || len(onward) > 0)
 	return !slices.ContainsFunc(t.exits, func(e exit) bool {
-		return t.head[e.end()] && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
+		return t.inHead(e.end()) && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
 	})
 }
 
@@ -167,13 +167,12 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 func (t *trial) combines(jump int) bool {
 	results, tested := 0, false
 	for i := jump - 1; i >= 0 && t.Code[i].Kind == x86.Other; i-- {
-		name := mnemonic(t.Code[i])
 		if !tested && t.Code[i].Flags() == x86.SetsFlags {
-			if tested = true; strings.HasPrefix(name, "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|") {
+			if tested = true; strings.HasPrefix(mnemonic(t.Code[i]), "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|") {
 				return true
 			}
 		}
-		if strings.HasPrefix(name, "set") {
+		if isSet(t.Code[i]) {
 			results++
 		}
 	}
