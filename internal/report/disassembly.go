@@ -78,7 +78,7 @@ func (r *codeReader) list(f *branch.Function) (code []instruction) {
 		if len(jumps) > 0 && jumps[0].address == line.address {
 			line.jump, jumps = jumps[0].jump, jumps[1:]
 		}
-		if callee := r.binary.FunctionAt(uint64(in.Target)); in.Kind == x86.Call && callee != nil && !strings.HasPrefix(callee.Name, "[") {
+		if callee := r.binary.FunctionAt(uint64(in.Target)); in.Kind == x86.Call && callee != nil && !isStandIn(callee.Name) {
 			line.text += " <" + callee.Name + ">"
 		}
 		code = append(code, line)

@@ -62,9 +62,12 @@ func (v *view) where(d located) string {
 	return v.at(d.file.Name, d.Line)
 }
 
+// isStandIn reports whether a function's name only says where it is.
+func isStandIn(function string) bool { return strings.HasPrefix(function, "[") }
+
 // title returns a decision as it reads in the source, or a jump's mnemonic and function.
 func (d located) title() string {
-	if d.Address != 0 {
+	if d.Address != 0 && !isStandIn(d.function) {
 		return condition(d.Decision) + " in " + shortName(d.function)
 	}
 	if d.jump == nil {

@@ -53,17 +53,18 @@ func boundOnly(r reading) string {
 
 func (v *view) unseenFunctions(a *answers, n int) {
 	var rows [][]string
+	unit := "lines"
 	for _, f := range first(a.unseenFunctions, n) {
 		length := grouped(f.length())
 		if byAddress(f.file) {
-			length += " B"
+			length, unit = length+" B", "size"
 		}
 		rows = append(rows, []string{
 			length, shortName(f.Name), boundOnly(entryOf(f.Function, v.p.Whole)), v.watchedApart(f.file), v.at(f.file.Name, f.Lines.First),
 		})
 	}
 	v.table(withoutEmpty([]column{
-		{"lines", figure, plain}, {absence(v.p) + ": functions", prose, plain}, {"calls", figure, plain}, {"watched", figure, plain}, {"", place, faint},
+		{unit, figure, plain}, {absence(v.p) + ": functions", prose, plain}, {"calls", figure, plain}, {"watched", figure, plain}, {"", place, faint},
 	}, rows), rows)
 	v.more(len(a.unseenFunctions) - len(rows))
 }

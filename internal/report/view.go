@@ -66,7 +66,7 @@ func (v *view) at(name string, line int) string {
 
 // startOf returns where a frame's function begins, as far as that is known.
 func (v *view) startOf(frame branch.Frame) string {
-	if frame.File == "" {
+	if frame.File == "" || v.binaries[frame.File] && isStandIn(frame.Function) {
 		return ""
 	}
 	if v.binaries[frame.File] {

@@ -87,7 +87,7 @@ func (g *generator) compare(t *testing.T, seed uint64, file branch.File) (joined
 }
 
 // isHelper marks a function of which a compiler may work out, drop or hoist whole calls.
-func (g *generator) isHelper(line int) bool { return line <= g.lastHelperLine }
+func (g *generator) isHelper(line int) bool { return line <= g.lastHelperLine && g.language != "go" }
 
 func (g *generator) excerpt(lines branch.LineRange, marked int) string {
 	var text strings.Builder

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -194,21 +193,4 @@ func (s *surveyor) describeJumps(g group, r *routine.Routine) map[int]int {
 		}
 	}
 	return indexes
-}
-
-// longNumber may be a piece of a string literal, which a profile does not hold.
-var longNumber = regexp.MustCompile(`\$0x[0-9a-e][0-9a-f]{4,}`)
-
-// spellJump returns the last instruction, after the comparison that it is sure to test, as in "cmp %eax,%edx; jle 0x4011c8".
-func spellJump(code []x86.Instruction) string {
-	last := len(code) - 1
-	text := code[last].Text()
-	if last == 0 || code[last-1].Kind != x86.Other || code[last-1].Flags() != x86.SetsFlags {
-		return text
-	}
-	test := code[last-1].Text()
-	if strings.Contains(test, "$0x") {
-		test = longNumber.ReplaceAllLiteralString(test, "$…")
-	}
-	return test + "; " + text
 }

@@ -1,7 +1,6 @@
 package outline
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -220,7 +219,7 @@ func (p *braceParser) clauses(d *Decision, body block, first, end int) statement
 		if !p.is(i, end, "case", "default") || !p.is(first, end, "{") || len(clauses) > 0 && !clauses[len(clauses)-1].leaves() {
 			return statement{others: []block{body}, exits: exitsOf(body) &^ byBreak}
 		}
-		arm, texts := Arm{Name: fmt.Sprint("case ", len(clauses)+1)}, []string{}
+		arm, texts := Arm{Name: d.nextCase()}, []string{}
 		for ; p.is(i, end, "case", "default"); i = p.find(i, end, ":") + 1 {
 			if texts = append(texts, spell(p.tokens[i+1:p.find(i, end, ":")])); p.is(i, end, "default") {
 				arm.Name = "default"

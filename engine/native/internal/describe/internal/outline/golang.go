@@ -2,7 +2,6 @@ package outline
 
 import (
 	"bytes"
-	"fmt"
 	"go/ast"
 	"go/parser"
 	gotoken "go/token"
@@ -176,10 +175,10 @@ func (p goParser) clauses(d *Decision, body *ast.BlockStmt) statement {
 		clauses []block
 		falls   bool
 	)
-	for i, node := range body.List {
+	for _, node := range body.List {
 		clause, arm := node.(*ast.CaseClause), Arm{Name: "default"}
 		if n := len(clause.List); n > 0 {
-			arm = Arm{Name: fmt.Sprint("case ", i+1), Text: spell(p.tokens(clause.List[0].Pos(), clause.List[n-1].End()))}
+			arm = Arm{Name: d.nextCase(), Text: spell(p.tokens(clause.List[0].Pos(), clause.List[n-1].End()))}
 		}
 		if n := len(clause.Body); n > 0 {
 			last, ok := clause.Body[n-1].(*ast.BranchStmt)

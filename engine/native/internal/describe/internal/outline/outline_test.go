@@ -19,7 +19,7 @@ var examples = []struct{ name, source, want string }{
 	{"a.cc", "void f() {\nfor (auto x : all) g(R\"x()\")x\", [] { if (a) h(); });\n}", "2 range auto x : all: body exhausted; 2 if a: true false"},
 	{"a.rs", "fn f<'a>(s: &'a str) {\n'x: while let P { a } = g(r#\"\"}\"#) {\nh('{');\n}\n}", `2 loop let P { a } = g("…"): true[{3 3}] false`},
 	{"a.go", "package a\nfunc f() {\nif x := g(); x == `s` {\nreturn\n}\nif y { g() }\n}", `3 if x == "…": true[{4 4}] false[{6 6}]`},
-	{"a.go", "package a\nfunc f() {\nswitch {\ncase a, b:\ng()\ndefault:\nh()\n}\n}", "3 switch : case 1(a, b)[{5 5}] default[{7 7}]"},
+	{"a.go", "package a\nfunc f() {\nswitch {\ndefault:\nh()\ncase a, b:\ng()\n}\n}", "3 switch : default[{5 5}] case 1(a, b)[{7 7}]"},
 }
 
 func TestParse(t *testing.T) {

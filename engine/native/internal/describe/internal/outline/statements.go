@@ -1,6 +1,9 @@
 package outline
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // A statement is what the parsers of all languages make.
 type statement struct {
@@ -67,9 +70,20 @@ func loopStatement(d *Decision, body block) statement {
 	return statement{decision: d, arms: []block{body, nil}, isLoop: true, exits: exitsOf(body) & byReturn}
 }
 
+func isDefault(a Arm) bool { return a.Name == "default" }
+
+// nextCase returns the name for another clause.
+func (d *Decision) nextCase() string {
+	n := len(d.Arms) + 1
+	if slices.ContainsFunc(d.Arms, isDefault) {
+		n--
+	}
+	return fmt.Sprint("case ", n)
+}
+
 // switchStatement takes a decision that has an arm for each clause.
 func switchStatement(d *Decision, clauses []block) statement {
-	if d.Kind = "switch"; !slices.ContainsFunc(d.Arms, func(a Arm) bool { return a.Name == "default" }) {
+	if d.Kind = "switch"; !slices.ContainsFunc(d.Arms, isDefault) {
 		d.Arms, clauses = append(d.Arms, Arm{Name: "no match"}), append(clauses, nil)
 	}
 	return statement{decision: d, arms: clauses, exits: exitsOf(clauses...) &^ byBreak}

@@ -6,6 +6,7 @@ import (
 	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/routine"
+	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
@@ -19,7 +20,7 @@ func (t *trial) prove() bool {
 	if t.d.IsLoop() && (!t.repeatsIn(t.d.Whole) || t.unrolled()) || t.d.Loop != (outline.Span{}) && !t.repeatsIn(t.d.Loop) {
 		return false
 	}
-	return t.followsGate() || t.guardsWhatFollows()
+	return t.followsGate() || t.Source.IsGo && t.ownsNextAnchors() || t.guardsWhatFollows()
 }
 
 func (t *trial) avoidsHead(w routine.Way) bool { return !t.inHead(w.From) }
@@ -68,6 +69,7 @@ func (t *trial) unrolled() bool {
 		outline.Pos
 		mnemonic string
 		inner    [2]int
+		callee   object.Address
 	}
 	times := map[operation]int{}
 	for _, p := range t.Places {
@@ -76,8 +78,13 @@ func (t *trial) unrolled() bool {
 			if isVector(name) {
 				return true
 			}
-			if !isMove(name) {
-				times[operation{p.Pos, name, [2]int{inner.Line, inner.Column}}]++
+			if op := (operation{p.Pos, name, [2]int{inner.Line, inner.Column}, in.Target}); !isMove(name) {
+				if in.Kind != x86.Call {
+					op.callee = 0
+				}
+				if times[op]++; op.callee != 0 && !p.Deep && times[op] > 1 {
+					return true
+				}
 			}
 		}
 	}
@@ -128,6 +135,16 @@ func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 		}
 	}
 	return !slices.Contains(from, flowgraph.Elsewhere)
+}
+
+// ownsNextAnchors reports whether only the head leads to the anchor after each exit. That is
+// enough for Go, whose compiler copies no code: a way around the head would join those from it.
+func (t *trial) ownsNextAnchors() bool {
+	around := t.Reach([]int{t.Entry}, t.avoidsHead)
+	return !slices.ContainsFunc(t.exits, func(e exit) bool {
+		// All of a loop's body is known to be its own.
+		return (!t.d.IsLoop() || e.arm != 0) && (e.end() == unknown || around[e.end()] || t.inHead(e.end()))
+	})
 }
 
 // guardsWhatFollows reports whether each exit is sure to come to a call or a return that only this

@@ -165,18 +165,18 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 
 // combines reports whether a jump tests several conditions at once, of which some may be of other statements.
 func (t *trial) combines(jump int) bool {
-	results, tested := 0, false
+	results, test := 0, ""
 	for i := jump - 1; i >= 0 && t.Code[i].Kind == x86.Other; i-- {
-		if !tested && t.Code[i].Flags() == x86.SetsFlags {
-			if tested = true; strings.HasPrefix(mnemonic(t.Code[i]), "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|") {
-				return true
-			}
+		if test == "" && t.Code[i].Flags() == x86.SetsFlags {
+			test = mnemonic(t.Code[i])
 		}
 		if isSet(t.Code[i]) {
 			results++
 		}
 	}
-	return results > 1
+	// A result that this jump does not test is kept for another.
+	return results > 1 || results == 1 && !strings.HasPrefix(test, "test") ||
+		strings.HasPrefix(test, "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|")
 }
 
 // selects reports whether an instruction acts on a condition without a jump.
