@@ -143,7 +143,7 @@ export function connect(report, outline, heads) {
   /** @type {Map<File | string | undefined, Map<string, Decision>>} */
   const index = new Map();
   /** @param {{line: number, column?: number, kind?: string, address?: string, build_id?: string}} at */
-  const key = (at) => (at.address ? `${at.address} ${at.build_id}` : `${at.line}:${at.column} ${at.kind}`);
+  const key = (at) => (at.address ? `${at.address} ${at.build_id}` : `${at.line}:${at.column ?? 0} ${at.kind}`);
   for (const decision of decisions) {
     const home = decision.binary ?? decision.source;
     index.set(home, (index.get(home) ?? new Map()).set(key(decision), decision));

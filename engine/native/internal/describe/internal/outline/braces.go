@@ -181,6 +181,7 @@ func (p *braceParser) decision(keyword, end int) (s statement, next int) {
 			d.Kind = "range"
 		}
 	}
+	d.Compared = p.compared(from, to)
 	if d.Text = spell(p.tokens[from:to]); d.Kind != "range" {
 		d.Operands = operands(p.tokens[from:to])
 	}
@@ -204,6 +205,21 @@ func (p *braceParser) decision(keyword, end int) (s statement, next int) {
 		s.exits |= byReturn
 	}
 	return s, next
+}
+
+// compared leaves out indexes, constants, and whatever is indexed, called or followed.
+func (p *braceParser) compared(first, end int) (names []string) {
+	for i := first; i < end; i++ {
+		text := p.tokens[i].text
+		follows := p.is(i+1, end, "[", "(") || p.is(i+1, end, "-") && p.is(i+2, end, ">")
+		switch {
+		case text == "[":
+			i = p.closer[i]
+		case wordLength(text) > 0 && text[0] > '9' && !isCapitals(text) && !follows:
+			names = append(names, text)
+		}
+	}
+	return names
 }
 
 // clauses splits a switch's body, which runs from first to end. Labels with no code between them are one clause.

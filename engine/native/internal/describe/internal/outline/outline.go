@@ -43,6 +43,10 @@ type Decision struct {
 	Text string
 	// Operands is the number of tests that && and || join in it, or 0 if that cannot be told.
 	Operands int
+	// Compared has the variables whose own values it tests. It is not known for Go.
+	Compared []string
+	// Sealed marks a loop that nothing in its body leaves.
+	Sealed bool
 	// Head is the code that decides, and Arms are its outcomes.
 	Head Spans
 	Arms []Arm

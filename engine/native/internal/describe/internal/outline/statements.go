@@ -67,6 +67,9 @@ func loopStatement(d *Decision, body block) statement {
 	} else if d != nil {
 		d.Kind, d.Arms = "loop", arms("true", "false")
 	}
+	if d != nil {
+		d.Sealed = exitsOf(body)&^byContinue == 0
+	}
 	return statement{decision: d, arms: []block{body, nil}, isLoop: true, exits: exitsOf(body) & byReturn}
 }
 

@@ -7,7 +7,8 @@
 //
 //   - each way out of the jumps on its head leads to code of one outcome, or is the only one left (ways.go);
 //   - that code is reached in no other way, and not again without the jumps (proof.go);
-//   - control cannot pass the decision by, as it does where a compiler knew the answer (proof.go).
+//   - control cannot pass the decision by, as it does where a compiler knew the answer (proof.go);
+//   - a loop is tested after each turn (loops.go).
 //
 // Anything else is left alone.
 package sense

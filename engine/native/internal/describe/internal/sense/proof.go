@@ -6,7 +6,6 @@ import (
 	"github.com/branchd/branchd/engine/internal/flowgraph"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/outline"
 	"github.com/branchd/branchd/engine/native/internal/describe/internal/routine"
-	"github.com/branchd/branchd/internal/object"
 	"github.com/branchd/branchd/internal/object/x86"
 )
 
@@ -17,7 +16,7 @@ func (t *trial) prove() bool {
 			return false
 		}
 	}
-	if t.d.IsLoop() && (!t.repeatsIn(t.d.Whole) || t.unrolled()) || t.d.Loop != (outline.Span{}) && !t.repeatsIn(t.d.Loop) {
+	if t.d.IsLoop() && !t.testsEachTurn() || t.d.Loop != (outline.Span{}) && !t.repeatsIn(t.d.Loop) {
 		return false
 	}
 	return t.followsGate() || t.Source.IsGo && t.ownsNextAnchors() || t.guardsWhatFollows()
@@ -58,41 +57,6 @@ func (t *trial) repeatsIn(loop outline.Span) bool {
 		return slices.ContainsFunc(t.exits, func(e exit) bool { return e.arm == 0 && reached[e.From] })
 	}
 	return !slices.ContainsFunc(t.jumps, func(i int) bool { return !reached[i] })
-}
-
-// unrolled reports whether a turn of the compiled loop may do the work of several.
-func (t *trial) unrolled() bool {
-	if t.Source.IsGo {
-		return false
-	}
-	type operation struct {
-		outline.Pos
-		mnemonic string
-		inner    [2]int
-		callee   object.Address
-	}
-	times := map[operation]int{}
-	for _, p := range t.Places {
-		if in := t.Code[p.Index]; t.d.Arms[0].Code.Holds(p.Pos) && !in.IsPadding() {
-			name, inner := mnemonic(in), t.Frames[p.Index][0]
-			if isVector(name) {
-				return true
-			}
-			if op := (operation{p.Pos, name, [2]int{inner.Line, inner.Column}, in.Target}); !isMove(name) {
-				if in.Kind != x86.Call {
-					op.callee = 0
-				}
-				if times[op]++; op.callee != 0 && !p.Deep && times[op] > 1 {
-					return true
-				}
-			}
-		}
-	}
-	repeated := 0
-	for _, n := range times {
-		repeated += min(n-1, 1)
-	}
-	return 2*repeated >= len(times)
 }
 
 // followsGate reports whether the head is sure to follow an outcome that is joined, or else the routine's entry.

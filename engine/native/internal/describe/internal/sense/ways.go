@@ -159,6 +159,10 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 	// A part of the condition may have been turned into arithmetic, which can stand for any code but an anchor.
 	arithmetic := !t.Source.IsGo && (t.d.Kind != "range" || len(onward) > 0)
 	return !slices.ContainsFunc(t.exits, func(e exit) bool {
+		// With a part of it folded away, a way that shows no code may have been led past that of either arm.
+		if arithmetic && len(e.evidence) == 0 && (len(t.d.Arms[e.arm].Code) > 0 && !t.d.IsLoop() || strings.Contains(t.d.Text, "||")) {
+			return true
+		}
 		return t.inHead(e.end()) && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
 	})
 }
