@@ -22,9 +22,6 @@ var (
 func build(t testing.TB, command, name, source string) string {
 	words, dir := strings.Fields(command), t.TempDir()
 	path, binary := filepath.Join(dir, name), filepath.Join(dir, "program")
-	if keep := os.Getenv("KEEP"); keep != "" {
-		path, binary = filepath.Join(keep, name), filepath.Join(keep, "program")
-	}
 	check(t, os.WriteFile(path, []byte(source), 0o644))
 	if out, err := exec.Command(testenv.NeedProgram(t, words[0]), append(words[1:], "-o", binary, path)...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", command, err, out)
@@ -38,8 +35,8 @@ func TestDecisionsOfRandomProgramsHaveTheirTrueCounts(t *testing.T) {
 		// least is the percentage of decisions that must be joined. Optimizers leave many with no jump of their own.
 		least int
 	}{
-		{"gcc -g -O0", "c", 60}, {"gcc -g -O1", "c", 10}, {"gcc -g -O2", "c", 10}, {"gcc -g -O3", "c", 5}, {"gcc -g -Os", "c", 5},
-		{"clang-14 -g -O0", "c", 60}, {"clang-14 -g -O1", "c", 10}, {"clang-14 -g -O2", "c", 5},
+		{"gcc -g -O0", "c", 40}, {"gcc -g -O1", "c", 5}, {"gcc -g -O2", "c", 5}, {"gcc -g -O3", "c", 2}, {"gcc -g -Os", "c", 5},
+		{"clang-14 -g -O0", "c", 40}, {"clang-14 -g -O1", "c", 5}, {"clang-14 -g -O2", "c", 5},
 		{"g++ -g -O2 -x c++", "c", 5},
 		{"rustc -g", "rs", 10}, {"rustc -g -O", "rs", 1},
 		{"go build", "go", 25},

@@ -104,6 +104,10 @@ func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 // ownsNextAnchors reports whether only the head leads to the anchor after each exit. That is
 // enough for Go, whose compiler copies no code: a way around the head would join those from it.
 func (t *trial) ownsNextAnchors() bool {
+	// A gate that has no jump left may have been merged into this one.
+	if gate := t.d.Gate; gate != nil && !slices.ContainsFunc(t.Places, func(p Place) bool { return t.isJump(p.Index) && gate.Head.Holds(p.Pos) }) {
+		return false
+	}
 	around := t.Reach([]int{t.Entry}, t.avoidsHead)
 	return !slices.ContainsFunc(t.exits, func(e exit) bool {
 		// All of a loop's body is known to be its own.
@@ -142,7 +146,8 @@ func (t *trial) guardsWhatFollows() bool {
 		}
 	}
 	for i, reached := range t.Reach(elsewhere, t.avoidsHead) {
-		if reached && t.isAnchor(i) && isAfter(i) {
+		// A jump table may lead anywhere.
+		if reached && (t.isAnchor(i) && isAfter(i) || t.Code[i].Kind == x86.IndirectJump) {
 			return false
 		}
 	}

@@ -61,7 +61,7 @@ func (t *trial) sortWays() bool {
 		}
 	}
 	t.starts = len(t.jumps) - len(onward)
-	return t.starts > 0 && t.sortRest() && t.consistent() && t.fitsCondition(onward)
+	return t.starts > 0 && t.sortRest() && t.consistent() && t.standsAlone() && t.fitsCondition(onward)
 }
 
 // read finds the arm whose code a run holds before it meets the jump's other way.
@@ -136,6 +136,22 @@ func (t *trial) consistent() bool {
 	}
 	// A loop has a test before it and one after each turn, unless it is unrolled.
 	return !t.d.IsLoop() || t.starts <= 2
+}
+
+// standsAlone reports whether the test cannot have been narrowed to that of a decision which an
+// arm begins with, as `if (n < 3) if (n > 1 && ok)` is to `n == 2`. Some arm must need it for itself.
+func (t *trial) standsAlone() bool {
+	onlyTests := func(e exit) bool {
+		return len(e.evidence) > 0 && !slices.ContainsFunc(e.evidence, func(i int) bool { return !t.inLaterHead(t.at[i].Pos) })
+	}
+	acts := func(e exit) bool { return e.anchored && !t.inLaterHead(t.at[e.end()].Pos) }
+	return t.Source.IsGo || t.d.IsLoop() || !slices.ContainsFunc(t.exits, onlyTests) || slices.ContainsFunc(t.exits, acts) || t.unoptimized()
+}
+
+func (t *trial) inLaterHead(p outline.Pos) bool {
+	return slices.ContainsFunc(t.Source.Within(outline.Span{From: t.d.At, To: outline.Pos{Line: p.Line + 1}}), func(d *outline.Decision) bool {
+		return d != t.d && d.Head.Holds(p)
+	})
 }
 
 // fitsCondition reports whether the jumps can be all of the condition, and no more. onward has those that follow others.
