@@ -1,7 +1,6 @@
 package outline
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -182,6 +181,7 @@ func (p *braceParser) decision(keyword, end int) (s statement, next int) {
 			d.Kind = "range"
 		}
 	}
+	d.Compared = p.compared(from, to)
 	if d.Text = spell(p.tokens[from:to]); d.Kind != "range" {
 		d.Operands = operands(p.tokens[from:to])
 	}
@@ -207,6 +207,21 @@ func (p *braceParser) decision(keyword, end int) (s statement, next int) {
 	return s, next
 }
 
+// compared leaves out indexes, constants, and whatever is indexed, called or followed.
+func (p *braceParser) compared(first, end int) (names []string) {
+	for i := first; i < end; i++ {
+		text := p.tokens[i].text
+		follows := p.is(i+1, end, "[", "(") || p.is(i+1, end, "-") && p.is(i+2, end, ">")
+		switch {
+		case text == "[":
+			i = p.closer[i]
+		case wordLength(text) > 0 && text[0] > '9' && !isCapitals(text) && !follows:
+			names = append(names, text)
+		}
+	}
+	return names
+}
+
 // clauses splits a switch's body, which runs from first to end. Labels with no code between them are one clause.
 func (p *braceParser) clauses(d *Decision, body block, first, end int) statement {
 	var clauses []block
@@ -220,7 +235,7 @@ func (p *braceParser) clauses(d *Decision, body block, first, end int) statement
 		if !p.is(i, end, "case", "default") || !p.is(first, end, "{") || len(clauses) > 0 && !clauses[len(clauses)-1].leaves() {
 			return statement{others: []block{body}, exits: exitsOf(body) &^ byBreak}
 		}
-		arm, texts := Arm{Name: fmt.Sprint("case ", len(clauses)+1)}, []string{}
+		arm, texts := Arm{Name: d.nextCase()}, []string{}
 		for ; p.is(i, end, "case", "default"); i = p.find(i, end, ":") + 1 {
 			if texts = append(texts, spell(p.tokens[i+1:p.find(i, end, ":")])); p.is(i, end, "default") {
 				arm.Name = "default"

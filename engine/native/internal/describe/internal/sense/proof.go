@@ -16,23 +16,23 @@ func (t *trial) prove() bool {
 			return false
 		}
 	}
-	if t.d.IsLoop() && (!t.repeatsIn(t.d.Whole) || t.unrolled()) || t.d.Loop != (outline.Span{}) && !t.repeatsIn(t.d.Loop) {
+	if t.d.IsLoop() && !t.testsEachTurn() || t.d.Loop != (outline.Span{}) && !t.repeatsIn(t.d.Loop) {
 		return false
 	}
-	return t.followsGate() || t.guardsWhatFollows()
+	return t.followsGate() || t.Source.IsGo && t.ownsNextAnchors() || t.guardsWhatFollows()
 }
 
-func (t *trial) avoidsHead(w routine.Way) bool { return !t.head[w.From] }
+func (t *trial) avoidsHead(w routine.Way) bool { return !t.inHead(w.From) }
 
 // ownsCode reports whether an arm's code is reached only by its exits. Where anchors show the
 // arm, other code may have been moved out of it.
 func (t *trial) ownsCode(arm int) bool {
-	mine := slices.DeleteFunc(slices.Clone(t.exits), func(e exit) bool { return e.arm != arm })
 	if len(t.d.Arms[arm].Code) == 0 {
 		return true
 	}
+	mine := slices.DeleteFunc(slices.Clone(t.exits), func(e exit) bool { return e.arm != arm })
 	reached := t.Reach([]int{t.Entry}, func(w routine.Way) bool {
-		return !t.head[w.From] || !slices.ContainsFunc(mine, func(e exit) bool { return e.Way == w })
+		return !t.inHead(w.From) || !slices.ContainsFunc(mine, func(e exit) bool { return e.Way == w })
 	})
 	strict := t.d.IsLoop() && arm == 0
 	for _, e := range mine {
@@ -42,7 +42,7 @@ func (t *trial) ownsCode(arm int) bool {
 		strict = strict || len(e.evidence) > 0 && !e.anchored
 	}
 	return !slices.ContainsFunc(t.Places, func(p Place) bool {
-		return reached[p.Index] && (t.isAnchor(p.Index) || strict && !t.Code[p.Index].IsPadding()) && t.d.Arms[arm].Code.Holds(p.Pos)
+		return reached[p.Index] && t.d.Arms[arm].Code.Holds(p.Pos) && (t.isAnchor(p.Index) || strict && !t.Code[p.Index].IsPadding())
 	})
 }
 
@@ -57,35 +57,6 @@ func (t *trial) repeatsIn(loop outline.Span) bool {
 		return slices.ContainsFunc(t.exits, func(e exit) bool { return e.arm == 0 && reached[e.From] })
 	}
 	return !slices.ContainsFunc(t.jumps, func(i int) bool { return !reached[i] })
-}
-
-// unrolled reports whether a turn of the compiled loop may do the work of several.
-func (t *trial) unrolled() bool {
-	if t.Source.IsGo {
-		return false
-	}
-	type operation struct {
-		outline.Pos
-		mnemonic string
-		inner    [2]int
-	}
-	times := map[operation]int{}
-	for _, p := range t.Places {
-		if in := t.Code[p.Index]; t.d.Arms[0].Code.Holds(p.Pos) && !in.IsPadding() {
-			name, inner := mnemonic(in), t.Frames[p.Index][0]
-			if isVector(name) {
-				return true
-			}
-			if !isMove(name) {
-				times[operation{p.Pos, name, [2]int{inner.Line, inner.Column}}]++
-			}
-		}
-	}
-	repeated := 0
-	for _, n := range times {
-		repeated += min(n-1, 1)
-	}
-	return 2*repeated >= len(times)
 }
 
 // followsGate reports whether the head is sure to follow an outcome that is joined, or else the routine's entry.
@@ -120,7 +91,7 @@ func (t *trial) followsOnly(ways []routine.Way) bool {
 // leadsToHead reports whether control gets from some instructions to the head, past no anchors but those in a span.
 func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 	for i, reached := range t.Reach(from, t.avoidsHead) {
-		if !reached || t.head[i] || !t.isAnchor(i) {
+		if !reached || t.inHead(i) || !t.isAnchor(i) {
 			continue
 		}
 		if p := t.at[i].Pos; !before.Holds(p) && !t.d.Head.Holds(p) || slices.Contains(t.To[i][:], flowgraph.Elsewhere) && t.Code[i].Kind != x86.Trap {
@@ -128,6 +99,20 @@ func (t *trial) leadsToHead(from []int, before outline.Span) bool {
 		}
 	}
 	return !slices.Contains(from, flowgraph.Elsewhere)
+}
+
+// ownsNextAnchors reports whether only the head leads to the anchor after each exit. That is
+// enough for Go, whose compiler copies no code: a way around the head would join those from it.
+func (t *trial) ownsNextAnchors() bool {
+	// A gate that has no jump left may have been merged into this one.
+	if gate := t.d.Gate; gate != nil && !slices.ContainsFunc(t.Places, func(p Place) bool { return t.isJump(p.Index) && gate.Head.Holds(p.Pos) }) {
+		return false
+	}
+	around := t.Reach([]int{t.Entry}, t.avoidsHead)
+	return !slices.ContainsFunc(t.exits, func(e exit) bool {
+		// All of a loop's body is known to be its own.
+		return (!t.d.IsLoop() || e.arm != 0) && (e.end() == unknown || around[e.end()] || t.inHead(e.end()))
+	})
 }
 
 // guardsWhatFollows reports whether each exit is sure to come to a call or a return that only this
@@ -146,7 +131,7 @@ func (t *trial) guardsWhatFollows() bool {
 		}
 	}
 	for i, reached := range t.Reach(exits, func(w routine.Way) bool { return !isWitness(w.From) }) {
-		if reached && t.isAnchor(i) && !isAfter(i) && (t.head[i] || !t.d.Head.Holds(t.at[i].Pos)) {
+		if reached && t.isAnchor(i) && !isAfter(i) && (t.inHead(i) || !t.d.Head.Holds(t.at[i].Pos)) {
 			return false
 		}
 	}
@@ -156,12 +141,13 @@ func (t *trial) guardsWhatFollows() bool {
 		if t.isJump(i) && !after.Holds(t.at[i].Pos) {
 			elsewhere = append(elsewhere, i)
 		}
-		if t.isAnchor(i) && !t.head[i] && t.d.Before.Holds(t.at[i].Pos) {
+		if t.isAnchor(i) && !t.inHead(i) && t.d.Before.Holds(t.at[i].Pos) {
 			earlier = append(earlier, i)
 		}
 	}
 	for i, reached := range t.Reach(elsewhere, t.avoidsHead) {
-		if reached && t.isAnchor(i) && isAfter(i) {
+		// A jump table may lead anywhere.
+		if reached && (t.isAnchor(i) && isAfter(i) || t.Code[i].Kind == x86.IndirectJump) {
 			return false
 		}
 	}

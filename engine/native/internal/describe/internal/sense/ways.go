@@ -53,7 +53,7 @@ func (t *trial) sortWays() bool {
 			if !t.read(&e, ways[1-side].run) {
 				return false
 			}
-			if e.arm == unknown && t.head[e.end()] {
+			if e.arm == unknown && t.inHead(e.end()) {
 				onward[e.end()] = true
 			} else {
 				t.exits = append(t.exits, e)
@@ -61,7 +61,7 @@ func (t *trial) sortWays() bool {
 		}
 	}
 	t.starts = len(t.jumps) - len(onward)
-	return t.starts > 0 && t.sortRest() && t.consistent() && t.fitsCondition(onward)
+	return t.starts > 0 && t.sortRest() && t.consistent() && t.standsAlone() && t.fitsCondition(onward)
 }
 
 // read finds the arm whose code a run holds before it meets the jump's other way.
@@ -138,6 +138,22 @@ func (t *trial) consistent() bool {
 	return !t.d.IsLoop() || t.starts <= 2
 }
 
+// standsAlone reports whether the test cannot have been narrowed to that of a decision which an
+// arm begins with, as `if (n < 3) if (n > 1 && ok)` is to `n == 2`. Some arm must need it for itself.
+func (t *trial) standsAlone() bool {
+	onlyTests := func(e exit) bool {
+		return len(e.evidence) > 0 && !slices.ContainsFunc(e.evidence, func(i int) bool { return !t.inLaterHead(t.at[i].Pos) })
+	}
+	acts := func(e exit) bool { return e.anchored && !t.inLaterHead(t.at[e.end()].Pos) }
+	return t.Source.IsGo || t.d.IsLoop() || !slices.ContainsFunc(t.exits, onlyTests) || slices.ContainsFunc(t.exits, acts) || t.unoptimized()
+}
+
+func (t *trial) inLaterHead(p outline.Pos) bool {
+	return slices.ContainsFunc(t.Source.Within(outline.Span{From: t.d.At, To: outline.Pos{Line: p.Line + 1}}), func(d *outline.Decision) bool {
+		return d != t.d && d.Head.Holds(p)
+	})
+}
+
 // fitsCondition reports whether the jumps can be all of the condition, and no more. onward has those that follow others.
 func (t *trial) fitsCondition(onward map[int]bool) bool {
 	tests, deep := 0, false
@@ -159,25 +175,28 @@ func (t *trial) fitsCondition(onward map[int]bool) bool {
 	// A part of the condition may have been turned into arithmetic, which can stand for any code but an anchor.
 	arithmetic := !t.Source.IsGo && (t.d.Kind != "range" || len(onward) > 0)
 	return !slices.ContainsFunc(t.exits, func(e exit) bool {
-		return t.head[e.end()] && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
+		// With a part of it folded away, a way that shows no code may have been led past that of either arm.
+		if arithmetic && len(e.evidence) == 0 && (len(t.d.Arms[e.arm].Code) > 0 && !t.d.IsLoop() || strings.Contains(t.d.Text, "||")) {
+			return true
+		}
+		return t.inHead(e.end()) && !t.d.IsLoop() || !e.anchored && (arithmetic && len(e.evidence) > 0 || slices.ContainsFunc(e.run, t.selects))
 	})
 }
 
 // combines reports whether a jump tests several conditions at once, of which some may be of other statements.
 func (t *trial) combines(jump int) bool {
-	results, tested := 0, false
+	results, test := 0, ""
 	for i := jump - 1; i >= 0 && t.Code[i].Kind == x86.Other; i-- {
-		name := mnemonic(t.Code[i])
-		if !tested && t.Code[i].Flags() == x86.SetsFlags {
-			if tested = true; strings.HasPrefix(name, "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|") {
-				return true
-			}
+		if test == "" && t.Code[i].Flags() == x86.SetsFlags {
+			test = mnemonic(t.Code[i])
 		}
-		if strings.HasPrefix(name, "set") {
+		if isSet(t.Code[i]) {
 			results++
 		}
 	}
-	return results > 1
+	// A result that this jump does not test is kept for another.
+	return results > 1 || results == 1 && !strings.HasPrefix(test, "test") ||
+		strings.HasPrefix(test, "or") && !strings.Contains(strings.ReplaceAll(t.d.Text, "||", ""), "|")
 }
 
 // selects reports whether an instruction acts on a condition without a jump.
