@@ -88,7 +88,8 @@ func (a *agreement) compareJumps(b *watchedBinary, f machineFunction, stepped ma
 func wantStepped(t *testing.T, profile string, watched []*watchedBinary, want stepTally, share float64) (a agreement) {
 	t.Helper()
 	var report struct {
-		Functions []machineFunction `json:"machine_functions"`
+		Functions []machineFunction                            `json:"machine_functions"`
+		LeftOut   []struct{ Address, Function, Reason string } `json:"left_out"`
 		Notes     []string
 	}
 	check(t, json.Unmarshal([]byte(succeed(t, command("", branchd, "report", "--format", "json", profile))), &report))
@@ -105,8 +106,9 @@ func wantStepped(t *testing.T, profile string, watched []*watchedBinary, want st
 	if len(a.differences) > 0 {
 		t.Errorf("%d counts differ:\n%s", len(a.differences), strings.Join(a.differences[:min(len(a.differences), 12)], "\n"))
 	}
-	if a.jumps == 0 || float64(a.jumps) < share*float64(a.jumps+len(uncounted)) {
-		t.Errorf("too few jumps were counted; notes: %q", report.Notes)
+	const unbounded = 6 // in each binary, the jumps of start-up code that no table bounds
+	if a.jumps == 0 || float64(a.jumps) < share*float64(a.jumps+len(uncounted)-unbounded*len(watched)) {
+		t.Errorf("too few jumps were counted; left out: %+v; notes: %q", report.LeftOut[:min(len(report.LeftOut), 12)], report.Notes)
 	}
 	return a
 }

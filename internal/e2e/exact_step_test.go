@@ -143,7 +143,6 @@ func TestExactRunCountsConstructorsAndForks(t *testing.T) {
 	for _, compiler := range []string{"gcc", "musl-gcc"} {
 		t.Run(compiler, func(t *testing.T) {
 			p := compileStepped(t, compiler, "-O2", "family.c")
-			p.share = 0.5 // the C runtime's own functions have no bounds
 			p.step(t)
 			p.wantRunAlike(t)
 		})
