@@ -14,8 +14,10 @@ type cGenerator struct {
 	throws bool
 	// leavesFaults lets a handler leave a function from the middle, by siglongjmp.
 	leavesFaults bool
-	functions    int
-	names        int
+	// subtractsLabels allows computed gotos by distances, whose functions branchd leaves out.
+	subtractsLabels bool
+	functions       int
+	names           int
 }
 
 func (g *cGenerator) program() string {
@@ -169,7 +171,7 @@ func (g *cGenerator) cases(depth int) string {
 func (g *cGenerator) interpreter() string {
 	n := 2 + g.IntN(4)
 	kind, entry, target := "void *const", "&&op%d, ", "next[x %% %d]"
-	if g.IntN(2) == 0 {
+	if g.subtractsLabels && g.IntN(2) == 0 {
 		kind, entry, target = "const int", "(int)((char *)&&op%d - (char *)&&op0), ", "((char *)&&op0 + next[x %% %d])"
 	}
 	dispatch := fmt.Sprintf("x = mix(x + 1);\ngoto *"+target+";\n", n+1)

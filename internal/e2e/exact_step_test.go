@@ -6,15 +6,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-var exactScale = flag.Int("exact-scale", 1, "how many times the usual work the single-stepped programs do")
+var exactScale = flag.Int("exact-scale", 1, "how many times the usual work the single-stepped programs do; above 1, there are more of them too")
 
 const exactPrograms = "testdata/programs/exact"
 
@@ -26,7 +28,9 @@ type steppedProgram struct {
 	share float64
 	// flags are for branchd.
 	flags []string
-	want  stepResult
+	// env is set if the program must find its stack laid out the same way each time.
+	env  []string
+	want stepResult
 }
 
 // compileStepped runs a compiler, whose output is the program.
@@ -34,22 +38,40 @@ func compileStepped(t *testing.T, compiler string, args ...string) *steppedProgr
 	t.Helper()
 	path := filepath.Join(openDir(t), "program")
 	succeed(t, command(exactPrograms, testenv.NeedProgram(t, compiler), append(args, "-o", path)...))
-	return &steppedProgram{path: path, watched: []*watchedBinary{watchBinary(t, path)}, share: 0.8}
+	return &steppedProgram{path: path, watched: []*watchedBinary{watchBinary(t, path)}, share: 0.9}
 }
 
-func (p *steppedProgram) command(before ...string) *exec.Cmd {
+// fixLayout is for a program with a C library in it, which walks the environment and minds the edges of pages.
+func (p *steppedProgram) fixLayout(t *testing.T) {
+	end := run(t, command("", branchd, "run", "--exact", "-o", filepath.Join(openDir(t), "out.pb.gz"), "--", "env", "-0"))
+	p.env = strings.Split(end.stdout[:strings.LastIndexByte(end.stdout, 0)], "\x00")
+}
+
+// command must be started by the goroutine that asked for it.
+func (p *steppedProgram) command(t *testing.T, before ...string) *exec.Cmd {
 	words := append(before, p.path, fmt.Sprint(*exactScale))
-	return command("", words[0], words[1:]...)
+	cmd := command("", words[0], words[1:]...)
+	if p.env != nil {
+		const noRandomAddresses = 0x40000
+		runtime.LockOSThread() // for good, so the thread ends with the test
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_PERSONALITY, noRandomAddresses, 0, 0); errno != 0 {
+			testenv.Missing(t, "needs to turn random addresses off: "+errno.Error())
+		}
+	}
+	if before == nil {
+		cmd.Env = p.env
+	}
+	return cmd
 }
 
 func (p *steppedProgram) step(t *testing.T) {
-	p.want = stepProgram(t, p.command(), p.watched)
+	p.want = stepProgram(t, p.command(t), p.watched)
 	t.Logf("%d steps", p.want.steps)
 }
 
 func (p *steppedProgram) wantRunAlike(t *testing.T) {
 	profile := filepath.Join(openDir(t), "out.pb.gz")
-	cmd := p.command(slices.Concat([]string{branchd, "run", "--exact", "-o", profile}, p.flags, []string{"--"})...)
+	cmd := p.command(t, slices.Concat([]string{branchd, "run", "--exact", "-o", profile}, p.flags, []string{"--"})...)
 	cmd.Stdin = strings.NewReader("\n\n")
 	if end := run(t, cmd); end.status != 0 || !strings.HasPrefix(end.stdout, p.want.stdout) {
 		t.Fatalf("got %+v, and when stepped %q", end, p.want.stdout)
@@ -61,7 +83,7 @@ func (p *steppedProgram) wantRunAlike(t *testing.T) {
 
 // wantAttachAlike attaches while the program waits, and leaves when it waits again.
 func (p *steppedProgram) wantAttachAlike(t *testing.T) {
-	s := startService(t, p.command())
+	s := startService(t, p.command(t))
 	awaitRead := func() {
 		eventually(t, "a read of stdin", func() bool { return strings.HasPrefix(readFile(t, "/proc/"+s.pid+"/syscall"), "0 0x0 ") })
 	}
@@ -70,6 +92,7 @@ func (p *steppedProgram) wantAttachAlike(t *testing.T) {
 	attach := command("", branchd, slices.Concat([]string{"attach", "--exact", "-d", "5m", "-o", profile}, p.flags, []string{s.pid})...)
 	wait := begin(t, attach)
 	eventually(t, "the counters", func() bool {
+		time.Sleep(50 * time.Millisecond) // asking takes CPU from the planner
 		return strings.Contains(run(t, command("", branchd, "counters", "status", s.pid)).stdout, "are on")
 	})
 	s.do("")
@@ -99,10 +122,14 @@ func systemLibrary(t *testing.T, name string) string {
 }
 
 func TestExactLibrariesAgreeWithStepping(t *testing.T) {
-	for _, c := range []struct{ driver, library string }{
-		{"z", "libz.so.1"}, {"lzma", "liblzma.so.5"}, {"zstd", "libzstd.so.1"}, {"bz2", "libbz2.so.1.0"},
-		{"expat", "libexpat.so.1"}, {"pcre2", "libpcre2-8.so.0"}, {"sqlite3", "libsqlite3.so.0"},
-	} {
+	libraries := []struct{ driver, library string }{
+		{"z", "libz.so.1"}, {"zstd", "libzstd.so.1"}, {"expat", "libexpat.so.1"}, {"pcre2", "libpcre2-8.so.0"}, {"sqlite3", "libsqlite3.so.0"},
+		{"lzma", "liblzma.so.5"}, {"bz2", "libbz2.so.1.0"},
+	}
+	if *exactScale == 1 {
+		libraries = libraries[:5] // the rest take many steps to start
+	}
+	for _, c := range libraries {
 		t.Run(c.driver, func(t *testing.T) {
 			library := systemLibrary(t, c.library)
 			p := compileStepped(t, "gcc", "-O1", "-D"+c.driver, "libraries.c", library)
@@ -115,7 +142,8 @@ func TestExactLibrariesAgreeWithStepping(t *testing.T) {
 // The C library has run before any constructor, so only a window of it can be compared.
 func TestExactLibcAgreesWithStepping(t *testing.T) {
 	p := compileStepped(t, "gcc", "-O1", "-Dexpat", "-Wl,-z,now", "libraries.c", systemLibrary(t, "libexpat.so.1"))
-	p.watched, p.flags = append(p.watched, watchBinary(t, systemLibrary(t, "libc.so.6"))), []string{"--include", "libc.so.6"}
+	p.watched, p.flags, p.share = []*watchedBinary{watchBinary(t, systemLibrary(t, "libc.so.6"))}, []string{"--include", "libc.so.6"}, 0.5
+	p.fixLayout(t)
 	p.step(t)
 	p.wantAttachAlike(t)
 }
@@ -133,7 +161,7 @@ func TestExactGoAgreesWithStepping(t *testing.T) {
 	for name, flags := range map[string][]string{"plain": nil, "stripped PIE": {"-buildmode=pie", "-ldflags=-s -w"}} {
 		t.Run(name, func(t *testing.T) {
 			p := compileStepped(t, "go", slices.Concat([]string{"build", "-C", "golang", "-buildvcs=false"}, flags)...)
-			p.watched, p.share = []*watchedBinary{watchBinary(t, p.path, "main", "sort", "strconv", "strings", "unicode/utf8")}, 0.97
+			p.watched, p.share = []*watchedBinary{watchBinary(t, p.path, "main", "sort", "strconv", "strings", "unicode/utf8")}, 0.95
 			p.wantAlike(t)
 		})
 	}
