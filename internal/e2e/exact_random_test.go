@@ -50,7 +50,7 @@ func TestExactRandomProgramsAgreeWithStepping(t *testing.T) {
 			if g.subtractsLabels {
 				p.share = 0
 			}
-			p.wantAlike(t)
+			p.wantAlike(t, "run", "attach")
 		})
 	}
 }

@@ -2,14 +2,13 @@ package e2e
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,10 +54,15 @@ func stepProgram(t *testing.T, cmd *exec.Cmd, watched []*watchedBinary) stepResu
 	for _, tally := range []*stepTally{&o.whole, &o.window} {
 		*tally = stepTally{map[codePlace][2]uint64{}, map[codePlace]map[uint64]uint64{}}
 	}
-	stdout, err := os.Create(filepath.Join(openDir(t), "stdout"))
+	dir := openDir(t)
+	writeFile(t, filepath.Join(dir, "stdin"), "\n\n")
+	stdin, err := os.Open(filepath.Join(dir, "stdin"))
+	check(t, err)
+	defer stdin.Close()
+	stdout, err := os.Create(filepath.Join(dir, "stdout"))
 	check(t, err)
 	defer stdout.Close()
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("\n\n"), stdout, os.Stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 
 	runtime.LockOSThread()
@@ -108,13 +112,17 @@ type tracee struct {
 }
 
 func (p *tracee) wait() {
-	_, err := unix.Wait4(p.pid, &p.status, unix.WALL, nil)
-	for errors.Is(err, unix.EINTR) {
-		_, err = unix.Wait4(p.pid, &p.status, unix.WALL, nil)
+	// Raw calls spare each step a turn of Go's scheduler.
+	for errno := unix.EINTR; errno != 0; {
+		_, _, errno = unix.RawSyscall6(unix.SYS_WAIT4, uintptr(p.pid), uintptr(unsafe.Pointer(&p.status)), unix.WALL, 0, 0, 0)
+		if errno != 0 && errno != unix.EINTR {
+			p.t.Fatal(errno)
+		}
 	}
-	check(p.t, err)
 	if p.gone = !p.status.Stopped(); !p.gone {
-		check(p.t, unix.PtraceGetRegs(p.pid, &p.registers))
+		if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGS, uintptr(p.pid), 0, uintptr(unsafe.Pointer(&p.registers)), 0, 0); errno != 0 {
+			p.t.Fatal(errno)
+		}
 	} else if p.status.ExitStatus() != 0 {
 		p.t.Fatalf("the stepped program ended with status %#x", p.status)
 	}
@@ -136,7 +144,7 @@ func (p *tracee) follow() {
 // resume goes on to the next trap or signal, and reports whether it is a trap. A forked child is followed to its end meanwhile.
 func (p *tracee) resume(request int) (trapped bool) {
 	for {
-		if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(p.pid), 0, uintptr(p.signal), 0, 0); errno != 0 {
+		if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(p.pid), 0, uintptr(p.signal), 0, 0); errno != 0 {
 			p.t.Fatal(errno)
 		}
 		p.signal = 0

@@ -16,7 +16,7 @@ import (
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-var exactScale = flag.Int("exact-scale", 1, "how many times the usual work the single-stepped programs do; above 1, there are more of them too")
+var exactScale = flag.Int("exact-scale", 1, "how many times the usual work the single-stepped programs do; above 1, all cases run")
 
 const exactPrograms = "testdata/programs/exact"
 
@@ -106,10 +106,15 @@ func (p *steppedProgram) wantAttachAlike(t *testing.T) {
 	wantStepped(t, profile, p.watched, p.want.window, p.share)
 }
 
-func (p *steppedProgram) wantAlike(t *testing.T) {
+// wantAlike compares under the usual verbs, or under both in the long form.
+func (p *steppedProgram) wantAlike(t *testing.T, usual ...string) {
 	p.step(t)
-	t.Run("run", p.wantRunAlike)
-	t.Run("attach", p.wantAttachAlike)
+	if *exactScale > 1 || slices.Contains(usual, "run") {
+		t.Run("run", p.wantRunAlike)
+	}
+	if *exactScale > 1 || slices.Contains(usual, "attach") {
+		t.Run("attach", p.wantAttachAlike)
+	}
 }
 
 // systemLibrary finds one that is installed for other programs' sake.
@@ -122,19 +127,23 @@ func systemLibrary(t *testing.T, name string) string {
 }
 
 func TestExactLibrariesAgreeWithStepping(t *testing.T) {
-	libraries := []struct{ driver, library string }{
-		{"z", "libz.so.1"}, {"zstd", "libzstd.so.1"}, {"expat", "libexpat.so.1"}, {"pcre2", "libpcre2-8.so.0"}, {"sqlite3", "libsqlite3.so.0"},
-		{"lzma", "liblzma.so.5"}, {"bz2", "libbz2.so.1.0"},
-	}
-	if *exactScale == 1 {
-		libraries = libraries[:5] // the rest take many steps to start
-	}
-	for _, c := range libraries {
+	for _, c := range []struct{ driver, library, usual string }{
+		{"z", "libz.so.1", "run"},
+		{"zstd", "libzstd.so.1", "run"},
+		{"expat", "libexpat.so.1", "attach"},
+		{"pcre2", "libpcre2-8.so.0", "run"},
+		{"sqlite3", "libsqlite3.so.0", "attach"},
+		{"lzma", "liblzma.so.5", ""},
+		{"bz2", "libbz2.so.1.0", ""},
+	} {
+		if c.usual == "" && *exactScale == 1 {
+			continue
+		}
 		t.Run(c.driver, func(t *testing.T) {
 			library := systemLibrary(t, c.library)
 			p := compileStepped(t, "gcc", "-O1", "-D"+c.driver, "libraries.c", library)
 			p.watched, p.share = append(p.watched, watchBinary(t, library)), 0.97
-			p.wantAlike(t)
+			p.wantAlike(t, c.usual)
 		})
 	}
 }
@@ -149,20 +158,22 @@ func TestExactLibcAgreesWithStepping(t *testing.T) {
 }
 
 func TestExactLanguagesAgreeWithStepping(t *testing.T) {
-	for name, words := range map[string][]string{
-		"C++":  {"g++", "-O2", "shapes.cc"},
-		"Rust": {"rustc", "-O", "--edition=2021", "-Cstrip=debuginfo", "words.rs"},
-	} {
-		t.Run(name, func(t *testing.T) { compileStepped(t, words[0], words[1:]...).wantAlike(t) })
-	}
+	t.Run("C++", func(t *testing.T) { compileStepped(t, "g++", "-O2", "shapes.cc").wantAlike(t, "attach") })
+	t.Run("Rust", func(t *testing.T) {
+		compileStepped(t, "rustc", "-O", "--edition=2021", "-Cstrip=debuginfo", "words.rs").wantAlike(t, "run")
+	})
 }
 
 func TestExactGoAgreesWithStepping(t *testing.T) {
-	for name, flags := range map[string][]string{"plain": nil, "stripped PIE": {"-buildmode=pie", "-ldflags=-s -w"}} {
+	builds := map[string][]string{"stripped": {"-ldflags=-s -w"}}
+	if *exactScale > 1 {
+		builds["plain"], builds["PIE"] = nil, []string{"-buildmode=pie"}
+	}
+	for name, flags := range builds {
 		t.Run(name, func(t *testing.T) {
 			p := compileStepped(t, "go", slices.Concat([]string{"build", "-C", "golang", "-buildvcs=false"}, flags)...)
 			p.watched, p.share = []*watchedBinary{watchBinary(t, p.path, "main", "sort", "strconv", "strings", "unicode/utf8")}, 0.95
-			p.wantAlike(t)
+			p.wantAlike(t, "run", "attach")
 		})
 	}
 }
