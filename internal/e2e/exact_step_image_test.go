@@ -1,3 +1,5 @@
+//go:build amd64
+
 package e2e
 
 import (

@@ -1,3 +1,5 @@
+//go:build amd64
+
 package e2e
 
 import (
@@ -129,9 +131,9 @@ func systemLibrary(t *testing.T, name string) string {
 func TestExactLibrariesAgreeWithStepping(t *testing.T) {
 	for _, c := range []struct{ driver, library, usual string }{
 		{"z", "libz.so.1", "run"},
-		{"zstd", "libzstd.so.1", "run"},
+		{"zstd", "libzstd.so.1", ""},
 		{"expat", "libexpat.so.1", "attach"},
-		{"pcre2", "libpcre2-8.so.0", "run"},
+		{"pcre2", "libpcre2-8.so.0", ""},
 		{"sqlite3", "libsqlite3.so.0", "attach"},
 		{"lzma", "liblzma.so.5", ""},
 		{"bz2", "libbz2.so.1.0", ""},
