@@ -260,7 +260,7 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 	const firstCode = 0x401000 // _init, which has run
 	_, err = memory.WriteAt([]byte{0xcc}, firstCode)
 	check(t, err)
-	sequences := buildUnprepared(t, "g++", "-O2", "-pthread", "-DSEQUENCES", "hostile.cc")
+	sequences := buildUnprepared(t, "g++", "-pthread", "-DSEQUENCES", "hostile.cc")
 	node := exec.Command(testenv.JavaScript(t, "node-24"), "-e", "console.log('ready'); process.stdin.on('data', () => console.log('ok'))")
 	for _, c := range []struct {
 		target *service
@@ -269,7 +269,7 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 		{startService(t, hostileCxx(t, "seccomp-kill")), "its seccomp filter does not allow"},
 		{startService(t, hostileCxx(t, "gs")), "it uses the GS register"},
 		{startService(t, hostileCxx(t, "jit")), "it generates code and handles faults"},
-		{startService(t, hostileCxx(t, "cancels")), "it cancels threads"},
+		{startService(t, exec.Command(buildUnprepared(t, "g++", "-pthread", "-DCANCELS", "hostile.cc"))), "it cancels threads"},
 		{startService(t, exec.Command(sequences)), "restartable sequences"},
 		{breakpoint, "its code differs from its file"},
 		{startService(t, node), "it runs V8"},
@@ -322,7 +322,7 @@ func TestServeExactInBursts(t *testing.T) {
 	}
 	d.stop()
 	wantAsItWas(t, s.cmd.Process.Pid)
-	f := readExact(t, d.files("selected")...).function("known")
+	f := readExact(t, d.files("hostile")...).function("known")
 	if f.Evidence != "burst" || !slices.ContainsFunc(f.Jumps, func(j countedJump) bool {
 		share := float64(min(j.Taken, j.NotTaken)) / float64(j.Taken+j.NotTaken)
 		return share > 0.24 && share < 0.26

@@ -190,7 +190,7 @@ func (t *target) moveIn(positions []position, texts []text) error {
 		}
 		m := texts[i].Module
 		place := m.Table.Inward.Find(code.Offset(p.pc - m.Text.At))
-		if place.Kind == plan.Nowhere {
+		if place.Kind == plan.Nowhere || place.Kind == plan.Entering && t.starting { // whose entry is yet to be counted
 			continue
 		}
 		if err := t.move(&p, m.Copy.At+process.Address(place.At)); err != nil {

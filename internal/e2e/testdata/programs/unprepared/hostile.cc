@@ -157,11 +157,11 @@ static void prepare(std::string mode) {
   if (mode == "gs") syscall(SYS_arch_prctl, ARCH_SET_GS, &traces);
   if (mode == "locked") REQUIRE(!mlockall(MCL_FUTURE | MCL_ONFAULT));
   if (mode == "jit") mmap(nullptr, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mode == "cancels") {
-    std::thread waiter([] { pause(); });
-    pthread_cancel(waiter.native_handle());
-    waiter.join();
-  }
+#ifdef CANCELS
+  std::thread waiter([] { pause(); });
+  pthread_cancel(waiter.native_handle());
+  waiter.join();
+#endif
 }
 
 int main(int count, char **arguments) {
