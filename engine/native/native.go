@@ -30,9 +30,14 @@ type nativeEngine struct {
 	prepared []*preparation
 }
 
-var _ engine.CodeCopier = (*nativeEngine)(nil)
+var _ interface {
+	engine.CodeCopier
+	engine.Preparer
+} = (*nativeEngine)(nil)
 
 func (*nativeEngine) Name() string { return "machine code" }
+
+func (*nativeEngine) HowToPrepare() string { return "count any native program as it is with --exact" }
 
 func (e *nativeEngine) Open(p *process.Process, o engine.Options) (engine.Driver, error) {
 	var from live.Source

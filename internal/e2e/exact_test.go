@@ -268,6 +268,7 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 	}{
 		{startService(t, hostileCxx(t, "seccomp-kill")), "its seccomp filter does not allow"},
 		{startService(t, hostileCxx(t, "gs")), "it uses the GS register"},
+		{startService(t, hostileCxx(t, "shares")), "another process shares its memory"},
 		{startService(t, hostileCxx(t, "jit")), "it generates code and handles faults"},
 		{startService(t, exec.Command(buildUnprepared(t, "g++", "-pthread", "-DCANCELS", "hostile.cc"))), "it cancels threads"},
 		{startService(t, exec.Command(sequences)), "restartable sequences"},

@@ -3,6 +3,7 @@ package process
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,6 +67,16 @@ func Walk(roots []*Process, visit func(p *Process, root bool)) {
 			p.Close()
 		}
 	}
+}
+
+// SharesMemory reports whether its parent or a child has the very same memory, as after vfork or a clone that made no thread.
+func (p *Process) SharesMemory() bool {
+	const memory = 1        // KCMP_VM
+	status, _ := p.Status() // one that has exited shares nothing
+	return slices.ContainsFunc(append(p.Children(), status.Parent), func(other int) bool {
+		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(p.pid), uintptr(other), memory, 0, 0, 0)
+		return errno == 0 && order == 0 && p.liveDir() == "." // two that have none compare equal too
+	})
 }
 
 // StartedSince lists the processes that have started since a time, in ticks since the machine did.

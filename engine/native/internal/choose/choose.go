@@ -160,8 +160,10 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	if !isLoader(name) {
 		m.Clones, m.Restorers = m.Text.Clones(), m.Text.Restorers()
 	}
-	switch {
-	case !c.wishes.mayWant(m):
+	switch wanted := c.wishes.mayWant(m); {
+	case !wanted && len(c.wishes.Include) == 0 && isRuntime(name) && !isLoader(name):
+		return errors.New("it is part of a language's runtime, which is counted only if --include names it")
+	case !wanted:
 		return errUnwanted
 	case r.Rights != "r-xp":
 		return errors.New("the process can write to its code")

@@ -75,7 +75,12 @@ func Open(p *process.Process, source Source, starting bool) (_ *Driver, err erro
 			return nil, err
 		}
 	}
-	if _, _, err := d.Functions(); err != nil {
+	if d.anchor == nil {
+		if err := d.foresee(regions[0]); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := d.record(); err != nil {
 		return nil, err
 	}
 	if d.anchor == nil {

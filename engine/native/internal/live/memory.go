@@ -74,15 +74,8 @@ func (t *target) borrowing(check func(*process.Pause, *process.Borrowed) error, 
 	return nil
 }
 
-// admits refuses a process in which an image could not be put, or from which it could not be taken.
-func admits(i *image.Image, more ...process.Call) func(*process.Pause, *process.Borrowed) error {
-	calls := append(more, mmap(i.Scratch, forData, private), mmap(i.Slabs, forData, shared))
-	for _, s := range append([]image.Span{i.Control}, i.Arenas...) {
-		calls = append(calls, mmap(s, forCode, private))
-	}
-	for _, s := range i.Mappings() {
-		calls = append(calls, onSpan(unix.SYS_MUNMAP, s))
-	}
+// admits refuses a process that could not make some calls.
+func admits(calls ...process.Call) func(*process.Pause, *process.Borrowed) error {
 	return func(pause *process.Pause, b *process.Borrowed) error {
 		if slices.ContainsFunc(pause.Threads, func(t process.Thread) bool { return t.GSBase != 0 }) {
 			return errUsesGS
@@ -93,6 +86,60 @@ func admits(i *image.Image, more ...process.Call) func(*process.Pause, *process.
 			}
 		}
 		return nil
+	}
+}
+
+// callsFor lists those that put an image in and take it out.
+func callsFor(i *image.Image) []process.Call {
+	first, rest := splitControl(i.Control)
+	calls := []process.Call{mmap(i.Scratch, forData, private), mmap(i.Slabs, forData, shared)}
+	for _, s := range append([]image.Span{first, rest}, i.Arenas...) {
+		calls = append(calls, mmap(s, forCode, private))
+	}
+	for _, s := range i.Mappings() {
+		calls = append(calls, onSpan(unix.SYS_MUNMAP, s))
+	}
+	return calls
+}
+
+// splitControl sets the header's page apart. That is mapped first, and shows whether the rest would be locked into memory.
+func splitControl(control image.Span) (first, rest image.Span) {
+	return image.Span{Start: control.Start, Limit: control.Start + pageSize}, image.Span{Start: control.Start + pageSize, Limit: control.Limit}
+}
+
+// foresee finds most reasons for a refusal before the slow work of planning. It writes nothing.
+func (t *target) foresee(some process.Region) error {
+	if file, err := t.process.OpenFile(fmt.Sprintf("map_files/%x-%x", some.Start, some.Limit), unix.O_PATH); err == nil {
+		file.Close()
+	} else if errors.Is(err, os.ErrPermission) && !t.starting {
+		return errNoRight
+	}
+	if err := t.alone(); err != nil {
+		return err
+	}
+	return untilUntraced(func() error {
+		return t.paused(func(pause *process.Pause) error {
+			b, err := pause.Borrow(t.stub, t.starting)
+			if err == nil {
+				err = admits(mmap(image.Span{Start: some.Start, Limit: some.Limit}, forCode, private))(pause, b)
+			}
+			if errors.Is(err, errUsesGS) {
+				if regions, _ := t.process.Regions(); hasTraces(regions) { // another branchd has come first
+					return nil
+				}
+			}
+			return err
+		})
+	})
+}
+
+// untilUntraced is for pauses that are taken without a turn, and so may meet another branchd's.
+func untilUntraced(pause func() error) error {
+	for try := 0; ; try++ {
+		if err := pause(); !errors.Is(err, process.ErrTraced) || try == 20 {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -136,31 +183,26 @@ func (t *target) dropAnchor(i *image.Image) error {
 	if err != nil {
 		return err
 	}
-	if file, err := t.process.OpenFile(fmt.Sprintf("map_files/%x-%x", i.Modules[0].Mapping.Start, i.Modules[0].Mapping.Limit), unix.O_PATH); err == nil {
-		file.Close()
-	} else if errors.Is(err, os.ErrPermission) && !t.starting {
-		return errNoRight
-	}
 	span, found := image.NewSpace(regions, status.Heap).Anywhere(pageSize)
 	if !found {
 		return errors.New("it has no free addresses for counters")
 	}
 	keep := onSpan(unix.SYS_MADVISE, span, unix.MADV_DONTFORK)
-	admitted := admits(i, mmap(span, unix.PROT_NONE, shared), keep)
+	admitted := admits(append(callsFor(i), mmap(span, unix.PROT_NONE, shared), keep)...)
 	errRace := errors.New("another branchd came first")
 	// Only one branchd can pause a process at a time, and so there is only ever one anchor.
-	for try := 0; ; try++ {
-		err = t.borrowing(func(pause *process.Pause, b *process.Borrowed) error {
+	steps := []step{t.sharing(span, unix.PROT_NONE, &t.anchor), calling(keep)}
+	err = untilUntraced(func() error {
+		if t.anchor != nil {
+			steps = steps[len(steps)-1:]
+		}
+		return t.borrowing(func(pause *process.Pause, b *process.Borrowed) error {
 			if regions, _ = t.process.Regions(); t.anchor == nil && slices.ContainsFunc(regions, isAnchor) { // an exit shows below
 				return errRace
 			}
 			return admitted(pause, b)
-		}, t.sharing(span, unix.PROT_NONE, &t.anchor), calling(keep))
-		if !errors.Is(err, process.ErrTraced) || try == 20 {
-			break
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
+		}, steps...)
+	})
 	if errors.Is(err, errRace) {
 		t.memory.Close()
 		return t.open(regions)
@@ -182,10 +224,9 @@ func (t *target) install(i *image.Image) error {
 	}
 	t.control = i.Control.Start
 	var slabs *os.File
-	// The smallest comes first, and shows whether the rest would be locked into memory.
-	probe := image.Span{Start: i.Control.Start, Limit: i.Control.Start + pageSize}
+	first, rest := splitControl(i.Control)
 	steps := []step{
-		calling(mmap(probe, forCode, private)),
+		calling(mmap(first, forCode, private)),
 		func(*process.Borrowed) error {
 			if now, _ := t.process.Status(); now.Locked > before.Locked { // an exit shows below
 				return errors.New("it locks all its memory, and would lock all that counters only reserve")
@@ -193,13 +234,13 @@ func (t *target) install(i *image.Image) error {
 			_, err := t.memory.WriteAt(image.Bytes(h), int64(t.control))
 			return err
 		},
-		calling(mmap(image.Span{Start: probe.Limit, Limit: i.Control.Limit}, forCode, private)),
+		calling(mmap(rest, forCode, private)),
 		t.sharing(i.Slabs, forData, &slabs), calling(mmap(i.Scratch, forData, private)),
 	}
 	for _, arena := range i.Arenas {
 		steps = append(steps, calling(mmap(arena, forCode, private)))
 	}
-	err = t.borrowing(admits(i, mmap(probe, forCode, private)), steps...)
+	err = t.borrowing(admits(callsFor(i)...), steps...)
 	if errno := unix.Errno(0); errors.As(err, &errno) && errno != unix.EIO {
 		err = branch.WithRemedy(fmt.Errorf("it may not map memory for counters (%w)", err), "see whether SELinux, or a limit on its memory, forbids that")
 	}

@@ -31,6 +31,9 @@ var errChanged = errors.New("its code differs from its file, as under a breakpoi
 // switchOn returns the reading from which the counters go on.
 func (t *target) switchOn() (*reading, error) {
 	from, err := t.readAsIs()
+	if err == nil {
+		err = t.alone()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +65,9 @@ func (t *target) switchOn() (*reading, error) {
 
 // switchOff takes any state, and returns the reading at which the counters stopped.
 func (t *target) switchOff() (*reading, error) {
+	if err := t.alone(); err != nil {
+		return nil, err
+	}
 	texts, doubled := t.newTexts(), false
 	err := t.paused(func(pause *process.Pause) error {
 		positions, err := t.settled(pause)

@@ -223,6 +223,18 @@ func (t *target) setState(s image.State) error {
 	return err
 }
 
+var errShared = errors.New("another process shares its memory, and would not be paused with it")
+
+// alone waits out a vfork, and refuses any longer sharing.
+func (t *target) alone() error {
+	for start := time.Now(); t.process.SharesMemory(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > 2*time.Second {
+			return errShared
+		}
+	}
+	return nil
+}
+
 // paused does some work in a pause, and again in another for as long as a thread is busy.
 func (t *target) paused(work func(*process.Pause) error) error {
 	const patience, longestRest = 5 * time.Second, 100 * time.Millisecond

@@ -155,6 +155,8 @@ static void prepare(std::string mode) {
   if (mode == "seccomp-kill") filter(SECCOMP_RET_KILL_PROCESS);
   if (mode == "seccomp-log") filter(SECCOMP_RET_LOG);
   if (mode == "gs") syscall(SYS_arch_prctl, ARCH_SET_GS, &traces);
+  static char stack[1 << 16];
+  if (mode == "shares") clone([](void *) { return prctl(PR_SET_PDEATHSIG, SIGKILL), pause(); }, stack + sizeof stack, CLONE_VM, nullptr);
   if (mode == "locked") REQUIRE(!mlockall(MCL_FUTURE | MCL_ONFAULT));
   if (mode == "jit") mmap(nullptr, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 #ifdef CANCELS

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The sections on --exact need libpython3.11-dev, zlib1g-dev, liblzma-dev, libzstd-dev, libsqlite3-dev, bolt-16 and valgrind.
+
+var nativeWorkloads = []string{"zlib", "lzma", "zstd", "sqlite", "python3"}
+
+// nativeProgram has Python linked in as /usr/bin/python3 has. BOLT takes one file, with its relocations, and so needs the rest linked in too.
+func (b *bench) nativeProgram(forBOLT bool) string {
+	path, libraries := b.path("libraries"), []string{"-lz", "-llzma", "-lzstd", "-lsqlite3"}
+	if forBOLT {
+		path, libraries = b.path("linked"), slices.Concat([]string{"-Wl,--emit-relocs,-Bstatic"}, libraries, []string{"-Wl,-Bdynamic"})
+	}
+	if _, err := os.Stat(path); err != nil {
+		output(exec.Command("gcc", slices.Concat([]string{"-O2", "-no-pie", "-rdynamic", "-o", path, "native/libraries.c", "-l:libpython3.11.a"}, libraries, []string{"-lexpat", "-lm"})...))
+	}
+	return path
+}
+
+func (b *bench) startNative(name string, words ...string) *variant {
+	cmd := exec.Command(words[0], append(words[1:], output(exec.Command("go", "env", "GOROOT")))...)
+	cmd.Dir, cmd.Env = b.dir, append(cmd.Environ(), "GOCOVERDIR="+b.dir, "PYTHONHASHSEED=0", "PYTHONHOME=/usr")
+	return b.startVariant(name, cmd)
+}
+
+// attachExact keeps a variant at work until it is counted, as a service would be. It returns the function that ends the window.
+func (b *bench) attachExact(v *variant, workload string, flags ...string) (end func()) {
+	attach := exec.Command(b.branchd, slices.Concat([]string{"attach", "--exact", v.pid, "-d", "1h", "-o", b.path(v.pid + ".pb.gz")}, flags)...)
+	attach.Stderr = os.Stderr
+	b.start(attach)
+	v.slice(workload, 1, 1)
+	for range 600 {
+		// Its threads must be there when the first moment's samples begin.
+		v.slice(workload, 1, 100)
+		if status, _ := exec.Command(b.branchd, "counters", "status", v.pid).Output(); strings.Contains(string(status), "leased") {
+			return func() {
+				must(0, attach.Process.Signal(syscall.SIGINT))
+				must(0, attach.Wait())
+			}
+		}
+	}
+	panic("attach did not begin")
+}
+
+// exactTable has new processes for each workload, since an attachment's first moment sees only one.
+func (b *bench) exactTable(title, program string, workloads []string, threads int) {
+	printTable(fmt.Sprintf("%s, %d thread(s)", title, threads), []string{"A/A", "on", "after"}, workloads, func(workload string) (ratios [][]float64) {
+		b.do(section{run: func(b *bench) {
+			plain, same, on, after := b.startNative("plain", program), b.startNative("A/A", program), b.startNative("on", program), b.startNative("after", program)
+			b.attachExact(after, workload)()
+			end := b.attachExact(on, workload)
+			ratios = inPairs(plain, []*variant{same, on, after}, workload, threads)
+			end()
+		}})
+		return ratios
+	})
+}
+
+func (b *bench) exact() {
+	for _, threads := range []int{1, 2} {
+		b.exactTable("--exact, native", b.nativeProgram(false), nativeWorkloads, threads)
+		b.exactTable("--exact, Go", b.plainWorkloads(), goWorkloads, threads)
+	}
+}
+
+// exactPeers sets each against the plain build that it starts from. Go's are in the section on counters.
+func (b *bench) exactPeers() {
+	linked, instrumented := b.nativeProgram(true), b.path("instrumented")
+	output(exec.Command("/usr/lib/llvm-16/bin/llvm-bolt", linked, "-instrument", "-instrumentation-file", b.path("bolt.fdata"), "-o", instrumented))
+	built := filepath.Join(must(os.UserCacheDir()), "branchd-bench")
+	if _, err := os.Stat(filepath.Join(built, "covered")); err != nil {
+		output(exec.Command("native/from-source", built))
+	}
+	program := b.nativeProgram(false)
+	for _, threads := range []int{1, 2} {
+		compare := func(name string, workloads []string, plain string, peer ...string) {
+			b.do(section{run: func(b *bench) {
+				printRatios(fmt.Sprintf("%d thread(s)", threads), b.startNative("plain", plain), []*variant{b.startNative(name, peer...)}, workloads, threads)
+			}})
+		}
+		compare("llvm-bolt -instrument", nativeWorkloads, linked, instrumented)
+		compare("gcc --coverage", nativeWorkloads[:4], filepath.Join(built, "source"), filepath.Join(built, "covered"))
+		compare("go build -cover", goWorkloads, b.plainWorkloads(), b.coveredWorkloads("atomic"))
+		all := *pairs
+		*pairs = 1 // each takes seconds
+		compare("callgrind", nativeWorkloads, program, "valgrind", "-q", "--tool=callgrind", "--collect-jumps=yes", "--dump-instr=yes", program)
+		*pairs = all
+	}
+}
