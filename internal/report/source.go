@@ -41,9 +41,6 @@ func newSourceFinder(source string) sourceFinder {
 // find returns an absolute path. It tries the file's own, and then ever shorter ends
 // of its name and path in each root.
 func (s *sourceFinder) find(file *branch.File) (string, error) {
-	if file.Hash == "" {
-		return "", errSourceMissing
-	}
 	var candidates []string
 	for _, path := range []string{file.Path, file.Source} {
 		if filepath.IsAbs(path) {
