@@ -1,6 +1,7 @@
 package sense
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,12 +36,20 @@ func (t *trial) foreseeable() bool {
 	return slices.ContainsFunc(t.Source.Within(t.d.Whole), shares) && !t.unoptimized()
 }
 
-// unoptimized reports whether a routine sets up a frame pointer, and its head reads the frame.
+// unoptimized reports whether a routine begins as one that keeps its variables in its frame, and its head reads that.
 func (t *trial) unoptimized() bool {
-	const setFrame = "\x48\x89\xe5" // mov %rsp,%rbp
-	return slices.ContainsFunc(t.Code[t.Entry:min(t.Entry+3, len(t.Code))], func(in x86.Instruction) bool { return string(in.Bytes) == setFrame }) &&
-		slices.ContainsFunc(t.Places, func(p Place) bool { return t.d.Head.Holds(p.Pos) && strings.Contains(t.Code[p.Index].Text(), "(%rbp)") })
+	var start string
+	for _, in := range t.Code[t.Entry:min(t.Entry+3, len(t.Code))] {
+		start += in.Text() + ";"
+	}
+	m := framed.FindStringSubmatch(start)
+	return m != nil && slices.ContainsFunc(t.Places, func(p Place) bool {
+		return t.d.Head.Holds(p.Pos) && strings.Contains(t.Code[p.Index].Text(), "("+m[1]+m[2]+")")
+	})
 }
+
+// framed matches the prologues of gcc and clang, and of rustc, which stores its arguments at once.
+var framed = regexp.MustCompile(`mov %rsp,(%rbp);|^sub \$\w+,%rsp;mov %\w+,\w*\((%rsp)\);`)
 
 // unrolled reports whether a turn of the compiled loop may do the work of several.
 func (t *trial) unrolled() bool {

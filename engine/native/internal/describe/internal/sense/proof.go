@@ -118,6 +118,10 @@ func (t *trial) ownsNextAnchors() bool {
 // guardsWhatFollows reports whether each exit is sure to come to a call or a return that only this
 // decision leads to, in the source and in the code. A way around the head would have to come there too.
 func (t *trial) guardsWhatFollows() bool {
+	// What is inlined in a condition often gives a constant, which is not tested.
+	if !t.d.IsLoop() && slices.ContainsFunc(t.Places, func(p Place) bool { return p.Deep && t.d.Head.Holds(p.Pos) }) {
+		return false
+	}
 	after := outline.Spans{t.d.Whole, t.d.Rest}
 	isAfter := func(i int) bool { return after.Holds(t.at[i].Pos) && !t.d.Head.Holds(t.at[i].Pos) }
 	isWitness := func(i int) bool {
