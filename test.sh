@@ -13,7 +13,7 @@ PATH=$PATH:$tools/prometheus/bin
 
 # Debian's package for each program that the tests run.
 declare -A packages=(
-  [gcc]=gcc [g++]=g++ [musl-gcc]=musl-tools [strip]=binutils [dwz]=dwz [xz]=xz-utils [genhtml]=lcov [unshare]=util-linux [npm]=npm [curl]=curl
+  [gcc]=gcc [g++]=g++ [musl-gcc]=musl-tools [strip]=binutils [dwz]=dwz [xz]=xz-utils [genhtml]=lcov [unshare]=util-linux [npm]=npm [curl]=curl [rustc]=rustc
   [perf]=linux-perf [strace]=strace [chromium]=chromium [firefox-esr]=firefox-esr [systemd-analyze]=systemd [prometheus]=prometheus
 )
 missing=()

@@ -13,7 +13,7 @@ import (
 	"github.com/branchd/branchd/internal/object/symfs"
 )
 
-func (s *source) Counts(r *image.Record, values []uint64, doubt live.Doubt) branch.Counts {
+func (s *source) Counts(r *image.Record, values, ran []uint64, doubt live.Doubt) branch.Counts {
 	all := branch.Counts{Skipped: slices.Clone(r.Skipped), Notes: slices.Clone(r.Notes)}
 	p := s.preparationOf(r)
 	p.describing.Lock()
@@ -23,17 +23,13 @@ func (s *source) Counts(r *image.Record, values []uint64, doubt live.Doubt) bran
 	}
 	for i := range r.Modules {
 		m := &r.Modules[i]
-		own := values[:m.Table.Wanted]
-		values = values[len(own):]
+		tally, listed := tallyOf(m, values), tallyOf(m, ran)
+		values, ran = values[m.Table.Wanted:], ran[m.Table.Wanted:]
 		if p.files[m.Mapping] == nil {
 			all.Skipped = append(all.Skipped, branch.SkippedFile{Name: m.Mapping.Path, Reason: "it was unloaded"})
 			continue
 		}
-		jumps := make([][2]uint64, m.Table.Nodes-1)
-		for j := range jumps {
-			jumps[j] = [2]uint64(own[2*j:])
-		}
-		tally := describe.Tally{Jumps: jumps, Calls: own[2*len(jumps):], Evidence: branch.Exact, Bound: doubt.Bound}
+		tally.Bound = doubt.Bound
 		switch missing := doubt.Missing != nil && doubt.Missing[i]; {
 		case missing:
 			all.Notes.Add(branch.CountsPartial.Notef("%s was unloaded or changed mid-window, so its counts are lower bounds", path.Base(m.Mapping.Path)))
@@ -43,11 +39,23 @@ func (s *source) Counts(r *image.Record, values []uint64, doubt live.Doubt) bran
 		case doubt.Bound > 0:
 			tally.Evidence = branch.Derived
 		}
-		counts := p.describe(m, s.options.Symfs).Counts(tally)
+		counts := p.describe(m, s.options.Symfs).Only(listed).Counts(tally)
 		all.Files, all.Skipped = append(all.Files, counts.Files...), append(all.Skipped, counts.Skipped...)
 		all.Notes.Add(counts.Notes...)
 	}
 	return all
+}
+
+func tallyOf(m *image.Module, values []uint64) describe.Tally {
+	jumps := make([][2]uint64, m.Table.Nodes-1)
+	for j := range jumps {
+		jumps[j] = [2]uint64(values[2*j:])
+	}
+	return describe.Tally{Jumps: jumps, Calls: values[2*len(jumps) : m.Table.Wanted], Evidence: branch.Exact}
+}
+
+func (*nativeEngine) Texts(name string, source []byte) []branch.Function {
+	return describe.Texts(name, source)
 }
 
 func (p *preparation) describe(m *image.Module, folder string) *describe.Description {

@@ -33,6 +33,7 @@ type nativeEngine struct {
 var _ interface {
 	engine.CodeCopier
 	engine.Preparer
+	engine.TextReader
 } = (*nativeEngine)(nil)
 
 func (*nativeEngine) Name() string { return "machine code" }

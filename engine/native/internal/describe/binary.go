@@ -48,6 +48,4 @@ type Tally struct {
 	// Evidence is Exact, Derived or Partial. Each count may be off by Bound either way.
 	Evidence branch.Evidence
 	Bound    uint64
-	// Bounds, unless nil, has a bound for each of its Functions, and replaces Bound.
-	Bounds []uint64
 }

@@ -68,18 +68,11 @@ type counter struct {
 	hasRun []bool
 }
 
-func (c counter) bound(function int) uint64 {
-	if c.tally.Bounds != nil {
-		return c.tally.Bounds[function]
-	}
-	return c.tally.Bound
-}
-
 func (c counter) machineFunction(i int) branch.Function {
 	m := &c.functions[i]
 	f := branch.Function{
 		Name: m.name, Lines: branch.LineRange{First: int(m.Start), Last: int(m.Start) + int(m.Size) - 1}, InSource: m.inSource,
-		Calls: c.tally.Calls[i], CallsUnknown: m.CallsUnknown, Evidence: c.tally.Evidence, Bound: c.bound(i),
+		Calls: c.tally.Calls[i], CallsUnknown: m.CallsUnknown, Evidence: c.tally.Evidence, Bound: c.tally.Bound,
 	}
 	if c.idle != nil && c.idle[i] {
 		f.Unlisted = 2 * len(m.Jumps)
@@ -109,7 +102,7 @@ func (c counter) sourceFunction(s *sourceFunction) branch.Function {
 	for _, i := range s.entries {
 		m := &c.functions[i]
 		if f.CallsUnknown = f.CallsUnknown || m.CallsUnknown || !m.counted(); m.counted() {
-			f.Calls, f.Bound, idle = f.Calls+c.tally.Calls[i], f.Bound+c.bound(i), idle && c.idle[i]
+			f.Calls, f.Bound, idle = f.Calls+c.tally.Calls[i], f.Bound+c.tally.Bound, idle && c.idle[i]
 		}
 	}
 	for _, i := range s.hosts {
@@ -125,7 +118,7 @@ func (c counter) sourceFunction(s *sourceFunction) branch.Function {
 		case d.joint != nil:
 			f.Decisions = append(f.Decisions, c.joint(d.joint, &f.Bound))
 		default:
-			f.Decisions, f.Bound = append(f.Decisions, c.jump(d.jump, d.line)), max(f.Bound, c.bound(c.jumps[d.jump].function))
+			f.Decisions, f.Bound = append(f.Decisions, c.jump(d.jump, d.line)), max(f.Bound, c.tally.Bound)
 		}
 	}
 	return f
@@ -146,7 +139,7 @@ func (c counter) joint(j *joint, bound *uint64) branch.Decision {
 		var off uint64
 		for _, way := range j.ways[i] {
 			d.Outcomes[i].Count += c.tally.Jumps[way/2][way%2]
-			off += c.bound(c.jumps[way/2].function)
+			off += c.tally.Bound
 		}
 		*bound = max(*bound, off)
 	}

@@ -34,7 +34,7 @@ func (d *Driver) SwitchSome(wants []burst.Want) (instant burst.Instant, err erro
 	if err != nil {
 		return instant, err
 	}
-	d.held = process.Held{}
+	d.held, d.ran = process.Held{}, nil
 	on, wasOn := slices.Contains(wants, burst.WantOn), state == engine.On
 	var r *reading
 	switch {
@@ -88,5 +88,8 @@ func (d *Driver) Resolve(values []uint64, caveats burst.Caveats, _ []int) (branc
 	if len(values) != d.in.Values() {
 		return branch.Counts{}, nil, errors.New("another branchd has replaced the counters")
 	}
-	return d.counts(d.in, values, Doubt{Short: caveats.Switched, Threads: caveats.Shared, Missing: d.in.missing, Bound: caveats.InFlight.Of(0)}), nil, nil
+	if d.ran == nil {
+		d.ran = slices.Clone(values)
+	}
+	return d.counts(d.in, values, d.ran, Doubt{Short: caveats.Switched, Threads: caveats.Shared, Missing: d.in.missing, Bound: caveats.InFlight.Of(0)}), nil, nil
 }

@@ -27,8 +27,9 @@ type Source interface {
 	Image(memory *patch.Memory) (*image.Image, error)
 	// Use says which image is in the process.
 	Use(*image.Record)
-	// Counts is given the values of its modules' wanted edges, one after the other.
-	Counts(r *image.Record, values []uint64, doubt Doubt) branch.Counts
+	// Counts is given the values of its modules' wanted edges, one after the other. It lists the same
+	// decisions whenever it is given the same values for ran.
+	Counts(r *image.Record, values, ran []uint64, doubt Doubt) branch.Counts
 	Close()
 }
 
@@ -40,6 +41,8 @@ type Driver struct {
 	ledger *os.File
 	// ready is an image that is yet to be put in.
 	ready *image.Image
+	// ran is the first values that were resolved since the last switch: all that bursts counted.
+	ran   []uint64
 	forks forks
 }
 
@@ -226,11 +229,11 @@ func (d *Driver) Read(moving bool) (engine.Reading, error) {
 func (d *Driver) Counts(from, to engine.Reading, whole bool) (branch.Counts, error) {
 	values, doubt := between(from.(*reading), to.(*reading))
 	doubt.Short = doubt.Short || !whole
-	return d.counts(to.(*reading).of, values, doubt), nil
+	return d.counts(to.(*reading).of, values, values, doubt), nil
 }
 
-func (d *Driver) counts(in *installed, values []uint64, doubt Doubt) branch.Counts {
-	counts := d.source.Counts(in.Record, values, doubt)
+func (d *Driver) counts(in *installed, values, ran []uint64, doubt Doubt) branch.Counts {
+	counts := d.source.Counts(in.Record, values, ran, doubt)
 	counts.Notes.Add(d.forks.notes...)
 	if doubt.Threads {
 		counts.Notes.Add(branch.CountsPartial.Notef("some threads went uncounted, as there was memory for only %d, so counts are lower bounds", in.Settings.SlabCount-1).Fix("count less with --include"))
