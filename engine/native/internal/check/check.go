@@ -34,6 +34,8 @@ type Claim struct {
 	OnSignal offset
 	// Entries are the places to which control may come by other means than a direct jump.
 	Entries []offset
+	// Constants are words that cannot change, and the places that they point to.
+	Constants map[offset]offset
 }
 
 type checker struct {
@@ -227,7 +229,7 @@ func (c *checker) leadsIn(at offset) {
 	if in.Kind == x86.Call {
 		original := c.decode(c.Text.Bytes, at)
 		c.require(original.Kind == x86.Call && original.Next() == in.Next(), at, "a call has moved")
-		c.entersAt(offset(in.Target)-c.Copy.At, offset(original.Target))
+		c.entersAt(offset(in.Target)-c.Copy.At, c.pastStub(offset(original.Target)))
 		return
 	}
 	if slot := offset(in.Target); len(in.Bytes) == 2 {
@@ -248,6 +250,16 @@ func (c *checker) leadsIn(at offset) {
 		edge = plan.Edge{To: plan.Outside, Counter: -1}
 	}
 	c.follow(to, edge, at, c.counted(at))
+}
+
+// pastStub gives where a place leads that only jumps through a constant, and any other as it is.
+func (c *checker) pastStub(at offset) offset {
+	if word, is := c.Text.StubAt(at); is && c.counted(at) < 0 {
+		if to, fixed := c.Constants[word]; fixed {
+			return to
+		}
+	}
+	return at
 }
 
 func (c *checker) entersAt(inCopy, start offset) {

@@ -98,6 +98,9 @@ func (c *checker) isTailCall(original offset, from int) bool {
 // goesTo checks where a jump of the copy leads, from within a function.
 func (c *checker) goesTo(p pair, from int) {
 	switch {
+	case c.counted(p.original) < 0 && p.inCopy+c.Copy.At != p.original && c.pastStub(p.original) != p.original:
+		c.require(p.node == plan.Outside, p.original, "a tail call leads to a node")
+		c.entersAt(p.inCopy, c.pastStub(p.original))
 	case c.counted(p.original) < 0:
 		c.require(p.inCopy+c.Copy.At == p.original && p.node == plan.Outside, p.original, "a jump out of the copy goes elsewhere")
 	case c.isTailCall(p.original, from):

@@ -5,11 +5,13 @@ package choose
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/branchd/branchd/branch"
@@ -65,13 +67,14 @@ type chooser struct {
 	Choice
 	process *process.Process
 	memory  *patch.Memory
+	regions []process.Region
 	wishes  *wishes
 	cancellation
 }
 
 // From gives errors that speak of the process as "it". starting says that it has yet to run.
 func From(p *process.Process, memory *patch.Memory, regions []process.Region, chosen pattern.Set, starting bool) (*Choice, error) {
-	c := &chooser{process: p, memory: memory, wishes: newWishes(chosen)}
+	c := &chooser{process: p, memory: memory, regions: regions, wishes: newWishes(chosen)}
 	program, err := p.Readlink("exe")
 	if err != nil {
 		return nil, err
@@ -194,8 +197,20 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	if !c.wishes.narrow(m, program, file) {
 		return errUnwanted
 	}
+	program.Bind(func(word code.Offset) (code.Offset, bool) { return c.constant(m, word) })
 	m.Program = program
 	return nil
+}
+
+// constant gives the place in a module's code to which a read-only word of its own points.
+func (c *chooser) constant(m *Module, word code.Offset) (code.Offset, bool) {
+	at, value := m.At+process.Address(word), make([]byte, 8)
+	i := sort.Search(len(c.regions), func(i int) bool { return c.regions[i].Limit > at })
+	if i == len(c.regions) || c.regions[i].Start > at || c.regions[i].Rights != "r--p" || c.regions[i].File != m.Mapping.File || c.memory.Read(value, at) != nil {
+		return 0, false
+	}
+	to := binary.LittleEndian.Uint64(value) - uint64(m.At)
+	return code.Offset(to), to < uint64(len(m.Bytes))
 }
 
 func (m *Module) locate(file *symbol.File) error {

@@ -88,6 +88,8 @@ type Program struct {
 	Code      []Instruction
 	// Go is nil unless it has Go's runtime.
 	Go *GoRuntime
+	// Constants has the words that [Program.Bind] went by, and the places that they point to.
+	Constants map[Offset]Offset
 }
 
 // A Function is as the file's tables bound it.

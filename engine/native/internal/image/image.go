@@ -68,10 +68,11 @@ func Checksum(text []byte) uint32 { return crc32.Checksum(text, crc32.MakeTable(
 // A part is a module on its way into an image.
 type part struct {
 	*choose.Module
-	plan    *plan.Plan // nil if it is not counted
-	entries []code.Offset
-	golang  *code.GoRuntime
-	arena   Span
+	plan      *plan.Plan // nil if it is not counted
+	entries   []code.Offset
+	constants map[code.Offset]code.Offset
+	golang    *code.GoRuntime
+	arena     Span
 }
 
 // hooksAt is their place in an arena. The copy follows them.
@@ -172,7 +173,7 @@ func (b *builder) plan(m *choose.Module, restorer process.Address) *part {
 			o.Samples = append(o.Samples, code.Offset(at-m.At))
 		}
 	}
-	p.plan, p.entries, p.golang = plan.New(m.Program, o), m.Program.Entries(), m.Program.Go
+	p.plan, p.entries, p.constants, p.golang = plan.New(m.Program, o), m.Program.Entries(), m.Program.Constants, m.Program.Go
 	m.Program = nil // it is large
 	return p
 }
@@ -231,7 +232,7 @@ func (b *builder) put(at process.Address, bytes []byte) process.Address {
 func (b *builder) addCopy(p *part) {
 	at := p.arena.Start + process.Address(p.copyAt())
 	copied := p.plan.Place(code.Offset(at-p.At), b.cells)
-	claim := check.Claim{Text: p.Text, Copy: copied, Table: &p.plan.Table, OnSignal: code.Offset(hooksAt + hooks.OnSignal - p.copyAt()), Entries: p.entries}
+	claim := check.Claim{Text: p.Text, Copy: copied, Table: &p.plan.Table, OnSignal: code.Offset(hooksAt + hooks.OnSignal - p.copyAt()), Entries: p.entries, Constants: p.constants}
 	if err := check.Prove(claim); err != nil {
 		b.skip(p, fmt.Sprintf("its copy could not be proved right (%v)", err))
 		return
