@@ -103,6 +103,9 @@ func (c *checker) goesTo(p pair, from int) {
 		c.entersAt(p.inCopy, c.pastStub(p.original))
 	case c.counted(p.original) < 0:
 		c.require(p.inCopy+c.Copy.At == p.original && p.node == plan.Outside, p.original, "a jump out of the copy goes elsewhere")
+	case p.inCopy+c.Copy.At == p.original:
+		c.require(p.node == plan.Outside && !c.isTailCall(p.original, from), p.original, "a jump leaves the copy on its way to a node")
+		c.runInPlace(p.original)
 	case c.isTailCall(p.original, from):
 		c.require(p.node == plan.Outside, p.original, "a tail call leads to a node")
 		c.entersAt(p.inCopy, p.original)

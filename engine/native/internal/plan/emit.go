@@ -209,6 +209,8 @@ func (e *emitter) jump(condition int, w way) {
 		e.branchOut(condition, w.place)
 	case e.leaves(w.from, w.to):
 		e.branch(condition, e.entry(e.Code[w.to].Function))
+	case e.callsUntouched(w.to):
+		e.branchOut(condition, w.place)
 	default:
 		e.branch(condition, e.copyOf(w.to))
 	}

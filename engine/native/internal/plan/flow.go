@@ -88,10 +88,10 @@ func (f *flow) findEdges() (costs []float32) {
 		switch {
 		case f.NeedsFlagsAt(to, place):
 			return 6
-		case inLine || f.Counted(to) && !f.fallsInto(to):
+		case inLine || f.Counted(to) && !f.fallsInto(to) && !f.callsUntouched(to):
 			return 1
 		}
-		return 1.6
+		return 2.5
 	}
 	for i := range int32(len(f.Code)) {
 		if in := &f.Code[i]; in.Kind == x86.Conditional && f.Counted(i) {
@@ -126,6 +126,18 @@ func (f *flow) findEdges() (costs []float32) {
 // fallsInto reports whether an instruction is reached from the one before it.
 func (f *flow) fallsInto(i int32) bool {
 	return f.Starts(i) || f.states[i-1]&unreached == 0 && f.Code[i-1].GoesOn()
+}
+
+// callsUntouched reports whether the original goes straight from an instruction to a call, and past no pad. The copy would only jump there.
+func (f *flow) callsUntouched(i int32) bool {
+	for ; i >= 0 && f.bytes[f.Code[i].At] != dead; i = f.Next(i) {
+		if in := &f.Code[i]; in.Calls() {
+			return true
+		} else if in.Kind != x86.Other || f.Starts(i) || f.bytes[in.At] == taken || f.bytes[in.End()-1] != live {
+			break
+		}
+	}
+	return false
 }
 
 // growTree takes the dearest edges that close no cycle, after Kruskal.
