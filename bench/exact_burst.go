@@ -98,7 +98,7 @@ func agreeing(truth, other []countedJump) (n int) {
 
 // exactPause has the target time its own stalls, from before an attachment to after it.
 func (b *bench) exactPause() {
-	const times, spin = 9, 5000
+	const times, spin = 5, 3000
 	fmt.Println("\n| Counted | MB of code | Longest stall | All stalls | Longest without branchd | All without |\n|---|---|---|---|---|---|")
 	for _, chosen := range [][]string{{"libz"}, {"libsqlite3"}, {"libz", "libsqlite3", "libzstd", "liblzma", "libraries"}} {
 		b.do(section{run: func(b *bench) {

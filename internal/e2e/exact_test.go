@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -260,6 +261,8 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 	const firstCode = 0x401000 // _init, which has run
 	_, err = memory.WriteAt([]byte{0xcc}, firstCode)
 	check(t, err)
+	future := filepath.Join(openDir(t), "future")
+	check(t, os.WriteFile(future, []byte(strings.ReplaceAll(readFile(t, hostileGo(t, "go").Path), runtime.Version()[:6], "go1.99")), 0o755))
 	sequences := buildUnprepared(t, "g++", "-pthread", "-DSEQUENCES", "hostile.cc")
 	node := exec.Command(testenv.JavaScript(t, "node-24"), "-e", "console.log('ready'); process.stdin.on('data', () => console.log('ok'))")
 	for _, c := range []struct {
@@ -272,6 +275,8 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 		{startService(t, hostileCxx(t, "jit")), "it generates code and handles faults"},
 		{startService(t, exec.Command(buildUnprepared(t, "g++", "-pthread", "-DCANCELS", "hostile.cc"))), "it cancels threads"},
 		{startService(t, exec.Command(sequences)), "restartable sequences"},
+		{startService(t, exec.Command(future)), "only the runtimes of go1.18"},
+		{startService(t, exec.Command(buildUnprepared(t, "g++", "-pthread", "-DLIKE_GO", "hostile.cc"))), "does not say which Go built it"},
 		{breakpoint, "its code differs from its file"},
 		{startService(t, node), "it runs V8"},
 	} {

@@ -4,10 +4,12 @@ package choose
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -62,6 +64,18 @@ func (c *Choice) Close() {
 
 // mostModules keeps the hooks' search short.
 const mostModules = 128
+
+// planningMemory is the bytes that branchd needs for each of code.
+const planningMemory = 32
+
+func ownHeadroom() uint64 {
+	self, err := process.Open(os.Getpid())
+	if err != nil {
+		return math.MaxUint64
+	}
+	defer self.Close()
+	return self.Headroom()
+}
 
 type chooser struct {
 	Choice
@@ -153,7 +167,7 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	}
 	file.Limit.Allow(readTime)
 	name := path.Base(m.Mapping.Path)
-	if err := refuseFile(name, file); err != nil {
+	if err := cmp.Or(refuseFile(name, file), refuseGo(name, m.File, file)); err != nil {
 		return refusal{err}
 	}
 	c.cancellation.look(name, file)
@@ -170,6 +184,8 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 		return errUnwanted
 	case r.Rights != "r-xp":
 		return errors.New("the process can write to its code")
+	case planningMemory*uint64(len(m.Bytes)) > ownHeadroom():
+		return fmt.Errorf("branchd lacks the %d MiB that its plan would take", planningMemory*len(m.Bytes)>>20)
 	case len(c.Modules) >= mostModules:
 		return fmt.Errorf("only %d libraries are counted at once: choose some with --include", mostModules)
 	}
@@ -178,11 +194,6 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 		return err
 	} else if !bytes.Equal(loaded, m.Bytes) {
 		return errors.New("its code differs from its file, as under a breakpoint, a uprobe or a live patch")
-	}
-	if file.IsGo() {
-		if err := knowGo(m.File); err != nil {
-			return err
-		}
 	}
 	program, err := code.Read(file, m.Text)
 	if err != nil {

@@ -115,19 +115,26 @@ func (c *cancellation) refuse(p *process.Process, starting bool) error {
 	return err
 }
 
-func knowGo(file *os.File) error {
+// refuseGo goes by sections too, since Go code that was taken for C would be run without its runtime's hooks.
+func refuseGo(name string, file *os.File, parsed *symbol.File) error {
 	info, err := buildinfo.Read(file)
-	if err != nil {
-		return errors.New("it does not say which Go built it")
+	has := func(section string) bool { return parsed.SectionHeader(section).Size > 0 }
+	switch {
+	case err != nil && !parsed.IsGo() && !slices.ContainsFunc([]string{".gopclntab", ".noptrdata", ".go.buildinfo"}, has):
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s does not say which Go built it", name)
 	}
 	release, _, _ := strings.Cut(info.GoVersion, " ") // experiments follow
 	if language := version.Lang(release); version.Compare(language, oldestGo) < 0 || version.Compare(language, newestGo) > 0 {
-		return fmt.Errorf("it was built by %q, and only the runtimes of %s to %s are known", release, oldestGo, newestGo)
+		return fmt.Errorf("%s was built by %q, and only the runtimes of %s to %s are known", name, release, oldestGo, newestGo)
+	} else if !parsed.IsGo() {
+		return fmt.Errorf("%s has no table of its Go functions that can be read", name)
 	}
 	// Such a program checks its own code as it starts.
 	for _, setting := range info.Settings {
 		if setting.Key == "GOFIPS140" && setting.Value != "off" || setting.Key == "GOEXPERIMENT" && strings.Contains(setting.Value, "boringcrypto") {
-			return errors.New("it was built for FIPS 140, under which its code must not change")
+			return fmt.Errorf("%s was built for FIPS 140, under which its code must not change", name)
 		}
 	}
 	return nil

@@ -77,7 +77,8 @@ func New(at process.Address, s Settings) *Code {
 	return c
 }
 
-func (c *Code) here() process.Address { return c.At + process.Address(len(c.Bytes)) }
+// End is the address after the last trampoline.
+func (c *Code) End() process.Address { return c.At + process.Address(len(c.Bytes)) }
 
 // Jump is the instruction that goes from one address to another nearby.
 func Jump(from, to process.Address) []byte { return far(0xe9, from, to) }
@@ -87,7 +88,7 @@ func far(opcode byte, from, to process.Address) []byte {
 }
 
 // Restorer is for the code that ends a signal's handling.
-func (c *Code) Restorer() process.Address { return c.At + onReturn }
+func (c *Code) Restorer() (start, limit process.Address) { return c.At + onReturn, c.At + clone }
 
 // GoSignal is for the start of Go's handler.
 func (c *Code) GoSignal(displaced []byte, at process.Address) process.Address {
@@ -101,18 +102,18 @@ func (c *Code) GoResume(displaced []byte, at process.Address) process.Address {
 
 // calling takes Go code, which has no red zone.
 func (c *Code) calling(hook process.Address, displaced []byte, at process.Address) process.Address {
-	start := c.here()
+	start := c.End()
 	c.Bytes = append(append(c.Bytes, far(0xe8, start, c.At+hook)...), displaced...)
-	c.Bytes = append(c.Bytes, Jump(c.here(), at+process.Address(len(displaced)))...)
+	c.Bytes = append(c.Bytes, Jump(c.End(), at+process.Address(len(displaced)))...)
 	return start
 }
 
 // Clone is for what leads up to a system call.
 func (c *Code) Clone(lead []byte, at process.Address) process.Address {
-	start, call := c.here(), at+process.Address(len(lead))
+	start, call := c.End(), at+process.Address(len(lead))
 	c.Bytes = slices.Concat(c.Bytes, lead, machineCode[clone:cloneCalls])
-	c.Bytes = slices.Concat(c.Bytes, far(0xe8, c.here(), c.At+onChild), machineCode[cloneCalls+5:cloneJumps])
-	c.Bytes = append(c.Bytes, Jump(c.here(), call+2)...)
-	c.Bytes = append(c.Bytes, Jump(c.here(), call)...)
+	c.Bytes = slices.Concat(c.Bytes, far(0xe8, c.End(), c.At+onChild), machineCode[cloneCalls+5:cloneJumps])
+	c.Bytes = append(c.Bytes, Jump(c.End(), call+2)...)
+	c.Bytes = append(c.Bytes, Jump(c.End(), call)...)
 	return start
 }

@@ -2,8 +2,10 @@ package image
 
 import (
 	"encoding/binary"
+	"slices"
 	"unsafe"
 
+	"github.com/branchd/branchd/engine/native/internal/code"
 	"github.com/branchd/branchd/engine/native/internal/hooks"
 	"github.com/branchd/branchd/engine/native/internal/plan"
 	"github.com/branchd/branchd/internal/process"
@@ -69,20 +71,45 @@ func ReadHeader(memory Reader, at process.Address) (*Header, error) {
 	return h, nil
 }
 
-// An arenaHeader lets any sampler find the original of a place in an arena.
+// An arenaHeader lets any sampler find the original of a place in an arena. Its Module is zero if it has only hooks.
 type arenaHeader struct {
 	Magic [8]byte
 	hooks.Module
+	StandIns hooks.Array
 }
 
-// ReadArena gives a module with its places and its outward map alone, or nil.
-func ReadArena(memory Reader, at process.Address) *Module {
+// ReadArena gives a record that has only one module's places and outward map, and its stand-ins; or nil.
+func ReadArena(memory Reader, at process.Address) *Record {
 	var h arenaHeader
-	if readStructure(memory, at, &h) != nil || h.Magic != arenaMagic {
+	if readStructure(memory, at, &h) != nil || h.Magic != arenaMagic || h.StandIns.Count > pageSize {
 		return nil
 	}
-	outward, _ := readMap(memory, h.Outward) // or nothing has an original
-	return &Module{Module: h.Module, Table: plan.Table{Outward: outward}}
+	// What cannot be read has no original.
+	outward, _ := readMap(memory, h.Outward)
+	standIns := make([]StandIn, h.StandIns.Count)
+	_ = readStructure(memory, h.StandIns.At, standIns)
+	return &Record{Modules: []Module{{Module: h.Module, Table: plan.Table{Outward: outward}}}, StandIns: standIns}
+}
+
+// Original is a process.Originals.
+func (r *Record) Original(at process.Address) (original, until process.Address) {
+	for i := range r.Modules {
+		m := &r.Modules[i]
+		runs, offset := m.Table.Outward, code.Offset(at-m.Copy.At)
+		if !m.Copied().Holds(at) {
+			continue
+		}
+		if n := runs.Index(offset); n >= 0 && n+1 < len(runs) {
+			if place := runs[n].Place(offset); place.Kind != plan.Nowhere {
+				original = m.Address(place.At)
+			}
+			return original, m.Copy.At + process.Address(runs[n+1].From)
+		}
+	}
+	if i := slices.IndexFunc(r.StandIns, func(s StandIn) bool { return s.Holds(at) }); i >= 0 {
+		original = r.StandIns[i].Original
+	}
+	return original, at + 1
 }
 
 const runSize = unsafe.Sizeof(plan.Run{})

@@ -23,12 +23,18 @@ func (b *builder) addHooks(p *part) (err error) {
 			err = errors.New("needs a hook in code that is copied")
 		}
 	}
+	var standIns []StandIn
 	for _, clone := range p.Clones {
-		hook(Cloning, clone.Start, c.Clone(p.Bytes[clone.Start:clone.End], address(clone.Start)))
+		start := c.Clone(p.Bytes[clone.Start:clone.End], address(clone.Start))
+		hook(Cloning, clone.Start, start)
+		standIns = append(standIns, StandIn{Span{start, c.End()}, address(clone.End) + 2})
 		b.Clones = append(b.Clones, Span{address(clone.Start) + 1, address(clone.End) + 1})
 	}
-	for _, r := range p.Restorers {
-		hook(Entering, r.Start, c.Restorer())
+	for i, r := range p.Restorers {
+		start, limit := c.Restorer()
+		if hook(Entering, r.Start, start); i == 0 {
+			standIns = append(standIns, StandIn{Span{start, limit}, address(r.End) - 1})
+		}
 		b.Busy = append(b.Busy, Span{address(r.Start), address(r.End)})
 	}
 	if g := p.golang; g != nil {
@@ -36,7 +42,10 @@ func (b *builder) addHooks(p *part) (err error) {
 		hook(Entering, g.Resume.Start, c.GoResume(p.Bytes[g.Resume.Start:g.Resume.End], address(g.Resume.Start)))
 		b.Busy = append(b.Busy, Span{address(g.Signal.Start), address(g.Signal.End)}, Span{address(g.Preempt.Start), address(g.Preempt.End)})
 	}
-	b.put(c.At, c.Bytes)
+	listed := hooks.Array{At: b.put(c.At, c.Bytes), Count: uint64(len(standIns))}
+	b.put(listed.At, Bytes(standIns))
+	b.put(p.arena.Start, Bytes(arenaHeader{arenaMagic, p.placed, listed}))
+	b.StandIns = append(b.StandIns, standIns...)
 	return err
 }
 

@@ -73,6 +73,7 @@ type part struct {
 	constants map[code.Offset]code.Offset
 	golang    *code.GoRuntime
 	arena     Span
+	placed    hooks.Module
 }
 
 // hooksAt is their place in an arena. The copy follows them.
@@ -80,7 +81,7 @@ const hooksAt = 128
 
 func (p *part) copyAt() int {
 	const line = 64
-	return (hooksAt + hooks.Size(len(p.Clones)+2) + line - 1) / line * line
+	return (hooksAt + hooks.Size(len(p.Clones)+2) + (len(p.Clones)+1)*binary.Size(StandIn{}) + 4 + line - 1) / line * line
 }
 
 func (p *part) pages() int {
@@ -249,7 +250,7 @@ func (b *builder) addCopy(p *part) {
 		m.Witnesses = next
 		b.put(next, Bytes(p.witnesses(m.Pads)))
 	}
-	b.put(p.arena.Start, Bytes(arenaHeader{arenaMagic, m.Module}))
+	p.placed = m.Module
 	b.put(b.Settings.Modules+process.Address(len(b.Modules)*binary.Size(m.Module)), Bytes(m.Module))
 	b.Modules, b.cells = append(b.Modules, m), b.cells+m.Table.Cells()
 }

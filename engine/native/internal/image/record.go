@@ -37,6 +37,7 @@ type Record struct {
 	Hooks                   []Hook
 	// Busy is code in which no thread may be at a switch. Clones is too, for a thread that is to start another.
 	Busy, Clones []Span
+	StandIns     []StandIn
 	// Go says that its executable is, and Derives that some counts follow from others.
 	Go, Derives bool
 
@@ -73,6 +74,12 @@ type Hook struct {
 	Stage    Stage
 	At       process.Address
 	Old, New []byte
+}
+
+// A StandIn is a trampoline that makes a system call in place of the original, to whose end its samples belong.
+type StandIn struct {
+	Span
+	Original process.Address
 }
 
 // A Stage says when a hook goes in. Hooks come out in the opposite order.

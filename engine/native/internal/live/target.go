@@ -239,6 +239,7 @@ func (t *target) alone() error {
 func (t *target) paused(work func(*process.Pause) error) error {
 	const patience, longestRest = 5 * time.Second, 100 * time.Millisecond
 	for start, rest := time.Now(), 200*time.Microsecond; ; rest = min(rest+rest/4, longestRest) {
+		collect := holdCollector()
 		held, err := t.process.WhilePaused(nil, func(pause *process.Pause) error {
 			if err := t.stillThere(); err != nil {
 				return err
@@ -247,6 +248,7 @@ func (t *target) paused(work func(*process.Pause) error) error {
 			t.cpu, _ = t.process.CPUTime() // it has not exited
 			return work(pause)
 		})
+		collect()
 		if t.held = t.held.Plus(held); !errors.Is(err, process.ErrBusy) || time.Since(start) > patience {
 			return err
 		}

@@ -120,6 +120,9 @@ APART long spawning() {
   return reap(child);
 }
 
+#ifdef LIKE_GO
+__attribute__((section(".noptrdata"), used)) static long table[4];
+#endif
 #ifdef SEQUENCES
 __attribute__((section("__rseq_cs"), used)) static long sequence[4];
 #endif
