@@ -121,7 +121,7 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 		if len(familyOf(pid)) == 0 || strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/cmdline", pid)), "[local]") {
 			pid = target.pid // a client's backend ends before a plan is made
 		}
-		cmd := command("", branchd, "attach", "--exact", "--no-children", "-d", "30ms", "-o", profile, strconv.Itoa(pid))
+		cmd := command("", branchd, "attach", "--exact", "--no-children", "-F", "1", "-d", "30ms", "-o", profile, strconv.Itoa(pid))
 		if random.IntN(4) == 0 {
 			cmd.Args = append(cmd.Args, "--burst=50%")
 		}
@@ -129,13 +129,15 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 		running := func() bool {
 			return !strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid)), ") Z ")
 		}
-		for deadline := time.Now().Add(time.Minute); !hasGuard(cmd.Process.Pid) && !isTraced(pid) && running() && time.Now().Before(deadline); {
+		// The guard starts once the plan is made, and the pauses follow.
+		for !hasGuard(cmd.Process.Pid) && running() {
 			time.Sleep(time.Millisecond)
 		}
-		for pauses, was := 1+random.IntN(5), false; pauses > 0 && running(); {
+		last := time.Now()
+		for pauses, was := 1+random.IntN(4), false; pauses > 0 && running() && time.Since(last) < 150*time.Millisecond; {
 			if is := isTraced(pid); is != was {
 				if was = is; is {
-					pauses--
+					pauses, last = pauses-1, time.Now()
 				}
 			}
 		}

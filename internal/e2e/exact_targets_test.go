@@ -127,6 +127,7 @@ func loadServer(t *testing.T, cmd *exec.Cmd, ask func(n int) error) loadedTarget
 	for range 2 {
 		clients.Go(func() {
 			for n := 2; t.Context().Err() == nil; n++ {
+				time.Sleep(2 * time.Millisecond) // or the closed connections would use up the ports
 				err := ask(n)
 				if err != nil {
 					t.Errorf("request %d: %v", n, err)
@@ -180,7 +181,6 @@ func sumOfSquares(n int) int { return n * (n + 1) * (2*n + 1) / 6 }
 func loadSquares(t *testing.T, words ...string) loadedTarget {
 	address, _ := unusedAddress(t)
 	return loadServer(t, exec.Command(testenv.NeedProgram(t, words[0]), append(words[1:], address)...), func(n int) error {
-		time.Sleep(time.Millisecond) // or the closed connections would use up the ports
 		got, err := fetchText(fmt.Sprintf("http://%s/%d", address, n%2000))
 		return wantAnswer(got, err, sumOfSquares(n%2000))
 	})

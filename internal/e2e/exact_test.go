@@ -92,7 +92,7 @@ func eachHostile(t *testing.T, test func(*testing.T, *service)) {
 func TestExactUnderThreadsSignalsFaultsAndForks(t *testing.T) {
 	eachHostile(t, func(t *testing.T, s *service) {
 		s.do("signals 1000")
-		s.do("load 127")
+		s.do("load 109") // in C++, not the jobs whose counters move the stack pointer
 		w := s.attachExact("-F", "999")
 		s.do("work 40000000")
 		s.do("work 400")
