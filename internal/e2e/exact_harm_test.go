@@ -8,11 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -111,6 +116,30 @@ func isTraced(pid int) bool {
 	return len(status) > 0 && !strings.Contains(string(status), "TracerPid:\t0\n")
 }
 
+// strikeInPause kills a while after the start of some pause, and reports whether one was under way.
+// Pauses are short, and branchd has real-time priority in them, so this takes a higher one.
+func strikeInPause(pid, pause int, delay time.Duration, victims []int) (midPause bool) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 2, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0) // or it hits fewer
+	defer func() { _ = unix.SchedSetAttr(0, &unix.SchedAttr{}, 0) }()
+	nap := func(d time.Duration) {
+		length := unix.NsecToTimespec(int64(d))
+		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
+	}
+	for last, was := time.Now(), false; pause > 0 && time.Since(last) < 300*time.Millisecond; nap(40 * time.Microsecond) {
+		if is := isTraced(pid); is != was {
+			if was = is; is {
+				pause, last = pause-1, time.Now()
+			}
+		}
+	}
+	nap(delay)
+	midPause = isTraced(pid)
+	killAll(victims...)
+	return midPause
+}
+
 // killExact mostly strikes within one of the pauses, and now and then takes the guard too.
 func killExact(t *testing.T, target loadedTarget, choose func() int, random *rand.Rand) {
 	profile := filepath.Join(openDir(t), "out.pb.gz")
@@ -133,32 +162,18 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 		for !hasGuard(cmd.Process.Pid) && running() {
 			time.Sleep(time.Millisecond)
 		}
-		last := time.Now()
-		for pauses, was := 1+random.IntN(4), false; pauses > 0 && running() && time.Since(last) < 150*time.Millisecond; {
-			if is := isTraced(pid); is != was {
-				if was = is; is {
-					pauses, last = pauses-1, time.Now()
-				}
-			}
+		guard, _ := strconv.Atoi(guardAmong(cmd.Process.Pid))
+		withGuard, victims := guard != 0 && random.IntN(4) == 0, []int{cmd.Process.Pid}
+		if withGuard {
+			victims = append(victims, guard)
 		}
-		for until := time.Now().Add(time.Duration(random.Int64N(int64(time.Millisecond) << random.IntN(5)))); time.Now().Before(until); {
-		}
-		if !running() {
-			wait()
+		midPause := strikeInPause(pid, 1+random.IntN(4), time.Duration(random.Int64N(int64(100*time.Microsecond)<<random.IntN(7))), victims)
+		struck := time.Now()
+		if wait().status != 128+int(syscall.SIGKILL) {
 			continue
-		}
-		if kill++; isTraced(pid) {
+		} else if kill++; midPause {
 			midPauses++
 		}
-		guard, _ := strconv.Atoi(guardAmong(cmd.Process.Pid))
-		withGuard := guard != 0 && random.IntN(4) == 0
-		if withGuard {
-			killAll(cmd.Process.Pid, guard)
-		} else {
-			killAll(cmd.Process.Pid)
-		}
-		struck := time.Now()
-		wait()
 		if target.verify(); withGuard {
 			eventually(t, "the guard's end", func() bool { return !strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/cmdline", guard)), "guard") })
 			succeed(t, command("", branchd, "counters", "off", strconv.Itoa(pid)))
@@ -183,8 +198,6 @@ func hasGuard(holder int) bool { return guardAmong(holder) != "" }
 
 func killAll(pids ...int) {
 	for _, pid := range pids {
-		if p, err := os.FindProcess(pid); err == nil {
-			_ = p.Kill() // it may have ended by itself
-		}
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended by itself
 	}
 }
