@@ -79,11 +79,11 @@ func ownHeadroom() uint64 {
 
 type chooser struct {
 	Choice
-	process *process.Process
-	memory  *patch.Memory
-	regions []process.Region
-	wishes  *wishes
-	cancellation
+	process      *process.Process
+	memory       *patch.Memory
+	regions      []process.Region
+	wishes       *wishes
+	cancellation cancellation
 }
 
 // From gives errors that speak of the process as "it". starting says that it has yet to run.

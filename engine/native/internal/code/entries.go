@@ -200,7 +200,7 @@ func readData(file *object.File) (all sections) {
 			continue
 		}
 		if bytes, err := file.Contents(s).ReadAll(maxText); err == nil {
-			hasPointers := flags&elf.SHF_EXECINSTR == 0 && (fixed || flags&elf.SHF_WRITE != 0 || kind == elf.SHT_RELA || kind == elf.SHT_DYNSYM)
+			hasPointers := flags&elf.SHF_EXECINSTR == 0 && (fixed || flags&elf.SHF_WRITE != 0 || kind == elf.SHT_RELA || kind == elf.SHT_DYNSYM) //nolint:misspell // ELF's name
 			all = append(all, section{object.Address(s.Addr), bytes, hasPointers})
 		}
 	}
