@@ -8,16 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
@@ -111,38 +107,9 @@ func cycleExact(t *testing.T, target loadedTarget, choose func() int, random *ra
 	target.verify()
 }
 
-func isTraced(pid int) bool {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	return len(status) > 0 && !strings.Contains(string(status), "TracerPid:\t0\n")
-}
-
-// strikeInPause kills a while after the start of some pause, and reports whether one was under way.
-// Pauses are short, and branchd has real-time priority in them, so this takes a higher one.
-func strikeInPause(pid, pause int, delay time.Duration, victims []int) (midPause bool) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 2, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0) // or it hits fewer
-	defer func() { _ = unix.SchedSetAttr(0, &unix.SchedAttr{}, 0) }()
-	nap := func(d time.Duration) {
-		length := unix.NsecToTimespec(int64(d))
-		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
-	}
-	for last, was := time.Now(), false; pause > 0 && time.Since(last) < 300*time.Millisecond; nap(40 * time.Microsecond) {
-		if is := isTraced(pid); is != was {
-			if was = is; is {
-				pause, last = pause-1, time.Now()
-			}
-		}
-	}
-	nap(delay)
-	midPause = isTraced(pid)
-	killAll(victims...)
-	return midPause
-}
-
 // killExact mostly strikes within one of the pauses, and now and then takes the guard too.
 func killExact(t *testing.T, target loadedTarget, choose func() int, random *rand.Rand) {
-	profile := filepath.Join(openDir(t), "out.pb.gz")
+	profile, striker := filepath.Join(openDir(t), "out.pb.gz"), buildUnprepared(t, "gcc", "striker.c")
 	var slowest time.Duration
 	midPauses := 0
 	for kill := 0; kill < *exactKills && !t.Failed(); {
@@ -163,11 +130,12 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 			time.Sleep(time.Millisecond)
 		}
 		guard, _ := strconv.Atoi(guardAmong(cmd.Process.Pid))
-		withGuard, victims := guard != 0 && random.IntN(4) == 0, []int{cmd.Process.Pid}
+		strike := command("", striker, fmt.Sprint(pid), fmt.Sprint(1+random.IntN(5)), fmt.Sprint(random.IntN(50<<random.IntN(7))), fmt.Sprint(cmd.Process.Pid))
+		withGuard := guard != 0 && random.IntN(4) == 0
 		if withGuard {
-			victims = append(victims, guard)
+			strike.Args = append(strike.Args, fmt.Sprint(guard))
 		}
-		midPause := strikeInPause(pid, 1+random.IntN(4), time.Duration(random.Int64N(int64(100*time.Microsecond)<<random.IntN(7))), victims)
+		midPause := succeed(t, strike) == "in a pause\n"
 		struck := time.Now()
 		if wait().status != 128+int(syscall.SIGKILL) {
 			continue
@@ -195,9 +163,3 @@ func readOrEmpty(path string) string {
 }
 
 func hasGuard(holder int) bool { return guardAmong(holder) != "" }
-
-func killAll(pids ...int) {
-	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended by itself
-	}
-}

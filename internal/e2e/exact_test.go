@@ -193,7 +193,7 @@ func TestExactRestoresAnOrphan(t *testing.T) {
 	s.output.Scan()
 	orphan, err := strconv.Atoi(s.output.Text())
 	check(t, err)
-	defer killAll(orphan)
+	defer func() { _ = syscall.Kill(orphan, syscall.SIGKILL) }()
 	s.expect("ok")
 	if differenceIn(orphan) == "" {
 		t.Fatal("the orphan was never patched")
