@@ -13,6 +13,7 @@ package native
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/branchd/branchd/engine"
 	"github.com/branchd/branchd/engine/native/internal/live"
@@ -28,6 +29,8 @@ type nativeEngine struct {
 
 	mutex    sync.Mutex
 	prepared []*preparation
+	// borrowed is the bytes of other branchds' maps that it holds.
+	borrowed atomic.Int64
 }
 
 var _ interface {

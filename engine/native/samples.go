@@ -2,6 +2,7 @@ package native
 
 import (
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/branchd/branchd/engine/native/internal/image"
@@ -16,7 +17,7 @@ func (e *nativeEngine) Originals(p *process.Process, m process.Mapping) process.
 	if record == nil && p != nil {
 		if memory, err := p.OpenFile("mem", os.O_RDONLY); err == nil {
 			defer memory.Close()
-			record = image.ReadArena(memoryFile{memory}, m.Start)
+			record = e.readArena(memory, image.Span{Start: m.Start, Limit: m.Limit})
 		}
 	}
 	if record == nil {
@@ -25,10 +26,23 @@ func (e *nativeEngine) Originals(p *process.Process, m process.Mapping) process.
 	return record.Original
 }
 
+// readArena keeps all that it has read, and that is still in use, within one budget.
+func (e *nativeEngine) readArena(memory *os.File, arena image.Span) *image.Record {
+	const forAll = 128 << 20
+	left := image.Budget(max(forAll-e.borrowed.Load(), 0))
+	before := left
+	record := image.ReadArena(memoryFile{memory}, arena, &left)
+	if taken := int64(before - left); record != nil {
+		e.borrowed.Add(taken)
+		runtime.AddCleanup(record, func(taken int64) { e.borrowed.Add(-taken) }, taken)
+	}
+	return record
+}
+
 func (e *nativeEngine) recordOf(arena image.Span) *image.Record {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	for _, p := range slices.Backward(e.prepared) {
+	for _, p := range e.prepared {
 		if slices.Contains(p.record.Arenas, arena) {
 			return p.record
 		}

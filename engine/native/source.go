@@ -21,10 +21,11 @@ import (
 type preparation struct {
 	record *image.Record
 	// image is nil if another branchd made the record. It fits a process that has this code.
-	image *image.Image
-	code  []process.Region
-	files map[process.Mapping]*os.File
-	root  *process.Root // may be nil
+	image        *image.Image
+	code         []process.Region
+	cancellation choose.Cancellation
+	files        map[process.Mapping]*os.File
+	root         *process.Root // may be nil
 	// holders is guarded by the engine's mutex, and descriptions by describing.
 	holders      int
 	describing   sync.Mutex
@@ -39,7 +40,7 @@ type source struct {
 	held    []*preparation
 }
 
-// hold takes the first preparation that fits, if any does.
+// hold takes the latest preparation that fits, if any does.
 func (s *source) hold(fits func(*preparation) bool) *preparation {
 	e := s.engine
 	e.mutex.Lock()
@@ -60,7 +61,7 @@ func (s *source) add(p *preparation) {
 	p.descriptions, p.holders, s.held = map[*image.Module]*describe.Description{}, 1, append(s.held, p)
 	s.engine.mutex.Lock()
 	defer s.engine.mutex.Unlock()
-	s.engine.prepared = append(s.engine.prepared, p)
+	s.engine.prepared = slices.Insert(s.engine.prepared, 0, p)
 }
 
 // Close keeps the preparations for a while, in case another window follows.
@@ -92,7 +93,7 @@ func isSame(a, b pattern.Set) bool {
 	return slices.Equal(a.Include, b.Include) && slices.Equal(a.Exclude, b.Exclude)
 }
 
-func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
+func (s *source) Image(memory *patch.Memory, everyEdge bool) (*image.Image, error) {
 	s.engine.planning.Lock()
 	defer s.engine.planning.Unlock()
 	regions, err := s.process.Regions()
@@ -104,14 +105,15 @@ func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
 	}
 	code, space, headroom := choose.CodeOfFiles(regions), image.NewSpace(regions, 0), s.process.Headroom()
 	if p := s.hold(func(p *preparation) bool {
-		return p.image != nil && slices.Equal(code, p.code) && isSame(p.record.Chosen, s.options.Chosen) && p.image.Fits(space, headroom)
+		return p.image != nil && slices.Equal(code, p.code) && isSame(p.record.Chosen, s.options.Chosen) && p.image.Fits(space, headroom) &&
+			!(everyEdge && p.record.Derives)
 	}); p != nil {
-		return p.image, nil
+		return p.image, p.cancellation.Refuse(s.process, s.options.Starting)
 	}
 	// The first moment shows where counters would cost most.
 	const firstMoment = 400 * time.Millisecond
 	places, until := func() []process.Address { return nil }, time.Now()
-	if !s.options.Starting {
+	if !s.options.Starting && !everyEdge {
 		places, until = sampler.Places(s.process), until.Add(firstMoment)
 	}
 	choice, err := choose.From(s.process, memory, regions, s.options.Chosen, s.options.Starting)
@@ -120,12 +122,12 @@ func (s *source) Image(memory *patch.Memory) (*image.Image, error) {
 		return nil, err
 	}
 	time.Sleep(time.Until(until))
-	built, err := image.Build(choice, image.Options{Chosen: s.options.Chosen, Samples: places(), ToTheEnd: s.options.Starting, Headroom: headroom, Space: s.space})
+	built, err := image.Build(choice, image.Options{Chosen: s.options.Chosen, Samples: places(), ToTheEnd: s.options.Starting, EveryEdge: everyEdge, Headroom: headroom, Space: s.space})
 	if err != nil {
 		choice.Close()
 		return nil, err
 	}
-	p := &preparation{record: built.Record, image: built, code: code, files: map[process.Mapping]*os.File{}}
+	p := &preparation{record: built.Record, image: built, code: code, cancellation: choice.Cancellation, files: map[process.Mapping]*os.File{}}
 	for _, m := range choice.Modules {
 		if m.File != nil {
 			p.files[m.Mapping] = m.File

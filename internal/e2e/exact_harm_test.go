@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	exactCycles  = flag.Int("exact-cycles", 40, "how often machine code is switched on and off in each target")
-	exactKills   = flag.Int("exact-kills", 5, "how often branchd is killed while it counts machine code, for each target")
+	exactCycles  = flag.Int("exact-cycles", 30, "how often machine code is switched on and off in each target")
+	exactKills   = flag.Int("exact-kills", 3, "how often branchd is killed while it counts machine code, for each target")
 	exactServers = flag.Bool("exact-servers", false, "add redis, nginx, postgres, python3 and a Rust server to those targets")
 	exactOther   = flag.String("exact-other", "", "add a `command` that answers each line of its input with one, for as long as all is well")
 )

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/branchd/branchd/internal/pattern"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 	"github.com/branchd/branchd/internal/testenv"
@@ -73,7 +75,15 @@ func (r exactReport) wantWork(t *testing.T, requests, n uint64) {
 
 func (s *service) attachExact(args ...string) *window {
 	s.t.Helper()
-	return s.attachBy(command("", branchd, append([]string{"attach", "--exact", s.pid}, args...)...))
+	return s.attachBy(command("", branchd, slices.Concat([]string{"attach", "--exact", s.pid}, s.ownCode(), args)...))
+}
+
+// ownCode spares a test the seconds that it takes to describe all of Go's library.
+func (s *service) ownCode() []string {
+	if _, err := buildinfo.ReadFile(s.cmd.Path); err == nil {
+		return []string{"--include", "main"}
+	}
+	return nil
 }
 
 func (w *window) endExact() exactReport {
@@ -108,13 +118,15 @@ func TestExactUnderThreadsSignalsFaultsAndForks(t *testing.T) {
 
 // Half of the calls end in mid-function, by a fault whose handler never returns there.
 func TestExactWhenAFaultEndsAFunction(t *testing.T) {
-	eachHostile(t, func(t *testing.T, s *service) {
+	test := func(t *testing.T, s *service) {
 		w := s.attachExact()
 		s.do("faults 4000")
 		if f := w.endExact().function("faulting"); f.Evidence != "exact" || f.Calls != 4000 || f.splits(1000, 3000)+f.splits(1000, 1000) == 0 || f.splits(0, 4000) > 1 {
 			t.Errorf("got %+v", f)
 		}
-	})
+	}
+	eachHostile(t, test)
+	test(t, startService(t, hostileCxx(t, "uncounted-handler")))
 }
 
 // The windows begin and end within a loop that never calls, and so hold just what the loop did in all.
@@ -123,7 +135,7 @@ func TestExactWindowsOfARunningLoopAddUp(t *testing.T) {
 		p, err := process.Open(s.cmd.Process.Pid)
 		check(t, err)
 		defer p.Close()
-		recorder, settings := record.New(p, record.Options{}), record.Settings{Exact: true, NoSamples: true}
+		recorder, settings := record.New(p, record.Options{Chosen: pattern.Set{Include: s.ownCode()[min(1, len(s.ownCode())):]}}), record.Settings{Exact: true, NoSamples: true}
 		defer recorder.Close()
 		s.do("signals 1000")
 		check(t, recorder.Start(settings))
@@ -150,7 +162,7 @@ func TestExactCountsALoopThatIsAlreadyRunning(t *testing.T) {
 	eachHostile(t, func(t *testing.T, s *service) {
 		fmt.Fprintln(s.input, "work 4000000000000")
 		profile := filepath.Join(openDir(t), "out.pb.gz")
-		succeed(t, command("", branchd, "attach", "--exact", s.pid, "-d", "100ms", "-o", profile))
+		succeed(t, command("", branchd, append([]string{"attach", "--exact", s.pid, "-d", "100ms", "-o", profile}, s.ownCode()...)...))
 		f := readExact(t, profile).function("known")
 		// Each of the four threads is within one round of the loop at each end.
 		even := slices.ContainsFunc(f.Jumps, func(j countedJump) bool {
@@ -183,7 +195,11 @@ func TestExactHandlersSeeTheOriginalStack(t *testing.T) {
 	s.do("signals 1000")
 	w := s.attachExact()
 	s.do("traces 30")
-	w.interrupt()
+	// Many of its signals come amid an increment that keeps the flags.
+	s.do("compare 2000")
+	if f := w.endExact().function("comparing"); f.Calls != 2000 || f.splits(21429*2000, 28571*2000) != 1 || f.splits(7143*2000, 21428*2000) != 1 {
+		t.Errorf("got %+v", f)
+	}
 }
 
 func TestExactRestoresAnOrphan(t *testing.T) {

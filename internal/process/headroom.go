@@ -40,6 +40,16 @@ func (p *Process) Headroom() uint64 {
 	return room
 }
 
+// OwnHeadroom is that of branchd.
+func OwnHeadroom() uint64 {
+	self, err := Open(os.Getpid())
+	if err != nil {
+		return math.MaxUint64
+	}
+	defer self.Close()
+	return self.Headroom()
+}
+
 // figure reads the number on the first line of a file that has a prefix.
 func figure(file, prefix string) (n uint64, found bool) {
 	text, _ := os.ReadFile(file) // a file that is missing sets no limit

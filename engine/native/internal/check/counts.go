@@ -74,7 +74,11 @@ func (c *checker) counts(at offset, edge plan.Edge, original offset, from int) o
 	c.require(cell == c.Copy.FirstCell+int(edge.Counter), original, "a way passes the wrong counter, or none")
 	c.require(!alone || !c.readsFlags(original), original, "an increment changes flags that are read")
 	first, last := c.outward.find(at), c.outward.find(end-1)
-	movable := alone && !c.isTailCall(original, from) && first == plan.Place{At: original, Kind: plan.Counting, Node: edge.To}
+	want := plan.Place{At: original, Kind: plan.Saving, Node: edge.To}
+	if alone {
+		want.Kind = plan.Counting
+	}
+	movable := !c.isTailCall(original, from) && first == want && last == want && c.Outward[c.outward.last].From == at
 	c.require(movable || first.Kind == plan.Busy && last.Kind == plan.Busy, original, "a thread that counts would be moved to the wrong place")
 	return end
 }
@@ -94,7 +98,7 @@ func (c *checker) readsFlags(start offset) bool {
 		} else if use == x86.SetsFlags {
 			continue
 		}
-		if in.Kind == x86.Other || in.Kind == x86.Conditional {
+		if in.Kind == x86.Other || in.Kind == x86.Conditional || in.Kind == x86.Call || in.Kind == x86.IndirectCall {
 			open = append(open, offset(in.Next()))
 		}
 		if in.Kind == x86.Jump || in.Kind == x86.Conditional {

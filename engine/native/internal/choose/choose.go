@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path"
 	"slices"
@@ -31,8 +30,8 @@ type Choice struct {
 	Modules []*Module
 	Skipped []branch.SkippedFile
 	Notes   branch.Notes
-	// Narrowed says that some code is not counted which may be the program's own.
-	Narrowed bool
+	// Cancellation can refuse another process that has the same code.
+	Cancellation Cancellation
 }
 
 // A Module is an executable or a library that is counted, or needs hooks.
@@ -68,22 +67,12 @@ const mostModules = 128
 // planningMemory is the bytes that branchd needs for each of code.
 const planningMemory = 32
 
-func ownHeadroom() uint64 {
-	self, err := process.Open(os.Getpid())
-	if err != nil {
-		return math.MaxUint64
-	}
-	defer self.Close()
-	return self.Headroom()
-}
-
 type chooser struct {
 	Choice
-	process      *process.Process
-	memory       *patch.Memory
-	regions      []process.Region
-	wishes       *wishes
-	cancellation cancellation
+	process *process.Process
+	memory  *patch.Memory
+	regions []process.Region
+	wishes  *wishes
 }
 
 // From gives errors that speak of the process as "it". starting says that it has yet to run.
@@ -104,11 +93,10 @@ func From(p *process.Process, memory *patch.Memory, regions []process.Region, ch
 			return nil, err
 		}
 	}
-	if err := c.cancellation.refuse(p, starting); err != nil {
+	if err := c.Cancellation.Refuse(p, starting); err != nil {
 		c.Close()
 		return nil, err
 	}
-	c.Narrowed = c.Narrowed || len(chosen.Include)+len(chosen.Exclude) > 0
 	for _, complaint := range c.wishes.unmatched().Complaints("in this process") {
 		c.Notes.Add(branch.NothingMatched.Notef("%s", complaint))
 	}
@@ -139,7 +127,6 @@ func (c *chooser) add(r process.Region, main bool) error {
 	case m.Text == nil && (main || isLibc(name)): // threads would start unseen
 		return fmt.Errorf("%s cannot be read: %w", name, err)
 	case err != nil:
-		c.Narrowed = c.Narrowed || !isRuntime(name)
 		if skipped := (branch.SkippedFile{Name: r.Path, Reason: err.Error()}); !errors.Is(err, errUnwanted) && !slices.Contains(c.Skipped, skipped) {
 			c.Skipped = append(c.Skipped, skipped)
 		}
@@ -170,7 +157,7 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 	if err := cmp.Or(refuseFile(name, file), refuseGo(name, m.File, file)); err != nil {
 		return refusal{err}
 	}
-	c.cancellation.look(name, file)
+	c.Cancellation.look(name, file)
 	if err := m.locate(file); err != nil {
 		return err
 	}
@@ -184,7 +171,7 @@ func (c *chooser) read(m *Module, r process.Region) (err error) {
 		return errUnwanted
 	case r.Rights != "r-xp":
 		return errors.New("the process can write to its code")
-	case planningMemory*uint64(len(m.Bytes)) > ownHeadroom():
+	case planningMemory*uint64(len(m.Bytes)) > process.OwnHeadroom():
 		return fmt.Errorf("branchd lacks the %d MiB that its plan would take", planningMemory*len(m.Bytes)>>20)
 	case len(c.Modules) >= mostModules:
 		return fmt.Errorf("only %d libraries are counted at once: choose some with --include", mostModules)

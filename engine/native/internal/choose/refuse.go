@@ -48,10 +48,15 @@ func Admit(p *process.Process, regions []process.Region) error {
 			}
 		}
 	}
-	generates := slices.ContainsFunc(regions, func(r process.Region) bool {
-		return r.Executable() && (r.Path == "" || strings.HasPrefix(r.Path, "[anon:") || strings.HasPrefix(r.Path, "/memfd:"))
-	})
-	if generates && status.Caught>>(unix.SIGSEGV-1)&1 != 0 {
+	// Less than this is a few trampolines, such as libffi's.
+	const ofJIT = 256 << 10
+	var generated process.Address
+	for _, r := range regions {
+		if r.Executable() && (r.Path == "" || strings.HasPrefix(r.Path, "[anon:") || strings.HasPrefix(r.Path, "/memfd:")) {
+			generated += r.Limit - r.Start
+		}
+	}
+	if generated >= ofJIT && status.Caught>>(unix.SIGSEGV-1)&1 != 0 {
 		return errors.New("it generates code and handles faults, as a JIT's runtime does, and so may depend on where its code runs")
 	}
 	return nil
@@ -89,11 +94,11 @@ func refuseFile(name string, file *symbol.File) error {
 	return nil
 }
 
-// cancellation is what a process's files show of pthread_cancel. glibc does that by a signal whose
+// Cancellation is what a process's files show of pthread_cancel. glibc does that by a signal whose
 // handler unwinds the stack, and from a PC that no table covers it would skip the destructors.
-type cancellation struct{ mayCancel, mayBeHidden, hasCleanups bool }
+type Cancellation struct{ mayCancel, mayBeHidden, hasCleanups bool }
 
-func (c *cancellation) look(name string, file *symbol.File) {
+func (c *Cancellation) look(name string, file *symbol.File) {
 	if isRuntime(name) {
 		return
 	}
@@ -105,8 +110,8 @@ func (c *cancellation) look(name string, file *symbol.File) {
 	}
 }
 
-// refuse goes by the signal's handler, which glibc installs when it is first needed.
-func (c *cancellation) refuse(p *process.Process, starting bool) error {
+// Refuse goes by the signal's handler, which glibc installs when it is first needed.
+func (c *Cancellation) Refuse(p *process.Process, starting bool) error {
 	const signal = 32
 	status, err := p.Status()
 	if has := status.Caught>>(signal-1)&1 != 0; err == nil && c.hasCleanups && (c.mayCancel && (has || starting) || c.mayBeHidden && has) {

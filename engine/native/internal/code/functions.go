@@ -118,7 +118,7 @@ func (f *Function) admit(in x86.Instruction, function int32) Instruction {
 		}
 	}
 	switch flags := in.Flags(); {
-	case flags == x86.ReadsFlags:
+	case flags == x86.ReadsFlags && in.Kind != x86.Syscall: // the kernel only gives them back
 		out.Marks |= readsFlags
 	case flags == x86.SetsFlags:
 		out.Marks |= setsFlags

@@ -79,13 +79,13 @@ type arenaHeader struct {
 }
 
 // ReadArena gives a record that has only one module's places and outward map, and its stand-ins; or nil.
-func ReadArena(memory Reader, at process.Address) *Record {
+func ReadArena(memory Reader, arena Span, budget *Budget) *Record {
 	var h arenaHeader
-	if readStructure(memory, at, &h) != nil || h.Magic != arenaMagic || h.StandIns.Count > pageSize {
+	if readStructure(memory, arena.Start, &h) != nil || h.Magic != arenaMagic || h.StandIns.Count > pageSize || h.Outward.Count > arena.Size()/uint64(runSize) {
 		return nil
 	}
 	// What cannot be read has no original.
-	outward, _ := readMap(memory, h.Outward)
+	outward, _ := readMap(memory, h.Outward, budget)
 	standIns := make([]StandIn, h.StandIns.Count)
 	_ = readStructure(memory, h.StandIns.At, standIns)
 	return &Record{Modules: []Module{{Module: h.Module, Table: plan.Table{Outward: outward}}}, StandIns: standIns}
@@ -119,8 +119,8 @@ func bytesOf(m plan.Map) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(m))), len(m)*int(runSize))
 }
 
-func readMap(memory Reader, from hooks.Array) (plan.Map, error) {
-	if from.Count > mostBytes/uint64(runSize) {
+func readMap(memory Reader, from hooks.Array, budget *Budget) (plan.Map, error) {
+	if !budget.take(from.Count, uint64(runSize)) {
 		return nil, ErrDamaged
 	}
 	m := make(plan.Map, from.Count)

@@ -56,6 +56,8 @@ type Options struct {
 	Samples []process.Address
 	// ToTheEnd is for a process that is counted until it exits, with the processes that it forks.
 	ToTheEnd bool
+	// EveryEdge derives no count from others.
+	EveryEdge bool
 	// Headroom is the memory that the process could still use.
 	Headroom uint64
 	// Space gives its mappings, once the slow part is done.
@@ -107,9 +109,8 @@ func Build(c *choose.Choice, o Options) (*Image, error) {
 	b := &builder{Options: o, cells: 8} // a line of its own for the hooks' cell
 	b.headroom, b.Record = o.Headroom, &Record{Chosen: o.Chosen, Skipped: c.Skipped, Notes: c.Notes}
 	b.Go = len(c.Modules) > 0 && c.Modules[0].Main && c.Modules[0].Program != nil && c.Modules[0].Program.Go != nil
-	// A count can be derived only if every way out of the copy is seen. An exit ends threads
-	// anywhere, and so may a signal's handler that is not counted, by longjmp.
-	b.Derives = !o.ToTheEnd && (b.Go || !c.Narrowed)
+	// A count can be derived only if every way out of the copy is seen, and an exit ends threads anywhere.
+	b.Derives = !o.ToTheEnd && !o.EveryEdge
 	restorer := b.listRestorers(c)
 	for _, m := range c.Modules {
 		b.parts = append(b.parts, b.plan(m, restorer))

@@ -96,6 +96,13 @@ const (
 // Mappings lists what an image adds to a process, Control first.
 func (r *Record) Mappings() []Span { return append([]Span{r.Control, r.Scratch, r.Slabs}, r.Arenas...) }
 
+// SeesSignals reports whether a handler at an address moves the interrupted thread out of the copy.
+func (r *Record) SeesSignals(handler process.Address) bool {
+	return slices.ContainsFunc(r.Modules, func(m Module) bool {
+		return m.Code().Holds(handler) && slices.ContainsFunc(m.Table.Functions, func(f plan.Function) bool { return f.SeesSignals && m.Address(f.Start) == handler })
+	})
+}
+
 // Values is the number of counts in a reading.
 func (r *Record) Values() (n int) {
 	for i := range r.Modules {
@@ -116,20 +123,29 @@ func (r Record) encode() ([]byte, error) {
 }
 
 // ErrDamaged reports memory that is not as branchd wrote it.
-var ErrDamaged = errors.New("the record of its counters is damaged")
+var ErrDamaged = errors.New("the record of its counters is damaged, or too large for the memory that branchd has")
 
 // A Reader reads a process's memory.
 type Reader interface {
 	Read(into []byte, at process.Address) error
 }
 
-// mostBytes bounds each thing that a process can have branchd read.
-const mostBytes = 1 << 30
+// A Budget is the bytes that a process may still have branchd allocate. Memory that it never touches costs it nothing.
+type Budget uint64
+
+func (b *Budget) take(count, size uint64) bool {
+	fits := count <= uint64(*b)/size
+	if fits {
+		*b -= Budget(count * size)
+	}
+	return fits
+}
 
 // ReadRecord reads the record that a header belongs to. The process can have changed it, so
 // all is checked that would make branchd fail. What harms only the process is its own affair.
-func ReadRecord(memory Reader, h *Header) (*Record, error) {
-	if h.Record.Count > mostBytes {
+func ReadRecord(memory Reader, h *Header, budget Budget) (*Record, error) {
+	const decoded = 8
+	if !budget.take(h.Record.Count, decoded) {
 		return nil, ErrDamaged
 	}
 	encoded, r := make([]byte, h.Record.Count), new(Record)
@@ -138,19 +154,19 @@ func ReadRecord(memory Reader, h *Header) (*Record, error) {
 	}
 	s := &r.Settings
 	if gob.NewDecoder(bytes.NewReader(encoded)).Decode(r) != nil || len(r.Arenas) > mostArenas || len(r.Modules) > len(r.Arenas) ||
-		s.SlabCount > mostSlabs || s.Stride == 0 || s.Stride%pageSize != 0 || s.Stride > mostBytes ||
+		s.SlabCount > mostSlabs || s.Stride == 0 || s.Stride%pageSize != 0 || !budget.take(s.Stride, 2) ||
 		slices.ContainsFunc(r.Hooks, func(h Hook) bool { return len(h.Old) != code.JumpSize || len(h.New) != code.JumpSize }) {
 		return nil, ErrDamaged
 	}
 	for i := range r.Modules {
 		m := &r.Modules[i]
 		var outErr, inErr error
-		m.Table.Outward, outErr = readMap(memory, m.Outward)
-		m.Table.Inward, inErr = readMap(memory, m.Inward)
+		m.Table.Outward, outErr = readMap(memory, m.Outward, &budget)
+		m.Table.Inward, inErr = readMap(memory, m.Inward, &budget)
 		if err := errors.Join(outErr, inErr); err != nil {
 			return nil, err
 		}
-		if !m.isSound(int(s.Stride / 8)) {
+		if !budget.take(m.Text.Count, 1) || !m.isSound(int(s.Stride/8)) {
 			return nil, ErrDamaged
 		}
 	}
@@ -165,7 +181,7 @@ func (m *Module) isSound(cells int) bool {
 	for _, f := range t.Functions {
 		jumps += len(f.Jumps)
 	}
-	return m.Text.Count <= mostBytes && len(m.Pads) > 0 && t.Nodes == jumps+1 && t.Wanted == 2*jumps+len(t.Functions) && t.Wanted <= len(t.Edges) &&
+	return len(m.Pads) > 0 && t.Nodes == jumps+1 && t.Wanted == 2*jumps+len(t.Functions) && t.Wanted <= len(t.Edges) &&
 		within(m.FirstCell, cells) && within(t.Counters, cells) && m.FirstCell+t.Cells() <= cells &&
 		!slices.ContainsFunc(t.Outward, badRun) && !slices.ContainsFunc(t.Inward, badRun) &&
 		!slices.ContainsFunc(t.Edges, func(e plan.Edge) bool {

@@ -49,7 +49,7 @@ func (d *Driver) SwitchSome(wants []burst.Want) (instant burst.Instant, err erro
 	}
 	if err != nil {
 		return instant, err
-	} else if len(r.values) != len(wants) {
+	} else if r == nil || len(r.values) != len(wants) {
 		return instant, errors.New("another branchd has replaced the counters")
 	}
 	instant = instantOf(r)

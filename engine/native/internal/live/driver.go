@@ -23,8 +23,8 @@ import (
 
 // A Source prepares the counting of one process, and puts the counts in words.
 type Source interface {
-	// Image is slow the first time, and whenever the last one no longer fits.
-	Image(memory *patch.Memory) (*image.Image, error)
+	// Image is slow the first time, and whenever the last one no longer fits. With everyEdge it derives no count.
+	Image(memory *patch.Memory, everyEdge bool) (*image.Image, error)
 	// Use says which image is in the process.
 	Use(*image.Record)
 	// Counts is given the values of its modules' wanted edges, one after the other. It lists the same
@@ -41,6 +41,8 @@ type Driver struct {
 	ledger *os.File
 	// ready is an image that is yet to be put in.
 	ready *image.Image
+	// everyEdge is set once a signal's handler has been found that could leave the copy unseen.
+	everyEdge bool
 	// ran is the first values that were resolved since the last switch: all that bursts counted.
 	ran   []uint64
 	forks forks
@@ -155,7 +157,8 @@ func (d *Driver) record() (_ *image.Record, err error) {
 		return nil, branch.WithRemedy(errors.New("machine code is counted only for a window"), "use `branchd attach --exact`")
 	}
 	if d.ready == nil {
-		if d.ready, err = d.source.Image(d.memory); err != nil {
+		if d.ready, err = d.source.Image(d.memory, d.everyEdge); err != nil {
+			d.ready = nil
 			return nil, err
 		}
 	}
@@ -180,7 +183,9 @@ func (d *Driver) switchTo(on bool) (r *reading, err error) {
 		}
 		d.forks.restore(d.in, false)
 	}
-	if !on {
+	if !on && r == nil && d.in != nil && d.in.file != nil {
+		return d.readAsIs()
+	} else if !on {
 		return r, nil
 	}
 	if err := d.ensureImage(); err != nil {
@@ -190,8 +195,8 @@ func (d *Driver) switchTo(on bool) (r *reading, err error) {
 }
 
 func (d *Driver) ensureImage() (err error) {
-	// The process may take an address between the planning and the pause.
-	for range 3 {
+	// The process may take an address between the planning and the pause, and its handlers show only then.
+	for range 4 {
 		if _, err = d.record(); err != nil || d.ready == nil {
 			return err
 		}
@@ -204,7 +209,8 @@ func (d *Driver) ensureImage() (err error) {
 		if err == nil {
 			return nil
 		}
-		if _ = d.remove(); !errors.Is(err, unix.EEXIST) { // the guard tries again
+		d.everyEdge = d.everyEdge || errors.Is(err, errUnseenHandler)
+		if _ = d.remove(); !errors.Is(err, unix.EEXIST) && !errors.Is(err, errUnseenHandler) { // the guard tries again
 			break
 		}
 	}

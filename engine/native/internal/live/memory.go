@@ -1,6 +1,7 @@
 package live
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -187,24 +188,26 @@ func (t *target) dropAnchor(i *image.Image) error {
 	if !found {
 		return errors.New("it has no free addresses for counters")
 	}
-	keep := onSpan(unix.SYS_MADVISE, span, unix.MADV_DONTFORK)
-	admitted := admits(append(callsFor(i), mmap(span, unix.PROT_NONE, shared), keep)...)
+	// It looks like an anchor only once no fork can inherit it.
+	keep, finish := onSpan(unix.SYS_MADVISE, span, unix.MADV_DONTFORK), onSpan(unix.SYS_MPROTECT, span, unix.PROT_NONE)
+	admitted := admits(append(callsFor(i), mmap(span, unix.PROT_READ, shared), keep, finish)...)
 	errRace := errors.New("another branchd came first")
+	steps := []step{t.sharing(span, unix.PROT_READ, &t.anchor), calling(keep), calling(finish)}
 	// Only one branchd can pause a process at a time, and so there is only ever one anchor.
-	steps := []step{t.sharing(span, unix.PROT_NONE, &t.anchor), calling(keep)}
 	err = untilUntraced(func() error {
 		if t.anchor != nil {
-			steps = steps[len(steps)-1:]
+			steps = steps[len(steps)-2:]
 		}
 		return t.borrowing(func(pause *process.Pause, b *process.Borrowed) error {
-			if regions, _ = t.process.Regions(); t.anchor == nil && slices.ContainsFunc(regions, isAnchor) { // an exit shows below
+			if regions, _ = t.process.Regions(); slices.ContainsFunc(regions, isAnchor) { // an exit shows below
 				return errRace
 			}
 			return admitted(pause, b)
 		}, steps...)
 	})
 	if errors.Is(err, errRace) {
-		t.memory.Close()
+		t.close()
+		t.anchor = nil
 		return t.open(regions)
 	}
 	return err
@@ -240,6 +243,9 @@ func (t *target) install(i *image.Image) error {
 	for _, arena := range i.Arenas {
 		steps = append(steps, calling(mmap(arena, forCode, private)))
 	}
+	if i.Derives && !i.Go { // whose hook sees every signal
+		steps = append(steps, t.seeingHandlers(i, before.Caught)...)
+	}
 	err = t.borrowing(admits(callsFor(i)...), steps...)
 	if errno := unix.Errno(0); errors.As(err, &errno) && errno != unix.EIO {
 		err = branch.WithRemedy(fmt.Errorf("it may not map memory for counters (%w)", err), "see whether SELinux, or a limit on its memory, forbids that")
@@ -258,6 +264,32 @@ func (t *target) install(i *image.Image) error {
 		t.adopt(i.Record, h, slabs)
 	}
 	return err
+}
+
+var errUnseenHandler = errors.New("a signal's handler is not counted")
+
+// seeingHandlers fails unless each handler takes its thread out of the copy. Any other could
+// leave by longjmp, and what is derived would then be wrong.
+func (t *target) seeingHandlers(i *image.Image, caught uint64) (steps []step) {
+	const ofLibc, setSize = 3 << 31, 8 // for cancellation and setuid
+	for signal := range uint64(64) {
+		if caught&^ofLibc>>signal&1 == 0 {
+			continue
+		}
+		steps = append(steps, func(b *process.Borrowed) error {
+			handler := make([]byte, 8)
+			_, err := b.Do(process.Call{Number: unix.SYS_RT_SIGACTION, Args: [6]uint64{signal + 1, 0, uint64(i.Scratch.Start), setSize}})
+			if err == nil {
+				err = t.memory.Read(handler, i.Scratch.Start)
+			}
+			// 0 and 1 are no handler, as when it has just been removed.
+			if at := process.Address(binary.LittleEndian.Uint64(handler)); errors.Is(err, process.ErrFiltered) || at > 1 && !i.SeesSignals(at) {
+				return errUnseenHandler
+			}
+			return err
+		})
+	}
+	return steps
 }
 
 // remove takes out an image that is off or unfinished, and a stub that was left.

@@ -188,7 +188,7 @@ func (t *target) refresh() (*image.Header, error) {
 		t.in.still = h.State == image.Off
 		return h, nil
 	}
-	record, err := image.ReadRecord(t.memory, h)
+	record, err := image.ReadRecord(t.memory, h, image.Budget(min(process.OwnHeadroom()/2, 2<<30)))
 	if err != nil {
 		return nil, err
 	}

@@ -231,7 +231,7 @@ func (e *emitter) count(w way) {
 		e.increment(edge.Counter)
 		return
 	}
-	e.onWay(w, Busy)
+	e.onWay(w, Saving)
 	save := func() {
 		e.put(0x50, 0x9f, 0x0f, 0x90, 0xc0) // push %rax; lahf; seto %al
 		e.increment(edge.Counter)
@@ -261,6 +261,7 @@ func (e *emitter) functions() []Function {
 	all := make([]Function, len(e.Functions))
 	for i, f := range e.Functions {
 		all[i] = Function{Span: f.Span, LeftOut: f.LeftOut, Unchosen: f.Unchosen, CallsUnknown: !e.countsCalls[i]}
+		all[i].SeesSignals = f.LeftOut == "" && e.checksForSignal(int32(i))
 		for _, in := range e.Code[f.First:f.Limit] {
 			if in.Kind == x86.Conditional && f.LeftOut == "" {
 				all[i].Jumps = append(all[i].Jumps, in.At)

@@ -53,6 +53,8 @@ type Function struct {
 	code.Span
 	LeftOut                string
 	Unchosen, CallsUnknown bool
+	// SeesSignals says that, as a signal's handler, it moves the interrupted thread out of the copy.
+	SeesSignals bool
 	// Jumps are the conditional ones. For a function that is left out, only their number is kept.
 	Jumps     []code.Offset
 	Uncounted int

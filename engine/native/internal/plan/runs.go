@@ -38,6 +38,8 @@ const (
 	Entering
 	// Busy cannot be moved.
 	Busy
+	// Saving is at an increment that keeps the flags. Only the hooks move it, and finish that for it.
+	Saving
 	// Nowhere has no other side.
 	Nowhere
 )

@@ -13,7 +13,7 @@ struct run {
   int from, to;
   u32 info;
 };
-enum { ALIKE, COUNTING, ENTERING, BUSY, NOWHERE };
+enum { ALIKE, COUNTING, ENTERING, BUSY, SAVING, NOWHERE };
 
 // As hooks.Module.
 struct module {
@@ -40,7 +40,7 @@ struct context {
   u64 flags;
   // The kernel sets this to 0, and never reads it. Here it holds the PC that was moved out of the copy.
   u64 moved;
-  u64 before[19], pc, after[16];
+  u64 before[16], ax, cx, sp, pc, eflags, after[15];
   u64 info[2], fault;
 };
 
@@ -48,19 +48,40 @@ static void add(u64 cell, u64 n) {
   __asm__ volatile("addq %1, %%gs:(,%0,8)" : : "r"(cell), "r"(n) : "cc", "memory"); // one instruction, as a signal may count too
 }
 
-static const struct run *find(const struct run *runs, u64 count, int at) {
-  while (count > 1) {
-    u64 half = count / 2;
+static const struct run *find(const struct run *runs, u64 n, int at) {
+  while (n > 1) {
+    u64 half = n / 2;
     if (runs[half].from <= at) runs += half;
-    count -= half;
+    n -= half;
   }
-  return count && runs->from <= at ? runs : 0;
+  return n && runs->from <= at ? runs : 0;
 }
 
 static const struct module *module_at(u64 pc) {
   for (const struct module *m = settings.modules; m < settings.modules + settings.module_count; m++)
     if (pc - m->text < m->text_size || pc - m->copy < m->copy_size) return m;
   return 0;
+}
+
+// count makes the increment at an address.
+static void count(const u8 *increment) {
+  u32 offset;
+  __builtin_memcpy(&offset, increment + 5, sizeof offset);
+  add(offset / 8, 1);
+}
+
+// finish does what is left of an increment that keeps the flags, of which some bytes have run.
+static void finish(struct context *context, const u8 *code, int done) {
+  // Its instructions, from the push on. Outside Go, a lea before and after steps over the red zone.
+  enum { PUSH = 0, INC = 5, ADD = 14, SAHF = 16, POP = 17, LEA_SIZE = 5, IN_AH = 0xd5, OVERFLOW = 11 };
+  int before = code[0] == 0x50 ? 0 : LEA_SIZE, at = done - before;
+  if (at <= INC) count(code + before + INC);
+  if (at == ADD || at == SAHF) {
+    u64 overflow = (context->ax & 0xff) == (at == ADD ? 1 : 128);
+    context->eflags = (context->eflags & ~(IN_AH | 1ul << OVERFLOW)) | (context->ax >> 8 & IN_AH) | overflow << OVERFLOW;
+  }
+  if (at > PUSH && at <= POP) context->ax = *(u64 *)context->sp, context->sp += 8;
+  if (before && done) context->sp += 128;
 }
 
 // leave shows a signal's handler the original of the place that it interrupted.
@@ -84,11 +105,9 @@ static void leave(struct context *context) {
   int at = pc - m->copy;
   const struct run *run = pc - m->copy < m->copy_size ? find(m->outward, m->outward_count, at) : 0;
   if (!run) return;
-  u32 kind = run->info & 7, counter;
-  if (kind == COUNTING) {
-    __builtin_memcpy(&counter, (const u8 *)pc + 5, sizeof counter);
-    add(counter / 8, 1);
-  }
+  u32 kind = run->info & 7;
+  if (kind == COUNTING) count((const u8 *)pc);
+  if (kind == SAVING) finish(context, (const u8 *)m->copy + run->from, at - run->from), kind = COUNTING;
   if (kind < BUSY) pc = m->text + run->to + (kind == ALIKE ? at - run->from : 0);
   if (kind < ENTERING) {
     add(m->first_node + (run->info >> 3), -1);
@@ -139,7 +158,8 @@ HIDDEN void on_resume(u64 *frame) { frame[1] = enter(frame[1], 1); }
 // tells processes apart. owners[0] counts those that found none, and go uncounted.
 HIDDEN void on_child(u64 *stack, void *unused, int forked) {
   u64 parent = __builtin_ia32_rdgsbase64(), slab = settings.scratch;
-  if (parent != settings.scratch && (!forked || settings.counts_forks)) {
+  // If branchd was killed in a switch, the parent may have no slab at all.
+  if (parent - settings.slabs < settings.slab_count * settings.stride && (!forked || settings.counts_forks)) {
     u64 process = SLAB[0], key = forked ? ~0ul : (__builtin_ia32_rdfsbase64() | 1) ^ process, i;
     for (i = 1; i < settings.slab_count; i++) {
       u64 owner = 0;

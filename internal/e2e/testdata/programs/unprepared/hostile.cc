@@ -83,12 +83,23 @@ APART long comparing() {
   return less * 1000003 + same * 1009 + more;
 }
 
+// Flags pass through one call, and come back from another.
+asm(R"(
+  .type keep, @function; keep: .cfi_startproc; mov %rdi, %rdx; mov %rdx, %rcx; ret; .cfi_endproc
+  .type order, @function; order: .cfi_startproc; cmp $5, %rdi; je 1f; mov %rdi, %rdx; 1: ret; .cfi_endproc
+  .type passing, @function; passing: .cfi_startproc
+  mov $0, %eax; cmp $2, %rdi; je 1f; call keep; jl 1f
+  mov $1, %eax; call order; jl 1f; mov $100, %eax
+1: ret; .cfi_endproc)");
+extern "C" long passing(long);
+
 APART long interpreting() {
   static void *const steps[] = {&&add, &&twice, &&test};
   unsigned long x = 1, n = 0;
+  for (long i = 0; i < 800; i++) x += passing(i % 8);
   goto *steps[n % 3];
 add: x += n; goto *steps[++n % 3];
-twice: x *= 2; goto *steps[++n % 3];
+twice: x *= 3; goto *steps[++n % 3];
 test: if (n < 30000) goto *steps[++n % 3];
   return x;
 }
@@ -160,8 +171,14 @@ static void prepare(std::string mode) {
   if (mode == "gs") syscall(SYS_arch_prctl, ARCH_SET_GS, &traces);
   static char stack[1 << 16];
   if (mode == "shares") clone([](void *) { return prctl(PR_SET_PDEATHSIG, SIGKILL), pause(); }, stack + sizeof stack, CLONE_VM, nullptr);
+  if (mode == "uncounted-handler")
+    signal(SIGSEGV, [](int) {
+      long call = SYS_getpid;
+      asm volatile("syscall" : "+a"(call) : : "rcx", "r11");
+      siglongjmp(recovery, 1);
+    });
   if (mode == "locked") REQUIRE(!mlockall(MCL_FUTURE | MCL_ONFAULT));
-  if (mode == "jit") mmap(nullptr, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mode == "jit") mmap(nullptr, 1 << 20, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 #ifdef CANCELS
   std::thread waiter([] { pause(); });
   pthread_cancel(waiter.native_handle());
@@ -206,6 +223,8 @@ int main(int count, char **arguments) {
       for (int i = 0; i < 4; i++) threads.emplace_back(known, n);
       for (auto &thread : threads) thread.join();
     }
+    if (verb == "compare")
+      for (long first = comparing(); --n;) REQUIRE(comparing() == first);
     if (verb == "faults") faults(n);
     if (verb == "reload") reloading = n;
     if (verb == "orphan") {

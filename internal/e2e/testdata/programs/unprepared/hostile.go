@@ -88,6 +88,23 @@ func spinning() (sum int) {
 	return sum
 }
 
+// ordering compares once, and before Go 1.26 keeps the flags across the call that clears its array.
+//
+//go:noinline
+func ordering(a, b int) int {
+	if a == b {
+		return 0
+	}
+	var room [40]int
+	if a < b {
+		return last(&room) + 1
+	}
+	return last(&room) + 1000
+}
+
+//go:noinline
+func last(room *[40]int) int { return room[39] }
+
 func serve() (url string) {
 	listener, _ := net.Listen("tcp", "127.0.0.1:0")
 	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +118,12 @@ func serve() (url string) {
 func main() {
 	url := serve()
 	jobs := []func() int{
-		spinning,
+		func() (sum int) {
+			for i := 0; i < 3000; i++ {
+				sum += ordering(i%3, 1)
+			}
+			return sum + spinning()
+		},
 		func() int { return faults(10) },
 		func() int { return within(func() int { return deep(2000) }) },
 		func() int { runtime.GC(); time.Sleep(3 * time.Millisecond); return 0 },
