@@ -256,7 +256,7 @@ func TestExactChoosesCode(t *testing.T) {
 	}{
 		{hostileCxx(t), "--include kno*", "known", "faulting"},
 		{hostileCxx(t), "--exclude known", "faulting", "known"},
-		{hostileCxx(t), "--include libc", "qsort", "known"},
+		{hostileCxx(t), "--include libstdc++", "__cxa_throw", "known"},
 		{hostileGo(t, "go"), "--include encoding/... --include main.known --exclude encoding/json", "known", "encoding/json.Marshal"},
 	} {
 		s, profile := startService(t, c.cmd), filepath.Join(openDir(t), "out.pb.gz")
@@ -297,7 +297,7 @@ func TestExactRefusesWhatIsNotKnownToBeSafe(t *testing.T) {
 		{startService(t, node), "it runs V8"},
 	} {
 		before := readFile(t, "/proc/"+c.target.pid+"/maps")
-		wantText(t, succeed(t, command(openDir(t), branchd, "attach", "--exact", c.target.pid, "-d", "10ms")), "no counts:", c.reason)
+		wantText(t, succeed(t, command(openDir(t), branchd, "attach", "--exact", c.target.pid, "-d", "10ms")), "no counts", c.reason)
 		if after := readFile(t, "/proc/"+c.target.pid+"/maps"); strings.Count(after, "/dev/zero") != strings.Count(before, "/dev/zero") {
 			t.Errorf("%s: it was written to:\n%s", c.reason, after)
 		}
