@@ -122,22 +122,17 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 			cmd.Args = append(cmd.Args, "--burst=50%")
 		}
 		wait := begin(t, cmd)
-		running := func() bool {
-			return !strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid)), ") Z ")
-		}
-		// The guard starts once the plan is made, and the pauses follow.
-		for !hasGuard(cmd.Process.Pid) && running() {
-			time.Sleep(time.Millisecond)
-		}
-		guard, _ := strconv.Atoi(guardAmong(cmd.Process.Pid))
-		strike := command("", striker, fmt.Sprint(pid), fmt.Sprint(1+random.IntN(5)), fmt.Sprint(random.IntN(50<<random.IntN(7))), fmt.Sprint(cmd.Process.Pid))
-		withGuard := guard != 0 && random.IntN(4) == 0
+		strike := command("", striker, fmt.Sprint(pid), fmt.Sprint(1+random.IntN(4)), fmt.Sprint(random.IntN(50<<random.IntN(7))), fmt.Sprint(cmd.Process.Pid))
+		withGuard, guard, midPause := random.IntN(4) == 0, 0, false
 		if withGuard {
-			strike.Args = append(strike.Args, fmt.Sprint(guard))
+			strike.Args = append(strike.Args, "guard")
 		}
-		midPause := succeed(t, strike) == "in a pause\n"
+		_, err := fmt.Sscan(succeed(t, strike), &guard, &midPause)
+		check(t, err)
 		struck := time.Now()
-		if wait().status != 128+int(syscall.SIGKILL) {
+		if end := wait(); guard == 0 {
+			t.Fatalf("it was not counted: %v", end)
+		} else if end.status != 128+int(syscall.SIGKILL) {
 			continue
 		} else if kill++; midPause {
 			midPauses++
@@ -161,5 +156,3 @@ func readOrEmpty(path string) string {
 	text, _ := os.ReadFile(path)
 	return string(text)
 }
-
-func hasGuard(holder int) bool { return guardAmong(holder) != "" }

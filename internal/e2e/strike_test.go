@@ -42,23 +42,18 @@ func (s *service) awaitMoment(random *rand.Rand) (midPause bool) {
 	return midPause
 }
 
-// guardAmong gives the pid of the guard among a process's children, or "".
-func guardAmong(holder int) string {
-	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", holder))
-	for _, file := range files {
-		for child := range strings.FieldsSeq(readOrEmpty(file)) {
-			if readOrEmpty("/proc/"+child+"/cmdline") == "counter-guard\x00" {
-				return child
-			}
-		}
-	}
-	return ""
-}
-
 func guardOf(t *testing.T, holder *os.Process) (pid int) {
 	t.Helper()
 	eventually(t, "the guard", func() bool {
-		pid, _ = strconv.Atoi(guardAmong(holder.Pid))
+		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", holder.Pid))
+		for _, file := range files {
+			children, _ := os.ReadFile(file)
+			for _, child := range strings.Fields(string(children)) {
+				if line, _ := os.ReadFile("/proc/" + child + "/cmdline"); string(line) == "counter-guard\x00" {
+					pid, _ = strconv.Atoi(child)
+				}
+			}
+		}
 		return pid != 0
 	})
 	return pid
