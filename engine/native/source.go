@@ -97,8 +97,8 @@ func (s *source) Image(memory *patch.Memory, everyEdge bool) (*image.Image, erro
 	s.engine.planning.Lock()
 	defer s.engine.planning.Unlock()
 	regions, err := s.process.Regions()
-	if err == nil {
-		err = choose.Admit(s.process, regions)
+	if err == nil { // an image that is on its way out is no JIT's code
+		err = choose.Admit(s.process, slices.DeleteFunc(slices.Clone(regions), func(r process.Region) bool { return image.MayBeOwn(r.Mapping) }))
 	}
 	if err != nil {
 		return nil, err
