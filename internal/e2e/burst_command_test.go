@@ -75,7 +75,7 @@ func TestJavaScriptGetsAFullLeaseForBursts(t *testing.T) {
 	s.do("work 400")
 	report := w.interrupt()
 	wantMarked(t, report, 400)
-	wantText(t, strings.Join(report.Notes, "\n"), "only Go programs can count in bursts")
+	wantText(t, strings.Join(report.Notes, "\n"), "JavaScript cannot count in bursts")
 }
 
 func TestBurstsInABinaryOfFormat1(t *testing.T) {
