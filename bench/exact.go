@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // The sections on --exact need libpython3.11-dev, zlib1g-dev, liblzma-dev, libzstd-dev, libsqlite3-dev, bolt-16 and valgrind.
@@ -36,11 +37,12 @@ func (b *bench) startNative(name string, words ...string) *variant {
 func (b *bench) attachExact(v *variant, workload string, flags ...string) (end func()) {
 	attach := exec.Command(b.branchd, slices.Concat([]string{"attach", "--exact", v.pid, "-d", "1h", "-o", b.path(v.pid + ".pb.gz")}, flags)...)
 	attach.Stderr = os.Stderr
+	one, _ := v.slice(workload, 1, 1)
+	rounds := 1 + int(800*time.Millisecond/one)
 	b.start(attach)
-	v.slice(workload, 1, 1)
 	for range 600 {
 		// Its threads must be there when the first moment's samples begin.
-		v.slice(workload, 1, 100)
+		v.slice(workload, 1, rounds)
 		if status, _ := exec.Command(b.branchd, "counters", "status", v.pid).Output(); strings.Contains(string(status), "leased") {
 			return func() {
 				must(0, attach.Process.Signal(syscall.SIGINT))

@@ -65,10 +65,10 @@ func TestExactHarmsNoTarget(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
 			target, random := all[name](t), rand.New(rand.NewPCG(1, 3))
-			// Of a server with workers, any may be the one.
+			// Of a server with workers, it may be the parent or one of the last two.
 			choose := func() int {
 				if family := familyOf(target.pid); name == "nginx" || name == "postgres" {
-					return family[len(family)-1-random.IntN(min(len(family), 3))*random.IntN(2)*(len(family)-1)/2]
+					return []int{target.pid, family[len(family)-2], family[len(family)-1]}[random.IntN(3)]
 				}
 				return target.pid
 			}
@@ -114,10 +114,7 @@ func killExact(t *testing.T, target loadedTarget, choose func() int, random *ran
 	midPauses := 0
 	for kill := 0; kill < *exactKills && !t.Failed(); {
 		pid := choose()
-		if len(familyOf(pid)) == 0 || strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/cmdline", pid)), "[local]") {
-			pid = target.pid // a client's backend ends before a plan is made
-		}
-		cmd := command("", branchd, "attach", "--exact", "--no-children", "-F", "1", "-d", "30ms", "-o", profile, strconv.Itoa(pid))
+		cmd := command("", branchd, "attach", "--exact", "--no-children", "-F", "1", "-d", "100ms", "-o", profile, strconv.Itoa(pid))
 		if random.IntN(4) == 0 {
 			cmd.Args = append(cmd.Args, "--burst=50%")
 		}

@@ -236,12 +236,31 @@ func loadPostgres(t *testing.T) loadedTarget {
 		return cmd
 	}
 	succeed(t, as("initdb", "-N", "data"))
-	return loadServer(t, as("postgres", "-D", "data", "-k", dir, "-h", ""), func(n int) error {
-		// Each statement has an error that is caught by longjmp, and a timer's signal.
-		query := fmt.Sprintf("set statement_timeout='50s'; do $$ begin perform 1/0; exception when others then end $$; select sum(i::bigint*i) from generate_series(1,%d) i;\n", 20000+n%500)
+	// Each session has a backend of its own, which lasts while it does.
+	sessions := make(chan func(query string) (string, error), 2)
+	connect := func() func(string) (string, error) {
 		cmd := as("psql", "-h", dir, "-qAt")
-		cmd.Stdin = strings.NewReader(strings.Repeat(query, 30))
-		got, err := cmd.CombinedOutput()
-		return wantAnswer(string(got), err, strings.TrimSpace(strings.Repeat(fmt.Sprintln(sumOfSquares(20000+n%500)), 30)))
+		input, _ := cmd.StdinPipe()
+		output, _ := cmd.StdoutPipe()
+		testenv.Start(t, cmd)
+		answers := bufio.NewReader(output)
+		return func(query string) (string, error) {
+			fmt.Fprintln(input, query)
+			return answers.ReadString('\n')
+		}
+	}
+	return loadServer(t, as("postgres", "-D", "data", "-k", dir, "-h", ""), func(n int) error {
+		var ask func(string) (string, error)
+		select {
+		case ask = <-sessions:
+		default:
+			ask = connect()
+		}
+		// It has an error that is caught by longjmp, and a timer's signal.
+		got, err := ask(fmt.Sprintf("set statement_timeout='50s'; do $$ begin perform 1/0; exception when others then end $$; select sum(i::bigint*i) from generate_series(1,%d) i;", 5000+n%500))
+		if err == nil {
+			sessions <- ask
+		}
+		return wantAnswer(got, err, sumOfSquares(5000+n%500))
 	})
 }
