@@ -15,14 +15,13 @@ import (
 
 var nativeWorkloads = []string{"zlib", "lzma", "zstd", "sqlite", "python3"}
 
-// nativeProgram has Python linked in as /usr/bin/python3 has. BOLT takes one file, with its relocations, and so needs the rest linked in too.
-func (b *bench) nativeProgram(forBOLT bool) string {
-	path, libraries := b.path("libraries"), []string{"-lz", "-llzma", "-lzstd", "-lsqlite3"}
-	if forBOLT {
-		path, libraries = b.path("linked"), slices.Concat([]string{"-Wl,--emit-relocs,-Bstatic"}, libraries, []string{"-Wl,-Bdynamic"})
-	}
+var nativeLibraries = []string{"-lz", "-llzma", "-lzstd", "-lsqlite3"}
+
+// nativeProgram has Python linked in, as /usr/bin/python3 has.
+func (b *bench) nativeProgram() string {
+	path := b.path("libraries")
 	if _, err := os.Stat(path); err != nil {
-		output(exec.Command("gcc", slices.Concat([]string{"-O2", "-no-pie", "-rdynamic", "-o", path, "native/libraries.c", "-l:libpython3.11.a"}, libraries, []string{"-lexpat", "-lm"})...))
+		output(exec.Command("gcc", slices.Concat([]string{"-O2", "-no-pie", "-rdynamic", "-o", path, "native/libraries.c", "-l:libpython3.11.a"}, nativeLibraries, []string{"-lexpat", "-lm"})...))
 	}
 	return path
 }
@@ -69,27 +68,29 @@ func (b *bench) exactTable(title, program string, workloads []string, threads in
 
 func (b *bench) exact() {
 	for _, threads := range []int{1, 2} {
-		b.exactTable("--exact, native", b.nativeProgram(false), nativeWorkloads, threads)
+		b.exactTable("--exact, native", b.nativeProgram(), nativeWorkloads, threads)
 		b.exactTable("--exact, Go", b.plainWorkloads(), goWorkloads, threads)
 	}
 }
 
-// exactPeers sets each against the plain build that it starts from. Go's are in the section on counters.
+// exactPeers sets each against the plain build that it starts from.
 func (b *bench) exactPeers() {
-	linked, instrumented := b.nativeProgram(true), b.path("instrumented")
+	// BOLT takes one file, with its relocations. With Python in it, what BOLT 16 writes does not run.
+	linked, instrumented := b.path("linked"), b.path("instrumented")
+	output(exec.Command("gcc", slices.Concat([]string{"-O2", "-DWITHOUT_PYTHON", "-o", linked, "native/libraries.c", "-Wl,--emit-relocs,-Bstatic"}, nativeLibraries, []string{"-Wl,-Bdynamic", "-lm"})...))
 	output(exec.Command("/usr/lib/llvm-16/bin/llvm-bolt", linked, "-instrument", "-instrumentation-file", b.path("bolt.fdata"), "-o", instrumented))
 	built := filepath.Join(must(os.UserCacheDir()), "branchd-bench")
 	if _, err := os.Stat(filepath.Join(built, "covered")); err != nil {
 		output(exec.Command("native/from-source", built))
 	}
-	program := b.nativeProgram(false)
+	program := b.nativeProgram()
 	for _, threads := range []int{1, 2} {
 		compare := func(name string, workloads []string, plain string, peer ...string) {
 			b.do(section{run: func(b *bench) {
 				printRatios(fmt.Sprintf("%d thread(s)", threads), b.startNative("plain", plain), []*variant{b.startNative(name, peer...)}, workloads, threads)
 			}})
 		}
-		compare("llvm-bolt -instrument", nativeWorkloads, linked, instrumented)
+		compare("llvm-bolt -instrument", nativeWorkloads[:4], linked, instrumented)
 		compare("gcc --coverage", nativeWorkloads[:4], filepath.Join(built, "source"), filepath.Join(built, "covered"))
 		compare("go build -cover", goWorkloads, b.plainWorkloads(), b.coveredWorkloads("atomic"))
 		all := *pairs

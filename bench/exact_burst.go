@@ -18,7 +18,7 @@ func (b *bench) exactBurst() {
 	for _, set := range []struct {
 		program   string
 		workloads []string
-	}{{b.nativeProgram(false), nativeWorkloads}, {b.plainWorkloads(), goWorkloads}} {
+	}{{b.nativeProgram(), nativeWorkloads}, {b.plainWorkloads(), goWorkloads}} {
 		printTable("--exact --burst", []string{"A/A", "--burst"}, set.workloads, func(workload string) (ratios [][]float64) {
 			b.do(section{run: func(b *bench) {
 				all := []*variant{b.startNative("A/A", set.program), b.startNative("--burst", set.program), b.startNative("plain", set.program)}
@@ -102,7 +102,7 @@ func (b *bench) exactPause() {
 	fmt.Println("\n| Counted | MB of code | Longest stall | All stalls | Longest without branchd | All without |\n|---|---|---|---|---|---|")
 	for _, chosen := range [][]string{{"libz"}, {"libsqlite3"}, {"libz", "libsqlite3", "libzstd", "liblzma", "libraries"}} {
 		b.do(section{run: func(b *bench) {
-			v, flags := b.startNative("target", b.nativeProgram(false)), []string{}
+			v, flags := b.startNative("target", b.nativeProgram()), []string{}
 			v.slice("sqlite", 1, 1)
 			for _, name := range chosen {
 				flags = append(flags, "--include", name)
