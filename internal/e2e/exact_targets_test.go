@@ -129,7 +129,7 @@ func loadServer(t *testing.T, cmd *exec.Cmd, ask func(n int) error) loadedTarget
 			for n := 2; t.Context().Err() == nil; n++ {
 				time.Sleep(2 * time.Millisecond) // or the closed connections would use up the ports
 				err := ask(n)
-				if err != nil {
+				if err != nil && t.Context().Err() == nil { // else the test has ended, and so may the client have
 					t.Errorf("request %d: %v", n, err)
 				}
 				select {
