@@ -44,10 +44,11 @@ func (b *bench) exactBurst() {
 func (b *bench) exactBias() {
 	fmt.Println("\n| Of the hottest 100 jumps, within 1 point | A/A | --burst |\n|---|---|---|")
 	b.prepareStock()
-	for _, program := range stockPrograms {
-		if program.name != "xz" && program.name != "redis" {
-			continue
-		}
+	// xz gets the same block over and over, since a long file differs more from one window to the next than bursts do.
+	xz := stockProgram{"xz", func(b *bench) *exec.Cmd {
+		return b.startStock("bash", "-c", `exec xz -T1 --block-size=1MiB < <(while head -c 1M large; do :; done)`)
+	}}
+	for _, program := range []stockProgram{xz, stockPrograms[slices.IndexFunc(stockPrograms, func(p stockProgram) bool { return p.name == "redis" })]} {
 		b.do(section{run: func(b *bench) {
 			pid := fmt.Sprint(program.start(b).Process.Pid)
 			time.Sleep(5 * time.Second)
@@ -73,7 +74,7 @@ func (b *bench) jumpsOf(pid string, flags ...string) (all []countedJump) {
 			Jumps  []countedJump
 		} `json:"machine_functions"`
 	}
-	output(exec.Command(b.branchd, append([]string{"attach", "--exact", pid, "-d", "30s", "-o", b.path("bias.pb.gz")}, flags...)...))
+	output(exec.Command(b.branchd, append([]string{"attach", "--exact", "--no-children", pid, "-d", "30s", "-o", b.path("bias.pb.gz")}, flags...)...))
 	must(0, json.Unmarshal([]byte(output(exec.Command(b.branchd, "report", "--format", "json", b.path("bias.pb.gz")))), &report))
 	for _, f := range report.Functions {
 		for _, j := range f.Jumps {

@@ -106,7 +106,7 @@ func (s *source) Image(memory *patch.Memory, everyEdge bool) (*image.Image, erro
 	code, space, headroom := choose.CodeOfFiles(regions), image.NewSpace(regions, 0), s.process.Headroom()
 	if p := s.hold(func(p *preparation) bool {
 		return p.image != nil && slices.Equal(code, p.code) && isSame(p.record.Chosen, s.options.Chosen) && p.image.Fits(space, headroom) &&
-			!(everyEdge && p.record.Derives)
+			(!everyEdge || !p.record.Derives)
 	}); p != nil {
 		return p.image, p.cancellation.Refuse(s.process, s.options.Starting)
 	}
