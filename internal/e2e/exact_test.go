@@ -352,3 +352,27 @@ func TestServeExactInBursts(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestExactRunThatIsKilledLetsItsCommandGo(t *testing.T) {
+	cmd := command(openDir(t), branchd, "run", "--exact", "--", hostileGo(t, "go").Path)
+	output, err := os.Create(filepath.Join(cmd.Dir, "output"))
+	check(t, err)
+	defer output.Close()
+	cmd.Stdout = output
+	testenv.Start(t, cmd)
+	held := 0
+	eventually(t, "the command to be held", func() bool {
+		for _, pid := range familyOf(cmd.Process.Pid) {
+			if strings.Contains(readOrEmpty(fmt.Sprintf("/proc/%d/stat", pid)), ") T ") {
+				held = pid
+			}
+		}
+		return held != 0
+	})
+	p, err := os.FindProcess(held)
+	check(t, err)
+	defer func() { _ = p.Kill() }() // it ends by itself if all is well
+	// In an orphaned group the kernel would resume it, but this group has the test in it.
+	check(t, cmd.Process.Kill())
+	eventually(t, "the command to run", func() bool { return readFile(t, output.Name()) == "ready\n" })
+}

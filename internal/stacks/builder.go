@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
@@ -120,6 +121,8 @@ func Launch(cmd *exec.Cmd, o Options) (*Builder, error) {
 	b := &Builder{tracker: newTracker(o)}
 	var err error
 	b.sampler, b.whyNot = sampler.Launch(func() {
+		runtime.LockOSThread() // also where nothing can be sampled, as only this thread may trace the child
+		defer runtime.UnlockOSThread()
 		if err = cmd.Start(); err == nil && o.Launched != nil {
 			o.Launched(cmd.Process.Pid)
 		}
