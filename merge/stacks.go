@@ -9,6 +9,7 @@ import (
 
 // A stackSet adds up equal stacks of different profiles. The zero set is empty.
 type stackSet struct {
+	byAddress   bool
 	stacks      []branch.Stack
 	stackIDs    map[string]int
 	locations   []*branch.Location
@@ -66,7 +67,7 @@ func (s *stackSet) locationID(l *branch.Location) int {
 	key := fmt.Appendf(nil, "%q %q", m.File, m.BuildID)
 	// Stacks that differ only within a line are one. Else each profile would bring new
 	// ones without end: a line has many addresses, and compiled JavaScript moves.
-	if l.Unnamed() {
+	if l.Unnamed() || s.byAddress && m.File != "" {
 		key = fmt.Appendf(key, " %x", l.Address-m.Start+m.Offset)
 	}
 	for _, f := range l.Frames {

@@ -12,6 +12,9 @@ import (
 // A Sum adds up the profiles of separate windows. Its memory grows with the distinct
 // files, stacks and jumps, not with the number of profiles. The zero Sum is empty.
 type Sum struct {
+	// ByAddress keeps apart the samples of different instructions in one line. Set it before the first Add.
+	ByAddress bool
+
 	profiles int
 	// head holds the fields that need no index.
 	head            branch.Profile
@@ -74,6 +77,7 @@ func (s *Sum) Add(p *branch.Profile) {
 	for _, f := range p.Files {
 		s.files.add(versionOf(&f), f, successive)
 	}
+	s.stacks.byAddress = s.ByAddress
 	s.stacks.add(p.Samples.Stacks)
 	s.branches.add(p.Samples.Branches)
 	for frame, steps := range p.Enclosing {

@@ -19,7 +19,8 @@ import (
 
 // A profileReader adds up the files and folders that a report is asked for.
 type profileReader struct {
-	stderr io.Writer
+	byAddress bool
+	stderr    io.Writer
 	// output is the file that the report will replace, or nil.
 	output fs.FileInfo
 	// symfs, unless nil, names the code that was stripped.
@@ -39,7 +40,7 @@ func (r profileReader) sum(paths []string, allowAltered bool) (*branch.Profile, 
 	if err != nil {
 		return nil, err
 	}
-	var sum merge.Sum
+	sum := merge.Sum{ByAddress: r.byAddress}
 	gone := 0
 	for _, in := range inputs {
 		p, err := readProfile(in.path)

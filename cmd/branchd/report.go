@@ -15,11 +15,11 @@ import (
 	"github.com/branchd/branchd/internal/atomicfile"
 	"github.com/branchd/branchd/internal/object/symfs"
 	"github.com/branchd/branchd/internal/report"
-	"github.com/branchd/branchd/internal/report/autofdo"
+	"github.com/branchd/branchd/internal/report/feedback"
 	"github.com/branchd/branchd/internal/report/html"
 )
 
-var reportFormats = []string{"text", "json", "html", "lcov", "autofdo"}
+var reportFormats = []string{"text", "json", "html", "lcov", "bolt", "autofdo"}
 
 type reportFlags struct {
 	format, output, source, binary, symfs string
@@ -33,7 +33,7 @@ func newReportCommand() *cobra.Command {
 	var flags reportFlags
 	command := &cobra.Command{
 		Use:   "report [flags] FILE|FOLDER...",
-		Short: "Report on saved profiles as text, JSON, HTML or lcov",
+		Short: "Report on saved profiles as text, JSON, HTML or lcov, or for an optimiser",
 		Long: `Report on profiles that attach, run, import or serve saved.
 
 Several files add up, and a folder stands for every *.pb.gz in it, at any depth.
@@ -44,7 +44,8 @@ versions of it are kept apart, and a note says so.`,
   branchd report --format html -o report.html profiles/shop
   branchd report --base monday.pb.gz tuesday.pb.gz
   branchd report --format lcov -o lcov.info --fail-under 80 branchd.pb.gz
-  branchd report --format autofdo --binary server -o server.txt branchd.pb.gz`,
+  branchd report --format bolt --binary ./server -o server.fdata profiles/server
+  branchd report --format autofdo --binary ./server -o server.txt branchd.pb.gz`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"gz", "pb", "pprof", "prof", "pgo"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if err := flags.check(paths, command.OutOrStdout()); err != nil {
@@ -61,7 +62,7 @@ versions of it are kept apart, and a note says so.`,
 	command.Flags().Var(&flags.top, "top", "for text, list up to `N` rows in a table, or all (default 20)")
 	command.Flags().StringArrayVar(&flags.filter.Functions, "function", nil, "for text, only functions with `TEXT` in their name; may repeat")
 	command.Flags().StringArrayVar(&flags.filter.Files, "file", nil, "for text, only files with `TEXT` in their name or path; may repeat")
-	command.Flags().StringVar(&flags.binary, "binary", "", "for autofdo, the binary's `NAME`, path or build id (default: the one with most records)")
+	command.Flags().StringVar(&flags.binary, "binary", "", "for bolt and autofdo, the binary's `PATH`, or its name or build id (default: the busiest)")
 	registerSymfs(command, &flags.symfs)
 	// These fail only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
@@ -111,18 +112,20 @@ func (r *rowLimit) Set(text string) error {
 	return nil
 }
 
+func (f *reportFlags) forOptimiser() bool { return f.format == "bolt" || f.format == "autofdo" }
+
 func (f *reportFlags) check(paths []string, stdout io.Writer) error {
 	switch {
 	case !slices.Contains(reportFormats, f.format):
 		return usagef("unknown format %q: choose one of %s", f.format, strings.Join(reportFormats, ", "))
 	case len(paths) == 0:
 		return usagef("name a profile, as in: branchd report branchd.pb.gz")
-	case len(f.base) > 0 && (f.format == "lcov" || f.format == "autofdo"):
+	case len(f.base) > 0 && (f.format == "lcov" || f.forOptimiser()):
 		return usagef("%s has no place for a comparison: use --base with text, json or html", f.format)
 	case f.format != "text" && (f.top > 0 || f.filter.Active()):
 		return usagef("--top, --function and --file shape the text report, and %s has everything: leave them or --format out", f.format)
-	case f.binary != "" && f.format != "autofdo":
-		return usagef("--binary chooses what --format autofdo writes: add that, or leave it out")
+	case f.binary != "" && !f.forOptimiser():
+		return usagef("--binary chooses what --format bolt or --format autofdo writes: add one, or leave it out")
 	case f.format == "html" && f.output == "" && textOptionsFor(stdout).Width > 0:
 		return usagef("the page is for a browser, not a terminal: add -o report.html")
 	}
@@ -134,7 +137,7 @@ func (f *reportFlags) check(paths []string, stdout io.Writer) error {
 
 func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 	out, commit := command.OutOrStdout(), func() error { return nil }
-	reader := profileReader{stderr: command.ErrOrStderr(), symfs: symfs.New(f.symfs)}
+	reader := profileReader{stderr: command.ErrOrStderr(), symfs: symfs.New(f.symfs), byAddress: f.forOptimiser()}
 	if f.output != "" && f.output != "-" {
 		reader.output, _ = os.Stat(f.output)
 		file, err := atomicfile.Create(f.output)
@@ -149,7 +152,7 @@ func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if f.format != "autofdo" {
+	if !f.forOptimiser() {
 		restoreTexts(p, f.source)
 	}
 	options := report.Options{Source: f.source}
@@ -158,7 +161,11 @@ func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 			return fmt.Errorf("--base: %w", err)
 		}
 	}
-	if err := f.write(out, command.ErrOrStderr(), p, options); err != nil {
+	remarks, err := f.write(out, p, options, reader.symfs)
+	for _, remark := range remarks {
+		fmt.Fprintln(command.ErrOrStderr(), "branchd:", remark)
+	}
+	if err != nil {
 		return err
 	}
 	// The report is kept even if the gate fails, since it says what is missing.
@@ -168,24 +175,23 @@ func (f *reportFlags) run(command *cobra.Command, paths []string) error {
 	return report.NeedCoverage(p, f.failUnder.percent)
 }
 
-func (f *reportFlags) write(out, stderr io.Writer, p *branch.Profile, o report.Options) error {
+// write returns remarks that have no place in the format.
+func (f *reportFlags) write(out io.Writer, p *branch.Profile, o report.Options, folder *symfs.Folder) (remarks []string, err error) {
 	switch f.format {
 	case "json":
-		return report.JSON(out, p, o)
+		return nil, report.JSON(out, p, o)
 	case "html":
-		return html.Write(out, p, o)
+		return nil, html.Write(out, p, o)
+	case "bolt":
+		return feedback.BOLT(out, p, feedback.Options{Binary: f.binary, Symfs: folder})
 	case "autofdo":
-		return autofdo.Write(out, p, f.binary)
+		return feedback.AutoFDO(out, p, feedback.Options{Binary: f.binary, Symfs: folder})
 	case "lcov":
-		warnings, err := report.Lcov(out, p, o.Source)
-		for _, warning := range warnings {
-			fmt.Fprintln(stderr, "branchd:", warning)
-		}
-		return err
+		return report.Lcov(out, p, o.Source)
 	default:
 		text := textOptionsFor(out)
 		text.Base, text.Rows, text.Filter = o.Base, int(f.top), f.filter
-		return report.Text(out, p, text)
+		return nil, report.Text(out, p, text)
 	}
 }
 

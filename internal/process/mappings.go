@@ -33,7 +33,8 @@ func (m Mapping) OffsetOf(address Address) FileOffset {
 }
 
 // Originals give, for an address in a copy of code, that of the original or else 0, and the end of the stretch that was copied with it.
-type Originals func(at Address) (original, until Address)
+// The stack pointer there is some bytes lower than in the original.
+type Originals func(at Address) (original, until Address, lower int32)
 
 // MaxMappings bounds the executable mappings that are tracked for one process.
 const MaxMappings = 1 << 16

@@ -41,7 +41,7 @@ func (t *tracker) leaveCopies(s *space, stack []process.Address) {
 	for i, at := range stack {
 		past := process.Address(min(i, 1)) // as a return address is past its call
 		if originals := t.originalsOf(s, s.find(at-past)); originals != nil {
-			if original, _ := originals(at - past); original != 0 {
+			if original, _, _ := originals(at - past); original != 0 {
 				stack[i] = original + past
 			}
 		}
@@ -50,7 +50,7 @@ func (t *tracker) leaveCopies(s *space, stack []process.Address) {
 
 func (w *walk) ruleInCopy(pc process.Address, originals process.Originals) (rule unwind.Rule, inGo bool) {
 	find := func(at process.Address) (rule unwind.Rule, until process.Address, inGo bool) {
-		original, until := originals(at)
+		original, until, lower := originals(at)
 		m := w.space.find(original)
 		if m == nil {
 			return rule, until, false
@@ -59,6 +59,9 @@ func (w *walk) ruleInCopy(pc process.Address, originals process.Originals) (rule
 			return unwind.FramePointer, until, true
 		}
 		rule, end := w.files.ruleAt(m, original)
+		if rule.Base == unwind.SP {
+			rule.Offset += lower
+		}
 		return rule, min(until, at+end-original), false
 	}
 	if w.Space != nil {

@@ -92,7 +92,7 @@ func ReadArena(memory Reader, arena Span, budget *Budget) *Record {
 }
 
 // Original is a process.Originals.
-func (r *Record) Original(at process.Address) (original, until process.Address) {
+func (r *Record) Original(at process.Address) (original, until process.Address, lower int32) {
 	for i := range r.Modules {
 		m := &r.Modules[i]
 		runs, offset := m.Table.Outward, code.Offset(at-m.Copy.At)
@@ -100,16 +100,19 @@ func (r *Record) Original(at process.Address) (original, until process.Address) 
 			continue
 		}
 		if n := runs.Index(offset); n >= 0 && n+1 < len(runs) {
-			if place := runs[n].Place(offset); place.Kind != plan.Nowhere {
+			place := runs[n].Place(offset)
+			if place.Kind == plan.Saving {
+				return m.Address(place.At), at + 1, plan.StackWhileSaving(offset-runs[n].From, runs[n+1].From-runs[n].From)
+			} else if place.Kind != plan.Nowhere {
 				original = m.Address(place.At)
 			}
-			return original, m.Copy.At + process.Address(runs[n+1].From)
+			return original, m.Copy.At + process.Address(runs[n+1].From), 0
 		}
 	}
 	if i := slices.IndexFunc(r.StandIns, func(s StandIn) bool { return s.Holds(at) }); i >= 0 {
 		original = r.StandIns[i].Original
 	}
-	return original, at + 1
+	return original, at + 1, 0
 }
 
 const runSize = unsafe.Sizeof(plan.Run{})

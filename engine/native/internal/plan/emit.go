@@ -244,6 +244,18 @@ func (e *emitter) count(w way) {
 	}
 }
 
+// StackWhileSaving is how far an increment that keeps the flags has lowered the stack pointer, when some of its bytes have run.
+func StackWhileSaving(done, size code.Offset) (lower int32) {
+	const lea, bare = 5, 18
+	if size > bare && done > 0 {
+		lower, done = 128, done-lea
+	}
+	if 0 < done && done < bare {
+		lower += 8
+	}
+	return lower
+}
+
 // callOnSignal is far from the function, as it seldom runs.
 func (e *emitter) callOnSignal(index int32) {
 	if e.checksForSignal(index) {

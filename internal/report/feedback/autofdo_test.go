@@ -1,4 +1,4 @@
-package autofdo
+package feedback
 
 import (
 	"strings"
