@@ -15,6 +15,7 @@ PATH=$PATH:$tools/prometheus/bin
 declare -A packages=(
   [gcc]=gcc [g++]=g++ [musl-gcc]=musl-tools [strip]=binutils [dwz]=dwz [xz]=xz-utils [genhtml]=lcov [unshare]=util-linux [npm]=npm [curl]=curl [rustc]=rustc
   [perf]=linux-perf [strace]=strace [chromium]=chromium [firefox-esr]=firefox-esr [systemd-analyze]=systemd [prometheus]=prometheus
+  [clang-19]=clang-19 [llvm-profgen-19]=llvm-19 [llvm-bolt-19]=bolt-19
 )
 missing=()
 for program in "${!packages[@]}"; do

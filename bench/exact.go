@@ -42,7 +42,7 @@ func (b *bench) attachExact(v *variant, workload string, flags ...string) (end f
 	for range 600 {
 		// Its threads must be there when the first moment's samples begin.
 		v.slice(workload, 1, rounds)
-		if status, _ := exec.Command(b.branchd, "counters", "status", v.pid).Output(); strings.Contains(string(status), "leased") {
+		if b.isLeased(v.pid) {
 			return func() {
 				must(0, attach.Process.Signal(syscall.SIGINT))
 				must(0, attach.Wait())
@@ -50,6 +50,11 @@ func (b *bench) attachExact(v *variant, workload string, flags ...string) (end f
 		}
 	}
 	panic("attach did not begin")
+}
+
+func (b *bench) isLeased(pid string) bool {
+	status, _ := exec.Command(b.branchd, "counters", "status", pid).Output()
+	return strings.Contains(string(status), "leased")
 }
 
 // exactTable has new processes for each workload, since an attachment's first moment sees only one.

@@ -75,7 +75,7 @@ func TestReportCommand(t *testing.T) {
 		{"--top 0 a.pb.gz", 2, "give a number of rows"},
 		{"--top 5 --format json a.pb.gz", 2, "shape the text report"},
 		{"", 2, "name a profile"},
-		{"--format xml a.pb.gz", 2, "text, json, html, lcov, autofdo"},
+		{"--format xml a.pb.gz", 2, "text, json, html, lcov, bolt, autofdo"},
 		{"--source absent a.pb.gz", 2, "not a folder"},
 		{"-o ./a.pb.gz a.pb.gz", 2, "would replace the profile"},
 	} {

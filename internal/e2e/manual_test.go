@@ -93,11 +93,13 @@ func asDemoUser(t *testing.T, cmd *exec.Cmd) {
 
 // A manualPage is followed from top to bottom, as its reader would. It starts in the checkout.
 type manualPage struct {
-	t      *testing.T
-	dir    string
-	env    []string
-	text   string
-	blocks [][]string // those left: the whole, the language and the content
+	t    *testing.T
+	dir  string
+	env  []string
+	text string
+	// afterStart follows each command that ends in `&`.
+	afterStart string
+	blocks     [][]string // those left: the whole, the language and the content
 }
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
@@ -105,7 +107,7 @@ var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 // openPage fails the test in the end if a command was not run.
 func openPage(t *testing.T, name string, path ...string) *manualPage {
 	t.Helper()
-	p := &manualPage{t: t, dir: checkout, text: readFile(t, filepath.Join(checkout, name))}
+	p := &manualPage{t: t, dir: checkout, afterStart: untilStarted, text: readFile(t, filepath.Join(checkout, name))}
 	p.env = []string{"PATH=" + strings.Join(append(path, os.Getenv("PATH")), ":"), "TMPDIR=" + openDir(t)}
 	for _, block := range fencedBlock.FindAllStringSubmatch(p.text, -1) {
 		if block[1] != "go" {
@@ -150,7 +152,7 @@ func (p *manualPage) run(adjust func(*exec.Cmd)) transcript {
 	output, err := os.Create(filepath.Join(scratch, "output")) // a pipe would wait for what runs on
 	check(t, err)
 	defer output.Close()
-	script := strings.ReplaceAll(commands, "&\n", "&\n"+untilStarted) + fmt.Sprintf("pwd >%q\n", filepath.Join(scratch, "pwd"))
+	script := strings.ReplaceAll(commands, "&\n", "&\n"+p.afterStart) + fmt.Sprintf("pwd >%q\n", filepath.Join(scratch, "pwd"))
 	cmd := withEnv(command(p.dir, "bash", "-e", "-c", script), p.env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, &syscall.SysProcAttr{}
 	if adjust != nil {

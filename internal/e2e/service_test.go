@@ -130,6 +130,14 @@ func (s *service) attachBy(cmd *exec.Cmd) *window {
 	w := &window{t: s.t, cmd: cmd, profile: filepath.Join(openDir(s.t), "out.pb.gz")}
 	cmd.Args = append(cmd.Args, "-d", "5m", "-o", w.profile)
 	w.wait = begin(s.t, w.cmd)
+	begun := false
+	defer func() {
+		if !begun {
+			_ = cmd.Process.Signal(syscall.SIGINT) // it may have ended
+			defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Signal(syscall.SIGQUIT) }).Stop()
+			s.t.Logf("the threads are in states %q, and attach ends with %+v", s.threadStates(), w.wait())
+		}
+	}()
 	eventually(s.t, "the lease", func() bool {
 		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", w.cmd.Process.Pid))
 		for _, file := range files {
@@ -144,6 +152,7 @@ func (s *service) attachBy(cmd *exec.Cmd) *window {
 		status := s.counters("status")
 		return strings.Contains(status, "are on") && strings.Contains(status, "leased")
 	})
+	begun = true
 	return w
 }
 

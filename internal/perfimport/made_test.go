@@ -2,6 +2,7 @@ package perfimport
 
 import (
 	"debug/elf"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -17,7 +18,7 @@ import (
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/perfimport/perfdata"
 	"github.com/branchd/branchd/internal/perfimport/perfdata/perftest"
-	"github.com/branchd/branchd/internal/report/autofdo"
+	"github.com/branchd/branchd/internal/report/feedback"
 )
 
 const loopID, recordedPath = "0123456789abcdef", "/elsewhere/loop"
@@ -81,7 +82,7 @@ func TestBranchRecordsReachTheProfileAndLLVM(t *testing.T) {
 
 	for _, binary := range []string{"", l.path} {
 		var text strings.Builder
-		if err := autofdo.Write(&text, p, binary); err != nil {
+		if _, err := feedback.AutoFDO(&text, p, feedback.Options{Binary: binary}); err != nil {
 			t.Fatal(err)
 		}
 		lines := perftest.Run(t, "llvm-profgen-14", "--binary", l.path, "--format", "text", "--output", "-",
@@ -90,6 +91,23 @@ func TestBranchRecordsReachTheProfileAndLLVM(t *testing.T) {
 		if !regexp.MustCompile(`(?s)^main:.* 2: 400\n 3: 400\n 4: 100\n 5: 400\n 6: 400\n`).Match(lines) {
 			t.Errorf("llvm-profgen made\n%s\nof\n%s", lines, &text)
 		}
+	}
+
+	var fdata strings.Builder
+	if _, err := feedback.BOLT(&fdata, p, feedback.Options{Binary: l.path}); err != nil {
+		t.Fatal(err)
+	}
+	edge := func(from, to string, counts string) string {
+		return fmt.Sprintf("1 main %x 1 main %x %s\n", l.at[from]-l.at["main"], l.at[to]-l.at["main"], counts)
+	}
+	if want := edge("choice", "rare", "0 100") + edge("choice", "join", "100 300") + edge("rare", "join", "0 100") + edge("back", "top", "0 500"); fdata.String() != want {
+		t.Errorf("got\n%swant\n%s", &fdata, want)
+	}
+	// Its labels would be further entries.
+	perftest.Run(t, "strip", "-w", "-N", "top", "-N", "choice", "-N", "rare", "-N", "join", "-N", "back", l.path)
+	log := perftest.Run(t, "llvm-bolt-19", l.path, "-data", perftest.Write(t, "loop.fdata", []byte(fdata.String())), "-o", l.path+".bolt", "-dyno-stats")
+	if !regexp.MustCompile(`\s800 : taken branches`).Match(log) || strings.Contains(string(log), "stale") {
+		t.Errorf("llvm-bolt says:\n%s", log)
 	}
 }
 

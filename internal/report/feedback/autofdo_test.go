@@ -19,7 +19,7 @@ func profileOf(ranges ...branch.Range) *branch.Profile {
 	return &branch.Profile{Samples: branch.Samples{Branches: branch.Branches{Ranges: ranges}}}
 }
 
-func TestWrite(t *testing.T) {
+func TestAutoFDOFromRecords(t *testing.T) {
 	app, again := in("/srv/app", "aa", 0x55550000, 0x1000), in("/tmp/copy", "aa", 0x66660000, 0x1000)
 	lib, other := in("/lib/libm.so", "bb", 0x7f000000, 0x26000), in("/opt/libm.so", "cc", 0x7e000000, 0)
 	p := profileOf(
@@ -39,10 +39,10 @@ func TestWrite(t *testing.T) {
 		{"/lib/libm.so", ofLib, ""},
 		{"bb", ofLib, ""},
 		{"libm.so", "", `names several binaries: give the whole path or the build id of one of "/lib/libm.so" (build id bb), "/opt/libm.so" (build id cc)`},
-		{"nothing", "", `no branch records in "nothing": choose from "/srv/app" (build id aa), `},
+		{"nothing", "", `no counts or branch records of that name: choose from "/srv/app" (build id aa), `},
 	} {
 		var got strings.Builder
-		err := Write(&got, p, c.binary)
+		_, err := AutoFDO(&got, p, Options{Binary: c.binary})
 		if got.String() != c.want || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
 			t.Errorf("binary %q: got %q and error %v, want %q and %q", c.binary, &got, err, c.want, c.err)
 		}
@@ -50,7 +50,7 @@ func TestWrite(t *testing.T) {
 }
 
 func TestNoRecordsIsAnError(t *testing.T) {
-	if err := Write(&strings.Builder{}, profileOf(), ""); err == nil || !strings.Contains(err.Error(), "perf record -b") {
+	if _, err := AutoFDO(&strings.Builder{}, profileOf(), Options{}); err == nil || !strings.Contains(err.Error(), "perf record -b") {
 		t.Errorf("got %v, want an error with the remedy", err)
 	}
 }

@@ -105,6 +105,9 @@ func (b *build) flow(p *branch.Profile, from *copyOfBuild) (f *flow.Flow, notes 
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use %q: %w", from.path, err)
 	}
-	notes = append(b.notes("counts"), fmt.Sprintf("samples stand in for counters at the targets of indirect calls, and in cases of switches that hold %g%% of the instructions run", math.Ceil(1000*f.Estimated)/10))
-	return f, notes, nil
+	estimated := "the targets of indirect calls are estimated from samples"
+	if f.Estimated > 0 {
+		estimated += fmt.Sprintf(", and so are cases of switches with %g%% of the instructions that ran", math.Ceil(1000*f.Estimated)/10)
+	}
+	return f, append(b.notes("counts"), estimated), nil
 }

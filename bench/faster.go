@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// faster times what faster-build has made, on other input than it was trained on.
+func (b *bench) faster() {
+	variants := slices.Concat([]string{"copy"}, boltVariants, clangVariants)
+	printPrograms("CPU time against plain", variants, func(p optimisable) [][]float64 { return p.race(variants) })
+}
+
+func printPrograms(title string, variants []string, samples func(optimisable) [][]float64) {
+	all := optimisables()
+	var names []string
+	for _, p := range all {
+		names = append(names, p.name)
+	}
+	printTable(title, variants, names, func(name string) [][]float64 { return samples(all[slices.Index(names, name)]) })
+}
+
+// race gives each variant's ratios to plain, from rounds in which all run once in random order.
+func (p optimisable) race(variants []string) [][]float64 {
+	all, ratios := append(slices.Clone(variants), "plain"), make([][]float64, len(variants))
+	want := output(p.command("plain", p.timed))
+	for round := -1; round < *pairs; round++ { // the first is to warm up
+		times := make([]float64, len(all))
+		for _, i := range rand.Perm(len(all)) {
+			cmd := p.command(all[i], p.timed)
+			if output(cmd) != want {
+				panic(fmt.Sprintf("%s gives another result as %s", p.name, all[i]))
+			}
+			times[i] = float64(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime())
+		}
+		for i := 0; i < len(variants) && round >= 0; i++ {
+			ratios[i] = append(ratios[i], times[i]/times[len(variants)])
+		}
+	}
+	return ratios
+}
+
+// fasterBranches counts the taken branches of BOLT's layouts on the timed input, which no noise can blur.
+func (b *bench) fasterBranches() {
+	printPrograms("Taken branches against plain", boltVariants, func(p optimisable) (ratios [][]float64) {
+		plain := b.takenBranches(p, "plain")
+		for _, variant := range boltVariants {
+			ratios = append(ratios, []float64{b.takenBranches(p, variant) / plain})
+		}
+		return ratios
+	})
+}
+
+// takenBranches has BOLT add up exact counts of a variant.
+func (b *bench) takenBranches(p optimisable, variant string) float64 {
+	profile, fdata := b.path("taken.pb.gz"), b.path("taken.fdata")
+	output(p.command(variant, p.timed, b.branchd, "run", "--exact", "-o", profile, "--"))
+	output(exec.Command(b.branchd, "report", "--format", "bolt", "--binary", p.path(variant), "-o", fdata, profile))
+	stats := output(exec.Command(llvm+"llvm-bolt", p.path(variant), "-data", fdata, "-dyno-stats", "-o", os.DevNull))
+	return must(strconv.ParseFloat(regexp.MustCompile(`(\d+) : taken branches`).FindStringSubmatch(stats)[1], 64))
+}
+
+// fasterGo has branchd and Go itself profile one run, and builds with each.
+func (b *bench) fasterGo() {
+	own, ours := b.path("go.pprof"), b.path("go.pb.gz")
+	cmd := exec.Command(b.buildWorkloads("profiled", "go", "build", "-tags", "profiled"), output(exec.Command("go", "env", "GOROOT")), "other")
+	cmd.Env = append(cmd.Environ(), "PROFILE="+own)
+	trained := b.startVariant("trained", cmd)
+	trained.slice(goWorkloads[0], 1, 1)
+	attach := b.start(exec.Command(b.branchd, "attach", trained.pid, "-d", "1h", "-o", ours))
+	for range 6 {
+		for _, workload := range goWorkloads {
+			one, _ := trained.slice(workload, 1, 1)
+			trained.slice(workload, 1, 1+int(1e9/one))
+		}
+	}
+	for _, cmd := range []*exec.Cmd{attach, cmd} {
+		must(0, cmd.Process.Signal(syscall.SIGINT))
+		must(0, cmd.Wait())
+	}
+	start := func(name, profile string) *variant {
+		return b.startGo(name, b.buildWorkloads(strings.TrimSuffix(filepath.Base(profile), ".gz")+"-pgo", "go", "build", "-pgo", profile))
+	}
+	variants := []*variant{b.startGo("A/A", b.plainWorkloads()), start("branchd", ours), start("Go's own", own)}
+	printRatios("go build -pgo", b.startGo("plain", b.plainWorkloads()), variants, goWorkloads, 1)
+}
