@@ -21,18 +21,20 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Profile chosen processes continuously, and any process on request",
 		Long: `Profile the selected processes in back-to-back windows, as they start and end, and
-write the profiles to a folder or push them to Pyroscope. Serve profiles, targets
-and metrics over HTTP. With no selector, nothing is profiled until asked.
+write the profiles to a folder or push them to Pyroscope or by OTLP. Serve profiles,
+targets and metrics over HTTP. With no selector, nothing is profiled until asked.
 
 A process is selected if it meets every kind of selector that is given, each by any
 of its values. Every flag is also a variable, as BRANCHD_MAX_CPU is for --max-cpu,
 and a key of the YAML file. Flags override variables, and those the file.
+With --otlp-url, OpenTelemetry's variables give headers, certificates and attributes.
 
 SIGHUP reloads the settings. SIGTERM restores every target and flushes every window.`,
 		Example: `  sudo branchd serve --exe server --output-dir profiles
   sudo branchd report profiles/server
 
   sudo branchd serve --prepared --cgroup 'kubepods*' --push-url http://pyroscope:4040
+  sudo branchd serve --exe server --otlp-url http://collector:4318
 
   sudo branchd serve --listen 127.0.0.1:7472 --token-file token
   go tool pprof "http://:$(cat token)@127.0.0.1:7472/debug/pprof/profile?pid=4242&seconds=10"`,
@@ -56,6 +58,9 @@ SIGHUP reloads the settings. SIGTERM restores every target and flushes every win
 				return usageError{err}
 			}
 			if check {
+				for _, warning := range settings.Warnings {
+					fmt.Fprintln(os.Stderr, "warning:", warning)
+				}
 				fmt.Println("the settings are valid")
 				return nil
 			}

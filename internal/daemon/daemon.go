@@ -22,6 +22,8 @@ import (
 	"github.com/branchd/branchd/internal/daemon/discover"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/daemon/watch"
+	"github.com/branchd/branchd/internal/export/otlp"
+	"github.com/branchd/branchd/internal/export/post"
 	"github.com/branchd/branchd/internal/export/spool"
 	"github.com/branchd/branchd/internal/record"
 )
@@ -29,8 +31,9 @@ import (
 // Settings are a configuration, and what the files that it names hold.
 type Settings struct {
 	*config.Config
-	api      *api.Settings
-	receiver spool.Receiver // nil if there is none
+	api *api.Settings
+	// Each of these is nil if there is none.
+	pyroscope, otlp spool.Receiver
 }
 
 // Load reads and checks the settings, and changes nothing.
@@ -41,7 +44,10 @@ func Load(flags config.Flags) (*Settings, error) {
 	}
 	s := &Settings{Config: c}
 	if s.api, err = api.NewSettings(c); err == nil && c.Push.URL != nil {
-		s.receiver, err = newReceiver(c.Push)
+		s.pyroscope, err = newPyroscope(c.Push)
+	}
+	if err == nil && c.OTLP.URL != nil {
+		s.otlp, err = newOTLP(c.OTLP)
 	}
 	return s, err
 }
@@ -146,6 +152,9 @@ func (d *daemon) recover() (*watch.Journal, error) {
 func (d *daemon) aim() {
 	s := d.settings
 	d.warned = map[string]bool{}
+	for _, warning := range s.Warnings {
+		d.log.Warn(warning)
+	}
 	for _, warning := range d.scanner.Configure(s.Config) {
 		d.log.Warn("a pid selects nothing", "error", warning)
 	}
@@ -156,8 +165,11 @@ func (d *daemon) aim() {
 	if s.OutputDir != "" {
 		d.log.Info("writing profiles", "folder", s.OutputDir, "window", s.Window)
 	}
-	if s.receiver != nil {
-		d.log.Info("pushing profiles", "url", s.Push.URL.Redacted(), "window", s.Window)
+	if s.pyroscope != nil {
+		d.log.Info("pushing profiles", "url", post.Shown(*s.Push.URL), "window", s.Window)
+	}
+	if s.otlp != nil {
+		d.log.Info("pushing profiles", "protocol", "OTLP "+otlp.Version, "url", post.Shown(*s.OTLP.URL), "window", s.Window)
 	}
 }
 

@@ -1,18 +1,16 @@
 package daemon
 
 import (
-	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/branchd/branchd/internal/daemon/config"
 	"github.com/branchd/branchd/internal/daemon/metrics"
 	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/internal/export/folder"
-	"github.com/branchd/branchd/internal/export/pyroscope"
 	"github.com/branchd/branchd/internal/export/spool"
 )
 
@@ -27,28 +25,31 @@ const (
 type output struct {
 	*export.Queue
 	metrics *export.Metrics
-	spool   *spool.Spool
-	sinks   atomic.Pointer[[]export.Sink]
-}
-
-func newReceiver(c config.Push) (spool.Receiver, error) {
-	o := pyroscope.Options{URL: *c.URL, Tenant: c.Tenant, User: c.User, Token: c.Token, Timeout: c.Timeout}
-	if c.CAFile != "" {
-		pem, err := config.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--push-ca: %w", err)
-		}
-		if o.Roots = x509.NewCertPool(); !o.Roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--push-ca: %s holds no certificate in PEM form", c.CAFile)
-		}
-	}
-	return pyroscope.New(o), nil
+	// Each receiver has a spool of its own, so that neither holds up the other.
+	pyroscope, otlp *spool.Spool
+	sinks           atomic.Pointer[[]export.Sink]
 }
 
 func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, err error) {
 	o = &output{metrics: &m.Metrics}
-	refused := folder.New(filepath.Join(s.StateDir, "refused"), s.Host, refusedSize, refusedAge, o.metrics)
-	o.spool, err = spool.Open(filepath.Join(s.StateDir, "spool"), o.metrics, log, func(part spool.Part) error {
+	if o.pyroscope, err = openSpool(s.StateDir, s.Host, o.metrics, log); err != nil {
+		return nil, err
+	}
+	if o.otlp, err = openSpool(filepath.Join(s.StateDir, "otlp"), s.Host, &m.OTLP, log.With("protocol", "OTLP")); err != nil {
+		o.pyroscope.Close(0)
+		return nil, err
+	}
+	if err := o.configure(s); err != nil {
+		o.closeSpools(0)
+		return nil, err
+	}
+	o.Queue = export.NewQueue(func() []export.Sink { return *o.sinks.Load() }, o.metrics, log)
+	return o, nil
+}
+
+func openSpool(dir, host string, m *export.Metrics, log *slog.Logger) (*spool.Spool, error) {
+	refused := folder.New(filepath.Join(dir, "refused"), host, refusedSize, refusedAge, m)
+	s, err := spool.Open(filepath.Join(dir, "spool"), m, log, func(part spool.Part) error {
 		err := refused.Write(part.Labels[export.ServiceLabel], part.PID, part.Start, part.Profile)
 		_ = refused.Tidy() // it is tried again with the next
 		return err
@@ -56,16 +57,11 @@ func startOutput(s *Settings, m *metrics.Metrics, log *slog.Logger) (o *output, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the spool: %w: give another folder with --state-dir", err)
 	}
-	if err := o.configure(s); err != nil {
-		o.spool.Close(0)
-		return nil, err
-	}
-	o.Queue = export.NewQueue(func() []export.Sink { return *o.sinks.Load() }, o.metrics, log)
-	return o, nil
+	return s, nil
 }
 
 func (o *output) configure(s *Settings) error {
-	sinks := []export.Sink{o.spool}
+	sinks := []export.Sink{o.pyroscope, o.otlp}
 	if s.OutputDir != "" {
 		files := folder.New(s.OutputDir, s.Host, s.OutputSize, s.OutputAge, o.metrics)
 		if err := files.Check(); err != nil {
@@ -74,12 +70,20 @@ func (o *output) configure(s *Settings) error {
 		sinks = append(sinks, files)
 	}
 	o.sinks.Store(&sinks)
-	o.spool.SendTo(s.receiver, s.Push.SpoolSize)
+	o.pyroscope.SendTo(s.pyroscope, s.Push.SpoolSize)
+	o.otlp.SendTo(s.otlp, s.Push.SpoolSize)
 	return nil
 }
 
 // stop is called once nothing more will be added.
 func (o *output) stop() {
 	o.Close()
-	o.spool.Close(pushPatience)
+	o.closeSpools(pushPatience)
+}
+
+func (o *output) closeSpools(patience time.Duration) {
+	var both sync.WaitGroup
+	both.Go(func() { o.pyroscope.Close(patience) })
+	o.otlp.Close(patience)
+	both.Wait()
 }

@@ -1,5 +1,5 @@
 // Package export takes finished profiles to where they are kept. Each such place is a
-// [Sink]: a folder, or a spool that feeds a receiver such as Pyroscope. It knows nothing
+// [Sink]: a folder, or a spool that feeds a receiver such as Pyroscope or a collector. It knows nothing
 // of processes, nor of the daemon.
 package export
 
@@ -20,8 +20,16 @@ type Profile struct {
 	PID    int
 	Start  time.Time
 	Labels map[string]string
+	Program
 	// Data is without the labels.
 	Data encoded.Profile
+}
+
+// A Program is what is known of a process beyond its labels.
+type Program struct {
+	Executable string `json:"executable,omitempty"`
+	// ServiceGuessed is set if neither the settings nor the process named the service.
+	ServiceGuessed bool `json:"service_guessed,omitempty"`
 }
 
 // A Sink keeps profiles. One goroutine calls it. It may wait for a disk, but never for a network.

@@ -38,6 +38,7 @@ type Config struct {
 	OutputAge  time.Duration
 	ScrapeOnly bool
 	Push       Push
+	OTLP       OTLP
 
 	Socket, Listen  string
 	Token           string
@@ -45,10 +46,20 @@ type Config struct {
 	MaxWindow       time.Duration
 	MaxRequests     int
 
+	// Warnings say what is valid, but may not do what was meant.
+	Warnings []string
+
 	// These hold single settings until finish has made the above of them.
 	rule                     Rule
 	tokenFile, pushTokenFile string
+	otlpURL                  string
 }
+
+func (c *Config) warn(format string, args ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (c *Config) pushes() bool { return c.Push.URL != nil || c.OTLP.URL != nil }
 
 // A Rule matches the processes that meet all of its selectors, each by any of its values.
 type Rule struct {
@@ -131,6 +142,9 @@ func (c *Config) finish(env Environment) (err error) {
 			}
 		}
 	}
+	if err := c.finishOTLP(env); err != nil {
+		return err
+	}
 	if c.Host == "" {
 		if c.Host, err = os.Hostname(); err != nil {
 			return fmt.Errorf("cannot find this host's name (%w): give it with --host", err)
@@ -163,10 +177,10 @@ func (c *Config) check() error {
 		return errors.New("--burst switches counters, and --no-counters forbids that: give one of them")
 	case c.NoCounters && c.Exact:
 		return errors.New("--exact switches counters, and --no-counters forbids that: give one of them")
-	case c.ScrapeOnly && (c.Push.URL != nil || c.OutputDir != "" && c.OutputDir != off):
-		return errors.New("--scrape-only keeps no profiles: leave out either it, or --push-url and --output-dir")
-	case c.OutputDir == off && c.Push.URL == nil && !c.ScrapeOnly:
-		return errors.New("with no --output-dir, profiles would go nowhere: give a folder, --push-url or --scrape-only")
+	case c.ScrapeOnly && (c.pushes() || c.OutputDir != "" && c.OutputDir != off):
+		return errors.New("--scrape-only keeps no profiles: leave out either it, or --push-url, --otlp-url and --output-dir")
+	case c.OutputDir == off && !c.pushes() && !c.ScrapeOnly:
+		return errors.New("with no --output-dir, profiles would go nowhere: give a folder, --push-url, --otlp-url or --scrape-only")
 	}
 	for _, rule := range append([]Rule{{}}, c.Rules...) {
 		if n := len(c.Labels) + len(rule.Labels); n > maxLabels {
@@ -224,7 +238,7 @@ func (c *Config) choosePaths(env Environment) error {
 	}
 	if c.OutputDir == off {
 		c.OutputDir = ""
-	} else if c.OutputDir == "" && c.Push.URL == nil && !c.ScrapeOnly {
+	} else if c.OutputDir == "" && !c.pushes() && !c.ScrapeOnly {
 		c.OutputDir = filepath.Join(c.StateDir, "profiles")
 	}
 	return nil

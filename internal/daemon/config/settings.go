@@ -68,7 +68,7 @@ var Settings = []Setting{
 
 	{Name: "state-dir", Usage: "keep the spool and the daemon's state in `DIR` (default for root: /var/lib/branchd)", isPath: true,
 		set: into(func(c *Config) *string { return &c.StateDir }, text)},
-	{Name: "output-dir", Usage: "write profiles to `DIR` (default without --push-url: profiles in the state folder)", isPath: true, optional: true,
+	{Name: "output-dir", Usage: "write profiles to `DIR` (default if nothing is pushed: profiles in the state folder)", isPath: true, optional: true,
 		set: into(func(c *Config) *string { return &c.OutputDir }, text)},
 	{Name: "output-size", Default: "1GiB", Usage: "delete this host's oldest profiles beyond this `SIZE`",
 		set: into(func(c *Config) *int64 { return &c.OutputSize }, size)},
@@ -87,9 +87,11 @@ var Settings = []Setting{
 		set: into(func(c *Config) *string { return &c.pushTokenFile }, optionalPath)},
 	{Name: "push-ca", Usage: "trust the certificates in this PEM `FILE` when pushing", isPath: true, optional: true,
 		set: into(func(c *Config) *string { return &c.Push.CAFile }, optionalPath)},
+	{Name: "otlp-url", Usage: "push profiles by OTLP/HTTP to the collector at this `URL`; env takes it from OTEL_EXPORTER_OTLP_ENDPOINT", optional: true,
+		set: into(func(c *Config) *string { return &c.otlpURL }, otlpAddress)},
 	{Name: "push-timeout", Default: "30s", Usage: "try a push again after this `TIME` without an answer",
 		set: into(func(c *Config) *time.Duration { return &c.Push.Timeout }, length(10*time.Millisecond, time.Hour))},
-	{Name: "spool-size", Default: "256MiB", Usage: "drop the oldest profiles that wait to be pushed beyond this `SIZE`",
+	{Name: "spool-size", Default: "256MiB", Usage: "drop the oldest profiles that wait for a receiver beyond this `SIZE`",
 		set: into(func(c *Config) *int64 { return &c.Push.SpoolSize }, size)},
 
 	{Name: "socket", Usage: "serve HTTP on the Unix socket at `PATH`, or none (default for root: /run/branchd/branchd.sock)", isPath: true, optional: true,

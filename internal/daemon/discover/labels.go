@@ -19,9 +19,10 @@ import (
 const ServiceLabel = export.ServiceLabel
 
 // Labels names a process. What it tells of itself is overridden by the settings, and those by its rule.
-func Labels(p *process.Process, c *config.Config, rule config.Rule) map[string]string {
+// guessed says that none of them named the service.
+func Labels(p *process.Process, c *config.Config, rule config.Rule) (labels map[string]string, guessed bool) {
 	environment := environ(p)
-	labels := cgroupLabels(cgroups(p))
+	labels = cgroupLabels(cgroups(p))
 	if labels["pod_uid"] != "" {
 		labels["pod"], labels["namespace"] = environment["HOSTNAME"], namespace(p)
 		if labels["pod"] == c.Host { // a pod on the host's network has the node's name there
@@ -37,7 +38,7 @@ func Labels(p *process.Process, c *config.Config, rule config.Rule) map[string]s
 	maps.Copy(labels, c.Labels)
 	maps.Copy(labels, rule.Labels)
 	labels["host"], labels[ServiceLabel] = c.Host, cmp.Or(rule.Service, labels[ServiceLabel])
-	return labels
+	return labels, rule.Service+clean(environment["OTEL_SERVICE_NAME"]) == ""
 }
 
 // clean makes a label's value of text that the target chose.

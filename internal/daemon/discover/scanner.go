@@ -28,6 +28,8 @@ type Selected struct {
 	ID
 	Executable string
 	Labels     map[string]string
+	// ServiceGuessed is set if the service is named after the program.
+	ServiceGuessed bool
 }
 
 // A Scanner finds the processes that rules select. A scan reads one link for each
@@ -180,7 +182,8 @@ func (s *Scanner) examine(pid int, at *sighting, now time.Time) {
 	for _, r := range rules {
 		by := s.match(r, p, exe, at, now)
 		if at.by = append(at.by, by...); len(by) > 0 && at.selected == nil {
-			at.selected = &Selected{id, exe, Labels(p, s.config, r.Rule)}
+			labels, guessed := Labels(p, s.config, r.Rule)
+			at.selected = &Selected{id, exe, labels, guessed}
 		}
 	}
 }

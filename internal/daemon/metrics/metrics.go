@@ -25,6 +25,8 @@ type Metrics struct {
 	Incomplete                                *prometheus.CounterVec
 
 	export.Metrics
+	// OTLP is for that protocol's spool. It shares the counts of writes.
+	OTLP export.Metrics
 
 	Requests       *prometheus.CounterVec
 	ReloadFailures prometheus.Counter
@@ -49,7 +51,7 @@ func New() *Metrics {
 		}
 		return vector
 	}
-	return &Metrics{
+	m := &Metrics{
 		registry:       registry,
 		Targets:        gauge("targets", "Processes that are being profiled."),
 		TargetsWaiting: gauge("targets_waiting", "Selected processes that --max-targets or --max-cpu keeps out."),
@@ -78,6 +80,16 @@ func New() *Metrics {
 			Spooled:       gauge("spool_profiles", "Pushes that wait."),
 		},
 	}
+	m.OTLP = export.Metrics{
+		FilesWritten:  m.FilesWritten,
+		WriteFailures: m.WriteFailures,
+		Pushes:        counter("otlp_pushes_total", "Pushes that the OTLP receiver accepted whole."),
+		PushFailures:  counters("otlp_push_failures_total", "OTLP pushes that failed.", "reason", "network", "throttled", "server", "denied", "refused", "partial"),
+		Dropped:       counters("otlp_dropped_profiles_total", "Parts of profiles that were given up before an OTLP push.", "reason", "spool_full", "disk", "damaged"),
+		SpoolBytes:    gauge("otlp_spool_bytes", "Size of the OTLP pushes that wait."),
+		Spooled:       gauge("otlp_spool_profiles", "OTLP pushes that wait."),
+	}
+	return m
 }
 
 // Handler serves the metrics.

@@ -152,5 +152,6 @@ func (s *session) encode(w *gathering, early string) (export.Profile, error) {
 	data := bytes.NewBuffer(make([]byte, 0, s.lastSize+s.lastSize/8))
 	err := pprofexport.WriteUncompressed(data, p)
 	s.lastSize = data.Len()
-	return export.Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Data: data.Bytes()}, err
+	program := export.Program{Executable: s.executable, ServiceGuessed: s.guessed}
+	return export.Profile{PID: s.id.PID, Start: p.Start, Labels: s.labels, Program: program, Data: data.Bytes()}, err
 }

@@ -44,6 +44,7 @@ type session struct {
 	// unprepared is set once the program has had its time to show counters.
 	unprepared bool
 	labels     map[string]string
+	guessed    bool // as the ServiceGuessed of those labels
 	windows    []*gathering
 	// rolling is the one among windows that no request asked for, and nil if there is none.
 	rolling              *gathering
@@ -200,11 +201,11 @@ func (s *session) label(p plan) {
 			s.announced = true
 			s.fleet.log.Info("profiling", "pid", s.id.PID, "service", p.selected.Labels[discover.ServiceLabel])
 		}
-		s.labels = p.selected.Labels
+		s.labels, s.guessed = p.selected.Labels, p.selected.ServiceGuessed
 	case p.listed != nil:
-		s.labels = p.listed.Labels
+		s.labels, s.guessed = p.listed.Labels, p.listed.ServiceGuessed
 	case s.labels == nil:
-		s.labels = discover.Labels(s.process, p.config, config.Rule{})
+		s.labels, s.guessed = discover.Labels(s.process, p.config, config.Rule{})
 	}
 }
 

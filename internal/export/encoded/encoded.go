@@ -44,7 +44,10 @@ var packers = sync.Pool{New: func() any {
 }}
 
 // Pack gzips the profile.
-func (p Profile) Pack() []byte {
+func (p Profile) Pack() []byte { return Gzip(p) }
+
+// Gzip packs any bytes, as Pack does.
+func Gzip(p []byte) []byte {
 	packed := bytes.NewBuffer(make([]byte, 0, len(p)/2))
 	w := packers.Get().(*gzip.Writer)
 	defer packers.Put(w)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/branchd/branchd/internal/export"
 	"github.com/branchd/branchd/internal/export/encoded"
+	"github.com/branchd/branchd/internal/export/post"
 	"github.com/branchd/branchd/internal/export/spool"
 )
 
@@ -194,7 +195,7 @@ func TestABadPartHoldsUpNoOther(t *testing.T) {
 
 func TestJudge(t *testing.T) {
 	answer := func(status int, header, value string) *spool.Failure {
-		return judge(&http.Response{StatusCode: status, Header: http.Header{header: {value}}}, nil)
+		return judge(post.Answer{Code: status, Header: http.Header{header: {value}}}, "")
 	}
 	if f := answer(429, "Retry-After", "7"); f.Reason != "throttled" || f.After != 7*time.Second {
 		t.Errorf("429: %+v", f)

@@ -2,22 +2,21 @@
 package pyroscope
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/branchd/branchd/internal/export/encoded"
+	"github.com/branchd/branchd/internal/export/post"
 	"github.com/branchd/branchd/internal/export/spool"
 )
 
@@ -37,25 +36,22 @@ type Options struct {
 	Timeout time.Duration
 }
 
-type receiver struct {
-	Options
-	client *http.Client
-}
+type receiver struct{ *post.Client }
 
 // New makes no connection yet.
 func New(o Options) spool.Receiver {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxResponseHeaderBytes = 64 << 10
-	transport.TLSClientConfig = &tls.Config{RootCAs: o.Roots}
+	public, private := http.Header{"Content-Type": {"application/json"}, "Connect-Protocol-Version": {"1"}}, http.Header{}
+	if o.Tenant != "" {
+		public.Set("X-Scope-OrgID", o.Tenant)
+	}
+	if o.User != "" {
+		private.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(o.User+":"+o.Token)))
+	} else if o.Token != "" {
+		private.Set("Authorization", "Bearer "+o.Token)
+	}
 	o.URL.Path = strings.TrimSuffix(strings.TrimRight(o.URL.Path, "/"), route) + route
-	return &receiver{o, &http.Client{
-		Transport: transport, Timeout: o.Timeout,
-		// Following one would turn the push into a GET, whose success would mean nothing.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	return &receiver{post.New(o.URL, public, private, &tls.Config{RootCAs: o.Roots}, o.Timeout)}
 }
-
-func (r *receiver) Close() { r.client.CloseIdleConnections() }
 
 func (*receiver) Split(whole encoded.Profile) []encoded.Profile {
 	return whole.Portable().Split(maxBytes)
@@ -91,37 +87,17 @@ func requestBody(p spool.Part) []byte {
 }
 
 func (r *receiver) Send(ctx context.Context, p spool.Part) *spool.Failure {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL.String(), bytes.NewReader(requestBody(p)))
+	answer, err := r.Post(ctx, requestBody(p))
 	if err != nil {
 		return &spool.Failure{Err: err, Reason: spool.Network}
 	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Connect-Protocol-Version", "1")
-	request.Header.Set("User-Agent", "branchd")
-	if r.Tenant != "" {
-		request.Header.Set("X-Scope-OrgID", r.Tenant)
-	}
-	if r.User != "" {
-		request.SetBasicAuth(r.User, r.Token)
-	} else if r.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+r.Token)
-	}
-	response, err := r.client.Do(request)
-	if err != nil {
-		return &spool.Failure{Err: err, Reason: spool.Network}
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status says enough
-	return judge(response, bytes.TrimSpace(text))
+	return judge(answer, r.Quote(string(answer.Body)))
 }
 
-func judge(response *http.Response, text []byte) *spool.Failure {
-	f := &spool.Failure{Err: fmt.Errorf("%s: %.300s", response.Status, text)}
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		f.After = time.Duration(min(max(seconds, 0), 300)) * time.Second
-	}
-	switch code := response.StatusCode; {
-	case code/100 == 2 && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
+func judge(a post.Answer, text string) *spool.Failure {
+	f := &spool.Failure{Err: fmt.Errorf("%s: %s", a.Status(), text), After: a.Wait()}
+	switch code := a.Code; {
+	case a.Succeeded():
 		return nil
 	case code == http.StatusTooManyRequests:
 		f.Reason = spool.Throttled

@@ -32,6 +32,8 @@ type Part struct {
 	PID     int               `json:"pid"`
 	Labels  map[string]string `json:"labels"`
 	Profile []byte            `json:"profile"` // gzipped pprof
+	// Program is absent from the files of earlier releases.
+	export.Program
 }
 
 func newID() string {

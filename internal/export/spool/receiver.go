@@ -17,12 +17,15 @@ type Receiver interface {
 	Close()
 }
 
-// A Failure is a push that was not taken.
+// A Failure is a push that was not simply taken.
 type Failure struct {
 	Err    error
 	Reason Reason
 	// After is the wait that the receiver asked for, or 0.
 	After time.Duration
+	// Final forbids another try of this part, which is kept as a refused one. The next part
+	// waits as this one would have, so that a fault in the settings cannot empty the spool.
+	Final bool
 }
 
 // A Reason says how a push is tried again. It is also the label of the metric.
@@ -38,4 +41,10 @@ const (
 	Server Reason = "server"
 	// Refused is never tried again.
 	Refused Reason = "refused"
+	// Partial is as Refused, but some of the part was taken.
+	Partial Reason = "partial"
+	// Warned was taken whole, with a remark.
+	Warned Reason = "warned"
+	// Damaged could not be sent at all, and is dropped.
+	Damaged Reason = "damaged"
 )

@@ -30,6 +30,8 @@ type Spool struct {
 	target  atomic.Pointer[target]
 	// stamps are the latest parts' times, in milliseconds.
 	stamps []int64
+	// remarked is when a receiver's warning was last logged.
+	remarked time.Time
 
 	added, changed chan struct{}
 	draining, done chan struct{}
@@ -85,7 +87,7 @@ func (s *Spool) Put(whole export.Profile) (err error) {
 	}
 	for _, part := range r.Split(whole.Data) {
 		start := s.stamp(whole.Start)
-		if addErr := s.queue.add(Part{version, newID(), start, whole.PID, whole.Labels, part.StartingAt(start).Pack()}, r.maxSize); addErr != nil {
+		if addErr := s.queue.add(Part{version, newID(), start, whole.PID, whole.Labels, part.StartingAt(start).Pack(), whole.Program}, r.maxSize); addErr != nil {
 			err = addErr
 		}
 		signal(s.added)
@@ -114,6 +116,10 @@ func (s *Spool) run(ctx context.Context) {
 	defer close(s.done)
 	wait, failures, draining := firstWait, 0, false
 	for {
+		select {
+		case <-s.changed: // this try sees the change, which must not cut short the wait after it
+		default:
+		}
 		f, idle := s.sendFirst(ctx, failures)
 		var again <-chan time.Time
 		added := s.added
@@ -144,7 +150,7 @@ func (s *Spool) run(ctx context.Context) {
 	}
 }
 
-// sendFirst tries the part that is next. It gives a failure only if that is to be tried again.
+// sendFirst tries the part that is next. It gives a failure only if the next try is to wait.
 func (s *Spool) sendFirst(ctx context.Context, failures int) (f *Failure, idle bool) {
 	r := s.target.Load()
 	if r == nil {
@@ -155,34 +161,57 @@ func (s *Spool) sendFirst(ctx context.Context, failures int) (f *Failure, idle b
 	case e == nil:
 		return nil, true
 	case errors.Is(err, errDamaged) || errors.Is(err, fs.ErrNotExist):
-		if s.queue.done(e) {
-			s.log.Warn("a spooled profile is dropped", "file", e.name, "error", err)
-			s.metrics.Dropped.WithLabelValues("damaged").Inc()
-		}
+		s.dropDamaged(e, err)
 		return nil, false
 	case err != nil:
 		s.queue.postpone(e)
 		return &Failure{Err: err}, false
 	}
-	if f = r.Send(ctx, part); f == nil {
+	return s.conclude(e, part, r.Send(ctx, part), failures), false
+}
+
+// conclude acts on the outcome of a push, and returns it if the next try is to wait.
+func (s *Spool) conclude(e *entry, part Part, f *Failure, failures int) *Failure {
+	switch {
+	case f == nil || f.Reason == Warned:
+		if f != nil && time.Since(s.remarked) > time.Minute {
+			s.remarked = time.Now()
+			s.log.Warn("the receiver took a profile, with a warning", "warning", f.Err)
+		}
 		s.queue.done(e)
 		s.metrics.Pushes.Inc()
-		return nil, false
+		return nil
+	case f.Reason == Damaged:
+		s.dropDamaged(e, f.Err)
+		return nil
 	}
 	s.metrics.PushFailures.WithLabelValues(string(f.Reason)).Inc()
 	switch {
-	case f.Reason == Refused:
-		s.log.Warn("the receiver refused a profile, which is kept in the state folder under refused", "pid", part.PID, "error", f.Err)
-		if err := s.refused(part); err != nil {
-			s.log.Warn("cannot keep the refused profile", "error", err)
-			s.metrics.Dropped.WithLabelValues("disk").Inc()
-		}
-		s.queue.done(e)
-		return nil, false
+	case f.Reason == Refused || f.Reason == Partial:
+		s.setAside(e, part, f.Err)
+		return nil
+	case f.Final:
+		s.setAside(e, part, f.Err)
 	case f.Reason == Server && (failures+1)%triesInARow == 0:
 		s.queue.postpone(e)
 	}
-	return f, false
+	return f
+}
+
+func (s *Spool) setAside(e *entry, part Part, why error) {
+	s.log.Warn("the receiver refused a profile, which is kept beside the spool under refused", "spool", s.queue.dir, "pid", part.PID, "error", why)
+	if err := s.refused(part); err != nil {
+		s.log.Warn("cannot keep the refused profile", "error", err)
+		s.metrics.Dropped.WithLabelValues("disk").Inc()
+	}
+	s.queue.done(e)
+}
+
+func (s *Spool) dropDamaged(e *entry, why error) {
+	if s.queue.done(e) {
+		s.log.Warn("a spooled profile is dropped", "file", e.name, "error", why)
+		s.metrics.Dropped.WithLabelValues("damaged").Inc()
+	}
 }
 
 // Close goes on sending until the spool is empty, a push fails or patience is over. The rest stays spooled.
