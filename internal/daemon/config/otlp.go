@@ -189,7 +189,7 @@ func (c *Config) readResource(env Environment) error {
 		}
 	}
 	if len(ignored) > 0 {
-		c.warn("%s: %s would describe the daemon, and not its targets, and are ignored", variable, strings.Join(ignored, ", "))
+		c.warn("of %s, what would describe the daemon and not its targets is ignored: %s", variable, strings.Join(ignored, ", "))
 	}
 	c.OTLP.Resource = all
 	return nil

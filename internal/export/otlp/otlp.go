@@ -118,7 +118,10 @@ func (r *receiver) judgeFailure(a post.Answer) *spool.Failure {
 		remedy = "check --otlp-url, and that the collector has a pipeline for profiles"
 		fallthrough
 	default:
-		f.Reason, f.Final, f.Err = spool.Denied, code >= 400, fmt.Errorf("%w: %s", f.Err, remedy)
+		if f.Reason, f.Final = spool.Denied, code >= 400; f.Final {
+			remedy += "; then reload or restart the daemon, to send again what was denied"
+		}
+		f.Err = fmt.Errorf("%w: %s", f.Err, remedy)
 	}
 	return f
 }

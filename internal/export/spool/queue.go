@@ -58,6 +58,8 @@ type entry struct {
 	size int64
 	// content is nil once it is on disk.
 	content []byte
+	// deniedBy is the target that must not get it again, or nil. It belongs to the goroutine that sends.
+	deniedBy *target
 }
 
 func openQueue(dir string, m *export.Metrics) (*queue, error) {
@@ -166,14 +168,15 @@ func (q *queue) read(name string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// first returns the entry that is next, or nil, and its part.
-func (q *queue) first() (e *entry, p Part, err error) {
+// first returns the entry that is next for a target, or nil, and its part.
+func (q *queue) first(to *target) (e *entry, p Part, err error) {
 	q.mu.Lock()
-	if len(q.entries) == 0 {
+	i := slices.IndexFunc(q.entries, func(e *entry) bool { return e.deniedBy != to })
+	if i < 0 {
 		q.mu.Unlock()
 		return nil, p, nil
 	}
-	e = q.entries[0]
+	e = q.entries[i]
 	content := e.content
 	q.mu.Unlock()
 	if content == nil {

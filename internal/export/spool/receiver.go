@@ -23,8 +23,8 @@ type Failure struct {
 	Reason Reason
 	// After is the wait that the receiver asked for, or 0.
 	After time.Duration
-	// Final forbids another try of this part, which is kept as a refused one. The next part
-	// waits as this one would have, so that a fault in the settings cannot empty the spool.
+	// Final forbids another try. A Denied part then stays in the spool until the settings are read
+	// again, and any other is kept as a refused one. The next part waits as this one would have.
 	Final bool
 }
 

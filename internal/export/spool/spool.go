@@ -156,7 +156,7 @@ func (s *Spool) sendFirst(ctx context.Context, failures int) (f *Failure, idle b
 	if r == nil {
 		return nil, true
 	}
-	e, part, err := s.queue.first()
+	e, part, err := s.queue.first(r)
 	switch {
 	case e == nil:
 		return nil, true
@@ -167,11 +167,11 @@ func (s *Spool) sendFirst(ctx context.Context, failures int) (f *Failure, idle b
 		s.queue.postpone(e)
 		return &Failure{Err: err}, false
 	}
-	return s.conclude(e, part, r.Send(ctx, part), failures), false
+	return s.conclude(r, e, part, r.Send(ctx, part), failures), false
 }
 
 // conclude acts on the outcome of a push, and returns it if the next try is to wait.
-func (s *Spool) conclude(e *entry, part Part, f *Failure, failures int) *Failure {
+func (s *Spool) conclude(r *target, e *entry, part Part, f *Failure, failures int) *Failure {
 	switch {
 	case f == nil || f.Reason == Warned:
 		if f != nil && time.Since(s.remarked) > time.Minute {
@@ -190,6 +190,8 @@ func (s *Spool) conclude(e *entry, part Part, f *Failure, failures int) *Failure
 	case f.Reason == Refused || f.Reason == Partial:
 		s.setAside(e, part, f.Err)
 		return nil
+	case f.Final && f.Reason == Denied:
+		e.deniedBy = r
 	case f.Final:
 		s.setAside(e, part, f.Err)
 	case f.Reason == Server && (failures+1)%triesInARow == 0:
