@@ -14,9 +14,11 @@ type table[K comparable, V any] struct {
 	indexes map[K]int32
 }
 
-func newTable[K comparable, V any](empty V) table[K, V] {
+func newTable[K comparable, V any](empty V, sizeHint int) table[K, V] {
+	t := table[K, V]{append(make([]V, 0, sizeHint+1), empty), make(map[K]int32, sizeHint)}
 	var zero K
-	return table[K, V]{[]V{empty}, map[K]int32{zero: 0}}
+	t.indexes[zero] = 0
+	return t
 }
 
 func (t *table[K, V]) index(key K, build func() V) int32 {
@@ -53,15 +55,15 @@ type (
 	}
 )
 
-func newDictionary(javaScript string) *dictionary {
+func newDictionary(p *profile.Profile, javaScript string) *dictionary {
 	return &dictionary{
-		strings:    newTable[string](""),
-		attributes: newTable[[2]string](&profilespb.KeyValueAndUnit{}),
-		mappings:   newTable[mappingKey](&profilespb.Mapping{}),
-		functions:  newTable[functionKey](&profilespb.Function{}),
-		locations:  newTable[string](&profilespb.Location{}),
-		stacks:     newTable[string](&profilespb.Stack{}),
-		converted:  map[*profile.Location]int32{}, javaScript: javaScript,
+		strings:    newTable[string]("", len(p.Function)),
+		attributes: newTable[[2]string](&profilespb.KeyValueAndUnit{}, 0),
+		mappings:   newTable[mappingKey](&profilespb.Mapping{}, len(p.Mapping)),
+		functions:  newTable[functionKey](&profilespb.Function{}, len(p.Function)),
+		locations:  newTable[string](&profilespb.Location{}, len(p.Location)),
+		stacks:     newTable[string](&profilespb.Stack{}, len(p.Sample)),
+		converted:  make(map[*profile.Location]int32, len(p.Location)), javaScript: javaScript,
 	}
 }
 

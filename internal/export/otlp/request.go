@@ -34,7 +34,7 @@ func encode(part spool.Part, given map[string]string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its profile cannot be read: %w", err)
 	}
-	d := newDictionary(javaScriptType(part.Executable, p.Mapping))
+	d := newDictionary(p, javaScriptType(part.Executable, p.Mapping))
 	byType := make([][]*profilespb.Sample, len(p.SampleType))
 	for _, s := range p.Sample {
 		if !slices.ContainsFunc(s.Value, func(value int64) bool { return value != 0 }) {
