@@ -57,6 +57,26 @@ func (b *bench) fasterBranches() {
 		}
 		return ratios
 	})
+	printPrograms("Of the edges' counts by BOLT's instrumentation", []string{"also in branchd's"}, func(p optimisable) [][]float64 {
+		ours, shared, all := edgesIn(p.path("branchd.bolt")), 0.0, 0.0
+		for edge, count := range edgesIn(p.path("instrumentation.bolt")) {
+			shared, all = shared+min(count, ours[edge]), all+count
+		}
+		return [][]float64{{shared / all}}
+	})
+}
+
+// edgesIn leaves out calls of other files, and how BOLT tells local functions apart.
+func edgesIn(fdata string) map[[4]string]float64 {
+	edges := map[[4]string]float64{}
+	for line := range strings.Lines(string(must(os.ReadFile(fdata)))) {
+		if f := strings.Fields(line); len(f) == 8 && f[0] == "1" && f[3] == "1" && !strings.Contains(f[4], "@PLT") {
+			from, _, _ := strings.Cut(f[1], "/")
+			to, _, _ := strings.Cut(f[4], "/")
+			edges[[4]string{from, f[2], to, f[5]}] += must(strconv.ParseFloat(f[7], 64))
+		}
+	}
+	return edges
 }
 
 // takenBranches has BOLT add up exact counts of a variant.
