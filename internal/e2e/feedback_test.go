@@ -78,7 +78,7 @@ func TestBoltGetsEveryCallAndFindsNothingStale(t *testing.T) {
 			for call, want := range map[string]int{
 				"steer north/1": 800, "steer east/1": 400, "steer south/1": 200, "steer west/1": 400, "steer up/1": 200, "steer never/1": 0,
 				"main twin/1": 2000, "other twin/2": 1000, "catcher thrower": 2000, "catcher survived": 1996, "catcher caught": 4,
-				"through_pointer slow": 2000, "[unknown] main": 1,
+				"through_pointer slow": 2000, "tail_call slow_too": 2000, "[unknown] main": 1,
 			} {
 				if calls[call] != want {
 					t.Errorf("%s has %d calls, want %d, among %v", call, calls[call], want, calls)

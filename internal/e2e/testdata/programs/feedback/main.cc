@@ -52,13 +52,22 @@ APART void catcher(int n) {
 
 // Its second jump reads the flags of the first, so a counter between them must keep those on the stack.
 APART int slow(int n) {
-  asm volatile("mov $20000, %%ecx; 1: cmp $7, %%ecx; jg 2f; nop; 2: jge 3f; nop; 3: dec %%ecx; jnz 1b" ::: "ecx", "cc");
+  asm volatile("mov $50000, %%ecx; 1: cmp $7, %%ecx; jg 2f; nop; 2: jge 3f; nop; 3: dec %%ecx; jnz 1b" ::: "ecx", "cc");
   return n;
 }
 
 int (*volatile chosen)(int) = slow;
 
 APART void through_pointer(int n) { sink = chosen(n); }
+
+APART int slow_too(int n) {
+  for (int i = 0; i < 50000; i++) sink = i;
+  return n;
+}
+
+int (*volatile last)(int) = slow_too;
+
+APART int tail_call(int n) { return last(n); }
 }
 
 int main(int, char **argv) {
@@ -68,6 +77,7 @@ int main(int, char **argv) {
     locked(n);
     catcher(n);
     through_pointer(twin(n) + other(n));
+    sink = tail_call(n);
   }
   printf("%d\n", shared);
 }

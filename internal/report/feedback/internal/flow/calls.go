@@ -17,7 +17,15 @@ func (n *inference) addIndirectCalls() {
 	unexplained, seen := n.unexplainedEntries(), map[pairing]*unknown{}
 	for frames, samples := range n.Frames {
 		call, callee := n.holding(frames.From), n.holding(frames.To)
-		if call < 0 || callee < 0 || n.instructions[call].kind != x86.IndirectCall || !n.functionOf(callee).pointedTo {
+		if call < 0 || callee < 0 || !n.functionOf(callee).pointedTo {
+			continue
+		}
+		if to := n.instructions[call].to; n.instructions[call].kind == x86.Call && to >= 0 && n.functionOf(to) != n.functionOf(callee) {
+			call = n.indirectTailCall(n.functionOf(to))
+		} else if n.instructions[call].kind != x86.IndirectCall {
+			continue
+		}
+		if call < 0 {
 			continue
 		}
 		p := pairing{call, n.instructions[callee].function}
@@ -48,11 +56,26 @@ func (n *inference) addIndirectCalls() {
 		placed[p.call], unexplained[p.callee] = placed[p.call]+count, unexplained[p.callee]-count
 	}
 	for i, in := range n.instructions {
-		if in.kind == x86.IndirectCall {
+		if in.kind == x86.IndirectCall || placed[int32(i)] > 0 {
 			n.take(in.at, Outside, n.ran[i]-placed[int32(i)])
 		}
 	}
 	for i, f := range n.functions {
 		n.take(Outside, f.Start, unexplained[i])
 	}
+}
+
+// indirectTailCall gives the only one of a function that ran, or -1. It leaves no frame, so
+// samples show its target directly under the function's caller.
+func (n *inference) indirectTailCall(f *function) int32 {
+	found := int32(-1)
+	for i := f.first; i < f.limit && len(f.tables) == 0; i++ {
+		if n.instructions[i].kind != x86.IndirectJump || n.ran[i] <= 0 {
+			continue
+		} else if found >= 0 {
+			return -1
+		}
+		found = i
+	}
+	return found
 }
