@@ -54,7 +54,7 @@ func optimisables() []optimisable {
 		{"python", []string{must(filepath.Abs("faster/work.py"))}, files("python3.11/Lib/email/*.py", "python3.11/Lib/logging/*.py"), files("python3.11/Lib/asyncio/s*.py")},
 		{
 			"cppcheck", []string{"--quiet", "--enable=style", "--max-configs=1", "--file-list=-"},
-			files("sqlite3/ext/misc/[a-f]*.c"), files("sqlite3/src/a[lt]*.c", "sqlite3/src/tri*.c"),
+			files("sqlite3/ext/misc/*.c", "sqlite3/ext/fts5/*.c", "sqlite3/ext/rtree/*.c"), files("sqlite3/src/a[lt]*.c", "sqlite3/src/tri*.c"),
 		},
 	}
 }

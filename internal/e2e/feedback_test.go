@@ -76,8 +76,8 @@ func TestBoltGetsEveryCallAndFindsNothingStale(t *testing.T) {
 			succeed(t, command(dir, branchd, "report", "--format=bolt", "-o", "app.fdata", "one.pb.gz"))
 			calls := callsIn(t, readFile(t, dir+"/app.fdata"))
 			for call, want := range map[string]int{
-				"steer north/1": 800, "steer east/1": 400, "steer south/1": 200, "steer west/1": 400, "steer up/1": 200, "steer never/1": 0,
-				"main twin/1": 2000, "other twin/2": 1000, "catcher thrower": 2000, "catcher survived": 1996, "catcher caught": 4,
+				"steer north/1": 800, "steer east/1": 400, "steer south/1": 200, "steer west/1": 200, "steer rare": 200, "steer up/1": 200, "steer never/1": 0,
+				"main twin/1": 2000, "other twin/2": 1000, "passer thrower": 2000, "passer later": 1996, "catcher survived": 1996, "catcher caught": 4,
 				"through_pointer slow": 2000, "tail_call slow_too": 2000, "[unknown] main": 1,
 			} {
 				if calls[call] != want {
@@ -124,8 +124,11 @@ func TestExportsAddUpOneBuildAndRefuseAnother(t *testing.T) {
 	}
 
 	writeFile(t, dir+"/app.txt", export("autofdo", "--binary", "./app", ".").stdout)
+	if text := readFile(t, dir+"/app.txt"); !strings.Contains(text, ":15000\n") || strings.Contains(text, ":12000\n") {
+		t.Errorf("count_down must run 15000 times, and its loop be no call:\n%s", text)
+	}
 	lines := succeed(t, command(dir, llvm(t, "llvm-profgen"), "--binary", "app", "--unsymbolized-profile", "app.txt", "--format=text", "--output=-"))
-	for _, want := range []string{`(?m)^steer:\d+:3000$`, `(?m)^ \d\S*: 1200 north:1200$`, `(?m)^ \d\S*: 2994 survived:2994$`, `(?m)^ 0\S*: 3000 slow:3000$`} {
+	for _, want := range []string{`(?m)^steer:\d+:3000$`, `(?m)^later:\d+:2994$`, `(?m)^ \d\S*: 1200 north:1200$`, `(?m)^ \d\S*: 2994 survived:2994$`, `(?m)^ 0\S*: 3000 slow:3000$`} {
 		if !regexp.MustCompile(want).MatchString(lines) {
 			t.Errorf("%s is not in:\n%s", want, lines)
 		}
@@ -148,6 +151,16 @@ func TestExportsAddUpOneBuildAndRefuseAnother(t *testing.T) {
 	}
 	if end := export("bolt", "--symfs", rebuilt, "two.pb.gz"); callsIn(t, end.stdout)["steer north/1"] != 400 {
 		t.Errorf("with --symfs: %+v", end)
+	}
+}
+
+func TestExportTellsOfHotCodeWithoutCounts(t *testing.T) {
+	dir := knownCalls(t, testenv.NeedProgram(t, "g++"))
+	succeed(t, command(dir, branchd, "run", "--exact", "--exclude=slow", "-F=999", "-o=some.pb.gz", "./app", "2000"))
+	for profile, want := range map[string]bool{"one.pb.gz": false, "some.pb.gz": true} {
+		if notes := run(t, command(dir, branchd, "report", "--format=bolt", profile)).stderr; strings.Contains(notes, "will look cold") != want {
+			t.Errorf("the notes on %s are %q", profile, notes)
+		}
 	}
 }
 

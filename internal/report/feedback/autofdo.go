@@ -40,6 +40,7 @@ func AutoFDO(w io.Writer, p *branch.Profile, o Options) (notes []string, err err
 			return nil, err
 		}
 		ranges, taken = f.Ranges(), f.Taken
+		maps.DeleteFunc(taken, func(e flow.Edge, _ uint64) bool { return f.LoopsToStart(e) }) // it would be taken for a call
 	}
 	// A call from outside still counts as an entry of the function that it reaches.
 	maps.DeleteFunc(taken, func(e flow.Edge, _ uint64) bool { return e.To == flow.Outside })

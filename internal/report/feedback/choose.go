@@ -51,6 +51,9 @@ func (b *build) hasName(name string) bool {
 // notes say what has been written, and what has not.
 func (b *build) notes(source string) []string {
 	notes := []string{fmt.Sprintf("wrote the %s of %v", source, b)}
+	if b.buildID == "" && len(b.files) == 0 {
+		notes = append(notes, "it has no build id, so its records cannot be told from those of another build: link it with -Wl,--build-id")
+	}
 	if len(b.namesakes) > 0 {
 		notes = append(notes, "left out other builds of it: "+list(b.namesakes))
 	}
@@ -126,10 +129,16 @@ func chooseFrom(builds []*build, name string) (*build, error) {
 	matching := func(test func(*build) bool) []*build {
 		return slices.DeleteFunc(slices.Clone(builds), func(b *build) bool { return !test(b) })
 	}
-	if given, err := openCopy(name); err == nil {
+	given, err := openCopy(name)
+	if errors.Is(err, errNoCode) {
+		return nil, fmt.Errorf("%q has no code, like a debug file: give the binary as it was linked", name)
+	} else if err == nil {
 		defer given.close()
 		if same := matching(given.is); len(same) > 0 {
 			return same[0], nil
+		}
+		if given.headers.BuildID() == "" && len(matching(func(b *build) bool { return b.buildID == "" })) > 0 {
+			return nil, fmt.Errorf("the profile is of another build, or %q was stripped or changed: it has %s. Without a build id only the very same file will do, so link with -Wl,--build-id", name, list(builds))
 		}
 		if namesakes := matching(func(b *build) bool { return b.hasName(path.Base(name)) }); len(namesakes) > 0 {
 			return nil, fmt.Errorf("the profile is of another build: %v is not %s. Give the very file that ran, or profile this one", given, list(namesakes))

@@ -32,6 +32,8 @@ type symbol struct {
 	name string
 }
 
+var errNoCode = errors.New("it has no code")
+
 func openCopy(path string) (*copyOfBuild, error) {
 	file, err := symfs.Open(path)
 	if err != nil {
@@ -40,7 +42,7 @@ func openCopy(path string) (*copyOfBuild, error) {
 	headers, err := object.OpenFile(file)
 	if err == nil {
 		if _, hasCode := headers.FirstCode(); !hasCode {
-			err = errors.New("it has no code")
+			err = errNoCode
 		}
 	}
 	if err != nil {

@@ -3,8 +3,11 @@
 package feedback
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"sort"
 	"time"
 
 	"github.com/branchd/branchd/branch"
@@ -91,11 +94,12 @@ func (b *build) addressOf(l *branch.Location) object.Address {
 // flow decodes a copy of a build, and follows the counts or the records through it. Its notes say what they are.
 func (b *build) flow(p *branch.Profile, from *copyOfBuild) (f *flow.Flow, notes []string, err error) {
 	counts, spans := b.counts(p)
+	counted := len(spans)
 	for _, s := range from.functions {
 		spans = append(spans, s.Span)
 	}
 	from.headers.Limit.Allow(10 * time.Minute)
-	code, err := flow.Read(from.headers, spans)
+	code, err := flow.Read(from.headers, slices.Clone(spans))
 	if err == nil && len(b.files) == 0 {
 		return code.Replay(b.records(p)), b.notes("branch records"), nil
 	}
@@ -109,5 +113,26 @@ func (b *build) flow(p *branch.Profile, from *copyOfBuild) (f *flow.Flow, notes 
 	if f.Estimated > 0 {
 		estimated += fmt.Sprintf(", and so are cases of switches with %g%% of the instructions that ran", math.Ceil(1000*f.Estimated)/10)
 	}
-	return f, append(b.notes("counts"), estimated), nil
+	return f, slices.Concat(b.notes("counts"), []string{estimated}, b.gapNotes(counts, spans[:counted])), nil
+}
+
+// gapNotes tell of code that an optimiser would take to be colder than it is.
+func (b *build) gapNotes(counts flow.Counts, counted []flow.Span) (notes []string) {
+	slices.SortFunc(counted, func(a, b flow.Span) int { return cmp.Compare(a.Start, b.Start) })
+	var all, uncounted uint64
+	for at, samples := range counts.Samples {
+		i := sort.Search(len(counted), func(i int) bool { return counted[i].Start > at })
+		if all += samples; i == 0 || at >= counted[i-1].End {
+			uncounted += samples
+		}
+	}
+	// A little is in the stubs that lead to other libraries.
+	if lacksSome := func(f *branch.File) bool { return len(f.Binary.LeftOut)+f.Binary.Unchosen > 0 }; uncounted*100 > all && slices.ContainsFunc(b.files, lacksSome) {
+		notes = append(notes, fmt.Sprintf("%d%% of its samples are in functions without counts, which will look cold: the text report says why they were left out", 100*uncounted/all))
+	}
+	short := func(f branch.Function) bool { return f.Evidence == branch.Burst || f.Evidence == branch.Partial }
+	if slices.ContainsFunc(b.files, func(f *branch.File) bool { return slices.ContainsFunc(f.Functions, short) }) {
+		notes = append(notes, "counters were off for part of the time, so code that runs seldom may look as if it never does")
+	}
+	return notes
 }

@@ -16,6 +16,9 @@ APART static int twin(int n) { return sink = n * 3; }
 #define STEP(name, n) static void name() asm(#name); APART static void name() { sink += n; }
 STEP(north, 1) STEP(east, 2) STEP(south, 3) STEP(west, 4) STEP(up, 5) STEP(never, 6)
 
+// gcc moves the case that calls this to a part of its own.
+__attribute__((cold)) APART void rare() { sink += 7; }
+
 // No case has a conditional jump, so only its callee tells how often it ran.
 APART void steer(int way) {
   switch (way) {
@@ -25,6 +28,7 @@ APART void steer(int way) {
   case 3: west(); break;
   case 4: up(); break;
   case 5: never(); break;
+  case 6: rare(); break;
   }
   sink = way;
 }
@@ -41,9 +45,18 @@ APART void thrower(int n) {
 APART void survived() { sink ^= 64; }
 APART void caught() { sink--; }
 
+APART void later() { sink |= 128; }
+
+// It has no conditional jump to show what was thrown through it.
+APART void passer(int n) {
+  thrower(n);
+  later();
+  sink = n;
+}
+
 APART void catcher(int n) {
   try {
-    thrower(n);
+    passer(n);
     if (sink != -1) survived();
   } catch (int) {
     caught();
@@ -67,17 +80,22 @@ APART int slow_too(int n) {
 
 int (*volatile last)(int) = slow_too;
 
+// Its loop goes back to its first instruction.
+asm(".text; .type count_down, @function; count_down: .cfi_startproc; dec %edi; nopl 0(%rax,%rax,1); jnz count_down; ret; .cfi_endproc; .size count_down, .-count_down");
+void count_down(int);
+
 APART int tail_call(int n) { return last(n); }
 }
 
 int main(int, char **argv) {
-  static const char ways[] = {0, 0, 0, 0, 1, 1, 2, 3, 3, 4};
+  static const char ways[] = {0, 0, 0, 0, 1, 1, 2, 3, 6, 4};
   for (int n = 0, all = atoi(argv[1]); n < all; n++) {
     steer(ways[n % 10]);
     locked(n);
     catcher(n);
     through_pointer(twin(n) + other(n));
     sink = tail_call(n);
+    count_down(5);
   }
   printf("%d\n", shared);
 }

@@ -11,7 +11,9 @@ import (
 // handler of exceptions, or the way back of a loop without a conditional jump.
 type hiddenEntry struct {
 	unknown
+	// at and end bound its path. A case at the start of a function's cold part has none, since that is counted as an entry.
 	at, end int32
+	target  int32
 	// table is nil unless it is a case.
 	table *table
 }
@@ -21,7 +23,9 @@ func (n *inference) fitCases() []*hiddenEntry {
 	entries := n.findHiddenEntries()
 	byEnd := map[int32][]*unknown{}
 	for _, e := range entries {
-		byEnd[e.end] = append(byEnd[e.end], &e.unknown)
+		if e.end >= 0 {
+			byEnd[e.end] = append(byEnd[e.end], &e.unknown)
+		}
 	}
 	sums := slices.Concat(n.tableSums(entries, byEnd), n.calleeSums(entries))
 	for _, end := range slices.Sorted(maps.Keys(byEnd)) {
@@ -37,7 +41,9 @@ func (n *inference) fitCases() []*hiddenEntry {
 	fit(sums)
 	estimated := 0.0
 	for _, e := range entries {
-		n.pour(e.at, e.count)
+		if n.pour(e.at, e.count); e.at < 0 {
+			n.byTable[n.instructions[e.target].function] += e.count
+		}
 		for i := e.at; i != e.end && !e.solved; i = n.next[i] {
 			estimated += e.count
 		}
@@ -55,7 +61,11 @@ func (n *inference) instructionsRun() (all float64) {
 
 func (n *inference) findHiddenEntries() (entries []*hiddenEntry) {
 	add := func(i int32, t *table) {
-		entries = append(entries, &hiddenEntry{at: i, end: n.endOf(i), table: t})
+		e := &hiddenEntry{at: i, end: n.endOf(i), target: i, table: t}
+		if t != nil && (n.functionOf(i).first == i && !n.EntriesUnknown[n.instructions[i].at] || !n.isCounted(i)) {
+			e.at, e.end = -1, -1
+		}
+		entries = append(entries, e)
 	}
 	for index, f := range n.functions {
 		if !n.active[index] {
@@ -129,24 +139,31 @@ func (n *inference) calleeSums(entries []*hiddenEntry) (sums []*sum) {
 		}
 	}
 	byCallee := map[int32]*sum{}
+	add := func(e *hiddenEntry, to int32) {
+		if !n.isCounted(to) || n.EntriesUnknown[n.instructions[to].at] {
+			return
+		}
+		if byCallee[to] == nil {
+			// A cold part's address is in its table, and of no use to anything else.
+			byCallee[to] = &sum{total: unexplained[n.instructions[to].function], atMost: n.functionOf(to).pointedTo && e.at >= 0 || calledUnseen[to]}
+			sums = append(sums, byCallee[to])
+		}
+		byCallee[to].terms = append(byCallee[to].terms, &e.unknown)
+	}
 	for _, e := range entries {
+		if e.at < 0 {
+			add(e, e.target)
+		}
 		for i := e.at; i >= 0; i = n.next[i] {
-			to := n.instructions[i].to
-			if !n.enters(i) || n.instructions[i].kind == x86.Conditional || !n.isCounted(to) || n.EntriesUnknown[n.instructions[to].at] {
-				continue
+			if n.enters(i) && n.instructions[i].kind != x86.Conditional {
+				add(e, n.instructions[i].to)
 			}
-			if byCallee[to] == nil {
-				byCallee[to] = &sum{total: unexplained[n.instructions[to].function], atMost: n.functionOf(to).pointedTo || calledUnseen[to]}
-				sums = append(sums, byCallee[to])
-			}
-			byCallee[to].terms = append(byCallee[to].terms, &e.unknown)
 		}
 	}
 	return sums
 }
 
-// guess goes by the samples in the code that only one entry leads to. Without any, an entry
-// gets a count only if some sum must be made up.
+// guess goes by the samples in the code that only one entry leads to. Without any, it supposes a fraction of one.
 func (n *inference) guess(entries []*hiddenEntry, sums []*sum) {
 	needed, sharers, samples := map[*unknown]bool{}, map[int32]int{}, 0.0
 	for _, s := range sums {
@@ -170,17 +187,19 @@ func (n *inference) guess(entries []*hiddenEntry, sums []*sum) {
 		for i := e.at; i >= 0 && (i == e.at || sharers[i] == 1 && n.ran[i] == 0); i = n.next[i] {
 			own, length = own+float64(n.Samples[n.instructions[i].at]), length+1
 		}
-		if n.ran[e.at] > 0 {
+		if e.at >= 0 && n.ran[e.at] > 0 {
 			own = 0
 		}
 		switch {
-		case own > 0 || !needed[&e.unknown]:
-		case e.table != nil:
+		case own > 0:
+		case e.table != nil && needed[&e.unknown]:
 			own = 0.1
-		default:
+		case e.table != nil && slices.ContainsFunc(e.table.jumps, func(jump int32) bool { return n.ran[jump] > 0 }):
+			own = 0.01 // it is worse to call hot code cold than the reverse
+		case needed[&e.unknown]:
 			own = 0.001 // exceptions are rare
 		}
-		e.count = own / length * perSample
+		e.count = own / max(length, 1) * perSample
 	}
 }
 
@@ -194,7 +213,7 @@ func (n *inference) addTableEdges(entries []*hiddenEntry) {
 		for _, jump := range t.jumps {
 			for _, c := range cases {
 				if through > 0 {
-					n.take(n.instructions[jump].at, n.instructions[c.at].at, c.count*n.ran[jump]/through)
+					n.take(n.instructions[jump].at, n.instructions[c.target].at, c.count*n.ran[jump]/through)
 				}
 			}
 		}

@@ -41,6 +41,8 @@ type function struct {
 	tables       []*table
 	// pointedTo says that its address is taken or exported, so that anything may call it.
 	pointedTo bool
+	// called says that a direct call leads to it, which none does to the cold part of a function.
+	called bool
 }
 
 // An instruction is kept small, as there may be ten million.
@@ -126,6 +128,7 @@ func (c *Code) link(targets []object.Address) {
 		}
 		if in.to >= 0 {
 			c.instructions[in.to].leads = true
+			c.functionOf(in.to).called = c.functionOf(in.to).called || in.kind == x86.Call
 		}
 		if next := c.after(int32(i)); next >= 0 && in.kind == x86.Conditional {
 			c.instructions[next].leads = true

@@ -57,6 +57,12 @@ func (c *Code) Replay(ranges, taken map[Edge]uint64) *Flow {
 	return f
 }
 
+// LoopsToStart reports whether an edge is a jump to the start of its own function.
+func (c *Code) LoopsToStart(e Edge) bool {
+	from := c.index(e.From)
+	return from >= 0 && !c.instructions[from].calls() && c.functionOf(from).Start == e.To
+}
+
 // Ranges gives the runs of instructions that have one count.
 func (f *Flow) Ranges() map[Edge]uint64 {
 	ranges := map[Edge]uint64{}

@@ -30,13 +30,18 @@ type inference struct {
 	loops []int32
 	// lost has, for a call, how often it did not return.
 	lost map[int32]float64
+	// byTable has the entries of a function that are cases of a switch.
+	byTable map[int32]float64
 	// counted and active are by function. An active one has run.
 	counted, active []bool
 }
 
 // Infer gives the flow that has these counts.
 func (c *Code) Infer(counts Counts) (*Flow, error) {
-	n := &inference{Flow: newFlow(c), Counts: counts, lost: map[int32]float64{}, counted: make([]bool, len(c.functions)), active: make([]bool, len(c.functions))}
+	n := &inference{
+		Flow: newFlow(c), Counts: counts, lost: map[int32]float64{}, byTable: map[int32]float64{},
+		counted: make([]bool, len(c.functions)), active: make([]bool, len(c.functions)),
+	}
 	for i, f := range c.functions {
 		entries, counted := counts.Entries[f.Start]
 		n.counted[i], n.active[i] = counted, entries > 0
@@ -46,6 +51,7 @@ func (c *Code) Infer(counts Counts) (*Flow, error) {
 		return nil, err
 	}
 	n.findLostCalls()
+	n.findMissedCalls()
 	cases := n.fitCases()
 	n.addDirectEdges()
 	n.addTableEdges(cases)
@@ -122,24 +128,6 @@ func (n *inference) shortfall(i int32) (count float64, known bool) {
 	return float64(ways[0]) + float64(ways[1]) - n.ran[i], n.instructions[i].kind == x86.Conditional && n.isCounted(i)
 }
 
-// findLostCalls blames calls for whatever set out toward a conditional jump and did not come to it.
-// The first to be blamed are those that end their block, as one that throws does.
-func (n *inference) findLostCalls() {
-	for _, anywhere := range []bool{false, true} {
-		for i := range int32(len(n.next)) {
-			next := n.next[i]
-			if next < 0 || n.ran[i] <= 0 || !n.instructions[i].calls() || !anywhere && !n.instructions[next].leads && !n.instructions[next].padding {
-				continue
-			}
-			if short, known := n.shortfall(n.endOf(i)); known && short < 0 {
-				lost := min(-short, n.ran[i]-n.lost[i])
-				n.lost[i] += lost
-				n.pour(next, -lost)
-			}
-		}
-	}
-}
-
 func (n *inference) addDirectEdges() {
 	for i := range int32(len(n.instructions)) {
 		in, to := &n.instructions[i], Outside
@@ -164,7 +152,7 @@ func (n *inference) addDirectEdges() {
 func (n *inference) unexplainedEntries() []float64 {
 	rest := make([]float64, len(n.functions))
 	for i, f := range n.functions {
-		rest[i] = float64(n.Entries[f.Start])
+		rest[i] = float64(n.Entries[f.Start]) - n.byTable[int32(i)]
 	}
 	for i := range int32(len(n.instructions)) {
 		if in := &n.instructions[i]; n.enters(i) && in.kind == x86.Conditional {

@@ -11,7 +11,6 @@ import (
 
 // A table is that of a switch, or of a computed goto.
 type table struct {
-	at object.Address
 	// targets are instructions, each once. jumps are those that are known to go through it.
 	targets, jumps []int32
 }
@@ -48,7 +47,7 @@ func (c *Code) findTables(f *function) {
 // readTable gives nil unless there are addresses in a function at a place, or distances from that place to it.
 func (c *Code) readTable(f *function, at object.Address) *table {
 	for _, width := range []object.Address{4, 8} {
-		t := &table{at: at}
+		t, own := new(table), false
 		for entry, data := at, c.file.LoadedAt(at).At(0); entry == at || !c.named[entry]; entry += width {
 			target := object.Address(data.Uint(uint64(width)))
 			if width == 4 {
@@ -61,11 +60,11 @@ func (c *Code) readTable(f *function, at object.Address) *table {
 			if data.Failed() || target == f.Start || i < 0 && target != f.End {
 				break
 			}
-			if f.first < i && i < f.limit {
-				t.targets = append(t.targets, i)
+			if i >= 0 && target != f.End && (c.functionOf(i) == f || !c.functionOf(i).called) {
+				t.targets, own = append(t.targets, i), own || c.functionOf(i) == f
 			}
 		}
-		if slices.Sort(t.targets); len(t.targets) > 0 && c.holding(at) < 0 {
+		if slices.Sort(t.targets); own && c.holding(at) < 0 {
 			t.targets = slices.Compact(t.targets)
 			for _, i := range t.targets {
 				c.instructions[i].leads = true
