@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -57,11 +56,7 @@ func startDaemon(t *testing.T, dir string, cmd *exec.Cmd) *daemon {
 	defer log.Close()
 	cmd.Stderr = log
 	testenv.Start(t, withEnv(cmd, "BRANCHD_TOKEN="+daemonToken))
-	d := &daemon{t, cmd, dir, &http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(dir, "socket"))
-		},
-	}}}
+	d := &daemon{t, cmd, dir, clientOfSocket(filepath.Join(dir, "socket"))}
 	t.Cleanup(func() {
 		if d.client.CloseIdleConnections(); t.Failed() {
 			t.Log(d.log())
@@ -74,6 +69,14 @@ func startDaemon(t *testing.T, dir string, cmd *exec.Cmd) *daemon {
 		return strings.Contains(d.log(), "msg=listening")
 	})
 	return d
+}
+
+func clientOfSocket(path string) *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", path)
+		},
+	}}
 }
 
 func (d *daemon) log() string { return readFile(d.t, filepath.Join(d.dir, "log")) }
@@ -202,23 +205,12 @@ func reportOf(t *testing.T, body string) jsonReport {
 	return readReport(t, path)
 }
 
-var daemonTargetBuild struct {
-	sync.Once
-	path string
-}
-
 // smallService builds testdata/programs/selected, whose windows cost far less than the service's.
 func smallService(t *testing.T) string {
-	daemonTargetBuild.Do(func() {
+	return sharedProgram(t, "selected", func(path string) {
 		dir := newModule(t, map[string]string{"main.go": readFile(t, "testdata/programs/selected/main.go")})
-		path := filepath.Join(sharedDir, "selected")
 		succeed(t, command(dir, branchd, "go", "build", "-o", path, "."))
-		daemonTargetBuild.path = path
 	})
-	if daemonTargetBuild.path == "" {
-		t.Fatal("the service did not build")
-	}
-	return daemonTargetBuild.path
 }
 
 func newSmallService(t *testing.T) *service { return startService(t, exec.Command(smallService(t))) }

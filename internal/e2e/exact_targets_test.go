@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"io"
@@ -27,22 +28,14 @@ var goCommands = flag.String("exact-go", "go", "build the unprepared Go program 
 
 const unpreparedPrograms = "testdata/programs/unprepared/"
 
-var unpreparedBuilds = map[string]string{}
-
 // buildUnprepared runs a compiler once for all tests. The last argument is the source.
 func buildUnprepared(t *testing.T, compiler string, args ...string) string {
 	t.Helper()
-	key, last := fmt.Sprint(testenv.NeedProgram(t, compiler), args), len(args)-1
-	if unpreparedBuilds[key] == "" {
-		dir, err := os.MkdirTemp(sharedDir, "")
-		check(t, err)
-		check(t, os.Chmod(dir, 0o755))
-		source, _ := filepath.Abs(unpreparedPrograms + args[last])
-		path := filepath.Join(dir, strings.TrimSuffix(args[last], filepath.Ext(source)))
-		succeed(t, withEnv(command(dir, compiler, append(args[:last:last], "-o", path, source)...), "GOTOOLCHAIN=local"))
-		unpreparedBuilds[key] = path
-	}
-	return unpreparedBuilds[key]
+	key, last := sha256.Sum256(fmt.Append(nil, testenv.NeedProgram(t, compiler), args)), len(args)-1
+	source, _ := filepath.Abs(unpreparedPrograms + args[last])
+	return sharedProgram(t, fmt.Sprintf("%.8x/%s", key, strings.TrimSuffix(args[last], filepath.Ext(source))), func(path string) {
+		succeed(t, withEnv(command(filepath.Dir(path), compiler, append(args[:last:last], "-o", path, source)...), "GOTOOLCHAIN=local"))
+	})
 }
 
 func hostileCxx(t *testing.T, args ...string) *exec.Cmd {

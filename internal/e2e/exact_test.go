@@ -344,12 +344,18 @@ func TestServeExactInBursts(t *testing.T) {
 	}
 	d.stop()
 	wantAsItWas(t, s.cmd.Process.Pid)
-	f := readExact(t, d.files("hostile")...).function("known")
+	readExact(t, d.files("hostile")...).wantBurstsOfWork(t)
+}
+
+// wantBurstsOfWork is for estimates from the requests "work N".
+func (r exactReport) wantBurstsOfWork(t *testing.T) {
+	t.Helper()
+	f := r.function("known")
 	if f.Evidence != "burst" || !slices.ContainsFunc(f.Jumps, func(j countedJump) bool {
 		share := float64(min(j.Taken, j.NotTaken)) / float64(j.Taken+j.NotTaken)
 		return share > 0.24 && share < 0.26
 	}) {
-		t.Errorf("got %+v", f)
+		t.Errorf("got %+v; notes: %q", f, r.Notes)
 	}
 }
 

@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,8 +29,11 @@ func buildAndRun(m *testing.M) int {
 	var err error
 	if sharedDir, err = os.MkdirTemp("", "branchd-e2e"); err == nil {
 		defer os.RemoveAll(sharedDir)
-		branchd = filepath.Join(sharedDir, "branchd")
-		err = errors.Join(os.Chmod(sharedDir, 0o755), buildBranchd(branchd))
+		programsDir = cmp.Or(os.Getenv("BRANCHD_TEST_PROGRAMS"), sharedDir)
+		branchd = filepath.Join(programsDir, "branchd")
+		if err = os.Chmod(sharedDir, 0o755); err == nil && !exists(branchd) {
+			err = buildBranchd(branchd)
+		}
 	}
 	if err != nil {
 		fmt.Println(err)

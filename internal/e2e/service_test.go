@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -17,16 +16,11 @@ import (
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-var serviceBuild struct {
-	sync.Once
-	path string
-}
-
 // serviceBinary builds testdata/programs/service, with enough sites to span many
 // pages and to have some lie across their edges.
 func serviceBinary(t *testing.T) string {
 	testenv.NeedProgram(t, "gcc")
-	serviceBuild.Do(func() {
+	return sharedProgram(t, "service", func(path string) {
 		var steps, calls strings.Builder
 		for f := range 200 {
 			fmt.Fprintf(&steps, "func step%d(n uint64) uint64 {\n", f)
@@ -38,14 +32,8 @@ func serviceBinary(t *testing.T) string {
 		}
 		dir := newModule(t, map[string]string{"steps.go": fmt.Sprintf("package main\n%sfunc checksum() (n uint64) {\n%sreturn n\n}\n", &steps, &calls)})
 		check(t, os.CopyFS(dir, os.DirFS("testdata/programs/service")))
-		path := filepath.Join(sharedDir, "service")
 		succeed(t, command(dir, branchd, "go", "build", "-o", path, "."))
-		serviceBuild.path = path
 	})
-	if serviceBuild.path == "" {
-		t.Fatal("the service did not build")
-	}
-	return serviceBuild.path
 }
 
 type service struct {
@@ -103,7 +91,7 @@ func (s *service) threadStates() (states string) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(testenv.Patience(30 * time.Second)); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}
