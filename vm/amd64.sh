@@ -2,9 +2,10 @@
 # What ./run must know of an architecture. The file's name is its GOARCH.
 
 qemu=(qemu-system-x86_64 -machine q35)
-emulated_cpu=max,la57=off # five levels of page tables are slow to emulate
+emulated_cpu=max,la57=off,erms=off,fsrm=off # five levels of page tables, and copies by the byte, are slow to emulate
 kvm_cpuinfo='\b(vmx|svm)\b' # without these, a /dev/kvm cannot boot a stock kernel
 console=ttyS0
+kernel_parameters=tsc=reliable # or a busy host makes it fall back to a slow clock
 releases=(6.1 6.12)
 
 # download RELEASE: puts the .deb of a kernel in the current folder.

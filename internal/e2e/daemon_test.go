@@ -170,7 +170,7 @@ func slowly(t *testing.T, what string, done func() bool) {
 		if done() {
 			return true
 		}
-		time.Sleep(40 * time.Millisecond)
+		time.Sleep(testenv.Patience(40 * time.Millisecond))
 		return false
 	})
 }

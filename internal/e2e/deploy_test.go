@@ -114,7 +114,7 @@ func TestDoctorSaysWhatSamplesHold(t *testing.T) {
 	for _, capabilities := range [][]string{daemonSetCapabilities(t), unitCapabilities(t)} {
 		wantText(t, succeed(t, confined(t, dir, capabilities, "doctor")), "yes sampling by a timer on each CPU", "yes unwinding in eBPF", "yes kernel its frames are shown by name")
 	}
-	if strings.TrimSpace(readFile(t, "/proc/sys/kernel/perf_event_paranoid")) != "2" {
+	if testenv.Paranoid() != 2 {
 		testenv.Missing(t, "needs a kernel.perf_event_paranoid of 2")
 	}
 	wantText(t, succeed(t, confined(t, dir, []string{"BPF", "PERFMON"}, "doctor")), "no kernel its frames are one [kernel]", "remedy: grant CAP_SYSLOG")

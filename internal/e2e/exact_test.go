@@ -382,3 +382,13 @@ func TestExactRunThatIsKilledLetsItsCommandGo(t *testing.T) {
 	check(t, cmd.Process.Kill())
 	eventually(t, "the command to run", func() bool { return readFile(t, output.Name()) == "ready\n" })
 }
+
+// Yama's ptrace_scope of 2 refuses a user in the same way.
+func TestExactRunThatMayNotTraceStillRunsItsCommand(t *testing.T) {
+	cmd := command(openDir(t), testenv.NeedProgram(t, "strace"), "-f", "--seccomp-bpf", "-e", "trace=acct", "-o", os.DevNull, branchd, "run", "--exact", "--", "echo", "it ran")
+	end := run(t, cmd)
+	if end.status != 0 || end.stdout != "it ran\n" {
+		t.Fatalf("got %v", end)
+	}
+	wantText(t, end.stderr, "no counts of machine code", "may not trace the command")
+}

@@ -46,6 +46,14 @@ func (p probedProgram) wantUnharmed(t *testing.T) {
 	}
 }
 
+// skipWhereProbesAreTooNew goes by what branchd said, since fixes reach old kernels too.
+func skipWhereProbesAreTooNew(t *testing.T, notes string) {
+	t.Helper()
+	if strings.Contains(strings.Join(strings.Fields(notes), " "), "use Linux 6.10 or later") {
+		testenv.Missing(t, "needs Linux 6.10")
+	}
+}
+
 func TestProbes(t *testing.T) {
 	testenv.NeedRoot(t)
 	program := filepath.Join(openDir(t), "target")
@@ -66,6 +74,7 @@ func TestProbes(t *testing.T) {
 	if strings.Contains(end.stdout+end.stderr, "probes were not needed") {
 		t.Skip("this machine has branch records")
 	}
+	skipWhereProbesAreTooNew(t, end.stdout)
 	t.Run("frozen in a window", func(t *testing.T) {
 		freezer, inside := newFreezer(t)
 		p := startProbed(t, exec.Command(program, "3", freezer))
@@ -73,7 +82,7 @@ func TestProbes(t *testing.T) {
 		attach.SysProcAttr = inside
 		begin(t, attach)
 		p.tell(attach.Process.Pid)
-		defer time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() }).Stop()
+		defer time.AfterFunc(testenv.Patience(time.Minute), func() { _ = p.Process.Kill() }).Stop()
 		if !p.lines.Scan() {
 			t.Fatal("the target crashed, or was never probed, or never freed")
 		}
@@ -85,7 +94,7 @@ func TestProbes(t *testing.T) {
 			attach := p.attach(t, "10m")
 			wait := begin(t, attach)
 			p.tell(attach.Process.Pid)
-			defer time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() }).Stop()
+			defer time.AfterFunc(testenv.Patience(time.Minute), func() { _ = p.Process.Kill() }).Stop()
 			if !p.lines.Scan() {
 				t.Fatal("the target crashed, or was never probed, or never freed")
 			}
@@ -149,6 +158,7 @@ func TestProbesBesideCounters(t *testing.T) {
 		if strings.Contains(notes, "not needed") {
 			t.Skip("this machine has branch records")
 		}
+		skipWhereProbesAreTooNew(t, notes)
 		if strings.Contains(notes, "probes saw no jump") && seconds < 16 {
 			continue
 		}

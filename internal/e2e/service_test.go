@@ -91,7 +91,7 @@ func (s *service) threadStates() (states string) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(testenv.Patience(30 * time.Second)); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(testenv.Patience(30 * time.Second)); !done(); time.Sleep(testenv.Patience(2 * time.Millisecond)) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/branchd/branchd/branch"
 )
 
 // HoldAtStart is for the thread that has just started a child with SysProcAttr.Ptrace. It lets the
@@ -30,6 +33,29 @@ func HoldAtStart(pid int) (err error) {
 	if err == nil {
 		err = s.await()
 	}
+	return err
+}
+
+// CheckTracingChildren says why a child with SysProcAttr.Ptrace would not start, if that is so.
+func CheckTracingChildren() error {
+	if !errors.Is(withTracedChild(func(int) {}), unix.EPERM) {
+		return nil
+	}
+	return branch.WithRemedy(errors.New("branchd may not trace the command, as when Yama's ptrace_scope is 2 or 3, or under a debugger or a seccomp filter"),
+		"run with sudo, and under neither of those")
+}
+
+// withTracedChild calls f as the tracer of a child that never runs.
+func withTracedChild(f func(pid int)) (err error) {
+	onThrowawayThread(func() {
+		var child *os.Process
+		child, err = os.StartProcess("/proc/self/exe", []string{"branchd"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true, Pdeathsig: unix.SIGKILL}})
+		if err == nil {
+			f(child.Pid)
+			_ = child.Kill()
+			_, _ = child.Wait()
+		}
+	})
 	return err
 }
 

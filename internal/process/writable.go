@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,20 +14,12 @@ const CodeRemedy = "boot with proc_mem.force_override=ptrace, or use `branchd ru
 // KernelForbidsWritingCode reports whether not even a process's tracer may write to its
 // code. It tries with a child that never runs, and gives false if it cannot tell.
 func KernelForbidsWritingCode() (forbids bool) {
-	onThrowawayThread(func() {
-		child, err := os.StartProcess("/proc/self/exe", []string{"branchd"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{Ptrace: true, Pdeathsig: unix.SIGKILL}})
-		if err != nil {
+	_ = withTracedChild(func(pid int) { // without one it cannot tell
+		if unix.Waitid(unix.P_PID, pid, nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil) != nil {
 			return
 		}
-		defer func() {
-			_ = child.Kill()
-			_, _ = child.Wait()
-		}()
-		if unix.Waitid(unix.P_PID, child.Pid, nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil) != nil {
-			return
-		}
-		thread, stopped := stoppedThread(child.Pid)
-		memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", child.Pid), os.O_WRONLY, 0)
+		thread, stopped := stoppedThread(pid)
+		memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_WRONLY, 0)
 		if err != nil {
 			return
 		}

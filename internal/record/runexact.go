@@ -38,6 +38,9 @@ func newExactRun(cmd *exec.Cmd, o *stacks.Options) *exactRun {
 		x.err = branch.WithRemedy(errors.New("it would lose its setuid or its capabilities"), "run with sudo")
 		return x
 	}
+	if x.err = process.CheckTracingChildren(); x.err != nil {
+		return x
+	}
 	// If branchd dies while it plans, the kernel lets the command go on.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true, Pdeathsig: unix.SIGCONT}
 	o.Launched = func(pid int) { x.err = process.HoldAtStart(pid) }
