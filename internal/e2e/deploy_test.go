@@ -62,11 +62,20 @@ func confined(t *testing.T, dir string, capabilities []string, args ...string) *
 		"setpriv", "--no-new-privs", "--inh-caps=-all", "--bounding-set=" + set, branchd}, args)...)
 }
 
+// needSamplesWith skips a test where these capabilities give no samples.
+func needSamplesWith(t *testing.T, capabilities ...string) {
+	t.Helper()
+	if testenv.Paranoid() > 2 && !slices.Contains(capabilities, "SYS_ADMIN") {
+		testenv.Missing(t, "needs a kernel.perf_event_paranoid of 2 or less")
+	}
+}
+
 func wantCapabilities(t *testing.T, pid int, names []string) {
 	t.Helper()
 	bits := map[string]int{
 		"BPF": unix.CAP_BPF, "PERFMON": unix.CAP_PERFMON, "SYS_PTRACE": unix.CAP_SYS_PTRACE, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE,
 		"CHECKPOINT_RESTORE": unix.CAP_CHECKPOINT_RESTORE, "IPC_LOCK": unix.CAP_IPC_LOCK, "SYS_NICE": unix.CAP_SYS_NICE, "SYSLOG": unix.CAP_SYSLOG,
+		"SYS_ADMIN": unix.CAP_SYS_ADMIN,
 	}
 	var mask uint64
 	for _, name := range names {
@@ -110,6 +119,7 @@ func wantWholeProfile(t *testing.T, s *service, path string) {
 
 func TestDoctorSaysWhatSamplesHold(t *testing.T) {
 	testenv.NeedRoot(t)
+	needSamplesWith(t)
 	dir := openDir(t)
 	for _, capabilities := range [][]string{daemonSetCapabilities(t), unitCapabilities(t)} {
 		wantText(t, succeed(t, confined(t, dir, capabilities, "doctor")), "yes sampling by a timer on each CPU", "yes unwinding in eBPF", "yes kernel its frames are shown by name")
@@ -124,6 +134,7 @@ func TestDoctorSaysWhatSamplesHold(t *testing.T) {
 func TestDeployedDaemonHasTheCapabilitiesThatItNeeds(t *testing.T) {
 	for name, capabilities := range map[string][]string{"DaemonSet": daemonSetCapabilities(t), "unit": unitCapabilities(t)} {
 		t.Run(name, func(t *testing.T) {
+			needSamplesWith(t, capabilities...)
 			s, dir := containedService(t), openDir(t)
 			d := startDaemon(t, dir, confined(t, dir, capabilities, serveArgs(dir, "--pid", s.pid, "--window=10m", "-F=999")...))
 			wantCapabilities(t, d.cmd.Process.Pid, capabilities)
@@ -143,6 +154,7 @@ func TestDeployedDaemonHasTheCapabilitiesThatItNeeds(t *testing.T) {
 func TestDeployedAttachFromTheTargetsPidNamespace(t *testing.T) {
 	var debug manifestContainer
 	check(t, yaml.Unmarshal([]byte(readFile(t, deployDir+"kubernetes/debug.yaml")), &debug))
+	needSamplesWith(t, debug.capabilities(t)...)
 	s, dir := containedService(t), openDir(t)
 	out := filepath.Join(dir, "out.pb.gz")
 	inner := confined(t, dir, debug.capabilities(t), "attach", "1", "-d", "5m", "-F", "999", "-o", out)

@@ -66,9 +66,7 @@ func wantWork(t *testing.T, want map[string]int, paths ...string) {
 func eachTransport(t *testing.T, test func(t *testing.T, as func(*exec.Cmd) *exec.Cmd)) {
 	t.Run("eBPF", func(t *testing.T) { test(t, func(cmd *exec.Cmd) *exec.Cmd { return cmd }) })
 	t.Run("perf ring", func(t *testing.T) {
-		if testenv.Paranoid() > 2 {
-			testenv.Missing(t, "needs perf events for an ordinary user")
-		}
+		needSamplesWith(t)
 		test(t, asNobody)
 	})
 }
