@@ -101,7 +101,8 @@ func containedService(t *testing.T) *service {
 	return s
 }
 
-const deployedWork = 100_000_000
+// deployedWork is enough for some samples.
+var deployedWork = 4 * (25_000_000 / testenv.Slowness())
 
 func wantWholeProfile(t *testing.T, s *service, path string) {
 	t.Helper()

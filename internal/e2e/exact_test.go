@@ -107,6 +107,7 @@ func TestExactUnderThreadsSignalsFaultsAndForks(t *testing.T) {
 		s.do("work 40000000")
 		s.do("work 400")
 		r := w.endExact()
+		t.Logf("notes: %q", r.Notes)
 		r.wantWork(t, 2, 40000400)
 		if r.Broken > r.Samples/20 {
 			t.Errorf("%d of %d stacks are broken", r.Broken, r.Samples)
@@ -318,6 +319,18 @@ func TestExactUnderAFilterThatAllowsItAndAStop(t *testing.T) {
 	check(t, s.cmd.Process.Signal(syscall.SIGCONT))
 	s.do("work 400")
 	w.endExact().wantWork(t, 1, 400)
+}
+
+// A machine that is too slow for the last pauses has the same effect as this filter.
+func TestExactTellsOfMemoryThatItCannotUnmap(t *testing.T) {
+	s := startService(t, hostileCxx(t))
+	w := s.attachExact()
+	s.do("work 400")
+	s.do("keep-mappings 0")
+	r := w.endExact()
+	r.wantWork(t, 1, 400)
+	wantText(t, strings.Join(r.Notes, " "), "their memory stays mapped", "seccomp filter")
+	s.do("faults 4")
 }
 
 func TestExactLeavesAPreparedProgramToItsOwnCounters(t *testing.T) {

@@ -37,6 +37,10 @@ func wantLevelNamed(t *testing.T, text string) {
 	}
 }
 
+func TestSettingOfParanoidHoldsForTheDaemonSet(t *testing.T) {
+	wantLevelNamed(t, run(t, confined(t, openDir(t), daemonSetCapabilities(t), "doctor")).stdout)
+}
+
 func TestSettingsKeepAUserFromSwitchingGo(t *testing.T) {
 	s := startService(t, asNobody(exec.Command(smallService(t))))
 	end := run(t, asNobody(briefAttach(t, s.pid)))

@@ -46,6 +46,8 @@ type Driver struct {
 	// ran is the first values that were resolved since the last switch: all that bursts counted.
 	ran   []uint64
 	forks forks
+	// unremoved says why the last Reset left the image in.
+	unremoved error
 }
 
 var _ interface {
@@ -188,6 +190,7 @@ func (d *Driver) switchTo(on bool) (r *reading, err error) {
 	} else if !on {
 		return r, nil
 	}
+	d.unremoved = nil
 	if err := d.ensureImage(); err != nil {
 		return nil, err
 	}
@@ -241,6 +244,9 @@ func (d *Driver) Counts(from, to engine.Reading, whole bool) (branch.Counts, err
 func (d *Driver) counts(in *installed, values, ran []uint64, doubt Doubt) branch.Counts {
 	counts := d.source.Counts(in.Record, values, ran, doubt)
 	counts.Notes.Add(d.forks.notes...)
+	if d.unremoved != nil && !errors.Is(d.unremoved, process.ErrExited) && d.process.Alive() {
+		counts.Notes.Add(branch.CountersLeftOn.Notef("counters are off, but their memory stays mapped (%v)", d.unremoved).Fix(fmt.Sprintf("run `branchd counters off %d`", d.process.PID())))
+	}
 	if doubt.Threads {
 		counts.Notes.Add(branch.CountsPartial.Notef("some threads went uncounted, as there was memory for only %d, so counts are lower bounds", in.Settings.SlabCount-1).Fix("count less with --include"))
 	}
@@ -252,7 +258,7 @@ func (d *Driver) counts(in *installed, values, ran []uint64, doubt Doubt) branch
 
 // Reset takes the image out.
 func (d *Driver) Reset() {
-	_ = d.remove() // what stays does no harm, and is used or removed by the next holder
+	d.unremoved = d.remove() // what stays does no harm, and is used or removed by the next holder
 	d.forks.restore(d.in, true)
 }
 

@@ -156,10 +156,11 @@ APART void onAlarm(int) {
   interpreting();
 }
 
-static void filter(unsigned verdict) {
+// The verdict is for a call that has one of some bits in one argument.
+static void filter(unsigned verdict, unsigned call = SYS_mmap, unsigned argument = 2, unsigned bits = PROT_EXEC) {
   sock_filter program[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mmap, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])), BPF_JUMP(BPF_JMP | BPF_JSET, PROT_EXEC, 0, 1),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)), BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, unsigned(offsetof(seccomp_data, args) + 8 * argument)), BPF_JUMP(BPF_JMP | BPF_JSET, bits, 0, 1),
       BPF_STMT(BPF_RET, verdict), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
   sock_fprog whole{6, program};
   REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &whole));
@@ -225,6 +226,7 @@ int main(int count, char **arguments) {
     }
     if (verb == "compare")
       for (long first = comparing(); --n;) REQUIRE(comparing() == first);
+    if (verb == "keep-mappings") filter(SECCOMP_RET_KILL_PROCESS, SYS_munmap, 1, ~0u);
     if (verb == "faults") faults(n);
     if (verb == "reload") reloading = n;
     if (verb == "orphan") {
