@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [measure]
+  build-tags: [measure, vm]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, nolintlint, unconvert]

@@ -16,7 +16,14 @@ func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
 	o.Continuous = false // changes are urgent
 	s, err := newSampler(o, handler)
 	if err != nil {
-		start()
+		started := make(chan struct{})
+		go func() {
+			runtime.LockOSThread()
+			start()
+			close(started)
+			keepThread()
+		}()
+		<-started
 		return nil, err
 	}
 	if err := s.launch(start); err != nil {
@@ -24,6 +31,10 @@ func Launch(start func(), o Options, handler Handler) (*Sampler, error) {
 	}
 	return s, nil
 }
+
+// keepThread is for a locked thread whose child has no Sampler to say when it is done. A thread that is
+// given back may be ended by the next goroutine that locks it, and that would fire the child's Pdeathsig.
+func keepThread() { select {} }
 
 func (s *Sampler) launch(start func()) error {
 	s.Children = true
@@ -39,7 +50,9 @@ func (s *Sampler) launch(start func()) error {
 			s.closeEvents(0)
 		}
 		start()
-		started <- err
+		if started <- err; err != nil {
+			keepThread()
+		}
 		<-closed
 	}()
 	if err := <-started; err != nil {

@@ -405,3 +405,15 @@ func TestExactRunThatMayNotTraceStillRunsItsCommand(t *testing.T) {
 	}
 	wantText(t, end.stderr, "no counts of machine code", "may not trace the command")
 }
+
+// The command is held only while the thread that started it lives, and which threads end is up to Go's scheduler.
+func TestExactRunWithoutSamplesHoldsItsCommand(t *testing.T) {
+	for range 5 {
+		cmd := command(openDir(t), buildUnprepared(t, "gcc", "noperf.c"), branchd, "run", "--exact", "--", hostileCxx(t).Path)
+		cmd.Stdin = strings.NewReader("work 400\n")
+		succeed(t, withEnv(cmd, "GOMAXPROCS=1"))
+		r := readExact(t, filepath.Join(cmd.Dir, "branchd.pb.gz"))
+		r.wantWork(t, 1, 400)
+		wantText(t, strings.Join(r.Notes, " "), "no CPU samples")
+	}
+}
