@@ -73,6 +73,9 @@ func eachTransport(t *testing.T, test func(t *testing.T, as func(*exec.Cmd) *exe
 
 func TestAttachFollowsDescendantsUntilTheLastHasExited(t *testing.T) {
 	eachTransport(t, func(t *testing.T, as func(*exec.Cmd) *exec.Cmd) {
+		if asUser := as(new(exec.Cmd)).SysProcAttr != nil; asUser && testenv.Yama() > 0 {
+			testenv.Missing(t, "needs a kernel.yama.ptrace_scope of 0")
+		}
 		family, counted := startService(t, as(exec.Command(familyBinary(t)))), startService(t, as(exec.Command(smallService(t))))
 		family.do("child")
 		w := counted.attachBy(as(command("", branchd, "attach", family.pid, counted.pid, counted.pid, "-F=499")))

@@ -26,6 +26,8 @@ import (
 
 const (
 	continueEvery = 100 * time.Millisecond
+	// spareEvery is below killAfter, and out of step with continueEvery.
+	spareEvery = 1031 * time.Millisecond
 	// killAfter is far above any throttling, and below the timeouts of most health checks.
 	killAfter = 2 * time.Second
 )
@@ -90,9 +92,14 @@ var handleContinue = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1
 // ForbidSuspension has the kernel undo a SIGSTOP or Ctrl-Z of branchd, until allow is called.
 func ForbidSuspension() (allow func()) {
 	handleContinue()
-	resume := newTimer(unix.SIGCONT)
+	// A stop discards a SIGCONT that is yet to be taken, and that timer then never repeats. So there is a spare.
+	resume, spare := newTimer(unix.SIGCONT), newTimer(unix.SIGCONT)
 	resume.set(continueEvery)
-	return resume.delete
+	spare.set(spareEvery)
+	return func() {
+		resume.delete()
+		spare.delete()
+	}
 }
 
 // WhileTracing calls work as the tracer of the main thread, and stops none. Some kernels
