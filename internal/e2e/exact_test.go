@@ -107,6 +107,7 @@ func TestExactUnderThreadsSignalsFaultsAndForks(t *testing.T) {
 		s.do("work 40000000")
 		s.do("work 400")
 		r := w.endExact()
+		t.Logf("notes: %q", r.Notes)
 		r.wantWork(t, 2, 40000400)
 		if r.Broken > r.Samples/20 {
 			t.Errorf("%d of %d stacks are broken", r.Broken, r.Samples)
@@ -320,6 +321,18 @@ func TestExactUnderAFilterThatAllowsItAndAStop(t *testing.T) {
 	w.endExact().wantWork(t, 1, 400)
 }
 
+// A machine that is too slow for the last pauses has the same effect as this filter.
+func TestExactTellsOfMemoryThatItCannotUnmap(t *testing.T) {
+	s := startService(t, hostileCxx(t))
+	w := s.attachExact()
+	s.do("work 400")
+	s.do("keep-mappings 0")
+	r := w.endExact()
+	r.wantWork(t, 1, 400)
+	wantText(t, strings.Join(r.Notes, " "), "their memory stays mapped", "seccomp filter")
+	s.do("faults 4")
+}
+
 func TestExactLeavesAPreparedProgramToItsOwnCounters(t *testing.T) {
 	s := newService(t)
 	w := s.attachExact()
@@ -344,12 +357,18 @@ func TestServeExactInBursts(t *testing.T) {
 	}
 	d.stop()
 	wantAsItWas(t, s.cmd.Process.Pid)
-	f := readExact(t, d.files("hostile")...).function("known")
+	readExact(t, d.files("hostile")...).wantBurstsOfWork(t)
+}
+
+// wantBurstsOfWork is for estimates from the requests "work N".
+func (r exactReport) wantBurstsOfWork(t *testing.T) {
+	t.Helper()
+	f := r.function("known")
 	if f.Evidence != "burst" || !slices.ContainsFunc(f.Jumps, func(j countedJump) bool {
 		share := float64(min(j.Taken, j.NotTaken)) / float64(j.Taken+j.NotTaken)
 		return share > 0.24 && share < 0.26
 	}) {
-		t.Errorf("got %+v", f)
+		t.Errorf("got %+v; notes: %q", f, r.Notes)
 	}
 }
 
@@ -375,4 +394,26 @@ func TestExactRunThatIsKilledLetsItsCommandGo(t *testing.T) {
 	// In an orphaned group the kernel would resume it, but this group has the test in it.
 	check(t, cmd.Process.Kill())
 	eventually(t, "the command to run", func() bool { return readFile(t, output.Name()) == "ready\n" })
+}
+
+// Yama's ptrace_scope of 2 refuses a user in the same way.
+func TestExactRunThatMayNotTraceStillRunsItsCommand(t *testing.T) {
+	cmd := command(openDir(t), testenv.NeedProgram(t, "strace"), "-f", "--seccomp-bpf", "-e", "trace=acct", "-o", os.DevNull, branchd, "run", "--exact", "--", "echo", "it ran")
+	end := run(t, cmd)
+	if end.status != 0 || end.stdout != "it ran\n" {
+		t.Fatalf("got %v", end)
+	}
+	wantText(t, end.stderr, "no counts of machine code", "may not trace the command")
+}
+
+// The command is held only while the thread that started it lives, and which threads end is up to Go's scheduler.
+func TestExactRunWithoutSamplesHoldsItsCommand(t *testing.T) {
+	for range 5 {
+		cmd := command(openDir(t), buildUnprepared(t, "gcc", "noperf.c"), branchd, "run", "--exact", "--", hostileCxx(t).Path)
+		cmd.Stdin = strings.NewReader("work 400\n")
+		succeed(t, withEnv(cmd, "GOMAXPROCS=1"))
+		r := readExact(t, filepath.Join(cmd.Dir, "branchd.pb.gz"))
+		r.wantWork(t, 1, 400)
+		wantText(t, strings.Join(r.Notes, " "), "no CPU samples")
+	}
 }

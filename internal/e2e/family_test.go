@@ -66,15 +66,16 @@ func wantWork(t *testing.T, want map[string]int, paths ...string) {
 func eachTransport(t *testing.T, test func(t *testing.T, as func(*exec.Cmd) *exec.Cmd)) {
 	t.Run("eBPF", func(t *testing.T) { test(t, func(cmd *exec.Cmd) *exec.Cmd { return cmd }) })
 	t.Run("perf ring", func(t *testing.T) {
-		if level, _ := strconv.Atoi(strings.TrimSpace(readFile(t, "/proc/sys/kernel/perf_event_paranoid"))); level > 2 {
-			testenv.Missing(t, "needs perf events for an ordinary user")
-		}
+		needSamplesWith(t)
 		test(t, asNobody)
 	})
 }
 
 func TestAttachFollowsDescendantsUntilTheLastHasExited(t *testing.T) {
 	eachTransport(t, func(t *testing.T, as func(*exec.Cmd) *exec.Cmd) {
+		if asUser := as(new(exec.Cmd)).SysProcAttr != nil; asUser && testenv.Yama() > 0 {
+			testenv.Missing(t, "needs a kernel.yama.ptrace_scope of 0")
+		}
 		family, counted := startService(t, as(exec.Command(familyBinary(t)))), startService(t, as(exec.Command(smallService(t))))
 		family.do("child")
 		w := counted.attachBy(as(command("", branchd, "attach", family.pid, counted.pid, counted.pid, "-F=499")))
