@@ -46,7 +46,7 @@ type Collector struct {
 // share rings, so that is of all their events together. Its errors are as LoadUnwinder's.
 func LoadCollector(backlog int) (*Collector, error) {
 	c := &Collector{programs: map[int]*ebpf.Program{}}
-	if err := tryLoad(func() error { return c.load(backlog) }); err != nil {
+	if err := tryLoad(func() error { return c.load(backlog) }, "amd64"); err != nil {
 		c.Close()
 		return nil, err
 	}

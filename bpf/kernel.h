@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
 // What the programs need of the kernel, so that their objects depend on this folder and
-// the compiler alone. All of it is stable ABI, from uapi/linux/bpf.h. x86-64 only.
+// the compiler alone. All of it is stable ABI, from uapi/linux/bpf.h and asm/ptrace.h.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -18,10 +18,17 @@ typedef int s32;
 enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_LRU_HASH = 9, BPF_MAP_TYPE_RINGBUF = 27 };
 enum { BPF_ANY = 0, BPF_RB_NO_WAKEUP = 1, BPF_RB_AVAIL_DATA = 0, BPF_RB_RING_SIZE = 1 };
 
+#ifdef __TARGET_ARCH_arm64
+// This is struct user_pt_regs, with which the kernel's own begins. bp is x29, and lr is x30.
+struct pt_regs {
+	u64 x[29], bp, lr, sp, ip, pstate;
+};
+#else
 struct pt_regs {
 	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
 	u64 orig_ax, ip, cs, flags, sp, ss;
 };
+#endif
 
 struct bpf_perf_event_data {
 	struct pt_regs regs;

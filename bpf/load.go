@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -12,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tryLoad calls load where the programs can run, and says what kind of failure it met.
-func tryLoad(load func() error) error {
-	if runtime.GOARCH != "amd64" {
-		return fmt.Errorf("the programs are for amd64, not %s: %w", runtime.GOARCH, errors.ErrUnsupported)
+// tryLoad calls load on the machines where a program can run, and says what kind of failure it met.
+func tryLoad(load func() error, machines ...string) error {
+	if !slices.Contains(machines, runtime.GOARCH) {
+		return fmt.Errorf("the program is not for %s: %w", runtime.GOARCH, errors.ErrUnsupported)
 	}
 	err := load()
 	switch {

@@ -38,7 +38,7 @@ type Prober struct {
 // missing, and errors.ErrUnsupported if the machine cannot run it.
 func LoadProber() (*Prober, error) {
 	p := &Prober{}
-	if err := tryLoad(p.load); err != nil {
+	if err := tryLoad(p.load, "amd64"); err != nil {
 		p.Close()
 		return nil, err
 	}

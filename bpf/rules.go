@@ -20,6 +20,10 @@ const (
 	SignalFrame
 	// Outermost ends a whole stack.
 	Outermost
+	// InLink is FromSP with the return address still in the link register. It and the next are for arm64.
+	InLink
+	// FrameRecord is FromBP where that gives only a lower bound of the caller's SP.
+	FrameRecord
 )
 
 // A Row says how to find the caller, from an offset in a chunk on.
@@ -29,6 +33,8 @@ type Row struct {
 	// BP and BX are how many words below the return address each is saved, or 0 if it is not.
 	BP, BX uint8
 	Offset int32
+	// Return is how many words below the canonical frame address the return address is. On x86-64 it is always 1.
+	Return uint16
 }
 
 // AddRules caches the rows of the chunk that starts at an address. The first must start at 0.
@@ -38,8 +44,7 @@ func (u *Unwinder) AddRules(space Space, address uint64, rows []Row) error {
 		if i == len(chunk.Rows)-1 && len(rows) > len(chunk.Rows) {
 			row.Kind = HandOver // for all that found no room
 		}
-		to := &chunk.Rows[i]
-		to.Start, to.Kind, to.Bp, to.Bx, to.Offset = row.Start, uint8(row.Kind), row.BP, row.BX, row.Offset
+		chunk.set(i, row)
 	}
 	return u.objects.Chunks.Put(&stacksChunkKey{Space: uint64(space), Address: address}, &chunk)
 }
@@ -48,7 +53,9 @@ func (u *Unwinder) AddRules(space Space, address uint64, rows []Row) error {
 type GoRuntime struct {
 	Text, TextEnd           uint64
 	Morestack, MorestackEnd uint64
-	// G is the offset of the current g from the FS base, and the rest are those of
+	// Crosscall is, on arm64, the last byte of crosscall2's call into the runtime. That frame has a rule.
+	Crosscall uint64
+	// G is the offset of the current g from the thread pointer, and the rest are those of
 	// m.curg, g.sched.bp and g.labels. One that is not known is 0.
 	G                     int32
 	CurG, SchedBP, Labels uint32
@@ -57,7 +64,7 @@ type GoRuntime struct {
 // SetGoRuntime describes the Go code in an address space.
 func (u *Unwinder) SetGoRuntime(space Space, r GoRuntime) error {
 	return u.objects.GoRuntimes.Put(uint64(space), &stacksGoRuntime{
-		Text: r.Text, TextEnd: r.TextEnd, Morestack: r.Morestack, MorestackEnd: r.MorestackEnd,
+		Text: r.Text, TextEnd: r.TextEnd, Morestack: r.Morestack, MorestackEnd: r.MorestackEnd, Crosscall: r.Crosscall,
 		G: r.G, M_curg: r.CurG, G_schedBp: r.SchedBP, G_labels: r.Labels,
 	})
 }

@@ -41,17 +41,19 @@ type Stack struct {
 	Kernel, User []uint64
 	// Locals holds, for each user frame that has a frame pointer, the words at 40 and 32 bytes below it.
 	Locals [][2]uint64
-	// Leaf has the user's registers in DWARF's order, and Top the first words at its SP.
-	Leaf [17]uint64
+	// Leaf has the user's registers in DWARF's order and then its PC, and Top the first words at its SP.
+	Leaf [leafRegisters]uint64
 	Top  []uint64
 
 	End WalkEnd
-	// SP, BP and BX are those of the last frame. If the walk was handed over, Copy is the memory at that SP.
-	SP, BP, BX uint64
-	Copy       []byte
+	// SP, BP and Third are those of the last frame. Third is BX on x86-64, and the link register on arm64,
+	// where SP may be only a lower bound. If the walk was handed over, Copy is the memory at that SP.
+	SP, BP, Third uint64
+	LooseSP       bool
+	Copy          []byte
 	// Chain has the return addresses that frame pointers give from ChainBP on, if the walk was
 	// handed over or ended in Go's morestack. If the thread was on a system stack of Go's, the
-	// chain is its goroutine's, and Goroutine has that one's PC and the word at its SP.
+	// chain is its goroutine's, and Goroutine has that one's PC and return address.
 	Chain     []uint64
 	ChainBP   uint64
 	Goroutine [2]uint64
@@ -77,12 +79,12 @@ func decodeStack(raw []byte) (*Stack, error) {
 	if heads == nil {
 		return nil, errShortRecord
 	}
-	h, r := &heads[0], &heads[0].Leaf
+	h := &heads[0]
 	s := &Stack{
 		Time: h.Time, PID: int(h.Pid), Thread: int(h.Thread), Tag: int(h.Tag), Space: Space(h.Space),
 		ProcessName: unix.ByteSliceToString(h.ProcessName[:]), ThreadName: unix.ByteSliceToString(h.ThreadName[:]),
-		InKernel: h.InKernel != 0, End: WalkEnd(h.End), SP: h.Sp, BP: h.Bp, BX: h.Bx,
-		Leaf:    [...]uint64{r.Ax, r.Dx, r.Cx, r.Bx, r.Si, r.Di, r.Bp, r.Sp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15, r.Ip},
+		InKernel: h.InKernel != 0, End: WalkEnd(h.End), SP: h.Sp, BP: h.Bp, Third: h.Third, LooseSP: h.LooseSp != 0,
+		Leaf:    h.registers(),
 		Top:     slices.Clone(h.Top[:h.TopWords]),
 		ChainBP: h.ChainBp, Goroutine: [2]uint64{h.GoroutinePc, h.GoroutineTop},
 		User: make([]uint64, h.Depth), Locals: make([][2]uint64, h.Depth),

@@ -9,6 +9,11 @@
 #include "task.h"
 #include "members.h"
 #include "unwind.h"
+#ifdef __TARGET_ARCH_arm64
+#include "step_arm64.h"
+#else
+#include "step_x86.h"
+#endif
 
 #define MAX_KERNEL_DEPTH 127
 #define MAX_COPY (16 * PAGE)
@@ -29,15 +34,15 @@ struct head {
 	u16 depth, kernel_depth, chain_depth;
 	u8 labels;
 	u8 end; // enum walk_end
-	u8 in_kernel, top_words;
+	u8 in_kernel, top_words, loose_sp;
 	u8 process_name[16], thread_name[16];
 	struct pt_regs leaf; // the user's registers
 	u64 top[TOP_WORDS];  // the memory at the leaf's SP
-	u64 sp, bp, bx;      // of the last frame. The copy is of the memory at that SP
+	u64 sp, bp, third;   // of the last frame. The copy is of the memory at that SP
 	// The chain has the return addresses that frame pointers give, from chain_bp on. It
 	// reaches what the copy does not, such as the goroutine that has called C.
 	u64 chain_bp;
-	u64 goroutine_pc, goroutine_top; // where the goroutine stopped, and the word at its SP
+	u64 goroutine_pc, goroutine_top; // where the goroutine stopped, and its return address
 };
 
 #define TAIL_SIZE (MAX_KERNEL_DEPTH * 8 + MAX_DEPTH * 8 + MAX_LABELS * sizeof(struct label) + MAX_COPY)
@@ -90,13 +95,6 @@ INLINE void *tail(struct scratch *s)
 	return s->body + (used <= BODY_SIZE ? used : 0);
 }
 
-INLINE u64 user_word(u64 address)
-{
-	u64 word = 0;
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 // The functions that loops call are global, so the verifier checks each just once.
 #define STEP __attribute__((noinline)) int
 
@@ -130,22 +128,23 @@ STEP step_along_chain(void)
 }
 
 // Returns the goroutine that the thread runs or serves, and in *g the one whose stack it is on.
-INLINE u64 find_goroutine(struct task_struct *task, struct go_runtime *go, u64 *g)
+INLINE u64 find_goroutine(struct scratch *s, struct task_struct *task, u64 *g)
 {
 	const u64 g_m = 48;
+	struct go_runtime *go = &s->walk.go;
 	if (!go->m_curg)
 		return 0;
-	*g = user_word(READ(task->thread.fsbase) + go->g);
+	*g = current_g(task, &s->head.leaf, go);
 	return *g ? user_word(user_word(*g + g_m) + go->m_curg) : 0;
 }
 
 INLINE void add_chain(struct scratch *s, struct task_struct *task)
 {
-	const u64 g_sched_sp = 56, g_sched_pc = 64;
-	u64 g = 0, goroutine = find_goroutine(task, &s->walk.go, &g);
+	const u64 g_sched_pc = 64;
+	u64 g = 0, goroutine = find_goroutine(s, task, &g);
 	if (goroutine && goroutine != g) {
 		s->head.goroutine_pc = user_word(goroutine + g_sched_pc);
-		s->head.goroutine_top = user_word(user_word(goroutine + g_sched_sp));
+		s->head.goroutine_top = stopped_caller(goroutine, &s->walk.go);
 		s->walk.bp = user_word(goroutine + s->walk.go.g_sched_bp);
 	}
 	s->head.chain_bp = s->walk.bp;
@@ -172,7 +171,7 @@ STEP add_label(u64 address)
 
 INLINE void add_labels(struct scratch *s, struct task_struct *task)
 {
-	u64 g = 0, goroutine = find_goroutine(task, &s->walk.go, &g);
+	u64 g = 0, goroutine = find_goroutine(s, task, &g);
 	u64 labels = goroutine && s->walk.go.g_labels ? user_word(goroutine + s->walk.go.g_labels) : 0;
 	if (!labels)
 		return;
@@ -198,11 +197,10 @@ STEP copy_page(void)
 // Returns whether there is a user stack. A process has none while it starts a program, or exits.
 INLINE int read_leaf(struct pt_regs *ctx, struct task_struct *task, struct head *h)
 {
-	const u64 execve = 59, execveat = 322;
-	h->in_kernel = (ctx->cs & 3) == 0;
+	h->in_kernel = is_in_kernel(ctx);
 	// The kernel saved the user's registers on entry, by a system call or by this very tick.
 	bpf_probe_read_kernel(&h->leaf, sizeof(h->leaf), bpf_task_pt_regs(task));
-	if (h->leaf.ip == 0 || (READ(task->flags) & PF_EXITING) || (h->in_kernel && (h->leaf.orig_ax == execve || h->leaf.orig_ax == execveat)))
+	if (h->leaf.ip == 0 || (READ(task->flags) & PF_EXITING) || (h->in_kernel && is_in_exec(task, &h->leaf)))
 		return 0;
 	if (bpf_probe_read_user(h->top, sizeof(h->top), (void *)h->leaf.sp) == 0)
 		h->top_words = TOP_WORDS;
@@ -215,13 +213,13 @@ INLINE void unwind(struct scratch *s)
 {
 	struct head *h = &s->head;
 	struct walk *w = &s->walk;
-	w->pc = h->leaf.ip, w->sp = h->leaf.sp, w->bp = h->leaf.bp, w->bx = h->leaf.bx;
+	w->pc = h->leaf.ip, w->sp = h->leaf.sp, w->bp = h->leaf.bp, w->third = h->leaf.THIRD;
 	((struct frame *)s->body)->address = w->pc;
 	h->depth = 1;
 	int end = WALKING;
 	for (int i = 0; i < MAX_DEPTH && end == WALKING; i++)
 		end = step_to_caller();
-	h->end = end, h->sp = w->sp, h->bp = w->bp, h->bx = w->bx;
+	h->end = end, h->sp = w->sp, h->bp = w->bp, h->third = w->third, h->loose_sp = w->loose_sp;
 	s->used = h->depth * sizeof(struct frame);
 }
 

@@ -24,7 +24,13 @@ struct signal_struct {
 	} live;
 };
 struct thread_struct {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long tp_value;
+	} uw;
+#else
 	unsigned long fsbase;
+#endif
 };
 struct linux_binprm {
 	u32 per_clear;

@@ -4,6 +4,8 @@
 // whole table, only a cache of the rules of code that has been on a stack. Where a rule is
 // missing the walk is handed over: the sample carries a copy of the stack, and branchd
 // finishes it and adds the rule. So the first sample is whole, however large the program.
+//
+// The step from one frame to the next is in step_x86.h and step_arm64.h.
 
 #define PAGE 4096
 #define MAX_DEPTH 1024
@@ -11,14 +13,19 @@
 #define CHUNK_ROWS 24
 #define SAVED_WORDS 8 // read below each CFA: the return address, and what was pushed after it
 
-enum row_kind { HAND_OVER, FROM_SP, FROM_BP, FROM_BX, SIGNAL_FRAME, OUTERMOST };
+enum row_kind { HAND_OVER, FROM_SP, FROM_BP, FROM_BX, SIGNAL_FRAME, OUTERMOST, IN_LINK, FRAME_RECORD };
 
-// The CFA is a register plus offset, and the return address lies just below it.
 struct row {
 	u8 start; // within the chunk. After the first row, 0 ends the list
 	u8 kind;
-	u8 bp, bx; // how many words below the return address each is saved, or 0
-	s32 offset;
+#ifdef __TARGET_ARCH_arm64
+	u16 bp; // 1 if it is saved just below the return address, or 0
+	// The CFA is a register plus offset, and the return address lies ret below it. Both are in words.
+	u16 offset, ret;
+#else
+	u8 bp, bx;  // how many words below the return address each is saved, or 0
+	s32 offset; // the CFA is a register plus this, and the return address lies just below it
+#endif
 };
 
 struct chunk {
@@ -41,7 +48,8 @@ struct go_runtime {
 	u64 text, text_end;
 	// Only morestack breaks the chain. The goroutine's own is found through these offsets.
 	u64 morestack, morestack_end;
-	s32 g; // from the thread's FS base
+	u64 crosscall; // on arm64, the last byte of crosscall2's call into the runtime
+	s32 g;         // from the thread pointer
 	u32 m_curg, g_sched_bp, g_labels;
 };
 
@@ -63,7 +71,9 @@ struct frame {
 struct walk {
 	u64 space;
 	// Those of the last frame. pc is inside its call, if it has made one.
-	u64 pc, sp, bp, bx;
+	u64 pc, sp, bp;
+	u64 third;    // BX on x86-64. On arm64 the link register, or 0 once a call has replaced it
+	u64 loose_sp; // sp is only a lower bound
 	u64 window_start, window_size; // the stack that the memo has
 	struct go_runtime go;
 };
@@ -80,6 +90,13 @@ struct memo {
 		struct row row;
 	} recent[1 << RECENT_BITS];
 };
+
+INLINE u64 user_word(u64 address)
+{
+	u64 word = 0;
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
 
 INLINE struct row row_at(struct walk *w)
 {
@@ -121,62 +138,4 @@ INLINE u64 *words_below(struct walk *w, struct memo *memo, u64 end)
 	}
 	PIN(at);
 	return (u64 *)(memo->window + at % WINDOW);
-}
-
-// Restores a register that is some words below the return address. At 0 it was not saved.
-INLINE void restore(u64 *to, u64 words, u64 *saved, u64 cfa)
-{
-	PIN(words);
-	if (words >= SAVED_WORDS)
-		bpf_probe_read_user(to, sizeof(*to), (u64 *)cfa - 1 - words);
-	else if (words)
-		*to = saved[words ^ (SAVED_WORDS - 1)];
-}
-
-INLINE enum walk_end leave_signal_frame(struct walk *w, struct frame *caller)
-{
-	struct {
-		u64 bp, bx, dx, ax, cx, sp, ip;
-	} saved; // of the ucontext at SP
-	if (bpf_probe_read_user(&saved, sizeof(saved), (void *)w->sp + 120))
-		return BROKEN;
-	w->pc = saved.ip, w->sp = saved.sp, w->bp = saved.bp, w->bx = saved.bx;
-	caller->address = saved.ip + 1; // so that it reads like a return address
-	return WALKING;
-}
-
-// Moves from a frame to the next one, its caller.
-INLINE enum walk_end leave_frame(struct walk *w, struct memo *memo, struct frame *frame, int is_leaf)
-{
-	int in_go = w->pc >= w->go.text && w->pc < w->go.text_end;
-	if (in_go && w->bp == 0)
-		return WHOLE;
-	struct row row = {.kind = FROM_BP, .bp = 1, .offset = 16};
-	if (!in_go)
-		row = is_leaf ? row_at(w) : row_at_call(w, memo);
-	if (row.kind == HAND_OVER)
-		return HANDED_OVER;
-	if (row.kind == OUTERMOST)
-		return WHOLE;
-	if (row.kind == SIGNAL_FRAME)
-		return leave_signal_frame(w, frame + 1);
-
-	u64 cfa = (row.kind == FROM_SP ? w->sp : row.kind == FROM_BP ? w->bp : w->bx) + row.offset;
-	if (!in_go && cfa <= w->sp)
-		return BROKEN;
-	u64 *saved = words_below(w, memo, cfa);
-	// crosscall2, through which C calls Go, pushes BP twice.
-	if (saved && in_go && saved[SAVED_WORDS - 2] == cfa - 8)
-		saved = words_below(w, memo, cfa += 8);
-	// The page below SP may not exist yet. The copy starts at SP, and so does not need it.
-	if (!saved)
-		return HANDED_OVER;
-	frame->locals[0] = saved[1], frame->locals[1] = saved[2];
-	if (saved[SAVED_WORDS - 1] == 0)
-		return row.kind == FROM_SP ? WHOLE : BROKEN;
-	frame[1].address = saved[SAVED_WORDS - 1];
-	w->pc = frame[1].address - 1, w->sp = cfa;
-	restore(&w->bp, row.bp, saved, cfa);
-	restore(&w->bx, row.bx, saved, cfa);
-	return WALKING;
 }

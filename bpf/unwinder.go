@@ -21,7 +21,7 @@ type Unwinder struct {
 // os.ErrPermission if rights are missing, and errors.ErrUnsupported if the machine cannot run them.
 func LoadUnwinder(cpus, ringSize int) (*Unwinder, error) {
 	u := &Unwinder{}
-	if err := tryLoad(func() error { return u.load(cpus, ringSize) }); err != nil {
+	if err := tryLoad(func() error { return u.load(cpus, ringSize) }, "amd64", "arm64"); err != nil {
 		u.Close()
 		return nil, err
 	}
@@ -30,6 +30,9 @@ func LoadUnwinder(cpus, ringSize int) (*Unwinder, error) {
 
 func (u *Unwinder) load(cpus, ringSize int) error {
 	spec, err := prepare(loadStacks)
+	if err == nil {
+		err = fitMachine(spec)
+	}
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func describeSamples(c clock, ebpf Check) []Check {
 		sampling.OK, sampling.Detail, sampling.Remedy = false, "by a timer on each thread, which misses threads shorter than a period", ebpf.Remedy
 		unwinding.Detail = fmt.Sprintf("from a copy of up to %d KiB of the stack, and past that by frame pointers", maxStackCopy>>10)
 	}
-	if runtime.GOARCH != "amd64" {
+	if generalRegisters[runtime.GOARCH] == 0 {
 		unwinding.OK, unwinding.Detail, unwinding.Remedy = false, "by frame pointers alone", "build with -fno-omit-frame-pointer"
 	}
 	if c.userOnly {
@@ -81,6 +81,10 @@ const recordsCheck = "LBR"
 func probeRecords(p pmu, c clock) Check {
 	const instead = "for bias, prepare the program (`branchd go build`, `branchd exec`) or use `attach --probe`"
 	check := Check{Name: recordsCheck}
+	if runtime.GOARCH != "amd64" {
+		check.Detail, check.Remedy = "unsupported on "+runtime.GOARCH, "for bias, start Node or Bun with `branchd exec`; other programs need amd64"
+		return check
+	}
 	r, err := chooseBranchEvent(p, c)
 	switch {
 	case err == nil && r.name == brs:
@@ -135,8 +139,8 @@ func probeBPF() error {
 func explainBPF(err error) (cause, remedy string) {
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	switch {
-	case runtime.GOARCH != "amd64":
-		return "unsupported on " + runtime.GOARCH, "eBPF, and unwinding without frame pointers, need amd64"
+	case generalRegisters[runtime.GOARCH] == 0:
+		return "unsupported on " + runtime.GOARCH, "eBPF, and unwinding without frame pointers, need amd64 or arm64"
 	case errors.Is(err, os.ErrPermission):
 		return "not permitted", "run with sudo, or grant CAP_BPF and CAP_PERFMON, and for another user's process CAP_SYS_PTRACE"
 	case errors.Is(err, errors.ErrUnsupported):

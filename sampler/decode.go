@@ -103,13 +103,15 @@ func (s *Sampler) decodeSample(t *transport, r *ring, misc uint16, body []byte) 
 		return
 	}
 	sample.Stack, sample.Kernel, sample.InKernel = raw.Chain, raw.KernelChain, !perfrecord.InUser(misc)
-	if raw.HasRegisters(perfrecord.General) && len(raw.Chain) > 0 {
+	if values := raw.InDWARFOrder(make([]uint64, 0, unwind.Registers)); len(values) > 0 && len(raw.Chain) > 0 {
 		const kernelsLimit = 127 // the default of kernel.perf_event_max_stack, for both parts together
-		registers := raw.InDWARFOrder()
+		// On arm64 the kernel also stops where the chain goes to a lower address, as from one of Go's stacks to another.
+		cut := len(raw.Chain)+len(raw.KernelChain) >= kernelsLimit || unwind.Host() == unwind.ARM64
+		registers := unwind.Host().Arrange(values)
 		sample.setLeaf(&registers, raw.Top(topBytes/8))
 		sample.Stack, sample.End, sample.Rest = raw.Chain[:1:1], Unfinished, &Rest{
 			Registers: registers, Copy: bytes.Clone(raw.StackCopy),
-			Chain: raw.Chain[1:], ChainBP: registers[unwind.BP], ChainCut: len(raw.Chain)+len(raw.KernelChain) >= kernelsLimit,
+			Chain: raw.Chain[1:], ChainBP: registers[unwind.BP], ChainCut: cut,
 		}
 	}
 	s.count(raw.PID)
@@ -124,6 +126,7 @@ func (s *Sampler) decodeSample(t *transport, r *ring, misc uint16, body []byte) 
 
 func (s *Sample) setLeaf(registers *[unwind.Registers]uint64, top []process.Address) {
 	s.SP, s.BP, s.R9, s.Top = process.Address(registers[unwind.SP]), process.Address(registers[unwind.BP]), registers[unwind.R9], top
+	s.Link = process.Address(registers[unwind.LR] & process.AddressMask())
 }
 
 func (s *Sampler) decodeBranches(r bpf.Record) {
@@ -143,19 +146,20 @@ func (s *Sampler) decodeStack(r *bpf.Stack) {
 		InKernel: r.InKernel, Kernel: addresses(r.Kernel), Stack: addresses(r.User), End: WalkEnd(r.End), Locals: r.Locals,
 		Space: &Space{r.Space, r.PID, s.inbox.unwinder},
 	}
-	sample.setLeaf(&r.Leaf, addresses(r.Top))
+	leaf := unwind.Host().Arrange(r.Leaf[:])
+	sample.setLeaf(&leaf, addresses(r.Top))
 	for _, label := range r.Labels {
 		sample.Labels = append(sample.Labels, branch.Label{Key: label[0], Value: label[1]})
 	}
 	if r.End == bpf.HandedOver || r.Goroutine[0] != 0 {
 		rest := &Rest{
 			Copy: r.Copy, Chain: addresses(r.Chain), ChainBP: r.ChainBP, ChainCut: len(r.Chain) == MaxDepth,
-			Goroutine: [2]process.Address(addresses(r.Goroutine[:])),
+			Goroutine: [2]process.Address(addresses(r.Goroutine[:])), LooseSP: r.LooseSP,
 		}
 		if len(r.User) == 1 {
-			rest.Registers = r.Leaf
+			rest.Registers = leaf
 		}
-		rest.Registers[unwind.SP], rest.Registers[unwind.BP], rest.Registers[unwind.BX] = r.SP, r.BP, r.BX
+		rest.Registers[unwind.SP], rest.Registers[unwind.BP], rest.Registers[unwind.Host().Third] = r.SP, r.BP, r.Third
 		sample.Rest = rest
 	}
 	s.enqueueSample(sample)

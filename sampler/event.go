@@ -56,6 +56,9 @@ func changeAttr() unix.PerfEventAttr {
 	}
 }
 
+// generalRegisters has the machines whose stacks are unwound.
+var generalRegisters = map[string]uint64{"amd64": perfrecord.General, "arm64": perfrecord.GeneralARM64}
+
 // samplingAttr describes an event that samples CPU time.
 func (c clock) samplingAttr() unix.PerfEventAttr {
 	attr := changeAttr()
@@ -72,9 +75,8 @@ func (c clock) samplingAttr() unix.PerfEventAttr {
 	if c.countsLost {
 		attr.Read_format |= unix.PERF_FORMAT_LOST
 	}
-	if runtime.GOARCH == "amd64" {
+	if attr.Sample_regs_user = generalRegisters[runtime.GOARCH]; attr.Sample_regs_user != 0 {
 		attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-		attr.Sample_regs_user = perfrecord.General
 		attr.Sample_stack_user = topBytes
 	}
 	return attr

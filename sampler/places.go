@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"encoding/binary"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -12,7 +13,8 @@ import (
 // Places samples a process's present threads, often and without stacks, until their rings are full
 // or stop is called. That gives the interrupted addresses in user code. It is for guesses, and so has no errors.
 func Places(p *process.Process) (stop func() []process.Address) {
-	const period, mostThreads, pageSize, recordSize = 100_000, 256, 4096, 16
+	const period, mostThreads, recordSize = 100_000, 256, 16
+	pageSize := os.Getpagesize()
 	threads, _ := p.Threads()
 	threads = threads[:min(len(threads), mostThreads)]
 	pages := 32

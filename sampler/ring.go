@@ -28,10 +28,13 @@ type ring struct {
 }
 
 type ringKind struct {
-	pages            int
+	pages            int  // of 4 KiB, whatever the machine's are
 	samples, changes bool // what it carries
 	urgent           bool // wakes the reader for each record, not only when half full
 }
+
+// size is in bytes.
+func (k ringKind) size() int { return max(k.pages*(4<<10), os.Getpagesize()) }
 
 // Rings of these sizes fit together in the 516 KiB a CPU that any user may lock.
 const samplePages, changePages, branchPages = 64, 32, 16
@@ -66,7 +69,7 @@ func (s *Sampler) newRings(kind ringKind) ([]*ring, error) {
 		rings, err := openRingsOn(cpus, kind)
 		for _, r := range rings {
 			// As much as lets the ring hold a second of samples, or a quarter of that if it can wake its reader.
-			share := kind.pages * os.Getpagesize() / int(time.Second/s.clock.interval)
+			share := kind.size() / int(time.Second/s.clock.interval)
 			if !s.Continuous {
 				share *= 4
 			}
@@ -113,7 +116,7 @@ func openRing(cpu int, kind ringKind) (*ring, error) {
 	}
 	r := &ring{owner: owner, cpu: cpu, kind: kind}
 	if r.fd, err = owner.FD(); err == nil {
-		err = owner.MapRingNumPages(kind.pages)
+		err = owner.MapRingNumPages(kind.size() / os.Getpagesize())
 	}
 	if err != nil {
 		r.close()
@@ -130,7 +133,7 @@ func (r *ring) drain(visit func(kind uint32, misc uint16, body []byte)) {
 	expired, cancel := context.WithDeadline(context.Background(), time.Time{})
 	defer cancel()
 	// One ringful at most, so that a busy writer cannot keep the reader here.
-	for left := r.kind.pages * os.Getpagesize(); left > 0 && r.owner.ReadRawRecord(expired, &r.raw) == nil; {
+	for left := r.kind.size(); left > 0 && r.owner.ReadRawRecord(expired, &r.raw) == nil; {
 		left -= int(r.raw.Header.Size)
 		visit(uint32(r.raw.Header.Type), r.raw.Header.Misc, r.raw.Data)
 	}

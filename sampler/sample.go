@@ -33,6 +33,8 @@ type Sample struct {
 	// a caller be found that a walk by frame pointers has skipped. Top is empty if unknown.
 	SP, BP process.Address
 	Top    []process.Address
+	// Link is the leaf's link register, which serves for the same on arm64.
+	Link process.Address
 	// Locals holds, for the first frames of the walk, the words at 40 and 32 bytes below
 	// the frame pointer. There and in R9, V8's interpreter keeps its place.
 	Locals [][2]uint64
@@ -64,8 +66,9 @@ const (
 
 // Rest is a thread's state at the last frame of a sample's Stack.
 type Rest struct {
-	// Registers are by DWARF's numbers. Past the leaf only SP, BP and BX are known.
+	// Registers are all known only at the leaf. LooseSP says that SP is only a lower bound.
 	Registers [unwind.Registers]uint64
+	LooseSP   bool
 	// Copy is the memory at SP.
 	Copy []byte
 	// Chain has the return addresses that frame pointers give, from the frame at ChainBP on.
@@ -74,7 +77,7 @@ type Rest struct {
 	ChainBP  uint64
 	ChainCut bool
 	// Goroutine is set if the thread was on a system stack of Go's, and the chain is that of the
-	// goroutine that it served. It has the address at which that stopped, and the word at its SP.
+	// goroutine that it served. It has the address at which that stopped, and its return address.
 	Goroutine [2]process.Address
 }
 

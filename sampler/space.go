@@ -79,6 +79,9 @@ func rowOf(rule unwind.Rule) bpf.Row {
 	case unwind.Outermost:
 		return bpf.Row{Kind: bpf.Outermost}
 	}
+	if unwind.Host() == unwind.ARM64 {
+		return rowOfARM64(rule)
+	}
 	row := bpf.Row{Offset: rule.Offset}
 	bp, hasBP := wordsBelow(rule.BP)
 	bx, hasBX := wordsBelow(rule.BX)
@@ -92,6 +95,30 @@ func rowOf(rule unwind.Rule) bpf.Row {
 		row.Kind = bpf.FromBP
 	case unwind.BX:
 		row.Kind = bpf.FromBX
+	}
+	return row
+}
+
+func rowOfARM64(rule unwind.Rule) bpf.Row {
+	row, below := bpf.Row{Offset: rule.Offset}, -rule.Return.Offset
+	if rule.Record {
+		row.BP = 1
+	}
+	row.Return = uint16(below / 8)
+	switch {
+	case rule.Kind != unwind.Call, rule.Indirect, !rule.Record && rule.BP.Where != unwind.Unchanged:
+	case rule.Return == unwind.ARM64.Frameless.Return && rule.Base == unwind.SP:
+		row.Kind = bpf.InLink
+	case rule.Return.Where != unwind.AtCFA, int32(row.Return)*8 != below:
+	case rule.Loose:
+		row.Kind = bpf.FrameRecord
+	case rule.Base == unwind.SP:
+		row.Kind = bpf.FromSP
+	case rule.Base == unwind.BP:
+		row.Kind = bpf.FromBP
+	}
+	if row.Kind == bpf.HandOver {
+		return bpf.Row{}
 	}
 	return row
 }

@@ -3,9 +3,11 @@
 package golang
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"path"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -81,9 +83,17 @@ func (goEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error
 	return live.Open(p)
 }
 
-func (goEngine) HowToPrepare() string { return "build a Go program with `branchd go build`" }
+func (goEngine) HowToPrepare() string {
+	if !countsHere {
+		return ""
+	}
+	return "build a Go program with `branchd go build`"
+}
 
 func (goEngine) CheckTools() (string, error) {
+	if !countsHere {
+		return "its programs are sampled, but have no counters on " + runtime.GOARCH, errors.New("for counts, build and run them on linux/amd64")
+	}
 	args, err := Options{}.Command(pattern.Set{}, []string{"build"})
 	if err != nil {
 		return "`branchd go` and `demo` cannot build; `attach` needs no Go", err
@@ -102,6 +112,10 @@ func (goEngine) Texts(name string, source []byte) []branch.Function {
 func isGo(name string) bool { return path.Ext(name) == ".go" }
 
 func (e goEngine) Watch(cmd *exec.Cmd, o engine.Options, collect func(branch.Counts)) (engine.Run, error) {
+	if !countsHere {
+		cmd.Env = append(cmd.Environ(), build.PlainGoFlags())
+		return &plainRun{}, nil
+	}
 	options, err := e.options.forBuild(o.Chosen)
 	if err != nil {
 		return nil, err

@@ -42,8 +42,8 @@ func Environment(chosen pattern.Set, command, env []string) ([]string, error) {
 
 // environment fills in the rest of the options.
 func environment(options server.Options, command, env []string) ([]string, error) {
-	if runtime.GOARCH != "amd64" {
-		return nil, fmt.Errorf("counters exist only for linux/amd64, not linux/%s", runtime.GOARCH)
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return nil, fmt.Errorf("counters exist only for linux/amd64 and linux/arm64, not linux/%s", runtime.GOARCH)
 	}
 	route, public := wrapper.Follow(command), store.Public()
 	if changer := route.NewRoot; changer != "" || route.NewUser != "" && public == "" {

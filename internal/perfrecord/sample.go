@@ -2,6 +2,7 @@ package perfrecord
 
 import (
 	"math/bits"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -175,6 +176,9 @@ const (
 	General = 0xff01ff
 )
 
+// GeneralARM64 is x0 to x30, SP and PC: all of enum perf_event_arm_regs, which is in DWARF's order.
+const GeneralARM64 = 1<<33 - 1
+
 // HasRegisters reports whether a sample is of x86-64 user code, and has a set of registers.
 func (s *Sample) HasRegisters(set uint64) bool {
 	const x86Registers = 24 // other machines have more
@@ -186,10 +190,17 @@ func (s *Sample) Register(register uint64) process.Address {
 	return process.Address(order.Uint64(s.registers[8*bits.OnesCount64(s.registerSet&(register-1)):]))
 }
 
-// InDWARFOrder gives the General registers, if HasRegisters has vouched for them.
-func (s *Sample) InDWARFOrder() (registers [17]uint64) {
-	for i, bit := range [...]int{0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8} {
-		registers[i] = uint64(s.Register(1 << bit))
+// InDWARFOrder appends the General registers or those of GeneralARM64, with PC last, if the sample has them.
+func (s *Sample) InDWARFOrder(registers []uint64) []uint64 {
+	switch {
+	case s.registerSet == GeneralARM64:
+		for word := range slices.Chunk(s.registers, 8) {
+			registers = append(registers, order.Uint64(word))
+		}
+	case s.HasRegisters(General):
+		for _, bit := range [...]int{0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8} {
+			registers = append(registers, uint64(s.Register(1<<bit)))
+		}
 	}
 	return registers
 }

@@ -56,7 +56,7 @@ func (w *walk) ruleInCopy(pc process.Address, originals process.Originals) (rule
 			return rule, until, false
 		}
 		if g := w.files.goRuntimeIn(m); g.Text <= uint64(original) && uint64(original) < g.TextEnd {
-			return unwind.FramePointer, until, true
+			return arch.FramePointer, until, true
 		}
 		rule, end := w.files.ruleAt(m, original)
 		return rule, min(until, at+end-original), false

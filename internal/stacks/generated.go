@@ -7,6 +7,7 @@ import (
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/stacks/jit"
 	"github.com/branchd/branchd/sampler"
@@ -112,7 +113,7 @@ func (g *generated) walk(sample sampler.Sample) []frame {
 	}
 	add(sample.Stack[0], leaf, 0)
 	if plays(leaf, jit.Stub) || plays(leaf, jit.Handler) {
-		if caller := g.skippedCaller(sample); caller.spot.Code != nil {
+		if caller := g.skippedCaller(sample, leaf); caller.spot.Code != nil {
 			add(caller.address, caller.spot, 0)
 		} else if function := g.names.Interpreted(interpreterFrame(sample, 0), liveOffset); function.Code != nil {
 			// It has pushed arguments, but the frame is still that of its caller.
@@ -136,7 +137,10 @@ func plays(spot jit.Spot, role jit.Role) bool { return spot.Code != nil && spot.
 
 // skippedCaller finds the caller of a stub that has no frame, whose return address is
 // then on top of the stack. No table says which stubs those are.
-func (g *generated) skippedCaller(sample sampler.Sample) frame {
+func (g *generated) skippedCaller(sample sampler.Sample, leaf jit.Spot) frame {
+	if arch == unwind.ARM64 {
+		return g.linkedCaller(sample, leaf)
+	}
 	top := sample.Top
 	if len(top) < 2 || sample.BP <= sample.SP {
 		return frame{}
@@ -151,6 +155,16 @@ func (g *generated) skippedCaller(sample sampler.Sample) frame {
 	caller := frame{top[0] - 1, g.find(top[0] - 1)}
 	// All interpreted functions return to one address. Any other that the walk has too is a leftover.
 	if len(sample.Stack) > 1 && sample.Stack[1] == top[0] && !plays(caller.spot, jit.Interpreter) {
+		return frame{}
+	}
+	return caller
+}
+
+// linkedCaller is skippedCaller by the link register. A stub with a frame has there the return address
+// that the walk has too, or one of its own. Whether the interpreter has called it shows in the frame.
+func (g *generated) linkedCaller(sample sampler.Sample, leaf jit.Spot) frame {
+	caller := frame{sample.Link - 1, g.find(sample.Link - 1)}
+	if caller.spot.Code == leaf.Code || len(sample.Stack) > 1 && sample.Stack[1] == sample.Link {
 		return frame{}
 	}
 	return caller

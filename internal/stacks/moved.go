@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"debug/elf"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,10 +14,13 @@ import (
 // segments stay around it, and tell which part of the file it stands for.
 
 const (
-	pageSize, hugePageSize = 4 << 10, 2 << 20
+	// hugePageSize divides that of every machine.
+	hugePageSize = 2 << 20
 	// maxOrigins bounds how often a process's mappings are read for this.
 	maxOrigins = 16
 )
+
+var pageSize = uint64(os.Getpagesize())
 
 func mayBeMovedText(m process.Mapping) bool {
 	return m.Start%hugePageSize == 0 && m.Limit%hugePageSize == 0 && isMemory(m)

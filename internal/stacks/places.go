@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/branchd/branchd/internal/object/symbol"
+	"github.com/branchd/branchd/internal/object/unwind"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/sampler"
 )
@@ -65,6 +66,9 @@ func (t *table) callers(leaf *place, sample *sampler.Sample) (_ []process.Addres
 				leaf.frameSize = size
 			}
 		})
+	}
+	if arch == unwind.ARM64 && leaf.frameSize >= 0 && len(sample.Top) > 0 {
+		return goCallersARM64(sample, leaf.frameSize), true
 	}
 	slot := sample.SP + process.Address(leaf.frameSize)
 	if leaf.frameSize < 0 || len(sample.Top) == 0 || sample.BP == slot-word {

@@ -14,6 +14,9 @@ import (
 	"github.com/branchd/branchd/sampler"
 )
 
+// arch is that of the processes whose stacks are walked. Tests set another.
+var arch = unwind.Host()
+
 // fileRules says how to leave the frames of one file's code.
 type fileRules struct {
 	symbols *symbol.File
@@ -51,9 +54,13 @@ func (c *files) goRuntimeIn(m *Mapping) sampler.GoRuntime {
 	// The text may have been split into several mappings, which all keep this distance.
 	offset, _ := r.symbols.OffsetOf(r.golang.Text)
 	g, shift := r.golang, uint64(m.Start)+uint64(offset-m.Offset)-uint64(r.golang.Text)
+	var crosscall uint64
+	if g.Crosscall != 0 {
+		crosscall = uint64(g.Crosscall) + shift
+	}
 	return sampler.GoRuntime{
 		Text: uint64(g.Text) + shift, TextEnd: uint64(g.TextEnd) + shift,
-		Morestack: uint64(g.Morestack) + shift, MorestackEnd: uint64(g.MorestackEnd) + shift,
+		Morestack: uint64(g.Morestack) + shift, MorestackEnd: uint64(g.MorestackEnd) + shift, Crosscall: crosscall,
 		G: g.G, CurG: g.CurG, SchedBP: g.SchedBP, Labels: g.Labels,
 	}
 }
@@ -61,11 +68,11 @@ func (c *files) goRuntimeIn(m *Mapping) sampler.GoRuntime {
 func (c *files) ruleAt(m *Mapping, at process.Address) (rule unwind.Rule, until process.Address) {
 	r := c.rulesOf(m)
 	if r == nil || r.table == nil {
-		return unwind.FramePointer, m.Limit
+		return arch.FramePointer, m.Limit
 	}
 	address, loaded := r.symbols.AddressOf(m.OffsetOf(at))
 	if !loaded {
-		return unwind.FramePointer, at + 1
+		return arch.FramePointer, at + 1
 	}
 	held, known := r.known[address]
 	if !known {
@@ -82,15 +89,24 @@ func (c *files) ruleAt(m *Mapping, at process.Address) (rule unwind.Rule, until 
 	return held.Rule, at + process.Address(held.size)
 }
 
-// restoreRT is what a signal handler returns to, in musl and wherever no table marks it.
-var restoreRT = []byte{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05} // mov $15, %rax; syscall
+// signalReturns are what a signal handler returns to, in musl and wherever no table marks it.
+var signalReturns = map[*unwind.Arch][]byte{
+	unwind.X86:   {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05},    // mov $15, %rax; syscall
+	unwind.ARM64: {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, // mov x8, #139; svc #0
+}
 
 // afterClone is where glibc's table has a hole: syscall; test %rax, %rax; jl error; je child; ret.
 var afterClone = regexp.MustCompile(`0f054885c07c..7401c3`)
 
 func (r *fileRules) lookUp(address object.Address) heldRule {
-	if r.golang.Text <= address && address < r.golang.TextEnd {
-		return heldRule{unwind.FramePointer, uint32(r.golang.TextEnd - address)}
+	switch g := r.golang; {
+	case address < g.Text || address >= g.TextEnd:
+	case address == g.Crosscall:
+		return heldRule{inCrosscall, 1}
+	case address < g.Crosscall:
+		return heldRule{arch.FramePointer, uint32(g.Crosscall - address)}
+	default:
+		return heldRule{arch.FramePointer, uint32(g.TextEnd - address)}
 	}
 	rule, until := r.table.RuleAt(address)
 	if rule.Kind == unwind.NoRule {
@@ -110,13 +126,14 @@ func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Ad
 	}
 	entry := r.symbols.Entry
 	stretches := []stretch{{unwind.Rule{Kind: unwind.Outermost}, entry, entry + entrySize}}
-	for _, name := range []string{".plt", ".plt.got", ".plt.sec"} { // lld writes no table for these
+	for _, name := range []string{".plt", ".plt.got", ".plt.sec", ".iplt"} { // lld writes no table for these
 		s := r.symbols.SectionHeader(name)
-		stretches = append(stretches, stretch{unwind.Frameless, object.Address(s.Addr), object.Address(s.Addr + s.Size)})
+		stretches = append(stretches, stretch{arch.Frameless, object.Address(s.Addr), object.Address(s.Addr + s.Size)})
 	}
+	restoreRT := signalReturns[arch]
 	before := address - object.Address(len(restoreRT))
 	code, _ := r.symbols.LoadedAt(before).Slice(0, 2*reach).ReadAll(2 * reach) // else it is neither of these
-	if at := afterClone.FindStringIndex(hex.EncodeToString(code)); at != nil && at[0]%2 == 0 {
+	if at := afterClone.FindStringIndex(hex.EncodeToString(code)); arch == unwind.X86 && at != nil && at[0]%2 == 0 {
 		stretches = append(stretches, stretch{unwind.Rule{Kind: unwind.Clone}, before + object.Address(at[0]/2), before + object.Address(at[1]/2)})
 	}
 	if i := bytes.Index(code, restoreRT); i >= 0 {
@@ -133,7 +150,7 @@ func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Ad
 	}
 	rule, end := r.table.Infer(address)
 	if rule.Kind == unwind.NoRule {
-		rule = unwind.FramePointer
+		rule = arch.FramePointer
 	}
 	return rule, min(until, end)
 }

@@ -65,11 +65,11 @@ func (w *walk) rule() (rule unwind.Rule, inGo bool) {
 	if originals := w.tracker.originalsOf(w.space, m); originals != nil {
 		return w.ruleInCopy(pc, originals)
 	}
-	if g := w.files.goRuntimeIn(m); g.Text <= uint64(pc) && uint64(pc) < g.TextEnd {
+	if g := w.files.goRuntimeIn(m); g.Text <= uint64(pc) && uint64(pc) < g.TextEnd && uint64(pc) != g.Crosscall {
 		if w.Space != nil && w.missedAt != 0 {
 			w.Space.TeachGo(g)
 		}
-		return unwind.FramePointer, true
+		return arch.FramePointer, true
 	}
 	ruleAt := func(at process.Address) (unwind.Rule, process.Address) { return w.files.ruleAt(m, at) }
 	if g := w.space.generated; g != nil && m.file == nil && g.holdsTrampolines(m, pc, w.Time) {
@@ -96,7 +96,7 @@ func (w *walk) step() sampler.WalkEnd {
 	rule, inGo := w.rule()
 	w.missedAt = 0
 	if rule.Kind == unwind.Clone && r[unwind.AX] != 0 {
-		rule = unwind.Frameless
+		rule = arch.Frameless
 	}
 	switch {
 	case rule.Kind == unwind.NoRule || rule.Base >= unwind.Registers:
@@ -111,7 +111,10 @@ func (w *walk) step() sampler.WalkEnd {
 		cfa, _ = w.read(cfa)
 		cfa += uint64(rule.Addend)
 	}
-	if saved, _ := w.read(cfa - 2*word); inGo && saved == cfa-word {
+	if w.Rest.LooseSP && rule.Base == unwind.SP && rule.Record {
+		cfa = max(cfa, r[unwind.BP]-uint64(rule.BP.Offset))
+	}
+	if saved, _ := w.read(cfa - 2*word); inGo && arch == unwind.X86 && saved == cfa-word {
 		cfa += word // crosscall2, through which C calls Go, pushes BP twice
 	}
 	// Go moves between stacks, and vfork keeps its return address in a register.
@@ -120,22 +123,26 @@ func (w *walk) step() sampler.WalkEnd {
 	}
 	caller, found := w.restore(rule.Return, cfa, 0)
 	switch {
-	case !found && hasFramePointer(rule):
+	case !found && rule.KeepsFramePointer():
 		return w.followChain(inGo)
 	case !found:
 		return sampler.Truncated
+	case caller == 0 && rule.Return.Where == unwind.InRegister:
+		return sampler.Broken // a call has replaced it
 	case caller == 0 && rule.Base == unwind.SP:
 		return sampler.Whole
 	}
+	bp, found := w.restore(rule.BP, cfa, r[unwind.BP])
+	if !found && inGo && arch == unwind.ARM64 {
+		if bp, found = w.bpBelowSP(); !found {
+			return w.followChain(inGo)
+		}
+	}
 	w.addLocals()
-	bp, _ := w.restore(rule.BP, cfa, r[unwind.BP])
 	bx, _ := w.restore(rule.BX, cfa, r[unwind.BX])
-	w.enter(caller, cfa, bp, bx)
+	w.enter(caller&process.AddressMask(), cfa, bp, bx)
+	w.Rest.LooseSP = rule.Loose
 	return walking
-}
-
-func hasFramePointer(rule unwind.Rule) bool {
-	return rule.Kind == unwind.Call && rule.Base == unwind.BP && !rule.Indirect && rule.Offset == 2*word
 }
 
 // restore gives a register's value in the caller, or else its present one.
@@ -173,6 +180,9 @@ func (w *walk) addLocals() {
 }
 
 func (w *walk) leaveSignalFrame() sampler.WalkEnd {
+	if arch == unwind.ARM64 {
+		return w.leaveSignalFrameARM64()
+	}
 	// The offsets are those in the ucontext.
 	context := w.Rest.Registers[unwind.SP]
 	bp, _ := w.read(context + 120)
@@ -206,13 +216,13 @@ func (w *walk) followChain(inGo bool) sampler.WalkEnd {
 func (w *walk) addChain(chain []process.Address) sampler.WalkEnd {
 	end := sampler.Broken
 	for _, caller := range chain {
-		w.Stack = append(w.Stack, caller)
+		w.Stack = append(w.Stack, caller&process.Address(process.AddressMask()))
 		switch rule, inGo := w.rule(); {
 		case rule.Kind == unwind.NoRule:
 			return sampler.Broken
 		case rule.Kind == unwind.Outermost:
 			return sampler.Whole
-		case !hasFramePointer(rule):
+		case !rule.KeepsFramePointer():
 			return sampler.Truncated
 		case inGo:
 			end = sampler.Whole
@@ -227,7 +237,7 @@ func (w *walk) addChain(chain []process.Address) sampler.WalkEnd {
 }
 
 // leaveMorestack goes from the code that grows a goroutine's stack on to that goroutine. It
-// has stopped before its frame was set up, so its caller's address is on top of its stack.
+// has stopped before its frame was set up, so the chain lacks its caller.
 func (w *walk) leaveMorestack() {
 	pc, m := uint64(w.pc()), w.space.find(w.pc())
 	if m == nil || len(w.Stack) == 1 {

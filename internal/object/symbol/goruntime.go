@@ -9,39 +9,55 @@ import (
 	"github.com/branchd/branchd/internal/object"
 )
 
-// A GoRuntime is what an unwinder must know of a Go program on amd64.
+// A GoRuntime is what an unwinder must know of a Go program.
 type GoRuntime struct {
 	// Text is all of the Go code, and Morestack the function that grows a stack.
 	Text, TextEnd           object.Address
 	Morestack, MorestackEnd object.Address
-	// G is the offset of the current g from the thread's FS base, and the rest are those of
+	// Crosscall is, on arm64, the last byte of crosscall2's call into the runtime.
+	Crosscall object.Address
+	// G is the offset of the current g from the thread pointer, and the rest are those of
 	// m.curg, g.sched.bp and g.labels. One that is not known is 0.
 	G                     int32
 	CurG, SchedBP, Labels uint32
+}
+
+// runtimeReaders each find something in the code of one function.
+var runtimeReaders = map[elf.Machine]map[string]func(*GoRuntime, *File, goFunc){
+	elf.EM_X86_64: {
+		"runtime.morestack":                  (*GoRuntime).readMorestack,
+		"runtime.systemstack":                (*GoRuntime).readSystemstack,
+		"runtime/pprof.runtime_setProfLabel": (*GoRuntime).readSetLabels,
+	},
+	elf.EM_AARCH64: {
+		"runtime.morestack":                  (*GoRuntime).readMorestackARM64,
+		"runtime.systemstack":                (*GoRuntime).readSystemstackARM64,
+		"runtime/pprof.runtime_setProfLabel": (*GoRuntime).readSetLabelsARM64,
+		"runtime.save_g":                     (*GoRuntime).readSaveG,
+		"crosscall2":                         (*GoRuntime).readCrosscall,
+	},
 }
 
 // GoRuntime takes the offsets from the runtime's own machine code, which stripping
 // leaves, and so needs no list of Go's versions. To find Labels it must look at every function.
 func (f *File) GoRuntime(withLabels bool) (r GoRuntime, ok bool) {
 	t := f.golang
-	if t == nil || f.Machine() != elf.EM_X86_64 {
+	readers := runtimeReaders[f.Machine()]
+	if t == nil || readers == nil {
 		return r, false
 	}
+	// crosscall2 is far from the rest, and only a program with a C library's tables has it.
+	toTheEnd := withLabels || !f.IsAMD64() && f.SectionHeader(".eh_frame").Size > 0
 	f.Limit.Allow(lookupTime)
 	r.Text, r.TextEnd = t.text, t.text+object.Address(t.funcs.At(uint64(t.count)*8).U32())
 	labelsAreListed := false // and not in a map, as before Go 1.24
-	for i := 0; i < t.count && (withLabels || r.CurG == 0 || r.SchedBP == 0) && f.Limit.Left(); i++ {
+	for i := 0; i < t.count && (toTheEnd || r.CurG == 0 || r.SchedBP == 0 || r.G == 0) && f.Limit.Left(); i++ {
 		const longest = 40
-		switch string(t.names.At(t.funcs.At(t.funcs.At(uint64(i)*8+4).U32() + 4).U32()).ScanString(longest)) {
-		case "runtime.morestack":
-			r.readMorestack(f, t.funcAt(i))
-		case "runtime.systemstack":
-			r.readSystemstack(f, t.funcAt(i))
-		case "runtime/pprof.runtime_setProfLabel":
-			r.readSetLabels(f, t.funcAt(i))
-		case "runtime/pprof.mergeLabelSets":
-			labelsAreListed = true
+		name := t.names.At(t.funcs.At(t.funcs.At(uint64(i)*8+4).U32() + 4).U32()).ScanString(longest)
+		if read := readers[string(name)]; read != nil {
+			read(&r, f, t.funcAt(i))
 		}
+		labelsAreListed = labelsAreListed || string(name) == "runtime/pprof.mergeLabelSets"
 	}
 	if r.G == 0 || r.SchedBP == 0 {
 		r.CurG = 0

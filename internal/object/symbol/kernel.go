@@ -48,8 +48,8 @@ func readKernel(list io.Reader) (*Kernel, error) {
 		digits, rest, _ := bytes.Cut(line, []byte{' '})
 		kind, name, _ := bytes.Cut(rest, []byte{' '})
 		address, _ := strconv.ParseUint(string(digits), 16, 64)
-		// Each function may have a symbol for the padding before it.
-		if address == 0 || !bytes.ContainsAny(kind, "tTwW") || bytes.HasPrefix(name, []byte("__pfx_")) {
+		// Each function may have a symbol for the padding before it. On arm64, "$x" and "$d" mark code and data.
+		if address == 0 || !bytes.ContainsAny(kind, "tTwW") || bytes.HasPrefix(name, []byte("__pfx_")) || bytes.HasPrefix(name, []byte("$")) {
 			continue
 		}
 		from := len(names)

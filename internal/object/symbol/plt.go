@@ -6,10 +6,11 @@ import (
 	"encoding/binary"
 
 	"github.com/branchd/branchd/internal/object"
+	"github.com/branchd/branchd/internal/object/a64"
 )
 
 // A stub in a PLT has no symbol. It jumps through a slot in the GOT, and the relocation
-// that fills the slot says where to. This reads those of x86-64.
+// that fills the slot says where to. This reads those of x86-64 and arm64.
 
 const (
 	maxSlots = 1 << 18
@@ -34,6 +35,9 @@ func (x *pltIndex) targetAt(address object.Address) (_ target, inPLT bool) {
 	for _, name := range []string{".plt", ".plt.sec", ".plt.got", ".iplt"} {
 		s := x.file.SectionHeader(name)
 		within := uint64(address) - s.Addr
+		if within < s.Size && x.file.Machine() == elf.EM_AARCH64 {
+			return x.decodeARM64(address), true
+		}
 		if within >= s.Size || x.file.Machine() != elf.EM_X86_64 {
 			continue
 		}
@@ -64,11 +68,34 @@ func (x *pltIndex) decode(start object.Address) target {
 	if !jumps || len(code) < 4 {
 		return target{}
 	}
+	next := start + object.Address(len(whole)-len(code)+4)
+	return x.inSlot(next + object.Address(int32(binary.LittleEndian.Uint32(code))))
+}
+
+// decodeARM64 takes any address in a stub, which is: perhaps bti; adrp; ldr; add; perhaps autia; br; perhaps nop.
+func (x *pltIndex) decodeARM64(address object.Address) target {
+	const longest, landingPad = 6, 0xd503245f // bti c
+	wordAt := func(at object.Address) a64.Instruction { return a64.Instruction(x.file.LoadedAt(at).At(0).U32()) }
+	at := address &^ (a64.Size - 1)
+	if wordAt(at) == landingPad {
+		at += a64.Size
+	}
+	for range longest {
+		if register, page, ok := wordAt(at).Page(uint64(at)); ok {
+			if load, ok := wordAt(at + a64.Size).Transfer(); ok && load.Base == register {
+				return x.inSlot(object.Address(page) + object.Address(load.Offset))
+			}
+		}
+		at -= a64.Size
+	}
+	return target{}
+}
+
+func (x *pltIndex) inSlot(slot object.Address) target {
 	if x.slots == nil {
 		x.indexSlots()
 	}
-	next := start + object.Address(len(whole)-len(code)+4)
-	return x.slots[next+object.Address(int32(binary.LittleEndian.Uint32(code)))]
+	return x.slots[slot]
 }
 
 func (x *pltIndex) indexSlots() {
@@ -84,12 +111,13 @@ func (x *pltIndex) indexSlots() {
 
 // readRelocation reads an entry with an addend, and gives the zero target unless it is for a function's slot.
 func readRelocation(c *object.Cursor) (slot object.Address, _ target) {
-	slot, kind, symbol, addend := object.Address(c.U64()), elf.R_X86_64(c.U32()), c.U32(), object.Address(c.U64())
-	switch {
+	slot, kind, symbol, addend := object.Address(c.U64()), c.U32(), c.U32(), object.Address(c.U64())
+	// The two machines have no numbers in common.
+	switch x86, arm := elf.R_X86_64(kind), elf.R_AARCH64(kind); {
 	case c.Failed():
-	case kind == elf.R_X86_64_JMP_SLOT, kind == elf.R_X86_64_GLOB_DAT:
+	case x86 == elf.R_X86_64_JMP_SLOT, x86 == elf.R_X86_64_GLOB_DAT, arm == elf.R_AARCH64_JUMP_SLOT, arm == elf.R_AARCH64_GLOB_DAT:
 		return slot, target{symbol: symbol}
-	case kind == elf.R_X86_64_IRELATIVE:
+	case x86 == elf.R_X86_64_IRELATIVE, arm == elf.R_AARCH64_IRELATIVE:
 		return slot, target{resolver: addend}
 	}
 	return slot, target{}

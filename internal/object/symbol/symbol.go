@@ -65,11 +65,11 @@ func (f *File) IsGo() bool { return f.golang != nil }
 // IsAMD64 reports whether the file's code is for x86-64.
 func (f *File) IsAMD64() bool { return f.Machine() == elf.EM_X86_64 }
 
-// FrameSize gives the distance in bytes from the stack pointer to the return
-// address, while the instruction at an offset is next. It knows Go on amd64 only.
+// FrameSize gives the bytes that a Go function has taken from the stack, while the instruction at an
+// offset is next. On amd64 the return address is above those, and on arm64 it is the lowest of them.
 func (f *File) FrameSize(offset process.FileOffset) (int, bool) {
 	address, ok := f.AddressOf(offset)
-	if !ok || f.golang == nil || !f.IsAMD64() {
+	if !ok || f.golang == nil || !f.IsAMD64() && f.Machine() != elf.EM_AARCH64 {
 		return 0, false
 	}
 	f.Limit.Allow(lookupTime)

@@ -29,7 +29,9 @@ type section struct {
 type cie struct {
 	codeUnit uint64
 	dataUnit int64
-	encoding uint8
+	// returnColumn is the number of the register that stands for the return address.
+	returnColumn uint64
+	encoding     uint8
 	// handlerEncoding is that of its FDEs' pointers to their exception handlers.
 	handlerEncoding uint8
 	augmented       bool // its FDEs have data to skip
@@ -142,7 +144,7 @@ func (s *section) readCIE(offset uint64) *cie {
 		c.Skip(2) // the sizes of an address and a segment
 	}
 	common := &cie{codeUnit: c.ULEB(), dataUnit: c.SLEB(), handlerEncoding: omitted}
-	c.ULEB() // the return address's column: one byte in version 1, which reads the same
+	common.returnColumn = c.ULEB() // one byte in version 1, which reads the same
 	letters, augmented := strings.CutPrefix(augmentation, "z")
 	common.augmented = augmented
 	var size uint64

@@ -22,12 +22,12 @@ const (
 	opBreg0      = 0x70
 )
 
-func readExpression(c *object.Cursor) expression {
+func (m *machine) readExpression(c *object.Cursor) expression {
 	const longest = 32
 	size := c.ULEB()
 	body := c.Fork(0)
 	c.Skip(size)
-	e := expression{base: Register(body.U8() - opBreg0), offset: int32(body.SLEB())}
+	e := expression{base: m.arch.register(uint64(body.U8() - opBreg0)), offset: int32(body.SLEB())}
 	if e.valid = e.base < Registers && size <= longest && body.Offset() <= c.Offset(); e.valid {
 		e.rest = body.Bytes(c.Offset() - body.Offset())
 	}

@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"math"
 
@@ -25,8 +24,11 @@ const (
 
 // Infer is RuleAt for code that no table covers. It gives NoRule if it finds no way to a return.
 func (t *Table) Infer(address object.Address) (rule Rule, until object.Address) {
-	if t.file.Machine() != elf.EM_X86_64 || t.eh.spacing(address) > largestHole {
+	if t.arch == nil || t.eh.spacing(address) > largestHole {
 		return Rule{}, math.MaxUint64
+	}
+	if t.arch == ARM64 {
+		return t.inferARM64(address)
 	}
 	if _, next := t.find(address); t.isPadding(address, next) {
 		return Frameless, next // it runs only on the way into the next function

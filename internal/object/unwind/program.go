@@ -23,6 +23,7 @@ type state struct {
 
 type machine struct {
 	*cie
+	arch *Arch
 	row
 	initial    Rule
 	remembered []state
@@ -30,11 +31,11 @@ type machine struct {
 }
 
 // rowsOf runs an entry's program. From where that cannot be followed, there is no rule.
-func rowsOf(entry fde) []row {
+func rowsOf(entry fde, arch *Arch) []row {
 	if entry.signal {
 		return []row{{start: entry.Start, state: state{Rule: Rule{Kind: Signal}}}}
 	}
-	m := &machine{cie: entry.cie, row: row{start: entry.Start}}
+	m := &machine{cie: entry.cie, arch: arch, row: row{start: entry.Start}}
 	understood := m.run(entry.cie.program)
 	m.initial = m.Rule
 	if !understood || !m.run(entry.program) {
@@ -55,6 +56,9 @@ func (m *machine) run(program object.Region) bool {
 
 func (m *machine) advance(units uint64) {
 	done := m.row
+	if m.arch == ARM64 {
+		done.completeARM64(m.arch.register(m.returnColumn))
+	}
 	switch done.Return.Where {
 	case Undefined:
 		done.Kind = Outermost
@@ -94,7 +98,7 @@ func (m *machine) stepExtended(op uint8, c *object.Cursor) {
 	case 0x08: // same_value
 		m.save(c.ULEB(), Slot{})
 	case 0x09: // register
-		m.save(c.ULEB(), Slot{Where: InRegister, Register: readRegister(c)})
+		m.save(c.ULEB(), Slot{Where: InRegister, Register: m.readRegister(c)})
 	case 0x0a: // remember_state
 		if m.remembered = append(m.remembered, m.state); len(m.remembered) > maxRemembered {
 			c.Fail()
@@ -106,19 +110,19 @@ func (m *machine) stepExtended(op uint8, c *object.Cursor) {
 			c.Fail()
 		}
 	case 0x0c: // def_cfa
-		m.defineCFA(readRegister(c), int64(c.ULEB()))
+		m.defineCFA(m.readRegister(c), int64(c.ULEB()))
 	case 0x0d: // def_cfa_register
-		m.defineCFA(readRegister(c), int64(m.Offset))
+		m.defineCFA(m.readRegister(c), int64(m.Offset))
 	case 0x0e: // def_cfa_offset
 		m.defineCFA(m.Base, int64(c.ULEB()))
 	case 0x0f: // def_cfa_expression
-		m.defineByExpression(readExpression(c))
+		m.defineByExpression(m.readExpression(c))
 	case 0x10: // expression
-		m.save(c.ULEB(), readExpression(c).slot())
+		m.save(c.ULEB(), m.readExpression(c).slot())
 	case 0x11: // offset_extended_sf
 		m.save(c.ULEB(), m.atCFA(c.SLEB()))
 	case 0x12: // def_cfa_sf
-		m.defineCFA(readRegister(c), c.SLEB()*m.dataUnit)
+		m.defineCFA(m.readRegister(c), c.SLEB()*m.dataUnit)
 	case 0x13: // def_cfa_offset_sf
 		m.defineCFA(m.Base, c.SLEB()*m.dataUnit)
 	case 0x14, 0x15: // val_offset, val_offset_sf
@@ -127,6 +131,7 @@ func (m *machine) stepExtended(op uint8, c *object.Cursor) {
 	case 0x16: // val_expression
 		m.save(c.ULEB(), Slot{Where: unread})
 		c.Skip(c.ULEB())
+	case 0x2c, 0x2d: // AARCH64_negate_ra_state, and with_pc: a walk takes the signature off every return address
 	case 0x2e: // GNU_args_size
 		c.ULEB()
 	default:
@@ -134,8 +139,7 @@ func (m *machine) stepExtended(op uint8, c *object.Cursor) {
 	}
 }
 
-// readRegister gives Registers for one that is not a general register.
-func readRegister(c *object.Cursor) Register { return Register(min(c.ULEB(), Registers)) }
+func (m *machine) readRegister(c *object.Cursor) Register { return m.arch.register(c.ULEB()) }
 
 func (m *machine) atCFA(units int64) Slot {
 	return Slot{Where: AtCFA, Offset: int32(units * m.dataUnit)}
@@ -147,25 +151,25 @@ func (m *machine) defineCFA(base Register, offset int64) {
 }
 
 func (m *machine) save(register uint64, at Slot) {
-	if slot := m.slotOf(register); slot != nil {
+	if slot := m.slotOf(&m.Rule, register); slot != nil {
 		*slot = at
 	}
 }
 
 func (m *machine) restore(register uint64) {
-	if slot := m.initial.slotOf(register); slot != nil {
+	if slot := m.slotOf(&m.initial, register); slot != nil {
 		m.save(register, *slot)
 	}
 }
 
 // slotOf gives nil for the registers that no caller's frame is found by.
-func (r *Rule) slotOf(register uint64) *Slot {
-	switch register {
-	case uint64(PC):
+func (m *machine) slotOf(r *Rule, number uint64) *Slot {
+	switch register := m.arch.register(number); {
+	case number == m.returnColumn:
 		return &r.Return
-	case uint64(BP):
+	case register == BP:
 		return &r.BP
-	case uint64(BX):
+	case register == BX && m.arch == X86:
 		return &r.BX
 	}
 	return nil

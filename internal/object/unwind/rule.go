@@ -1,4 +1,4 @@
-// Package unwind reads the call frame information of an x86-64 ELF file, from .eh_frame
+// Package unwind reads the call frame information of an x86-64 or arm64 ELF file, from .eh_frame
 // and .debug_frame: the bounds of each function, and at each address how to find the
 // caller. It knows nothing of processes, and reads no stack.
 //
@@ -7,7 +7,7 @@
 // Files are untrusted: damage gives NoRule, within the file's work limit.
 package unwind
 
-// A Register has DWARF's number for it.
+// A Register has DWARF's number for it on x86-64. One of arm64 has the number of the one whose part it plays.
 type Register uint8
 
 // The registers that rules speak of.
@@ -19,10 +19,12 @@ const (
 	R9 Register = 9
 	// PC is also the column of the return address.
 	PC Register = 16
+	// LR is the link register of arm64.
+	LR Register = 30
 )
 
-// Registers is the number of columns in a rule.
-const Registers = 17
+// Registers is the number of them, on the machine that has more.
+const Registers = 33
 
 // A Kind says how a frame's caller is found.
 type Kind uint8
@@ -32,7 +34,7 @@ const (
 	NoRule Kind = iota
 	// Call is an ordinary frame.
 	Call
-	// Signal is the code that a signal handler returns to. SP points at the kernel's ucontext.
+	// Signal is the code that a signal handler returns to. SP points at what the kernel has saved.
 	Signal
 	// Outermost has no caller.
 	Outermost
@@ -49,6 +51,11 @@ type Rule struct {
 	Offset, Addend int32
 	// Return, BP and BX say where the caller's PC and those registers are.
 	Return, BP, BX Slot
+	// Record says that BP points at where it is saved, below the return address. It is set only on
+	// arm64, where that frame record may be anywhere in the frame.
+	Record bool
+	// Loose says that the CFA is only a lower bound of the caller's SP.
+	Loose bool
 }
 
 // A Slot is where a caller's register is kept.
@@ -76,8 +83,13 @@ const (
 	unread
 )
 
-// FramePointer is the rule of a function that has pushed BP, and pointed BP at it.
+// FramePointer is the rule of an x86-64 function that has pushed BP, and pointed BP at it.
 var FramePointer = Rule{Kind: Call, Base: BP, Offset: 16, Return: Slot{Where: AtCFA, Offset: -8}, BP: Slot{Where: AtCFA, Offset: -16}}
 
-// Frameless is the rule of every function at its first instruction.
+// Frameless is the rule of every x86-64 function at its first instruction.
 var Frameless = Rule{Kind: Call, Base: SP, Offset: 8, Return: Slot{Where: AtCFA, Offset: -8}}
+
+// KeepsFramePointer reports whether the chain of frame pointers passes through the frame.
+func (r Rule) KeepsFramePointer() bool {
+	return r.Kind == Call && (r.Record || r.Base == BP && !r.Indirect && r.Offset == FramePointer.Offset)
+}

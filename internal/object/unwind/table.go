@@ -1,7 +1,6 @@
 package unwind
 
 import (
-	"debug/elf"
 	"sort"
 	"time"
 
@@ -18,6 +17,7 @@ const (
 // A Table answers for one file. Like the file, it is not safe for concurrent use.
 type Table struct {
 	file      *object.File
+	arch      *Arch  // nil for a machine that is not known
 	eh, debug *index // debug is nil until an address is found that eh lacks
 	parsed    map[object.Address][]row
 	keptRows  int
@@ -25,7 +25,7 @@ type Table struct {
 
 // Open reads nothing but the header of .eh_frame.
 func Open(file *object.File) *Table {
-	t := &Table{file: file, eh: &index{}}
+	t := &Table{file: file, arch: arches[file.Machine()], eh: &index{}}
 	file.Limit.Allow(lookupTime)
 	t.eh.section, t.eh.table, t.eh.base = findEHFrame(file)
 	return t
@@ -56,7 +56,7 @@ func (t *Table) find(address object.Address) (entry fde, next object.Address) {
 // RuleAt returns the rule at an address, and a later address up to which it holds.
 func (t *Table) RuleAt(address object.Address) (rule Rule, until object.Address) {
 	entry, next := t.find(address)
-	if entry.cie == nil || t.file.Machine() != elf.EM_X86_64 {
+	if entry.cie == nil || t.arch == nil {
 		return Rule{}, max(next, address+1)
 	}
 	rows := t.rows(entry)
@@ -77,7 +77,9 @@ func (t *Table) RuleAt(address object.Address) (rule Rule, until object.Address)
 func (t *Table) rows(entry fde) []row {
 	rows := t.parsed[entry.Start]
 	if rows == nil {
-		rows = rowsOf(entry)
+		if rows = rowsOf(entry, t.arch); t.arch == ARM64 {
+			rows = t.markClone(entry, rows)
+		}
 		if t.keptRows += len(rows); t.parsed == nil || t.keptRows > mostKeptRows {
 			t.parsed, t.keptRows = map[object.Address][]row{}, len(rows)
 		}

@@ -34,7 +34,7 @@ int bun_switch(napi_env env, struct global *globals, int on) {
 	static u32 option_lock; // the option is the whole process's
 	lock(&option_lock);
 	const u32 *option = find_option();
-	long memory = option ? SYSCALL(open, "/proc/self/mem", WRITE_CLOSE_ON_EXEC) : -1;
+	long memory = option ? SYSCALL(openat, HERE, "/proc/self/mem", WRITE_CLOSE_ON_EXEC) : -1;
 	write_option(memory, option, 0);
 	int done = globals_switch(env, globals, on);
 	write_option(memory, option, MOST_RETRIES);

@@ -1,6 +1,6 @@
 // What the addon uses of its host: a little of N-API and of its libc, and system
 // calls. It links no libc and includes no header, so one binary loads into every
-// Node and Bun on linux/amd64.
+// Node and Bun on Linux, of one architecture.
 #pragma once
 
 typedef unsigned char u8;
@@ -51,6 +51,7 @@ int napi_unref_threadsafe_function(napi_env, void *function);
 
 void *calloc(u64 count, u64 size);
 void free(void *);
+u64 getauxval(u64 kind);
 int pthread_create(u64 *thread, const void *attributes, void *(*)(void *), void *);
 int pthread_sigmask(int how, const void *set, void *old);
 
@@ -62,58 +63,19 @@ int pthread_sigmask(int how, const void *set, void *old);
 void *v8_current_isolate(void) OF_V8("_ZN2v87Isolate10GetCurrentEv");
 void node_interrupt(void *environment, void (*)(void *), void *) OF_V8("_ZN4node16RequestInterruptEPNS_11EnvironmentEPFvPvES2_");
 
-enum {
-	SYS_read = 0,
-	SYS_open = 2,
-	SYS_close = 3,
-	SYS_stat = 4,
-	SYS_fstat = 5,
-	SYS_lstat = 6,
-	SYS_lseek = 8,
-	SYS_mmap = 9,
-	SYS_munmap = 11,
-	SYS_pread = 17,
-	SYS_pwrite = 18,
-	SYS_msync = 26,
-	SYS_madvise = 28,
-	SYS_nanosleep = 35,
-	SYS_getpid = 39,
-	SYS_socket = 41,
-	SYS_connect = 42,
-	SYS_sendto = 44,
-	SYS_sendmsg = 46,
-	SYS_socketpair = 53,
-	SYS_setsockopt = 54,
-	SYS_execve = 59,
-	SYS_fcntl = 72,
-	SYS_ftruncate = 77,
-	SYS_unlink = 87,
-	SYS_readlink = 89,
-	SYS_geteuid = 107,
-	SYS_prctl = 157,
-	SYS_gettid = 186,
-	SYS_futex = 202,
-	SYS_clock_gettime = 228,
-	SYS_tgkill = 234,
-	SYS_dup3 = 292,
-	SYS_prlimit = 302,
-	SYS_memfd_create = 319,
-};
+#ifdef __aarch64__
+#include "arm64.h"
+#else
+#include "amd64.h"
+#endif
+
+// For the system calls that take a path: AT_FDCWD.
+enum { HERE = -100 };
 
 // Returns the negated errno on failure.
-static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
-	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-	__asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
-	return number;
-}
-
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
 	system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-
-static inline void copy_bytes(void *to, const void *from, u64 size) {
-	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
 
 // CLOCK_MONOTONIC, in nanoseconds.
 static inline u64 now(void) {

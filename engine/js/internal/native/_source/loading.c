@@ -11,12 +11,6 @@ int napi_get_value_string_utf8(napi_env, napi_value, char *to, u64 room, u64 *si
 
 enum { INTERRUPTED = -4 };
 
-struct status { // struct stat
-	u64 device, inode, links;
-	u32 mode, owner;
-	u64 unused[2], size, more_unused[6], changed_seconds, changed_nanoseconds, reserved[3];
-};
-
 // text_of gives a string as UTF-8 with a NUL after it, for the caller to free. Its data is 0 if that fails.
 static struct bytes text_of(napi_env env, napi_value string) {
 	struct bytes text = {0, 0};
@@ -72,9 +66,9 @@ static napi_value read_message(napi_env env, int descriptor) {
 
 // load(path). A folder in /tmp can be cleared away while a service runs, and then be made by another user.
 static napi_value load(napi_env env, const napi_value *arguments) {
-	const int read_only_close_on_exec = 02000000, no_link = 0400000, no_wait = 04000;
+	const int read_only_close_on_exec = 02000000, no_wait = 04000;
 	struct bytes path = text_of(env, arguments[0]);
-	long file = SYSCALL(open, path.data, read_only_close_on_exec | no_link | no_wait);
+	long file = SYSCALL(openat, HERE, path.data, read_only_close_on_exec | NO_FOLLOW | no_wait);
 	free(path.data);
 	if (file < 0) return 0;
 	struct status s;
@@ -87,7 +81,8 @@ static napi_value load(napi_env env, const napi_value *arguments) {
 static napi_value owner(napi_env env, const napi_value *arguments) {
 	struct bytes path = text_of(env, arguments[0]);
 	struct status s;
-	long failed = SYSCALL(lstat, path.data, &s);
+	const int of_link_itself = 0x100;
+	long failed = SYSCALL(newfstatat, HERE, path.data, &s, of_link_itself);
 	free(path.data);
 	return failed ? 0 : number(env, s.owner);
 }
@@ -104,7 +99,7 @@ static napi_value stamp(napi_env env, const napi_value *arguments) {
 	struct bytes path = text_of(env, arguments[0]);
 	struct status s;
 	char digits[48], *end = digits + sizeof digits, *start = end;
-	if (SYSCALL(stat, path.data, &s) == 0) {
+	if (SYSCALL(newfstatat, HERE, path.data, &s) == 0) {
 		start = put_digits_before(end, s.changed_seconds * 1000000000 + s.changed_nanoseconds);
 		*--start = ' ';
 		start = put_digits_before(start, s.size);

@@ -38,7 +38,7 @@ static int find_dump(void) {
 	for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
 		link[14] = '0' + (fd < 10 ? fd : fd / 10);
 		link[15] = fd < 10 ? 0 : '0' + fd % 10;
-		long size = SYSCALL(readlink, link, path, sizeof path - 1);
+		long size = SYSCALL(readlinkat, HERE, link, path, sizeof path - 1);
 		path[size > 0 ? size : 0] = 0;
 		if (contains(path, "/branchd-jitdump/jit-")) return fd;
 	}
@@ -80,7 +80,7 @@ static int take_over(int dump, struct names_file *f, struct dump_head *head) {
 
 static void discard(int dump) {
 	const int write_only = 1;
-	long null = SYSCALL(open, "/dev/null", write_only | CLOSE_ON_EXEC);
+	long null = SYSCALL(openat, HERE, "/dev/null", write_only | CLOSE_ON_EXEC);
 	if (null < 0) return;
 	SYSCALL(dup3, null, dump, CLOSE_ON_EXEC);
 	SYSCALL(close, null);
@@ -105,7 +105,7 @@ static void *keep_dump(void *unused) {
 		names_file_announce(&f);
 	}
 	// Only now, as the file has the names of a process that ends sooner.
-	SYSCALL(unlink, path);
+	SYSCALL(unlinkat, HERE, path);
 	if (!kept) {
 		discard(dump);
 		return 0;

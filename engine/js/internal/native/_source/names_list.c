@@ -31,6 +31,12 @@ struct object_iterator {
 	} *methods;
 };
 
+// A std::unique_ptr is returned in memory that the caller provides. In C it takes a struct this large for that.
+struct owned_iterator {
+	struct object_iterator *pointer;
+	u64 unused[2];
+};
+
 // Mirrors v8::internal::ExistingCodeLogger.
 struct logger {
 	void *isolate, *listener;
@@ -42,7 +48,7 @@ static struct {
 	_Bool (*has_space)(room);
 	const u64 **(*next_space)(room);
 	const u64 *code_space_methods, *large_code_space_methods;
-	void (*objects)(struct object_iterator **, void *space, void *heap), (*large_objects)(struct object_iterator **, void *space, void *heap);
+	struct owned_iterator (*objects)(void *space, void *heap), (*large_objects)(void *space, void *heap);
 	void (*scripts)(room, void *isolate);
 	object (*next_script)(room);
 	int (*start_of)(handle function), (*end_of)(handle function);
@@ -129,8 +135,8 @@ static int push_code(struct item **top, void *isolate, void *heap) {
 	for (v8.spaces(spaces, heap); v8.has_space(spaces);) {
 		const u64 **space = v8.next_space(spaces);
 		struct object_iterator *objects = 0;
-		if (*space == v8.code_space_methods + methods_start) v8.objects(&objects, space, heap);
-		if (*space == v8.large_code_space_methods + methods_start) v8.large_objects(&objects, space, heap);
+		if (*space == v8.code_space_methods + methods_start) objects = v8.objects(space, heap).pointer;
+		if (*space == v8.large_code_space_methods + methods_start) objects = v8.large_objects(space, heap).pointer;
 		if (!objects) continue;
 		for (object o; (o = objects->methods->next(objects));) push(top, isolate, stream_code(o));
 		objects->methods->delete(objects);

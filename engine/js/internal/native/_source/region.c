@@ -40,6 +40,7 @@ int region_create(void) {
 	head->pid = SYSCALL(getpid, 0);
 	head->used = used;
 	head->version = 1;
+	__atomic_thread_fence(__ATOMIC_RELEASE); // a reader that finds the magic believes the rest
 	copy_bytes(head->magic, "branchdJ", sizeof head->magic);
 	return fd;
 }

@@ -8,8 +8,6 @@ struct program_header {
 	u64 offset, address, physical_address, file_size, memory_size, alignment;
 };
 
-__attribute__((visibility("default"))) u64 getauxval(u64 kind);
-
 struct segment segment_find(u32 type, u32 flags) {
 	const int headers_address = 3, header_count = 5, of_headers = 6;
 	const struct program_header *first = (const struct program_header *)getauxval(headers_address);

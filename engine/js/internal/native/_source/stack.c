@@ -9,13 +9,13 @@
 void v8_set_stack_limit(void *isolate, u64 limit) OF_V8("_ZN2v87Isolate13SetStackLimitEm");
 
 // MARGIN is for native code that is called at V8's limit. ABOVE is for the arguments and the environment.
-enum { PAGE = 4096, MARGIN = 1 << 20, ABOVE = 8 << 20 };
+enum { SMALLEST = 4096, MARGIN = 1 << 20, ABOVE = 8 << 20 };
 
 // reaches has the kernel extend the main thread's stack down to an address. A system
 // call does the touching, since that fails where an instruction would raise SIGSEGV.
 static int reaches(u64 top, u64 bottom) {
-	const int wait_private = 128, no_flush = 1;
-	bottom = bottom / PAGE * PAGE;
+	const int wait_private = 128, no_flush = 1, page_size = 6;
+	bottom -= bottom % getauxval(page_size);
 	u64 no_time[2] = {0, 0};
 	SYSCALL(futex, bottom, wait_private, 1, no_time);
 	// The kernel keeps a gap below a stack, so a range without a hole is all stack.
@@ -45,7 +45,7 @@ static void allow(struct stack *s, u64 wanted) {
 }
 
 void stack_begin(struct stack *s, struct stack_sizes sizes) {
-	if (sizes.plain < PAGE) return;
+	if (sizes.plain < SMALLEST) return;
 	*s = (struct stack){(u64)__builtin_frame_address(0), sizes.plain, sizes.plain, sizes.after_switch, sizes.reserved};
 	allow(s, sizes.at_start);
 }

@@ -62,7 +62,7 @@ static void search_file(struct span file, const struct symbol *wanted, u32 count
 
 static void search_executable(const struct symbol *wanted, u32 count) {
 	const int read_only = 1, private = 2;
-	long fd = SYSCALL(open, "/proc/self/exe", READ_CLOSE_ON_EXEC);
+	long fd = SYSCALL(openat, HERE, "/proc/self/exe", READ_CLOSE_ON_EXEC);
 	if (fd < 0) return;
 	u64 size = size_of(fd);
 	long memory = SYSCALL(mmap, 0, size, read_only, private, fd, 0);

@@ -1,13 +1,15 @@
 // The memfds and the threads that the addon makes.
 #include "addon.h"
 
-static u64 stat_word(int descriptor, int index) {
-	u64 stat[18]; // struct stat
-	return SYSCALL(fstat, descriptor, stat) ? 0 : stat[index];
+u64 inode_of(int descriptor) {
+	struct status s;
+	return SYSCALL(fstat, descriptor, &s) ? 0 : s.inode;
 }
 
-u64 inode_of(int descriptor) { return stat_word(descriptor, 1); }
-u64 size_of(int descriptor) { return stat_word(descriptor, 6); }
+u64 size_of(int descriptor) {
+	struct status s;
+	return SYSCALL(fstat, descriptor, &s) ? 0 : s.size;
+}
 
 u64 file_size_limit(void) {
 	const int file_size = 1;

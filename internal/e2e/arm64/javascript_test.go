@@ -1,0 +1,93 @@
+package arm64
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/testenv"
+)
+
+func onEachRuntime(t *testing.T, test func(s session, runtime string)) {
+	for name, u := range map[string]user{"node-20": root, "node-22": nobody, "node-24": root, "node-26": root, "bun": root} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, u)
+			if err := os.CopyFS(s.dir, os.DirFS("testdata")); err != nil {
+				t.Fatal(err)
+			}
+			program, _, _ := strings.Cut(name, "-")
+			test(s, filepath.Join("/opt/js", name, "bin", program))
+		})
+	}
+}
+
+// wantRounds checks the counts and the stacks of work.cjs.
+func (s session) wantRounds(p *branch.Profile, rounds uint64) {
+	s.Helper()
+	var got []string
+	for _, file := range p.Files {
+		for _, f := range file.Functions {
+			if f.Name != "classify" && f.Name != "inner" {
+				continue
+			}
+			d := f.Decisions[0]
+			got = append(got, fmt.Sprint(f.Name, f.Calls, d.Evidence, d.Outcomes[0].Count, d.Outcomes[1].Count))
+		}
+	}
+	want := []string{
+		fmt.Sprint("classify", rounds*6e6, branch.Exact, rounds*2e6, rounds*4e6),
+		fmt.Sprint("inner", rounds*2000, branch.Exact, rounds*6e6, rounds*2000),
+	}
+	if !slices.Equal(got, want) {
+		s.Errorf("the counts are %q, want %q; notes %q", got, want, p.Notes)
+	}
+}
+
+func (s session) wantJavaScriptStacks(p *branch.Profile, runtime string) {
+	s.Helper()
+	if filepath.Base(runtime) == "node" {
+		s.wantCallers(p, "inner", `inner outer round .*(node::Start .*_start|node::worker::Worker::Run .*)$`, 90)
+	} else { // its names lack what was inlined
+		s.wantCallers(p, "", `\b(inner|outer)\b`, 5)
+	}
+	s.wantCallers(p, "", `[^k].$`, 95) // no "[broken stack]" or "[truncated stack]"
+}
+
+func TestJavaScriptUnderRun(t *testing.T) {
+	onEachRuntime(t, func(s session, runtime string) {
+		s.wantText(s.run(branchd, "run", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
+		p := s.profile("branchd.pb.gz")
+		s.wantRounds(p, 2)
+		s.wantJavaScriptStacks(p, runtime)
+	})
+}
+
+func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
+	onEachRuntime(t, func(s session, runtime string) {
+		x := s.start(branchd, "exec", "--", runtime, "work.cjs", "serve")
+		round := func() {
+			fmt.Fprintln(x.input)
+			s.wantText(s.line(x), "34450000\n")
+		}
+		attach := s.command(branchd, "attach", x.pid, "-d", "20m")
+		testenv.Start(s, attach)
+		s.await("the switch", func() bool {
+			status := s.run(branchd, "counters", "status", x.pid)
+			return strings.Contains(status, " on") && !strings.Contains(status, "yet to switch")
+		})
+		round()
+		round()
+		if err := attach.Process.Signal(os.Interrupt); err != nil || attach.Wait() != nil {
+			s.Fatal(err, attach.ProcessState)
+		}
+		round()
+		s.wantText(s.run(branchd, "counters", "status", x.pid), " off")
+		p := s.profile("branchd.pb.gz")
+		s.wantRounds(p, 2)
+		s.wantJavaScriptStacks(p, runtime)
+	})
+}

@@ -1,0 +1,120 @@
+package arm64
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/branchd/branchd/branch"
+	"github.com/branchd/branchd/internal/testenv"
+)
+
+func TestDoctorSaysWhatThereIs(t *testing.T) {
+	s := begin(t, root)
+	s.wantText(s.run(branchd, "--version"), "branchd")
+	text := s.run(branchd, "doctor", s.start(filepath.Join(fixtures, "spin")).pid)
+	s.wantText(text, "yes  eBPF", "yes  unwinding    in eBPF", "no   --exact", "no   Go ", "yes  samples      cpu-clock (eBPF)", "remedy: start Node or Bun with `branchd exec`\n")
+	s.wantText(begin(t, nobody).run(branchd, "doctor"), "no   eBPF", "yes  unwinding    from a copy")
+}
+
+func TestRunGivesTheKernelsCPUTimeAndWholeStacks(t *testing.T) {
+	asEachUser(t, func(s session) {
+		s.run("sh", "-c", "head -c 1500000 /opt/js/node-20/bin/node >input")
+		// The shell's second line is the time of its children.
+		lines := strings.Split(s.run(branchd, "run", "--", "bash", "-c", "xz -9 input; times"), "\n")
+		user, system, _ := strings.Cut(lines[1], " ")
+		var truth, sampled time.Duration
+		for _, text := range []string{user, system} {
+			part, err := time.ParseDuration(text)
+			if truth += part; err != nil {
+				s.Fatal(lines, err)
+			}
+		}
+		p := s.profile("branchd.pb.gz")
+		for _, stack := range p.Samples.Stacks {
+			if stack.Task != nil && stack.Task.Process == "xz" || stack.Count == 0 {
+				sampled += stack.CPU
+			}
+		}
+		// A busy host holds the guest up. It counts that as CPU time, but its timers skip those ticks.
+		if s.Logf("sampled %v of %v", sampled, truth); sampled < truth*8/10 || sampled > truth*11/10 {
+			s.Errorf("that is too far off; notes %q", p.Notes)
+		}
+		s.wantCallers(p, "lzma_code", `lzma_code (\[xz\+\w+] )+\S+ __libc_start_main \[xz\+\w+]$`, 100)
+	})
+}
+
+// startRedis returns the pid of a server that is kept busy.
+func (s session) startRedis() string {
+	// Debian's redis-server is this program by another name.
+	if err := os.Symlink("/usr/bin/redis-check-rdb", filepath.Join(s.dir, "redis-server")); err != nil {
+		s.Fatal(err)
+	}
+	server := s.start("./redis-server", "--port", "0", "--unixsocket", "socket", "--save", "", "--ignore-warnings", "ARM64-COW-BUG")
+	for !strings.Contains(s.line(server), "accept connections") {
+		continue
+	}
+	testenv.Start(s, s.command("redis-benchmark", "-s", "socket", "-l", "-c", "2", "-P", "64", "-r", "10000", "-t", "zadd"))
+	return server.pid
+}
+
+const wholeInRedis = ` aeMain main \S+ __libc_start_main _start$`
+
+func TestAttachToRedis(t *testing.T) {
+	asEachUser(t, func(s session) {
+		s.run(branchd, "attach", s.startRedis(), "-d", "6s")
+		p := s.profile("branchd.pb.gz")
+		s.wantCallers(p, "", wholeInRedis, 99)
+		s.wantCallers(p, "zsetAdd", `zsetAdd zaddGenericCommand call processCommand .*readQueryFromClient .*`+wholeInRedis, 100)
+	})
+}
+
+func TestServeWritesProfiles(t *testing.T) {
+	asEachUser(t, func(s session) {
+		testenv.Start(s, s.command(branchd, "serve", "--pid", s.startRedis(), "--window", "6s", "-F", "49", "--max-cpu", "100%", "--exact",
+			"--state-dir", "state", "--socket", "off", "-o", "profiles"))
+		var files []string
+		s.await("a profile", func() bool {
+			files, _ = filepath.Glob(filepath.Join(s.dir, "profiles/*/*.pb.gz")) // the pattern is sound
+			return len(files) > 0
+		})
+		s.wantCallers(s.profile(strings.TrimPrefix(files[0], s.dir)), "", wholeInRedis, 95)
+	})
+}
+
+func TestCountsOfMachineCodeAreRefusedAndSamplesGoOn(t *testing.T) {
+	s := begin(t, root)
+	pid := s.startRedis()
+	for _, c := range []struct {
+		words   []string
+		refusal string
+	}{
+		{[]string{"attach", pid, "-d", "2s", "--exact"}, "only on amd64, not arm64"},
+		{[]string{"attach", pid, "-d", "2s", "--probe"}, "only on amd64, not arm64"},
+		{[]string{"run", "--exact", "--", filepath.Join(fixtures, "spin")}, "only on amd64, not arm64"},
+	} {
+		text := s.run(append([]string{branchd}, c.words...)...)
+		if strings.Count(text, c.refusal) != 1 {
+			t.Errorf("%q does not say once that it is %q:\n%s", c.words, c.refusal, text)
+		}
+		s.wantCallers(s.profile("branchd.pb.gz"), "", `(_start|runtime\.\w+)$`, 80)
+	}
+}
+
+func TestGoCountersAreRefusedAndSamplesGoOn(t *testing.T) {
+	s := begin(t, root)
+	output, err := s.command(branchd, "go", "build").CombinedOutput()
+	if s.wantText(string(output), "counters exist only for linux/amd64, not linux/arm64"); err == nil || strings.Count(string(output), "\n") != 1 {
+		t.Errorf("%v: %s", err, output)
+	}
+	text := s.run(branchd, "run", "--", "sh", "-c", fmt.Sprintf("go env GOFLAGS && %s/spin", fixtures))
+	s.wantText(text, "-count=1 \n", "Go code was only sampled")
+	p := s.profile("branchd.pb.gz")
+	s.wantCallers(p, "main.frameless", `main.frameless main.framed main.inlined main.generic\S+ main.worker.work main.main runtime.main$`, 95)
+	if len(p.Notes) != 1 || p.Notes[0].Code != branch.NoCounts {
+		t.Errorf("the notes are %q", p.Notes)
+	}
+}
