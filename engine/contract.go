@@ -143,7 +143,7 @@ type (
 
 	// A Preparer counts only programs that were built or started for it.
 	Preparer interface {
-		// HowToPrepare is a remedy, such as "build a Go program with `branchd go build`".
+		// HowToPrepare is a remedy, such as "build a Go program with `branchd go build`". It is empty on a machine where there is none.
 		HowToPrepare() string
 	}
 

@@ -90,7 +90,9 @@ func (s Set) Texts(name string, source []byte) []branch.Function {
 func (s Set) HowToPrepare() string {
 	var ways []string
 	for e := range having[Preparer](s) {
-		ways = append(ways, e.HowToPrepare())
+		if way := e.HowToPrepare(); way != "" {
+			ways = append(ways, way)
+		}
 	}
 	return strings.Join(ways, ", or ")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/branchd/branchd/cmd/branchd/internal/demo"
+	"github.com/branchd/branchd/engine/golang"
 	"github.com/branchd/branchd/internal/process"
 	"github.com/branchd/branchd/internal/record"
 )
@@ -34,7 +35,11 @@ and clean up. It needs the go command, and works without root.`,
 			ctx, stop := untilInterrupted()
 			defer stop()
 
-			fmt.Fprintln(os.Stderr, "$ branchd go build -o shop .   # the first build compiles the runtime too")
+			if golang.CountsHere {
+				fmt.Fprintln(os.Stderr, "$ branchd go build -o shop .   # the first build compiles the runtime too")
+			} else {
+				fmt.Fprintln(os.Stderr, "$ go build -o shop .   # Go has counters only on amd64, so this shows CPU time alone")
+			}
 			service, err := demo.Start(ctx)
 			if errors.Is(err, context.Canceled) {
 				return errors.New("interrupted before the example was built")

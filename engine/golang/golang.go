@@ -84,14 +84,14 @@ func (goEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error
 }
 
 func (goEngine) HowToPrepare() string {
-	if !countsHere {
+	if !CountsHere {
 		return ""
 	}
 	return "build a Go program with `branchd go build`"
 }
 
 func (goEngine) CheckTools() (string, error) {
-	if !countsHere {
+	if !CountsHere {
 		return "its programs are sampled, but have no counters on " + runtime.GOARCH, errors.New("for counts, build and run them on linux/amd64")
 	}
 	args, err := Options{}.Command(pattern.Set{}, []string{"build"})
@@ -112,7 +112,7 @@ func (goEngine) Texts(name string, source []byte) []branch.Function {
 func isGo(name string) bool { return path.Ext(name) == ".go" }
 
 func (e goEngine) Watch(cmd *exec.Cmd, o engine.Options, collect func(branch.Counts)) (engine.Run, error) {
-	if !countsHere {
+	if !CountsHere {
 		cmd.Env = append(cmd.Environ(), build.PlainGoFlags())
 		return &plainRun{}, nil
 	}

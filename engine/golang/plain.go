@@ -9,8 +9,8 @@ import (
 	"github.com/branchd/branchd/branch"
 )
 
-// countsHere says whether Go programs can have counters on this machine.
-const countsHere = runtime.GOARCH == "amd64"
+// CountsHere says whether Go programs can have counters on this machine.
+const CountsHere = runtime.GOARCH == "amd64"
 
 // A plainRun is a command where they cannot. Its go commands build as ever, and it is only sampled.
 type plainRun struct{ ranGo atomic.Bool }

@@ -12,6 +12,7 @@
 package native
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -41,7 +42,12 @@ var _ interface {
 
 func (*nativeEngine) Name() string { return "machine code" }
 
-func (*nativeEngine) HowToPrepare() string { return "count any native program as it is with --exact" }
+func (*nativeEngine) HowToPrepare() string {
+	if runtime.GOARCH != "amd64" {
+		return ""
+	}
+	return "count any native program as it is with --exact"
+}
 
 func (e *nativeEngine) Open(p *process.Process, o engine.Options) (engine.Driver, error) {
 	var from live.Source

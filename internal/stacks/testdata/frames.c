@@ -73,7 +73,11 @@ FRAME faults(void)
 
 // It has no table, no frame pointer and no return instruction, so its caller cannot be found.
 void untabled(void (*call)(long), long us);
+#ifdef __aarch64__
+asm(".text; .type untabled, @function; untabled: stp x29, x30, [sp, #-16]!; mov x29, xzr; mov x2, x0; mov x0, x1; blr x2; ldp x29, x2, [sp], #16; br x2; .size untabled, .-untabled");
+#else
 asm(".text; .type untabled, @function; untabled: push %rbp; xor %ebp, %ebp; mov %rdi, %rax; mov %rsi, %rdi; call *%rax; pop %rbp; pop %rcx; jmp *%rcx; .size untabled, .-untabled");
+#endif
 
 static void *short_thread(void *none) { burn(500); return none; }
 FRAME short_child(void) { burn(2000); _exit(0); }

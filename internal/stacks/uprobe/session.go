@@ -101,7 +101,7 @@ func Start(p *process.Process, share float64) (*Session, error) {
 func explain(err error) error {
 	switch {
 	case runtime.GOARCH != "amd64":
-		return errors.New("they need amd64")
+		return fmt.Errorf("they exist only on amd64, not %s", runtime.GOARCH)
 	case errors.Is(err, os.ErrPermission):
 		return branch.WithRemedy(errors.New("eBPF is not permitted"), "run with sudo, or grant CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE")
 	case errors.Is(err, errors.ErrUnsupported):

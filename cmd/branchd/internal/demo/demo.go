@@ -4,6 +4,7 @@ package demo
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,7 +24,7 @@ type Service struct {
 	input io.Closer
 }
 
-// Start builds the example with counters, and starts it. It leaves no file behind.
+// Start builds the example, with counters where Go can have them, and starts it. It leaves no file behind.
 func Start(ctx context.Context) (*Service, error) {
 	dir, err := os.MkdirTemp("", "branchd-demo")
 	if err != nil {
@@ -61,7 +62,13 @@ func build(ctx context.Context, dir string) error {
 		return err
 	}
 	// -trimpath keeps the folder's name out, so that a second demo finds all in go's cache.
-	args, err := golang.Options{}.Command(pattern.Set{}, []string{"build", "-C", dir, "-trimpath", "-buildvcs=false", "-o", "shop", "."})
+	args := []string{"go", "build", "-C", dir, "-trimpath", "-buildvcs=false", "-o", "shop", "."}
+	var err error
+	if golang.CountsHere {
+		args, err = golang.Options{}.Command(pattern.Set{}, args[1:])
+	} else if _, err = exec.LookPath("go"); err != nil {
+		err = errors.New("the demo needs the go command on PATH: install it from https://go.dev/dl")
+	}
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,12 @@ type Check = stacks.Check
 
 // Machine checks what branchd can do here, as this user.
 func Machine() []Check {
-	checks := append(stacks.Probe(), ptraceCheck())
+	checks := stacks.Probe()
+	if runtime.GOARCH == "amd64" {
+		checks = append(checks, ptraceCheck())
+	} else { // only those counters need ptrace
+		checks = append(checks, Check{Name: "--exact", Detail: "unsupported on " + runtime.GOARCH + ", as is --probe", Remedy: "for counts of machine code, run it on linux/amd64"})
+	}
 	for _, e := range record.Engines() {
 		if tools, ok := e.(engine.ToolChecker); ok {
 			checks = append(checks, toolsCheck(e.Name(), tools))

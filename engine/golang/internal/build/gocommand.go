@@ -101,11 +101,16 @@ func goOutput(cmd *exec.Cmd) (string, error) {
 func GoFlags(options Options) (string, error) {
 	options.Run = true
 	flag, err := options.Flag()
+	return fmt.Sprintf("%s '%s'", PlainGoFlags(), flag), err
+}
+
+// PlainGoFlags is GoFlags for builds without counters.
+func PlainGoFlags() string {
 	own := os.Getenv("GOFLAGS")
 	if own == "" {
 		own = savedGoFlags()
 	}
-	return fmt.Sprintf("GOFLAGS=-count=1 %s '%s'", own, flag), err
+	return "GOFLAGS=-count=1 " + own
 }
 
 // savedGoFlags returns those of `go env -w`, which the variable would hide.
