@@ -53,8 +53,8 @@ func (u *Unwinder) AddRules(space Space, address uint64, rows []Row) error {
 type GoRuntime struct {
 	Text, TextEnd           uint64
 	Morestack, MorestackEnd uint64
-	// Crosscall is, on arm64, the last byte of crosscall2's call into the runtime. That frame has a rule.
-	Crosscall uint64
+	// Crosscall and Cgocall are, on arm64, the last bytes of crosscall2's call into Go and of asmcgocall's into C.
+	Crosscall, Cgocall uint64
 	// G is the offset of the current g from the thread pointer, and the rest are those of
 	// m.curg, g.sched.bp and g.labels. One that is not known is 0.
 	G                     int32
@@ -64,7 +64,7 @@ type GoRuntime struct {
 // SetGoRuntime describes the Go code in an address space.
 func (u *Unwinder) SetGoRuntime(space Space, r GoRuntime) error {
 	return u.objects.GoRuntimes.Put(uint64(space), &stacksGoRuntime{
-		Text: r.Text, TextEnd: r.TextEnd, Morestack: r.Morestack, MorestackEnd: r.MorestackEnd, Crosscall: r.Crosscall,
+		Text: r.Text, TextEnd: r.TextEnd, Morestack: r.Morestack, MorestackEnd: r.MorestackEnd, Crosscall: r.Crosscall, Cgocall: r.Cgocall,
 		G: r.G, M_curg: r.CurG, G_schedBp: r.SchedBP, G_labels: r.Labels,
 	})
 }

@@ -104,10 +104,10 @@ STEP step_to_caller(void)
 	if (!s)
 		return BROKEN;
 	u64 last = s->head.depth - 1;
-	PIN(last);
 	if (last >= MAX_DEPTH)
 		return BROKEN;
-	struct frame *frame = (struct frame *)s->body + last;
+	PIN(last); // and then bounded again: Linux 6.1 does not apply a check to a copy on the stack
+	struct frame *frame = (struct frame *)s->body + last % MAX_DEPTH;
 	frame->locals[0] = frame->locals[1] = 0;
 	enum walk_end end = leave_frame(&s->walk, &s->memo, frame, last == 0);
 	if (end == WALKING && last == MAX_DEPTH - 1)

@@ -44,6 +44,7 @@ type stacksGoRuntime struct {
 	Morestack    uint64
 	MorestackEnd uint64
 	Crosscall    uint64
+	Cgocall      uint64
 	G            int32
 	M_curg       uint32
 	G_schedBp    uint32

@@ -63,10 +63,21 @@ INLINE enum walk_end enter(struct walk *w, struct frame *caller, u64 return_addr
 	return WALKING;
 }
 
+// asmcgocall has left at SP the goroutine, and how far below the top of that one's stack its own frame is.
+INLINE int return_to_goroutine(struct walk *w)
+{
+	const u64 g_stack_hi = 8;
+	u64 top = user_word(user_word(w->sp) + g_stack_hi);
+	w->bp = top - user_word(w->sp + 8) - 8;
+	return top != 0;
+}
+
 // Moves from a frame to the next one, its caller.
 INLINE enum walk_end leave_frame(struct walk *w, struct memo *memo, struct frame *frame, int is_leaf)
 {
 	int in_crosscall = w->pc == w->go.crosscall, in_go = is_go(&w->go, w->pc) && !in_crosscall;
+	if (w->pc == w->go.cgocall && !return_to_goroutine(w))
+		return BROKEN;
 	if (in_go && w->bp == 0)
 		return WHOLE;
 	struct row row = {.kind = FRAME_RECORD, .bp = 1, .offset = 2, .ret = 1};

@@ -48,8 +48,9 @@ struct go_runtime {
 	u64 text, text_end;
 	// Only morestack breaks the chain. The goroutine's own is found through these offsets.
 	u64 morestack, morestack_end;
-	u64 crosscall; // on arm64, the last byte of crosscall2's call into the runtime
-	s32 g;         // from the thread pointer
+	// On arm64 two more calls do. These are the last bytes of crosscall2's into Go, and asmcgocall's into C.
+	u64 crosscall, cgocall;
+	s32 g; // from the thread pointer
 	u32 m_curg, g_sched_bp, g_labels;
 };
 

@@ -60,7 +60,7 @@ prepare() {
   $cc -g -pthread -no-pie -o "$to/target" $from/target.c -ldl
   $cc -O2 -fomit-frame-pointer -mbranch-protection=standard -fno-builtin -pthread -o "$to/frames" $from/frames.c
   $cc -O2 -fno-builtin -nostdinc -nostdlib -isystem "$root/usr/include/aarch64-linux-musl" -Wl,-dynamic-linker,/lib/ld-musl-aarch64.so.1 \
-    -o "$to/musl" "$musl"/{Scrt1,crti}.o $from/frames.c "$root/lib/aarch64-linux-musl/libc.so" "$musl/crtn.o"
+    -o "$to/musl" "$musl"/{Scrt1,crti}.o $from/frames.c -L "$root/lib/aarch64-linux-musl" -lc "$musl/crtn.o"
   $cc -s -shared -fPIC -o "$to/plugin.so" $from/plugin.c
   GOARCH=arm64 go build -ldflags='-s -w' -o "$to/spin" ./$from/spin
   GOARCH=arm64 CGO_ENABLED=1 CC=$cc CGO_CFLAGS='-O2 -g -fomit-frame-pointer' go build -o "$to/cgo" ./$from/cgo

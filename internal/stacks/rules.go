@@ -54,13 +54,15 @@ func (c *files) goRuntimeIn(m *Mapping) sampler.GoRuntime {
 	// The text may have been split into several mappings, which all keep this distance.
 	offset, _ := r.symbols.OffsetOf(r.golang.Text)
 	g, shift := r.golang, uint64(m.Start)+uint64(offset-m.Offset)-uint64(r.golang.Text)
-	var crosscall uint64
-	if g.Crosscall != 0 {
-		crosscall = uint64(g.Crosscall) + shift
+	moved := func(address object.Address) uint64 {
+		if address == 0 {
+			return 0
+		}
+		return uint64(address) + shift
 	}
 	return sampler.GoRuntime{
 		Text: uint64(g.Text) + shift, TextEnd: uint64(g.TextEnd) + shift,
-		Morestack: uint64(g.Morestack) + shift, MorestackEnd: uint64(g.MorestackEnd) + shift, Crosscall: crosscall,
+		Morestack: uint64(g.Morestack) + shift, MorestackEnd: uint64(g.MorestackEnd) + shift, Crosscall: moved(g.Crosscall), Cgocall: moved(g.Cgocall),
 		G: g.G, CurG: g.CurG, SchedBP: g.SchedBP, Labels: g.Labels,
 	}
 }

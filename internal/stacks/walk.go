@@ -101,6 +101,10 @@ func (w *walk) step() sampler.WalkEnd {
 	switch {
 	case rule.Kind == unwind.NoRule || rule.Base >= unwind.Registers:
 		return sampler.Broken
+	case inGo && w.hasCalledC() && w.Rest.Goroutine[0] != 0:
+		return w.addChain(w.Rest.Chain)
+	case inGo && w.hasCalledC():
+		return sampler.Truncated
 	case rule.Kind == unwind.Outermost, rule.Kind == unwind.Clone, inGo && r[unwind.BP] == 0:
 		return sampler.Whole
 	case rule.Kind == unwind.Signal:
@@ -111,7 +115,7 @@ func (w *walk) step() sampler.WalkEnd {
 		cfa, _ = w.read(cfa)
 		cfa += uint64(rule.Addend)
 	}
-	if w.Rest.LooseSP && rule.Base == unwind.SP && rule.Record {
+	if w.Rest.LooseSP && rule.Base == unwind.SP && rule.Record && rule != inCrosscall {
 		cfa = max(cfa, r[unwind.BP]-uint64(rule.BP.Offset))
 	}
 	if saved, _ := w.read(cfa - 2*word); inGo && arch == unwind.X86 && saved == cfa-word {
@@ -222,7 +226,7 @@ func (w *walk) addChain(chain []process.Address) sampler.WalkEnd {
 			return sampler.Broken
 		case rule.Kind == unwind.Outermost:
 			return sampler.Whole
-		case !rule.KeepsFramePointer():
+		case !rule.KeepsFramePointer(), rule == inCrosscall, inGo && w.hasCalledC():
 			return sampler.Truncated
 		case inGo:
 			end = sampler.Whole

@@ -16,6 +16,11 @@ import (
 // end in C's frame record. SP is 40 bytes short, as the walk has come by the record of runtime.cgocallback.
 var inCrosscall = unwind.Rule{Kind: unwind.Call, Base: unwind.SP, Offset: 40 + 192, Return: unwind.FramePointer.Return, BP: unwind.FramePointer.BP, Record: true}
 
+// hasCalledC reports whether a frame of Go's is that of asmcgocall, whose frame pointer is not its own.
+func (w *walk) hasCalledC() bool {
+	return arch == unwind.ARM64 && uint64(w.pc()) == w.files.goRuntimeIn(w.space.find(w.pc())).Cgocall
+}
+
 func (w *walk) leaveSignalFrameARM64() sampler.WalkEnd {
 	// A struct rt_sigframe is at SP. Unless it has grown for wide vectors, it ends at the record that BP points to.
 	const usualSize, x29At = 4688, 544

@@ -22,9 +22,9 @@ func TestDoctorSaysWhatThereIs(t *testing.T) {
 
 func TestRunGivesTheKernelsCPUTimeAndWholeStacks(t *testing.T) {
 	asEachUser(t, func(s session) {
-		s.run("sh", "-c", "head -c 1500000 /opt/js/node-20/bin/node >input")
+		s.run("sh", "-c", "head -c 1000000 /opt/js/node-20/bin/node >input")
 		// The shell's second line is the time of its children.
-		lines := strings.Split(s.run(branchd, "run", "--", "bash", "-c", "xz -9 input; times"), "\n")
+		lines := strings.Split(s.run(branchd, "run", "-F", "499", "--", "bash", "-c", "xz -9 input; times"), "\n")
 		user, system, _ := strings.Cut(lines[1], " ")
 		var truth, sampled time.Duration
 		for _, text := range []string{user, system} {
@@ -39,8 +39,7 @@ func TestRunGivesTheKernelsCPUTimeAndWholeStacks(t *testing.T) {
 				sampled += stack.CPU
 			}
 		}
-		// A busy host holds the guest up. It counts that as CPU time, but its timers skip those ticks.
-		if s.Logf("sampled %v of %v", sampled, truth); sampled < truth*8/10 || sampled > truth*11/10 {
+		if s.Logf("sampled %v of %v", sampled, truth); sampled < truth*9/10 || sampled > truth*11/10 {
 			s.Errorf("that is too far off; notes %q", p.Notes)
 		}
 		s.wantCallers(p, "lzma_code", `lzma_code (\[xz\+\w+] )+\S+ __libc_start_main \[xz\+\w+]$`, 100)

@@ -44,7 +44,7 @@ func TestGoRuntimeOfARM64AgreesWithDWARF(t *testing.T) {
 	run(t, []string{"GOARCH=arm64", "CGO_ENABLED=0"}, "go", "build", "-o", program, "../../stacks/testdata/spin")
 	offsets := fieldOffsets(t, program)
 	got, _ := open(t, read(t, program)).GoRuntime(false)
-	if got.CurG != offsets["runtime.m.curg"] || got.SchedBP != offsets["runtime.g.sched"]+offsets["runtime.gobuf.bp"] || got.CurG == 0 || got.Morestack == 0 {
+	if got.CurG != offsets["runtime.m.curg"] || got.SchedBP != offsets["runtime.g.sched"]+offsets["runtime.gobuf.bp"] || got.CurG == 0 || got.Morestack == 0 || got.Cgocall == 0 {
 		t.Errorf("got %+v, and DWARF has %v", got, offsets)
 	}
 	// The eBPF program takes these for granted.

@@ -14,8 +14,9 @@ type GoRuntime struct {
 	// Text is all of the Go code, and Morestack the function that grows a stack.
 	Text, TextEnd           object.Address
 	Morestack, MorestackEnd object.Address
-	// Crosscall is, on arm64, the last byte of crosscall2's call into the runtime.
-	Crosscall object.Address
+	// Crosscall and Cgocall are, on arm64, the last bytes of crosscall2's call into Go and of
+	// asmcgocall's into C. The chain of frame pointers breaks at both.
+	Crosscall, Cgocall object.Address
 	// G is the offset of the current g from the thread pointer, and the rest are those of
 	// m.curg, g.sched.bp and g.labels. One that is not known is 0.
 	G                     int32
@@ -34,6 +35,7 @@ var runtimeReaders = map[elf.Machine]map[string]func(*GoRuntime, *File, goFunc){
 		"runtime.systemstack":                (*GoRuntime).readSystemstackARM64,
 		"runtime/pprof.runtime_setProfLabel": (*GoRuntime).readSetLabelsARM64,
 		"runtime.save_g":                     (*GoRuntime).readSaveG,
+		"runtime.asmcgocall":                 (*GoRuntime).readCgocall,
 		"crosscall2":                         (*GoRuntime).readCrosscall,
 	},
 }

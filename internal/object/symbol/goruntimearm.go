@@ -60,6 +60,15 @@ func (r *GoRuntime) readSaveG(f *File, fn goFunc) {
 	}
 }
 
+// readCgocall looks for its first call by a pointer, which is the one that changes stacks.
+func (r *GoRuntime) readCgocall(f *File, fn goFunc) {
+	for at, in := range f.words(fn) {
+		if in.Flow() == a64.IndirectCall && r.Cgocall == 0 {
+			r.Cgocall = at + a64.Size - 1
+		}
+	}
+}
+
 // readCrosscall looks for its last call, if its frame is the one that it has had since Go 1.19.
 func (r *GoRuntime) readCrosscall(f *File, fn goFunc) {
 	const saveRecord = 0xa90b7bfd // stp x29, x30, [sp, #176]

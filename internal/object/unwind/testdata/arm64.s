@@ -87,3 +87,9 @@ function clone
 	cmp x0, #0
 	ret
 end clone
+
+// As the vDSO has it, with no table.
+	nop
+sigreturn:
+	mov x8, #139
+	svc #0

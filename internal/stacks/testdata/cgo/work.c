@@ -1,7 +1,7 @@
 #include "_cgo_export.h"
 
 #ifdef __aarch64__
-#define CLEAR_FRAME_POINTER() asm volatile("mov x29, xzr" ::: "x29")
+#define CLEAR_FRAME_POINTER() asm volatile("") // GCC never lends it out there, and only sets up no frame
 #else
 #define CLEAR_FRAME_POINTER() asm volatile("xor %%ebp, %%ebp" ::: "rbp")
 #endif
