@@ -12,6 +12,7 @@
 package native
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -51,7 +52,9 @@ func (*nativeEngine) HowToPrepare() string {
 
 func (e *nativeEngine) Open(p *process.Process, o engine.Options) (engine.Driver, error) {
 	var from live.Source
-	if o.Exact {
+	if o.Exact && runtime.GOARCH != "amd64" { // before anything pauses the process
+		return nil, fmt.Errorf("machine code can be counted only on amd64, not %s", runtime.GOARCH)
+	} else if o.Exact {
 		from = &source{engine: e, process: p, options: o}
 	}
 	d, err := live.Open(p, from, o.Starting)

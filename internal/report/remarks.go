@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/branchd/branchd/branch"
@@ -54,6 +55,10 @@ func (v *view) notes(notes []string) {
 }
 
 func (v *view) adviseCounters() {
+	if runtime.GOARCH != "amd64" {
+		v.paragraph(plain, "No counters here. On "+runtime.GOARCH+" only Node and Bun have them, with `branchd exec`.")
+		return
+	}
 	v.paragraph(plain, "No counters here. For branch counts, use `branchd go build` or `branchd exec`.")
 	if v.p.Whole {
 		v.paragraph(plain, "For those of any native program, with no rebuild, run it with --exact.")

@@ -119,7 +119,11 @@ func (r *fileRules) lookUp(address object.Address) heldRule {
 
 // guess is for code that no table covers. If nothing else fits, it is taken to keep frame pointers, as a JIT's does.
 func (r *fileRules) guess(address, until object.Address) (unwind.Rule, object.Address) {
-	const entrySize, reach = 64, 256
+	const reach = 256
+	entrySize := object.Address(64)
+	if arch == unwind.ARM64 {
+		entrySize = 80 // older C libraries take four instructions for each of three addresses
+	}
 	until = min(until, address+reach)
 	// Each is the rule, and the code that it holds for.
 	type stretch struct {

@@ -17,6 +17,8 @@ type walk struct {
 	space   *space
 	// base is the address of the copy, and missedAt the sample's time until the first rule is taught.
 	base, missedAt uint64
+	// below is the word before the copy, or 0 if it is not known.
+	below uint64
 }
 
 const (
@@ -84,6 +86,9 @@ func (w *walk) rule() (rule unwind.Rule, inGo bool) {
 
 func (w *walk) read(address uint64) (uint64, bool) {
 	at, copied := address-w.base, w.Rest.Copy
+	if address == w.base-word && w.below != 0 {
+		return w.below, true
+	}
 	if len(copied) < word || at > uint64(len(copied)-word) {
 		return 0, false
 	}
@@ -104,6 +109,9 @@ func (w *walk) step() sampler.WalkEnd {
 	case inGo && w.hasCalledC() && w.Rest.Goroutine[0] != 0:
 		return w.addChain(w.Rest.Chain)
 	case inGo && w.hasCalledC():
+		if w.Space != nil { // which knows the way on
+			w.Space.TeachGo(w.files.goRuntimeIn(w.space.find(w.pc())))
+		}
 		return sampler.Truncated
 	case rule.Kind == unwind.Outermost, rule.Kind == unwind.Clone, inGo && r[unwind.BP] == 0:
 		return sampler.Whole
@@ -141,6 +149,7 @@ func (w *walk) step() sampler.WalkEnd {
 		if bp, found = w.bpBelowSP(); !found {
 			return w.followChain(inGo)
 		}
+		w.below = bp
 	}
 	w.addLocals()
 	bx, _ := w.restore(rule.BX, cfa, r[unwind.BX])

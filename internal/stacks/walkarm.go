@@ -71,6 +71,8 @@ func goCallersARM64(sample *sampler.Sample, frameSize int) []process.Address {
 	switch walked := sample.Stack[1:]; {
 	case sample.BP == sample.SP-3*word, sample.BP == sample.SP-word && frameSize > 0:
 		return walked
+	case frameSize == 0 && sample.Link == 0: // the program's entry
+		return walked
 	case frameSize == 0:
 		return slices.Insert(walked, 0, sample.Link)
 	default:

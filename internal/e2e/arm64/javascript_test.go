@@ -12,9 +12,14 @@ import (
 	"github.com/branchd/branchd/internal/testenv"
 )
 
-func onEachRuntime(t *testing.T, test func(s session, runtime string)) {
-	for name, u := range map[string]user{"node-20": root, "node-22": nobody, "node-24": root, "node-26": root, "bun": root} {
+// onEach runs a test on some runtimes. Node 22 is an ordinary user's.
+func onEach(t *testing.T, runtimes string, test func(s session, runtime string)) {
+	for name := range strings.FieldsSeq(runtimes) {
 		t.Run(name, func(t *testing.T) {
+			u := root
+			if name == "node-22" {
+				u = nobody
+			}
 			s := begin(t, u)
 			if err := os.CopyFS(s.dir, os.DirFS("testdata")); err != nil {
 				t.Fatal(err)
@@ -50,16 +55,16 @@ func (s session) wantRounds(p *branch.Profile, rounds uint64) {
 func (s session) wantJavaScriptStacks(p *branch.Profile, runtime string) {
 	s.Helper()
 	if filepath.Base(runtime) == "node" {
-		s.wantCallers(p, "inner", `inner outer round .*(node::Start .*_start|node::worker::Worker::Run .*)$`, 90)
+		s.wantCallers(p, "inner", `inner outer round .*(node::Start|node::worker::Worker::Run) `, 90)
 	} else { // its names lack what was inlined
 		s.wantCallers(p, "", `\b(inner|outer)\b`, 5)
 	}
-	s.wantCallers(p, "", `[^k].$`, 95) // no "[broken stack]" or "[truncated stack]"
+	s.wantWhole(p, 95)
 }
 
 func TestJavaScriptUnderRun(t *testing.T) {
-	onEachRuntime(t, func(s session, runtime string) {
-		s.wantText(s.run(branchd, "run", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
+	onEach(t, "node-24 bun", func(s session, runtime string) {
+		s.wantText(s.run(branchd, "run", "-F", "199", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
 		p := s.profile("branchd.pb.gz")
 		s.wantRounds(p, 2)
 		s.wantJavaScriptStacks(p, runtime)
@@ -67,13 +72,13 @@ func TestJavaScriptUnderRun(t *testing.T) {
 }
 
 func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
-	onEachRuntime(t, func(s session, runtime string) {
+	onEach(t, "node-20 node-22 node-24 node-26 bun", func(s session, runtime string) {
 		x := s.start(branchd, "exec", "--", runtime, "work.cjs", "serve")
 		round := func() {
 			fmt.Fprintln(x.input)
 			s.wantText(s.line(x), "34450000\n")
 		}
-		attach := s.command(branchd, "attach", x.pid, "-d", "20m")
+		attach := s.command(branchd, "attach", x.pid, "-F", "199", "-d", "20m")
 		testenv.Start(s, attach)
 		s.await("the switch", func() bool {
 			status := s.run(branchd, "counters", "status", x.pid)

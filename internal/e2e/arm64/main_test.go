@@ -172,6 +172,12 @@ func (s session) wantCallers(p *branch.Profile, function, pattern string, percen
 	report("%d of %d samples in %q match %q\n%s", matched, all, function, pattern, strings.Join(others, "\n"))
 }
 
+// wantWhole checks that a share of all stacks are neither broken nor truncated.
+func (s session) wantWhole(p *branch.Profile, percent uint64) {
+	s.Helper()
+	s.wantCallers(p, "", `(^|[^]]|[^k]])$`, percent) // both markers end in "stack]"
+}
+
 func (s session) wantText(text string, parts ...string) {
 	s.Helper()
 	for _, part := range parts {

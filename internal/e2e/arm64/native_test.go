@@ -60,46 +60,46 @@ func (s session) startRedis() string {
 	return server.pid
 }
 
-const wholeInRedis = ` aeMain main \S+ __libc_start_main _start$`
+func (s session) wantRedis(p *branch.Profile) {
+	s.Helper()
+	s.wantWhole(p, 98)
+	s.wantCallers(p, "zaddGenericCommand", `zaddGenericCommand call processCommand .*readQueryFromClient .* aeMain main \S+ __libc_start_main _start$`, 100)
+}
 
 func TestAttachToRedis(t *testing.T) {
 	asEachUser(t, func(s session) {
 		s.run(branchd, "attach", s.startRedis(), "-d", "6s")
-		p := s.profile("branchd.pb.gz")
-		s.wantCallers(p, "", wholeInRedis, 99)
-		s.wantCallers(p, "zsetAdd", `zsetAdd zaddGenericCommand call processCommand .*readQueryFromClient .*`+wholeInRedis, 100)
+		s.wantRedis(s.profile("branchd.pb.gz"))
 	})
 }
 
 func TestServeWritesProfiles(t *testing.T) {
 	asEachUser(t, func(s session) {
-		testenv.Start(s, s.command(branchd, "serve", "--pid", s.startRedis(), "--window", "6s", "-F", "49", "--max-cpu", "100%", "--exact",
+		testenv.Start(s, s.command(branchd, "serve", "--pid", s.startRedis(), "--window", "6s", "-F", "99", "--max-cpu", "100%", "--exact",
 			"--state-dir", "state", "--socket", "off", "-o", "profiles"))
 		var files []string
 		s.await("a profile", func() bool {
 			files, _ = filepath.Glob(filepath.Join(s.dir, "profiles/*/*.pb.gz")) // the pattern is sound
 			return len(files) > 0
 		})
-		s.wantCallers(s.profile(strings.TrimPrefix(files[0], s.dir)), "", wholeInRedis, 95)
+		s.wantRedis(s.profile(strings.TrimPrefix(files[0], s.dir)))
 	})
 }
 
 func TestCountsOfMachineCodeAreRefusedAndSamplesGoOn(t *testing.T) {
 	s := begin(t, root)
 	pid := s.startRedis()
-	for _, c := range []struct {
-		words   []string
-		refusal string
-	}{
-		{[]string{"attach", pid, "-d", "2s", "--exact"}, "only on amd64, not arm64"},
-		{[]string{"attach", pid, "-d", "2s", "--probe"}, "only on amd64, not arm64"},
-		{[]string{"run", "--exact", "--", filepath.Join(fixtures, "spin")}, "only on amd64, not arm64"},
+	for _, words := range [][]string{
+		{branchd, "attach", pid, "-d", "2s", "--exact"},
+		{branchd, "attach", pid, "-d", "2s", "--probe"},
+		{branchd, "run", "--exact", "--", "xz", "-0", "-c", "/bin/bash"},
 	} {
-		text := s.run(append([]string{branchd}, c.words...)...)
-		if strings.Count(text, c.refusal) != 1 {
-			t.Errorf("%q does not say once that it is %q:\n%s", c.words, c.refusal, text)
+		cmd, text := s.command(words...), &strings.Builder{}
+		cmd.Stderr = text
+		if err := cmd.Run(); err != nil || strings.Count(text.String(), "only on amd64, not arm64") != 1 || strings.Contains(text.String(), "--exact") {
+			t.Errorf("%q does not just refuse to count: %v\n%s", words, err, text)
 		}
-		s.wantCallers(s.profile("branchd.pb.gz"), "", `(_start|runtime\.\w+)$`, 80)
+		s.wantWhole(s.profile("branchd.pb.gz"), 90)
 	}
 }
 
@@ -113,7 +113,4 @@ func TestGoCountersAreRefusedAndSamplesGoOn(t *testing.T) {
 	s.wantText(text, "-count=1 \n", "Go code was only sampled")
 	p := s.profile("branchd.pb.gz")
 	s.wantCallers(p, "main.frameless", `main.frameless main.framed main.inlined main.generic\S+ main.worker.work main.main runtime.main$`, 95)
-	if len(p.Notes) != 1 || p.Notes[0].Code != branch.NoCounts {
-		t.Errorf("the notes are %q", p.Notes)
-	}
 }

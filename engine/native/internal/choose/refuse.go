@@ -9,7 +9,6 @@ import (
 	"go/version"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -31,10 +30,7 @@ const oldestGo, newestGo = "go1.18", "go1.27"
 func Admit(p *process.Process, regions []process.Region) error {
 	const atHWCap2, fsgsbase = 26, 2
 	vector, _ := unix.Auxv() // without it, nothing is known to work
-	switch {
-	case runtime.GOARCH != "amd64":
-		return fmt.Errorf("machine code can be counted only on amd64, not %s", runtime.GOARCH)
-	case !slices.ContainsFunc(vector, func(entry [2]uintptr) bool { return entry[0] == atHWCap2 && entry[1]&fsgsbase != 0 }):
+	if !slices.ContainsFunc(vector, func(entry [2]uintptr) bool { return entry[0] == atHWCap2 && entry[1]&fsgsbase != 0 }) {
 		return errors.New("threads cannot set their GS register here, which takes Linux 5.9 and a processor with FSGSBASE")
 	}
 	status, err := p.Status()
