@@ -82,7 +82,7 @@ func probeRecords(p pmu, c clock) Check {
 	const instead = "for bias, prepare the program (`branchd go build`, `branchd exec`) or use `attach --probe`"
 	check := Check{Name: recordsCheck}
 	if runtime.GOARCH != "amd64" {
-		check.Detail, check.Remedy = "unsupported on "+runtime.GOARCH, "for bias, start Node or Bun with `branchd exec`; other programs need amd64"
+		check.Detail, check.Remedy = "unsupported on "+runtime.GOARCH, "for bias, start Node with `branchd exec`; other programs need amd64"
 		return check
 	}
 	r, err := chooseBranchEvent(p, c)

@@ -110,7 +110,12 @@ func (jsEngine) Open(p *process.Process, _ engine.Options) (engine.Driver, error
 	return live.Open(p)
 }
 
-func (jsEngine) HowToPrepare() string { return "start Node or Bun with `branchd exec`" }
+func (jsEngine) HowToPrepare() string {
+	if runtime.GOARCH != "amd64" {
+		return "start Node with `branchd exec`"
+	}
+	return "start Node or Bun with `branchd exec`"
+}
 
 func (jsEngine) HelperCommand() string { return RewriterCommand }
 

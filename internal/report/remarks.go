@@ -56,7 +56,7 @@ func (v *view) notes(notes []string) {
 
 func (v *view) adviseCounters() {
 	if runtime.GOARCH != "amd64" {
-		v.paragraph(plain, "No counters here. On "+runtime.GOARCH+" only Node and Bun have them, with `branchd exec`.")
+		v.paragraph(plain, "No counters here. On "+runtime.GOARCH+" only Node has them, with `branchd exec`.")
 		return
 	}
 	v.paragraph(plain, "No counters here. For branch counts, use `branchd go build` or `branchd exec`.")

@@ -52,27 +52,36 @@ func (s session) wantRounds(p *branch.Profile, rounds uint64) {
 	}
 }
 
-func (s session) wantJavaScriptStacks(p *branch.Profile, runtime string) {
+func (s session) wantNodeStacks(p *branch.Profile) {
 	s.Helper()
-	if filepath.Base(runtime) == "node" {
-		s.wantCallers(p, "inner", `inner outer round .*(node::Start|node::worker::Worker::Run) `, 90)
-	} else { // its names lack what was inlined
-		s.wantCallers(p, "", `\b(inner|outer)\b`, 5)
-	}
+	// While the unwinder is being taught, a sample may find no room for its copy, and then lacks the names of interpreted frames.
+	s.wantCallers(p, "inner", `inner outer round .*(node::Start|node::worker::Worker::Run) `, 90)
 	s.wantWhole(p, 95)
 }
 
+func TestJavaScriptOnBunIsOnlySampled(t *testing.T) {
+	onEach(t, "bun", func(s session, runtime string) {
+		text := s.run(branchd, "run", "-F", "199", "--", runtime, "work.cjs", "worker")
+		if s.wantText(text, "Bun has them only on x86-64"); strings.Count(text, "34450000\n") != 2 {
+			s.Errorf("it did not do two rounds:\n%s", text)
+		}
+		p := s.profile("branchd.pb.gz")
+		s.wantCallers(p, "", `\b(inner|outer)\b`, 20) // its names lack what was inlined
+		s.wantWhole(p, 95)
+	})
+}
+
 func TestJavaScriptUnderRun(t *testing.T) {
-	onEach(t, "node-24 bun", func(s session, runtime string) {
+	onEach(t, "node-24", func(s session, runtime string) {
 		s.wantText(s.run(branchd, "run", "-F", "199", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
 		p := s.profile("branchd.pb.gz")
 		s.wantRounds(p, 2)
-		s.wantJavaScriptStacks(p, runtime)
+		s.wantNodeStacks(p)
 	})
 }
 
 func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
-	onEach(t, "node-20 node-22 node-24 node-26 bun", func(s session, runtime string) {
+	onEach(t, "node-20 node-22 node-24 node-26", func(s session, runtime string) {
 		x := s.start(branchd, "exec", "--", runtime, "work.cjs", "serve")
 		round := func() {
 			fmt.Fprintln(x.input)
@@ -93,6 +102,6 @@ func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
 		s.wantText(s.run(branchd, "counters", "status", x.pid), " off")
 		p := s.profile("branchd.pb.gz")
 		s.wantRounds(p, 2)
-		s.wantJavaScriptStacks(p, runtime)
+		s.wantNodeStacks(p)
 	})
 }

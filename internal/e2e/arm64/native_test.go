@@ -16,7 +16,7 @@ func TestDoctorSaysWhatThereIs(t *testing.T) {
 	s := begin(t, root)
 	s.wantText(s.run(branchd, "--version"), "branchd")
 	text := s.run(branchd, "doctor", s.start(filepath.Join(fixtures, "spin")).pid)
-	s.wantText(text, "yes  eBPF", "yes  unwinding    in eBPF", "no   --exact", "no   Go ", "yes  samples      cpu-clock (eBPF)", "remedy: start Node or Bun with `branchd exec`\n")
+	s.wantText(text, "yes  eBPF", "yes  unwinding    in eBPF", "no   --exact", "no   Go ", "yes  samples      cpu-clock (eBPF)", "remedy: start Node with `branchd exec`\n")
 	s.wantText(begin(t, nobody).run(branchd, "doctor"), "no   eBPF", "yes  unwinding    from a copy")
 }
 

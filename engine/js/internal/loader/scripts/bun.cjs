@@ -21,7 +21,9 @@ const onLoad = (filter, handler) => plugin({ name: 'branchd', setup: (builder) =
 /** @type {(filter: RegExp, handler: Parameters<Builder['onResolve']>[1]) => void} */
 const onResolve = (filter, handler) => plugin({ name: 'branchd', setup: (builder) => builder.onResolve({ filter }, handler) });
 
-function refuseWatching() {
+function refuseUnfit() {
+  // Bun 1.5 there crashes in a worker that counts, for a reason that is not known.
+  if (process.arch !== 'x64') throw new Error(`Bun has them only on x86-64, not ${process.arch}: for counts, use Node`);
   if (process.execArgv.some((option) => option === '--hot' || option === '--watch')) {
     throw new Error('Bun does not watch the files that a plugin loads: drop --hot or --watch');
   }
@@ -64,4 +66,4 @@ function hook(settings, prepare) {
   });
 }
 
-module.exports = { refuseWatching, hook, onLoad };
+module.exports = { refuseUnfit, hook, onLoad };

@@ -27,7 +27,7 @@ module.exports = function start(settings) {
 
   const bun = process.versions.bun ? require('./bun.cjs') : undefined;
   // Before it joins, so that `branchd run` misses this process.
-  bun?.refuseWatching();
+  bun?.refuseUnfit();
   const run = require('./variables.cjs').findRun();
   const counters = new (require('./counters.cjs').Counters)(run);
   try {
