@@ -1,8 +1,8 @@
 package golang
 
 import (
+	"debug/buildinfo"
 	"os"
-	"path"
 	"runtime"
 	"sync/atomic"
 
@@ -15,8 +15,11 @@ const CountsHere = runtime.GOARCH == "amd64"
 // A plainRun is a command where they cannot. Its go commands build as ever, and it is only sampled.
 type plainRun struct{ ranGo atomic.Bool }
 
-func (r *plainRun) Started(_ int, program string, _ *os.File) {
-	if path.Base(program) == "go" {
+func (r *plainRun) Started(_ int, _ string, program *os.File) {
+	if program == nil {
+		return
+	}
+	if _, err := buildinfo.Read(program); err == nil {
 		r.ranGo.Store(true)
 	}
 }

@@ -90,9 +90,9 @@ func TestCountsOfMachineCodeAreRefusedAndSamplesGoOn(t *testing.T) {
 	s := begin(t, root)
 	pid := s.startRedis()
 	for _, words := range [][]string{
-		{branchd, "attach", pid, "-d", "2s", "--exact"},
-		{branchd, "attach", pid, "-d", "2s", "--probe"},
-		{branchd, "run", "--exact", "--", "xz", "-0", "-c", "/bin/bash"},
+		{branchd, "attach", pid, "-d", "300ms", "-F", "499", "--exact"},
+		{branchd, "attach", pid, "-d", "300ms", "-F", "499", "--probe"},
+		{branchd, "run", "--exact", "-F", "499", "--", "xz", "-0", "-c", "/bin/bash"},
 	} {
 		cmd, text := s.command(words...), &strings.Builder{}
 		cmd.Stderr = text
