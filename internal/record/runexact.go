@@ -2,10 +2,12 @@ package record
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +36,10 @@ type exactRun struct {
 
 func newExactRun(cmd *exec.Cmd, o *stacks.Options) *exactRun {
 	x, started := &exactRun{cmd: cmd}, o.Started
+	if runtime.GOARCH != "amd64" { // to hold it is to run x86-64 code in it
+		x.err = fmt.Errorf("it can be counted only on amd64, not %s", runtime.GOARCH)
+		return x
+	}
 	if gainsRights(cmd.Path) {
 		x.err = branch.WithRemedy(errors.New("it would lose its setuid or its capabilities"), "run with sudo")
 		return x

@@ -88,16 +88,15 @@ func TestServeWritesProfiles(t *testing.T) {
 
 func TestCountsOfMachineCodeAreRefusedAndSamplesGoOn(t *testing.T) {
 	s := begin(t, root)
+	s.run("cp", "/bin/bash", "input")
 	pid := s.startRedis()
 	for _, words := range [][]string{
 		{branchd, "attach", pid, "-d", "300ms", "-F", "499", "--exact"},
 		{branchd, "attach", pid, "-d", "300ms", "-F", "499", "--probe"},
-		{branchd, "run", "--exact", "-F", "499", "--", "xz", "-0", "-c", "/bin/bash"},
+		{branchd, "run", "--exact", "-F", "499", "--", "xz", "-0", "input"},
 	} {
-		cmd, text := s.command(words...), &strings.Builder{}
-		cmd.Stderr = text
-		if err := cmd.Run(); err != nil || strings.Count(text.String(), "only on amd64, not arm64") != 1 || strings.Contains(text.String(), "--exact") {
-			t.Errorf("%q does not just refuse to count: %v\n%s", words, err, text)
+		if text := s.run(words...); strings.Count(strings.Join(strings.Fields(text), " "), "only on amd64, not arm64") != 1 || strings.Contains(text, "--exact") {
+			t.Errorf("%q does not just refuse to count:\n%s", words, text)
 		}
 		s.wantWhole(s.profile("branchd.pb.gz"), 90)
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func repeat(work func()) {
-	for start := time.Now(); time.Since(start) < 300*time.Millisecond; {
+	for start := time.Now(); time.Since(start) < 500*time.Millisecond; {
 		work()
 	}
 }
