@@ -73,7 +73,7 @@ func TestJavaScriptOnBunIsOnlySampled(t *testing.T) {
 
 func TestJavaScriptUnderRun(t *testing.T) {
 	onEach(t, "node-24", func(s session, runtime string) {
-		s.wantText(s.run(branchd, "run", "-F", "199", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
+		s.wantText(s.run(branchd, "run", "--", runtime, "work.cjs", "worker"), "34450000\n34450000\n")
 		p := s.profile("branchd.pb.gz")
 		s.wantRounds(p, 2)
 		s.wantNodeStacks(p)
@@ -87,7 +87,7 @@ func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
 			fmt.Fprintln(x.input)
 			s.wantText(s.line(x), "34450000\n")
 		}
-		attach := s.command(branchd, "attach", x.pid, "-F", "199", "-d", "20m")
+		attach := s.command(branchd, "attach", x.pid, "-F", "499", "-d", "20m")
 		testenv.Start(s, attach)
 		s.await("the switch", func() bool {
 			status := s.run(branchd, "counters", "status", x.pid)
