@@ -12,6 +12,8 @@
 package native
 
 import (
+	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -41,11 +43,18 @@ var _ interface {
 
 func (*nativeEngine) Name() string { return "machine code" }
 
-func (*nativeEngine) HowToPrepare() string { return "count any native program as it is with --exact" }
+func (*nativeEngine) HowToPrepare() string {
+	if runtime.GOARCH != "amd64" {
+		return ""
+	}
+	return "count any native program as it is with --exact"
+}
 
 func (e *nativeEngine) Open(p *process.Process, o engine.Options) (engine.Driver, error) {
 	var from live.Source
-	if o.Exact {
+	if o.Exact && runtime.GOARCH != "amd64" { // before anything pauses the process
+		return nil, fmt.Errorf("machine code can be counted only on amd64, not %s", runtime.GOARCH)
+	} else if o.Exact {
 		from = &source{engine: e, process: p, options: o}
 	}
 	d, err := live.Open(p, from, o.Starting)
