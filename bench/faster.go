@@ -15,8 +15,8 @@ import (
 
 // faster times what faster-build has made, on other input than it was trained on.
 func (b *bench) faster() {
-	variants := slices.Concat([]string{"copy"}, boltVariants, clangVariants)
-	printPrograms("CPU time against plain", variants, func(p optimisable) [][]float64 { return p.race(variants) })
+	variants := slices.Concat([]string{"plain"}, boltVariants, clangVariants)
+	printPrograms("CPU time against plain, whose own column is A/A", variants, func(p optimisable) [][]float64 { return p.race(variants) })
 }
 
 func printPrograms(title string, variants []string, samples func(optimisable) [][]float64) {
@@ -35,7 +35,9 @@ func (p optimisable) race(variants []string) [][]float64 {
 	for round := -1; round < *pairs; round++ { // the first is to warm up
 		times := make([]float64, len(all))
 		for _, i := range rand.Perm(len(all)) {
-			cmd := p.command(all[i], p.timed)
+			// Where a file happens to lie in memory is worth up to 10%, so each run has a new copy, under one name.
+			output(exec.Command("cp", "--remove-destination", p.path(all[i]), p.path("timed")))
+			cmd := p.command("timed", p.timed)
 			if output(cmd) != want {
 				panic(fmt.Sprintf("%s gives another result as %s", p.name, all[i]))
 			}

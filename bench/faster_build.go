@@ -51,10 +51,10 @@ func optimisables() []optimisable {
 	}
 	return []optimisable{
 		{"sqlite", nil, text("train.sql"), text("time.sql")},
-		{"python", []string{must(filepath.Abs("faster/work.py"))}, files("python3.11/Lib/email/*.py", "python3.11/Lib/logging/*.py"), files("python3.11/Lib/asyncio/s*.py")},
+		{"python", []string{must(filepath.Abs("faster/work.py"))}, files("python3.11/Lib/email/*.py", "python3.11/Lib/logging/*.py"), files("python3.11/Lib/asyncio/st*.py")},
 		{
 			"cppcheck", []string{"--quiet", "--enable=style", "--max-configs=1", "--file-list=-"},
-			files("sqlite3/ext/misc/*.c", "sqlite3/ext/fts5/*.c", "sqlite3/ext/rtree/*.c"), files("sqlite3/src/a[lt]*.c", "sqlite3/src/tri*.c"),
+			files("sqlite3/ext/misc/*.c", "sqlite3/ext/fts5/*.c", "sqlite3/ext/rtree/*.c"), files("sqlite3/src/attach.c", "sqlite3/src/trigger.c"),
 		},
 	}
 }
@@ -99,7 +99,6 @@ func (p optimisable) bolt(variant, fdata string) {
 func (b *bench) fasterBuild() {
 	for _, p := range optimisables() {
 		plain := p.compile("plain", profiledFlags...)
-		p.make("copy", func(path string) { output(exec.Command("cp", plain, path)) })
 		profile := p.make("branchd.pb.gz", func(path string) { b.trainLive(p, path) })
 		export := func(format string) string {
 			return p.make("branchd."+format, func(path string) {
