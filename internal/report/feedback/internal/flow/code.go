@@ -144,7 +144,7 @@ func (c *Code) findPointers() {
 		byStart[f.Start], f.pointedTo = f, c.named[f.Start] || f.Start == c.file.Entry
 	}
 	for _, s := range c.file.Sections {
-		if elf.SectionFlag(s.Flags)&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) != elf.SHF_ALLOC { //nolint:misspell // ELF's name
+		if elf.SectionFlag(s.Flags)&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) != elf.SHF_ALLOC {
 			continue
 		}
 		for words := c.file.Contents(s).At(-s.Addr & 7); !words.Failed(); {

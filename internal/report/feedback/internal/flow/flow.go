@@ -67,14 +67,15 @@ func (c *Code) LoopsToStart(e Edge) bool {
 func (f *Flow) Ranges() map[Edge]uint64 {
 	ranges := map[Edge]uint64{}
 	for _, function := range f.functions {
-		for first, last := function.first, function.first; first < function.limit; first = last + 1 {
-			count := whole(f.ran[first])
-			for last = first; f.after(last) >= 0 && whole(f.ran[last+1]) == count; {
+		for first := function.first; first < function.limit; {
+			count, last := whole(f.ran[first]), first
+			for f.after(last) >= 0 && whole(f.ran[last+1]) == count {
 				last++
 			}
 			if count > 0 {
 				ranges[Edge{f.instructions[first].at, f.instructions[last].at}] = count
 			}
+			first = last + 1
 		}
 	}
 	return ranges

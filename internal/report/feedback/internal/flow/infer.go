@@ -134,12 +134,12 @@ func (n *inference) addDirectEdges() {
 		if in.to >= 0 {
 			to = n.instructions[in.to].at
 		}
-		switch {
-		case in.kind == x86.Conditional:
+		switch in.kind {
+		case x86.Conditional:
 			ways := n.Jumps[in.at]
 			n.ran[i], n.onward[i] = float64(ways[0])+float64(ways[1]), float64(ways[1])
 			n.take(in.at, to, float64(ways[0]))
-		case in.kind == x86.Jump || in.kind == x86.Call:
+		case x86.Jump, x86.Call:
 			n.take(in.at, to, n.ran[i])
 		}
 		if in.kind == x86.Other || in.calls() {
