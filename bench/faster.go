@@ -50,12 +50,14 @@ func (p optimisable) race(variants []string) [][]float64 {
 	return ratios
 }
 
-// fasterBranches counts the taken branches of BOLT's layouts on the timed input, which no noise can blur.
+// fasterBranches gives figures that no noise can blur. BOLT works out the taken branches of each layout from the profile that made it.
 func (b *bench) fasterBranches() {
-	printPrograms("Taken branches against plain", boltVariants, func(p optimisable) (ratios [][]float64) {
-		plain := b.takenBranches(p, "plain")
-		for _, variant := range boltVariants {
-			ratios = append(ratios, []float64{b.takenBranches(p, variant) / plain})
+	profiles := []string{"branchd", "instrumentation", "perf"}
+	printPrograms("BOLT's count of taken branches, after against before", profiles, func(p optimisable) (ratios [][]float64) {
+		for _, profile := range profiles {
+			stats := output(exec.Command(llvm+"llvm-bolt", append([]string{p.path("plain"), "-data", p.path(profile + ".bolt"), "-dyno-stats", "-o", os.DevNull}, boltFlags...)...))
+			counts := regexp.MustCompile(`(\d+) : taken branches`).FindAllStringSubmatch(stats, -1)
+			ratios = append(ratios, []float64{must(strconv.ParseFloat(counts[1][1], 64)) / must(strconv.ParseFloat(counts[0][1], 64))})
 		}
 		return ratios
 	})
@@ -79,15 +81,6 @@ func edgesIn(fdata string) map[[4]string]float64 {
 		}
 	}
 	return edges
-}
-
-// takenBranches has BOLT add up exact counts of a variant.
-func (b *bench) takenBranches(p optimisable, variant string) float64 {
-	profile, fdata := b.path("taken.pb.gz"), b.path("taken.fdata")
-	output(p.command(variant, p.timed, b.branchd, "run", "--exact", "-o", profile, "--"))
-	output(exec.Command(b.branchd, "report", "--format", "bolt", "--binary", p.path(variant), "-o", fdata, profile))
-	stats := output(exec.Command(llvm+"llvm-bolt", p.path(variant), "-data", fdata, "-dyno-stats", "-o", os.DevNull))
-	return must(strconv.ParseFloat(regexp.MustCompile(`(\d+) : taken branches`).FindStringSubmatch(stats)[1], 64))
 }
 
 // fasterGo has branchd and Go itself profile one run, and builds with each.

@@ -87,7 +87,7 @@ func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
 			fmt.Fprintln(x.input)
 			s.wantText(s.line(x), "34450000\n")
 		}
-		attach := s.command(branchd, "attach", x.pid, "-F", "499", "-d", "20m")
+		attach := s.command(branchd, "attach", x.pid, "-d", "20m")
 		testenv.Start(s, attach)
 		s.await("the switch", func() bool {
 			status := s.run(branchd, "counters", "status", x.pid)
