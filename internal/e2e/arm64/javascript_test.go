@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/branchd/branchd/branch"
 	"github.com/branchd/branchd/internal/testenv"
@@ -61,10 +62,24 @@ func (s session) wantNodeStacks(p *branch.Profile) {
 
 func TestJavaScriptOnBunIsOnlySampled(t *testing.T) {
 	onEach(t, "bun", func(s session, runtime string) {
-		text := s.run(branchd, "run", "-F", "199", "--", runtime, "work.cjs", "worker")
+		text := s.run(branchd, "run", "--", runtime, "work.cjs", "worker")
 		if s.wantText(text, "Bun has them only on x86-64"); strings.Count(text, "34450000\n") != 2 {
 			s.Errorf("it did not do two rounds:\n%s", text)
 		}
+		// Its names can be had only while it lives.
+		x := s.start(branchd, "exec", "--", runtime, "work.cjs", "serve")
+		s.await("the addon to keep the jitdump", func() bool {
+			maps, _ := os.ReadFile("/proc/" + x.pid + "/maps")
+			return strings.Contains(string(maps), "/memfd:branchd-jitdump")
+		})
+		go func() {
+			for range time.Tick(100 * time.Millisecond) {
+				if _, err := fmt.Fprintln(x.input); err != nil {
+					return
+				}
+			}
+		}()
+		s.run(branchd, "attach", x.pid, "-d", "3s")
 		p := s.profile("branchd.pb.gz")
 		s.wantCallers(p, "", `\b(inner|outer)\b`, 20) // its names lack what was inlined
 		s.wantWhole(p, 95)
@@ -93,15 +108,18 @@ func TestJavaScriptIsSwitchedAndCountsOnlyItsWindow(t *testing.T) {
 			status := s.run(branchd, "counters", "status", x.pid)
 			return strings.Contains(status, " on") && !strings.Contains(status, "yet to switch")
 		})
-		round()
-		round()
+		// Long enough to outlast the start, when branchd is busy with Node's tables.
+		const rounds = 10
+		for range rounds {
+			round()
+		}
 		if err := attach.Process.Signal(os.Interrupt); err != nil || attach.Wait() != nil {
 			s.Fatal(err, attach.ProcessState)
 		}
 		round()
 		s.wantText(s.run(branchd, "counters", "status", x.pid), " off")
 		p := s.profile("branchd.pb.gz")
-		s.wantRounds(p, 2)
+		s.wantRounds(p, rounds)
 		s.wantNodeStacks(p)
 	})
 }

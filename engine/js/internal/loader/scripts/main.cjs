@@ -26,6 +26,8 @@ module.exports = function start(settings) {
   Object.defineProperty(Module, started, { value: true });
 
   const bun = process.versions.bun ? require('./bun.cjs') : undefined;
+  // Even without counters, the addon must take over Bun's jitdump, which would else grow on the disk for good.
+  if (bun) require('./native.cjs');
   // Before it joins, so that `branchd run` misses this process.
   bun?.refuseUnfit();
   const run = require('./variables.cjs').findRun();
